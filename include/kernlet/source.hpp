@@ -1,0 +1,64 @@
+#pragma once
+
+#include <kernlet/export.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace kernlet {
+
+enum class Language : std::uint8_t { wgsl, msl, spirv, glsl };
+
+/// A shader: text, a file, or SPIR-V as bytes or words.
+struct KERNLET_API Source {
+    Source(std::string text) : code(std::move(text)) {}
+    Source(std::string_view text) : code(text) {}
+    Source(const char* text) : code(text) {}
+    /// Reads the file now.
+    Source(const std::filesystem::path& file);
+    Source(std::span<const std::byte> spirv);
+    Source(std::span<const std::uint32_t> spirv) : Source(std::as_bytes(spirv)) {}
+    Source(const std::vector<std::uint32_t>& spirv) : Source(std::span(spirv)) {}
+
+    /// The text, or SPIR-V's bytes.
+    std::string code;
+    /// Whether `code` came as bytes or words, and so must be SPIR-V.
+    bool binary = false;
+    /// Names the shader in errors and anchors its includes. Empty for text.
+    std::filesystem::path path;
+    /// Included files by path. `#include` looks here before it looks on disk.
+    std::map<std::string, std::string> includes;
+};
+
+/// The value of an override, a specialization constant or a function constant.
+/// A list fills one of MSL's vector constants.
+using Constant = std::variant<bool, std::int64_t, std::uint64_t, double, std::vector<double>>;
+
+struct KernelOptions {
+    /// May be empty when the source has one entry point.
+    std::string entry{};
+    /// Left out, it follows from the file's suffix or the text.
+    std::optional<Language> language{};
+    /// By name, or by id written in decimal.
+    std::map<std::string, Constant> constants{};
+    std::map<std::string, std::string> defines{};
+    std::vector<std::filesystem::path> include_dirs{};
+    /// Makes an MSL kernel test each index into a buffer argument.
+    bool checked = false;
+    /// Names the kernel in errors and profiles.
+    std::string label{};
+};
+
+/// The names of the compute entry points in `source`. Opens no device.
+KERNLET_API std::vector<std::string> entries(const Source& source,
+                                             const KernelOptions& options = {});
+
+} // namespace kernlet

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "shader/preprocess.hpp"
+#include "shader/program.hpp"
+
+#include <string>
+#include <vector>
+
+namespace kernlet::shader::msl {
+
+/// The names of the kernel functions, `host_name` instantiations included.
+std::vector<std::string> entries(const Preprocessed& source);
+
+/// Rewrites the kernel `options.entry`, which is one of `entries`, to C++ for CUDA or the CPU.
+Program translate(const Preprocessed& source, const KernelOptions& options,
+                  const Environment& environment);
+
+} // namespace kernlet::shader::msl

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <kernlet/error.hpp>
+#include <kernlet/source.hpp>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kernlet::shader {
+
+/// A shader's text after preprocessing, and where each line of it came from.
+struct Preprocessed {
+    struct File {
+        /// The path, or "<source>" for text.
+        std::string name;
+        std::string text;
+    };
+    struct Origin {
+        /// An index into `files`.
+        std::uint32_t file = 0;
+        /// Counted from 1.
+        std::uint32_t line = 0;
+    };
+
+    /// Lines end in "\n". In MSL no comment is left, and no directive but `#pragma` lines.
+    std::string text;
+    /// One for each line of `text`.
+    std::vector<Origin> origins;
+    /// The user's file first, then those that it included.
+    std::vector<File> files;
+
+    /// The error for `line` of `text` (counted from 1), quoting the user's own file and line.
+    CompileError error(std::uint32_t line, std::string_view message) const;
+    /// The included files, as Program::includes holds them.
+    std::map<std::string, std::string> includes() const;
+};
+
+/// Runs the C preprocessor. WGSL and GLSL that need none come back unchanged.
+/// In MSL, `#include <metal_...>` and `<simd/...>` expand to nothing: the library is always there.
+Preprocessed preprocess(const Source& source, Language language, const KernelOptions& options);
+
+} // namespace kernlet::shader

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <kernlet/dtype.hpp>
+#include <kernlet/texture_format.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace kernlet::shader {
+
+struct Type;
+
+struct Member {
+    std::string name;
+    std::uint64_t offset = 0;
+    std::shared_ptr<const Type> type;
+};
+
+/// A type as it lies in a buffer. A vector is an array of scalars, a matrix an array of columns
+/// and an atomic its scalar. A row-major matrix differs only in its two strides.
+struct Type {
+    enum class Kind : std::uint8_t { scalar, array, structure };
+
+    Kind kind = Kind::scalar;
+    /// As the user's language spells it, for errors: "vec3<f32>", "array<Particle>".
+    std::string name;
+    /// Bytes that the language gives it: 12 for WGSL's vec3f, 16 for MSL's float3. A runtime-sized
+    /// array has 0, and a struct that ends in one has that array's offset.
+    std::uint64_t size = 0;
+
+    Scalar scalar = Scalar::float32;
+
+    std::shared_ptr<const Type> element;
+    /// 0 for a runtime-sized array, which is also what an MSL pointer is.
+    std::uint64_t length = 0;
+    std::uint64_t stride = 0;
+
+    /// Empty for a struct whose members cannot be named, such as a union: it takes only bytes.
+    std::vector<Member> members;
+};
+
+enum class BindingKind : std::uint8_t {
+    storage,       // also MSL's `device`
+    uniform,       // also MSL's `constant`
+    push_constant, // takes values only
+    texture,
+    sampler,
+    threadgroup, // an MSL [[threadgroup(n)]] pointer
+};
+
+struct TextureType {
+    enum class Sample : std::uint8_t { floating, uint, sint };
+
+    TextureDimension dimension = TextureDimension::d2;
+    Sample sample = Sample::floating;
+    /// Loaded from or stored to as a storage image, rather than through the sampling path.
+    bool storage = false;
+    /// The format that the declaration fixes, if it does.
+    const TextureFormat* format = nullptr;
+};
+
+struct Binding {
+    std::string name;
+    BindingKind kind = BindingKind::storage;
+    std::uint32_t group = 0;
+    std::uint32_t index = 0;
+    /// Whether the declaration allows writing.
+    bool writable = false;
+    /// Whether this entry point needs it.
+    bool used = true;
+    /// MSL's void*, char* and uchar*: a buffer of any dtype fits. `type` is an array of uint8.
+    bool untyped = false;
+    /// The whole variable, for the three kinds of buffer.
+    std::shared_ptr<const Type> type;
+    TextureType texture;
+};
+
+} // namespace kernlet::shader
