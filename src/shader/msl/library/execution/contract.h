@@ -1,0 +1,135 @@
+// What a translated kernel and the back end that launches it agree on. The host includes it too.
+//
+// A translation unit stands alone, with no #include left in it, and has these parts in order:
+//
+//   1. facts about the entry, as macros that are 0 or 1:
+//        KERNLET_CUDA, KERNLET_CPU   the target
+//        KERNLET_BARRIERS      it may reach threadgroup_barrier
+//        KERNLET_SIMD          it may reach a simd_*, quad_* or simdgroup_* function
+//        KERNLET_GROUP_IDS     it takes a built-in besides thread_position_in_grid and *_per_grid
+//        KERNLET_WHOLE_GROUPS  no group is ever partial, as in WGSL
+//        KERNLET_NO_ALIAS      no writable buffer overlaps another argument, as in WGSL
+//      and, only where they are known,
+//        KERNLET_GROUP_SIZE         such as `8, 8, 1`
+//        KERNLET_MAX_GROUP_THREADS  the source's own cap
+//   2. this file, then execution/cuda.h or execution/cpu.h
+//   3. the library's scalars, vectors and matrices
+//   4. execution/synchronization.h, and where the source names anything of theirs,
+//      execution/atomic.h, execution/simd.h and execution/simdgroup_matrix.h (which needs simd.h)
+//   5. the user's code, with KERNLET_GROUP_SHARED before each `threadgroup` variable
+//   6. execution/launch.h, then execution/cuda_launch.h or execution/cpu_launch.h
+//   7. the wrapper, in the global namespace:
+//
+//        namespace ex = kernlet::execution;
+//        struct Entry {
+//            // One slot for each of Program::bindings, in that order.
+//            using Slots = ex::Slots<ex::BufferSlot<ex::Access::write, alignof(float)>,
+//                                    ex::BufferSlot<ex::Access::constant, 4, sizeof(Params)>,
+//                                    ex::TextureSlot, ex::SamplerSlot, ex::GroupMemorySlot,
+//                                    ex::UnusedSlot>;
+//            static KERNLET_INLINE void run(const ex::Thread& thread, ex::Buffer a0, ex::Buffer a1,
+//                                           const ex::Texture& a2, ex::Sampler a3, ex::Buffer a4,
+//                                           ex::Unused) {
+//                user::scale((float*)a0.data, *(const Params*)a1.data, ...,
+//                            thread.thread_position_in_grid.x);
+//            }
+//        };
+//        KERNLET_ENTRY(Entry)
+//        KERNLET_LAYOUT_TABLE(sizeof(Params), ...)  // Pipeline::layout_table; may be left out
+//
+// It is compiled as C++17. Under NVRTC all functions are device functions, and a variable outside
+// a function needs KERNLET_CONSTANT before it if it is read at run time.
+
+namespace kernlet::execution {
+
+using u8 = unsigned char;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+
+/// A buffer or a value, or threadgroup memory. MSL's null pointer has null `data`.
+struct Buffer {
+    void* data;
+    /// In bytes. With 0, `data` must not be read.
+    u64 size;
+};
+
+/// An image in linear memory. Each mip level is tightly packed, x fastest, and follows the last.
+/// Width and height halve with each level, down to 1, and so does the depth of a 3D texture.
+struct Texture {
+    /// Aligned to 256.
+    void* data;
+    /// Of level 0. `depth` counts layers for an array, and is 6 for a cube.
+    u32 width, height, depth;
+    u32 levels;
+    /// The values of kernlet::TextureDimension and kernlet::TexelEncoding.
+    u8 dimension, encoding;
+    u8 channels, channel_bytes;
+    /// Whether blue is stored first.
+    u8 bgra;
+};
+
+/// The values of kernlet::Filter and kernlet::Address.
+struct Sampler {
+    u32 filter, address;
+};
+
+struct Unused {};
+
+/// As backend::Fault. Fill it with `report_fault(fault, position + 1, index, length)`.
+struct Fault {
+    u64 binding;
+    long long index;
+    u64 length;
+};
+
+struct Index3 {
+    u32 x, y, z;
+};
+
+/// The built-in values of one thread, under the names of MSL's attributes. Those that a kernel
+/// does not read cost nothing.
+struct Thread {
+    Index3 thread_position_in_grid;
+    Index3 thread_position_in_threadgroup;
+    Index3 threadgroup_position_in_grid;
+    Index3 threads_per_grid;
+    Index3 threads_per_threadgroup;
+    Index3 threadgroups_per_grid;
+    Index3 dispatch_threads_per_threadgroup;
+    Index3 grid_origin;
+    Index3 grid_size;
+    u32 thread_index_in_threadgroup;
+    u32 thread_index_in_simdgroup;
+    u32 thread_index_in_quadgroup;
+    u32 simdgroup_index_in_threadgroup;
+    u32 quadgroup_index_in_threadgroup;
+    u32 simdgroups_per_threadgroup;
+    u32 quadgroups_per_threadgroup;
+    u32 dispatch_simdgroups_per_threadgroup;
+    u32 dispatch_quadgroups_per_threadgroup;
+    u32 threads_per_simdgroup;
+    u32 thread_execution_width;
+    /// Null unless the program is checked.
+    Fault* fault;
+};
+
+enum class Access : u8 {
+    write,
+    /// Read-only through this argument, but another may write it: MSL's `const device`.
+    read,
+    /// Nothing writes it during the launch: MSL's `constant`, and all that WGSL only reads.
+    constant,
+};
+
+/// `alignment` is what the start of the buffer needs. `value_size` is the size of a read-only
+/// binding that is one object, which may then travel inside the launch; it is 0 for a pointer, a
+/// runtime-sized array, and a reference whose address the kernel takes.
+template <Access access, u32 alignment, u64 value_size = 0> struct BufferSlot {};
+struct TextureSlot {};
+struct SamplerSlot {};
+/// A [[threadgroup(n)]] pointer, aligned to 16.
+struct GroupMemorySlot {};
+struct UnusedSlot {};
+template <class... Slot> struct Slots {};
+
+} // namespace kernlet::execution
