@@ -38,7 +38,7 @@ struct Preprocessed {
     std::map<std::string, std::string> includes() const;
 };
 
-/// Runs the C preprocessor. WGSL and GLSL that need none come back unchanged.
+/// Runs the C preprocessor. Text that needs none only loses its comments.
 /// In MSL, `#include <metal_...>` and `<simd/...>` expand to nothing: the library is always there.
 Preprocessed preprocess(const Source& source, Language language, const KernelOptions& options);
 
