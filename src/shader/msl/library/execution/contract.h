@@ -9,6 +9,7 @@
 //        KERNLET_GROUP_IDS     it takes a built-in besides thread_position_in_grid and *_per_grid
 //        KERNLET_WHOLE_GROUPS  no group is ever partial, as in WGSL
 //        KERNLET_NO_ALIAS      no writable buffer overlaps another argument, as in WGSL
+//        KERNLET_AMBIENT_THREAD  it calls `current_thread()`, which is slow
 //      and, only where they are known,
 //        KERNLET_GROUP_SIZE         such as `8, 8, 1`
 //        KERNLET_MAX_GROUP_THREADS  the source's own cap
@@ -35,7 +36,9 @@
 //            }
 //        };
 //        KERNLET_ENTRY(Entry)
-//        KERNLET_LAYOUT_TABLE(sizeof(Params), ...)  // Pipeline::layout_table; may be left out
+//        KERNLET_LAYOUT_TABLE(object)  // a constant made of u64s: Pipeline::layout_table; optional
+//
+// Parts 3 to 5 are in the namespace kernlet::msl.
 //
 // It is compiled as C++17. Under NVRTC all functions are device functions, and a variable outside
 // a function needs KERNLET_CONSTANT before it if it is read at run time.
@@ -131,5 +134,36 @@ struct SamplerSlot {};
 struct GroupMemorySlot {};
 struct UnusedSlot {};
 template <class... Slot> struct Slots {};
+
+// The rest is between the launchers and the host alone.
+
+/// The start of a launch's block of parameters. The slots follow it.
+struct alignas(16) Grid {
+    Index3 groups;
+    Index3 group_size;
+    /// The size of the last group on each axis.
+    Index3 last_size;
+    Fault* fault;
+    /// If set, three counts that stand for `groups`.
+    const u32* indirect;
+};
+
+/// An entry of the table `kernlet_slots`, which has one for each slot and a last one whose
+/// `offset` is the size of the block. A buffer's slot holds a Buffer, then `capacity` bytes for a
+/// value, which is there if `data` is null and `size` is not 0.
+struct SlotLayout {
+    u64 offset, alignment, capacity;
+};
+
+/// The argument of a cpu kernel's function `kernlet_main`: some groups for this thread to run.
+struct Share {
+    const Grid* block;
+    /// Groups are counted x fastest.
+    u64 begin, end;
+    /// Room for the `threadgroup` arguments. Their slots hold offsets into it.
+    u8* group_memory;
+    /// For a kernel that exports `kernlet_fibers`, the top of a stack for each thread of a group.
+    u8* const* stacks;
+};
 
 } // namespace kernlet::execution

@@ -1,0 +1,107 @@
+// Runs an entry as a CUDA kernel.
+//
+// As a rule a block is a group. Where the grid is too large for that, or only the device knows it,
+// the back end compiles the same text again with KERNLET_GRID_LOOP set to the most threads in a
+// group. Then each block runs many groups.
+
+namespace kernlet::execution {
+
+/// Finds this thread in `group`. False if the group is partial and has no place for it.
+KERNLET_INLINE bool locate(const Grid& grid, Index3 group, Thread& thread) {
+    const Index3 whole = group_size(grid), size = size_of_group(grid, group);
+    Index3 local{threadIdx.x, whole.y == 1 ? 0 : threadIdx.y, whole.z == 1 ? 0 : threadIdx.z};
+    const u32 index = local.x + whole.x * (local.y + whole.y * local.z);
+    bool present = true;
+#if !KERNLET_WHOLE_GROUPS && (KERNLET_GROUP_IDS || KERNLET_SIMD || KERNLET_AMBIENT_THREAD)
+    // Metal numbers the threads of a partial group without gaps, and cuts SIMD groups from that.
+    present = index < volume(size);
+    if (whole.y * whole.z != 1 && (size.x != whole.x || size.y != whole.y)) {
+        local = unflatten(index, size);
+    }
+#elif !KERNLET_WHOLE_GROUPS
+    present = local.x < size.x && local.y < size.y && local.z < size.z;
+#endif
+    thread = thread_at(grid, group, size, local, index);
+    return present;
+}
+
+#if KERNLET_AMBIENT_THREAD
+// Every thread stores the same here before it starts.
+__shared__ Grid ambient_grid;
+__shared__ Index3 ambient_group;
+
+KERNLET_INLINE Thread current_thread() {
+    Thread thread;
+    locate(ambient_grid, ambient_group, thread);
+    return thread;
+}
+#endif
+
+struct Launcher {
+    template <class Entry, class... Arguments>
+    static KERNLET_INLINE void run_group(const Grid& grid, Index3 group,
+                                         const Arguments&... arguments) {
+#if KERNLET_AMBIENT_THREAD
+        ambient_grid = grid;
+        ambient_group = group;
+#endif
+        Thread thread;
+        if (locate(grid, group, thread)) {
+            Entry::run(thread, arguments...);
+        }
+    }
+
+    template <class Entry, class... Arguments>
+    static KERNLET_INLINE void run(const Grid& block, Unused, const Arguments&... arguments) {
+#ifndef KERNLET_GRID_LOOP
+        run_group<Entry>(block, {blockIdx.x, blockIdx.y, blockIdx.z}, arguments...);
+#else
+        Grid grid = block;
+        if (grid.indirect) {
+            grid.groups = {grid.indirect[0], grid.indirect[1], grid.indirect[2]};
+        }
+        const u64 rows = u64(grid.groups.y) * grid.groups.z;
+        const u64 count = __umul64hi(rows, grid.groups.x) != 0 ? ~0ull : rows * grid.groups.x;
+        for (u64 i = blockIdx.x; i < count; i += gridDim.x) {
+            const Index3 group = rows == 1 ? Index3{u32(i), 0, 0} : unflatten(i, grid.groups);
+            run_group<Entry>(grid, group, arguments...);
+#if KERNLET_BARRIERS || KERNLET_SIMD || KERNLET_AMBIENT_THREAD
+            // A thread that has ended attends the others' barriers until they have ended too.
+            while (counting_barrier(false)) {
+            }
+#endif
+        }
+#endif
+    }
+};
+
+template <class... Slot> constexpr u32 count_of(Slots<Slot...>) { return sizeof...(Slot); }
+
+template <class Entry> struct alignas(Grid) Block {
+    u8 bytes[slot_offset<Entry, count_of(typename Entry::Slots())>];
+};
+
+constexpr u32 product(u32 x, u32 y, u32 z) { return x * y * z; }
+
+extern __shared__ __align__(16) u8 group_memory[];
+
+} // namespace kernlet::execution
+
+#if defined(KERNLET_GROUP_SIZE)
+#define KERNLET_BOUNDS __launch_bounds__(kernlet::execution::product(KERNLET_GROUP_SIZE))
+#elif defined(KERNLET_GRID_LOOP)
+#define KERNLET_BOUNDS __launch_bounds__(KERNLET_GRID_LOOP)
+#elif defined(KERNLET_MAX_GROUP_THREADS) && KERNLET_MAX_GROUP_THREADS <= 1024
+#define KERNLET_BOUNDS __launch_bounds__(KERNLET_MAX_GROUP_THREADS)
+#else
+#define KERNLET_BOUNDS
+#endif
+
+#define KERNLET_ENTRY(Entry)                                                                       \
+    KERNLET_SLOT_TABLE(Entry)                                                                      \
+    extern "C" __global__ void KERNLET_BOUNDS kernlet_main(                                        \
+        const __grid_constant__ kernlet::execution::Block<Entry> block) {                          \
+        namespace ex = kernlet::execution;                                                         \
+        ex::Unpack<Entry, ex::Launcher>::call((const ex::Grid&)block, ex::group_memory,            \
+                                              ex::Unused());                                       \
+    }

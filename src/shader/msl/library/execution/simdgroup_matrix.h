@@ -1,0 +1,144 @@
+// simdgroup_matrix: an 8x8 matrix of which each lane holds two neighbours in a row.
+
+namespace __kl {
+
+// Metal does not say which lane holds what, but kernels that use thread_elements() rely on this.
+constexpr unsigned matrix_row(unsigned lane) { return (lane >> 2 & 4) | (lane >> 1 & 3); }
+constexpr unsigned matrix_column(unsigned lane) { return (lane >> 1 & 4) | (lane << 1 & 2); }
+constexpr unsigned matrix_lane(unsigned row, unsigned column) {
+    return (row & 4) << 2 | (row & 3) << 1 | (column & 4) << 1 | (column & 2) >> 1;
+}
+
+/// This lane's two elements of a * b + c.
+#if KERNLET_CUDA
+template <class A, class B>
+KERNLET_INLINE metal::float2 matrix_product(metal::vec<A, 2> a, metal::vec<B, 2> b,
+                                            metal::float2 c) {
+    using execution::all_lanes, execution::shuffle_among;
+    const unsigned row = matrix_row(execution::lane()), column = matrix_column(execution::lane());
+#pragma unroll
+    for (unsigned k = 0; k < 8; k += 2) {
+        const metal::float2 left(shuffle_among(all_lanes, a, matrix_lane(row, k)));
+        c += left.x * metal::float2(shuffle_among(all_lanes, b, matrix_lane(k, column)));
+        c += left.y * metal::float2(shuffle_among(all_lanes, b, matrix_lane(k + 1, column)));
+    }
+    return c;
+}
+#else
+inline void multiply_lanes(execution::Fiber* lanes, unsigned mask) {
+    float matrices[3][8][8] = {};
+    const auto place = [&](int matrix, unsigned lane) {
+        return (metal::packed_float2*)&matrices[matrix][matrix_row(lane)][matrix_column(lane)];
+    };
+    for (unsigned lane : execution::Lanes{mask}) {
+        for (int matrix = 0; matrix < 3; ++matrix) {
+            __builtin_memcpy(place(matrix, lane), (metal::float2*)lanes[lane].record + matrix, 8);
+        }
+    }
+    auto& [a, b, c] = matrices;
+    using Row = float __attribute__((vector_size(32), aligned(4)));
+    for (int row = 0; row < 8; ++row) {
+        for (int k = 0; k < 8; ++k) {
+            *(Row*)c[row] += a[row][k] * *(Row*)b[k];
+        }
+    }
+    for (unsigned lane : execution::Lanes{mask}) {
+        __builtin_memcpy(lanes[lane].record, place(2, lane), 8);
+    }
+}
+
+template <class A, class B>
+KERNLET_INLINE metal::float2 matrix_product(metal::vec<A, 2> a, metal::vec<B, 2> b,
+                                            metal::float2 c) {
+    metal::float2 record[3] = {metal::float2(a), metal::float2(b), c};
+    execution::meet(record, multiply_lanes);
+    return record[0];
+}
+#endif
+
+/// Where the `i`th of this lane's elements lies in memory.
+KERNLET_INLINE unsigned long matrix_offset(int i, unsigned long stride, metal::ulong2 origin,
+                                           bool transposed) {
+    const unsigned row = matrix_row(execution::lane());
+    const unsigned column = matrix_column(execution::lane()) + i;
+    return (origin.y + (transposed ? column : row)) * stride + origin.x +
+           (transposed ? row : column);
+}
+
+/// Lanes do not run in lockstep on either target, and a matrix in memory belongs to all of them.
+KERNLET_INLINE void matrix_fence() { execution::lane_barrier(); }
+
+} // namespace __kl
+
+namespace metal {
+
+template <class T, int Columns, int Rows = Columns> struct simdgroup_matrix {
+    static_assert(Columns == 8 && Rows == 8, "a simdgroup_matrix has 8 rows and 8 columns");
+    using storage_type = vec<T, 2>;
+
+    simdgroup_matrix() = default;
+    /// A diagonal matrix.
+    template <class U, class = decltype(float(*(U*)nullptr))>
+    KERNLET_INLINE explicit simdgroup_matrix(U value) {
+        const unsigned row = __kl::matrix_row(execution::lane());
+        const unsigned column = __kl::matrix_column(execution::lane());
+        __elements =
+            storage_type(row == column ? T(value) : T(0), row == column + 1 ? T(value) : T(0));
+    }
+
+    KERNLET_INLINE storage_type& thread_elements() { return __elements; }
+    KERNLET_INLINE const storage_type& thread_elements() const { return __elements; }
+
+    storage_type __elements;
+};
+
+using simdgroup_float8x8 = simdgroup_matrix<float, 8, 8>;
+using simdgroup_half8x8 = simdgroup_matrix<half, 8, 8>;
+using simdgroup_bfloat8x8 = simdgroup_matrix<bfloat, 8, 8>;
+
+template <class T, int Columns, int Rows = Columns, class U>
+KERNLET_INLINE simdgroup_matrix<T, Columns, Rows> make_filled_simdgroup_matrix(U value) {
+    simdgroup_matrix<T, Columns, Rows> result;
+    result.__elements = vec<T, 2>(T(value));
+    return result;
+}
+
+template <class T>
+KERNLET_INLINE void simdgroup_load(simdgroup_matrix<T, 8, 8>& matrix, const T* from,
+                                   ulong stride = 8, ulong2 origin = ulong2(0),
+                                   bool transposed = false) {
+    matrix.__elements = vec<T, 2>(from[__kl::matrix_offset(0, stride, origin, transposed)],
+                                  from[__kl::matrix_offset(1, stride, origin, transposed)]);
+}
+
+template <class T>
+KERNLET_INLINE void simdgroup_store(simdgroup_matrix<T, 8, 8> matrix, T* to, ulong stride = 8,
+                                    ulong2 origin = ulong2(0), bool transposed = false) {
+    __kl::matrix_fence();
+    to[__kl::matrix_offset(0, stride, origin, transposed)] = matrix.__elements.x;
+    to[__kl::matrix_offset(1, stride, origin, transposed)] = matrix.__elements.y;
+    __kl::matrix_fence();
+}
+
+template <class D, class A, class B, class C>
+KERNLET_INLINE void
+simdgroup_multiply_accumulate(simdgroup_matrix<D, 8, 8>& d, simdgroup_matrix<A, 8, 8> a,
+                              simdgroup_matrix<B, 8, 8> b, simdgroup_matrix<C, 8, 8> c) {
+    d.__elements =
+        vec<D, 2>(__kl::matrix_product<A, B>(a.__elements, b.__elements, float2(c.__elements)));
+}
+
+template <class D, class A, class B>
+KERNLET_INLINE void simdgroup_multiply(simdgroup_matrix<D, 8, 8>& d, simdgroup_matrix<A, 8, 8> a,
+                                       simdgroup_matrix<B, 8, 8> b) {
+    d.__elements = vec<D, 2>(__kl::matrix_product<A, B>(a.__elements, b.__elements, float2(0)));
+}
+
+template <class T>
+KERNLET_INLINE simdgroup_matrix<T, 8, 8> operator*(simdgroup_matrix<T, 8, 8> a,
+                                                   simdgroup_matrix<T, 8, 8> b) {
+    simdgroup_multiply(a, a, b);
+    return a;
+}
+
+} // namespace metal
