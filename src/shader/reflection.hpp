@@ -36,6 +36,8 @@ struct Type {
     /// 0 for a runtime-sized array, which is also what an MSL pointer is.
     std::uint64_t length = 0;
     std::uint64_t stride = 0;
+    /// Set for a vector or a matrix, which is one element rather than an array of them.
+    bool vector_or_matrix = false;
 
     /// Empty for a struct whose members cannot be named, such as a union: it takes only bytes.
     std::vector<Member> members;
