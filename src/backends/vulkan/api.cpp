@@ -1,0 +1,34 @@
+#include "backends/vulkan/api.hpp"
+
+#include "support/text.hpp"
+
+#include <kernlet/error.hpp>
+
+namespace kernlet::backend::vulkan {
+
+void fail(VkResult result, const char* action) {
+    const auto message = [&](const auto&... reason) {
+        return concat("Vulkan could not ", action, ": ", reason..., ".");
+    };
+    switch (result) {
+    case VK_ERROR_OUT_OF_HOST_MEMORY:
+    case VK_ERROR_MEMORY_MAP_FAILED: throw OutOfMemoryError(message("the host is out of memory"));
+    case VK_ERROR_OUT_OF_DEVICE_MEMORY:
+    case VK_ERROR_OUT_OF_POOL_MEMORY:
+    case VK_ERROR_FRAGMENTED_POOL: throw OutOfMemoryError(message("the device is out of memory"));
+    case VK_ERROR_TOO_MANY_OBJECTS:
+        throw OutOfMemoryError(message("the driver allows no more objects of that kind"));
+    case VK_ERROR_DEVICE_LOST:
+        throw DeviceError(message("the device was lost, perhaps because a kernel ran for longer "
+                                  "than the driver allows. Restart the process"));
+    case VK_ERROR_INCOMPATIBLE_DRIVER:
+    case VK_ERROR_INITIALIZATION_FAILED:
+        throw DeviceError(message("no driver works here. Install your GPU's Vulkan driver, or "
+                                  "Mesa's (apt install mesa-vulkan-drivers)"));
+    case VK_ERROR_LAYER_NOT_PRESENT:
+        throw DeviceError(message("a layer that the environment asks for is not installed"));
+    default: throw DeviceError(message("the driver returned VkResult ", result));
+    }
+}
+
+} // namespace kernlet::backend::vulkan

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <glad/vulkan.h>
+
+#include <cstdint>
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+namespace kernlet::backend::vulkan {
+
+/// Throws OutOfMemoryError or DeviceError. `action` completes "Vulkan could not ...".
+[[noreturn]] void fail(VkResult result, const char* action);
+
+inline void check(VkResult result, const char* action) {
+    if (result < 0) [[unlikely]] {
+        fail(result, action);
+    }
+}
+
+template <class Handle> struct Destroy {
+    VkDevice device = nullptr;
+    void (*function)(VkDevice, Handle, const VkAllocationCallbacks*) = nullptr;
+
+    void operator()(Handle handle) const { function(device, handle, nullptr); }
+};
+
+/// An object that a device made.
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<Handle>>;
+
+/// The items of one of Vulkan's count-then-fill queries.
+template <class Item, class Query, class... Arguments>
+std::vector<Item> enumerate(Query query, Arguments... arguments) {
+    std::uint32_t count = 0;
+    query(arguments..., &count, nullptr);
+    std::vector<Item> items(count);
+    query(arguments..., &count, items.data());
+    items.resize(count);
+    return items;
+}
+
+constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t step) {
+    return (value + step - 1) / step * step;
+}
+
+} // namespace kernlet::backend::vulkan

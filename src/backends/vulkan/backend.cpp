@@ -1,0 +1,107 @@
+#include "backends/vulkan/clock.hpp"
+#include "backends/vulkan/driver.hpp"
+#include "backends/vulkan/graph.hpp"
+#include "backends/vulkan/queue.hpp"
+#include "support/text.hpp"
+
+namespace kernlet::backend::vulkan {
+namespace {
+
+Info describe(const LogicalDevice& device) {
+    Info info{.name = device.physical.properties.deviceName,
+              .environment = device.environment,
+              .unified = is_unified(device),
+              .batch_size = 128};
+    if (auto* n = std::getenv("KV_BATCH"))
+        info.batch_size = std::atoi(n); // TUNE
+    if (auto* n = std::getenv("KV_BATCHES"))
+        info.max_batches = std::atoi(n); // TUNE
+    if (device.has.properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) {
+        info.warning = "Mesa's software driver silently stops a thread's loops after 65,535 rounds "
+                       "in all. Prefer the cpu device.";
+    }
+    return info;
+}
+
+class VulkanBackend final : public Backend {
+  public:
+    explicit VulkanBackend(const PhysicalDevice& physical) : context_(physical) {}
+
+    const Info& info() const override { return info_; }
+
+    std::unique_ptr<Memory> allocate(std::uint64_t size, MemoryKind kind) override {
+        return std::make_unique<BufferMemory>(
+            device_, size, kind == MemoryKind::device ? Placement::device : Placement::host);
+    }
+    std::unique_ptr<Memory> import_host(std::span<std::byte> bytes) override {
+        return import_host_memory(device_, bytes);
+    }
+    std::unique_ptr<Texture> create_texture(const TextureLayout& layout) override {
+        return std::make_unique<Image>(device_, layout);
+    }
+    std::string compiler_identity() override {
+        const VkPhysicalDeviceProperties& properties = device_.physical.properties;
+        const std::vector<unsigned> cache_id(std::begin(properties.pipelineCacheUUID),
+                                             std::end(properties.pipelineCacheUUID));
+        return concat("vulkan ", properties.vendorID, ' ', properties.deviceID, ' ',
+                      properties.driverVersion, ' ', join(cache_id, "."), ' ',
+                      join(device_.has.extensions));
+    }
+    std::unique_ptr<Pipeline> build(const shader::Program& program, std::string& binary) override {
+        return std::make_unique<ComputePipeline>(device_, program, binary);
+    }
+    std::unique_ptr<Graph> build_graph(std::span<const Command> commands) override {
+        return std::make_unique<RecordedGraph>(context_, commands);
+    }
+
+    void run(const Launch& launch) override { queue_.batch().record(launch); }
+    void run(const Copy& copy) override { queue_.batch().record(copy); }
+    void run(const Clear& clear) override { queue_.batch().record(clear); }
+    void run(const TextureCopy& copy) override { queue_.batch().record(copy); }
+    void run(Graph& graph) override {
+        queue_.batch().commands().append(static_cast<RecordedGraph&>(graph).buffers());
+    }
+    std::unique_ptr<Timestamp> timestamp() override {
+        return clock_.read(queue_.batch().commands());
+    }
+    void submit(Tick tick) override { queue_.submit(tick); }
+
+    Tick completed() override { return queue_.completed(); }
+    bool wait(Tick tick, std::chrono::nanoseconds timeout) override {
+        return queue_.wait(tick, timeout);
+    }
+    void wait_for_all_users() override {
+        queue_.wait(queue_.submitted(), std::chrono::nanoseconds::max());
+    }
+    double seconds_between(const Timestamp& from, const Timestamp& to) override {
+        return clock_.seconds_between(from, to);
+    }
+
+    // Called only for Interop::cuda.
+    std::unique_ptr<Memory> import_device(std::uint64_t) override { return nullptr; }
+    void follow(std::uintptr_t) override {}
+    void lead(std::uintptr_t) override {}
+
+  private:
+    Context context_;
+    const LogicalDevice& device_ = context_.device;
+    Info info_ = describe(device_);
+    Clock clock_{device_};
+    Queue queue_{context_};
+};
+
+} // namespace
+
+std::vector<Adapter> adapters() {
+    std::vector<Adapter> found;
+    for (const PhysicalDevice& device : instance().devices) {
+        found.push_back({.software = device.software()});
+    }
+    return found;
+}
+
+std::unique_ptr<Backend> open(std::size_t index) {
+    return std::make_unique<VulkanBackend>(instance().devices.at(index));
+}
+
+} // namespace kernlet::backend::vulkan

@@ -1,0 +1,97 @@
+#include "backends/vulkan/instance.hpp"
+
+#include "support/text.hpp"
+
+#include <kernlet/error.hpp>
+
+#include <algorithm>
+#include <cstdlib>
+#include <string>
+#include <string_view>
+
+namespace kernlet::backend::vulkan {
+namespace {
+
+int rank(const PhysicalDevice& device) {
+    switch (device.properties.deviceType) {
+    case VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU: return 0;
+    case VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU: return 1;
+    case VK_PHYSICAL_DEVICE_TYPE_CPU: return 3;
+    default: return 2;
+    }
+}
+
+VkInstance create_instance(const GladVulkanContext& vk) {
+    const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                        .pEngineName = "kernlet",
+                                        .apiVersion = VK_API_VERSION_1_3};
+    VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                              .pApplicationInfo = &application};
+    // The loader hides drivers such as MoltenVK from a program that does not ask for them.
+    const char* portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+    if (vk.KHR_portability_enumeration) {
+        info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+        info.enabledExtensionCount = 1;
+        info.ppEnabledExtensionNames = &portability;
+    }
+    VkInstance handle = nullptr;
+    check(vk.CreateInstance(&info, nullptr, &handle), "start");
+    return handle;
+}
+
+std::vector<PhysicalDevice> usable_devices(const GladVulkanContext& vk, VkInstance handle) {
+    std::vector<PhysicalDevice> devices;
+    std::vector<std::string> unusable;
+    for (VkPhysicalDevice physical :
+         enumerate<VkPhysicalDevice>(vk.EnumeratePhysicalDevices, handle)) {
+        PhysicalDevice device{physical};
+        vk.GetPhysicalDeviceProperties(physical, &device.properties);
+        const auto families =
+            enumerate<VkQueueFamilyProperties>(vk.GetPhysicalDeviceQueueFamilyProperties, physical);
+        const auto family = std::ranges::find_if(families, [](const auto& candidate) {
+            if (std::getenv("KV_COMPUTE_QUEUE") && (candidate.queueFlags & VK_QUEUE_GRAPHICS_BIT))
+                return false; // TUNE
+            return (candidate.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0;
+        });
+        if (device.properties.apiVersion < VK_API_VERSION_1_2 || family == families.end()) {
+            unusable.emplace_back(device.properties.deviceName);
+            continue;
+        }
+        device.queue_family = family - families.begin();
+        device.timestamp_bits = family->timestampValidBits;
+        devices.push_back(device);
+    }
+    if (devices.empty()) {
+        vk.DestroyInstance(handle, nullptr);
+        if (unusable.empty()) {
+            fail(VK_ERROR_INCOMPATIBLE_DRIVER, "find a device");
+        }
+        throw DeviceError(concat("kernlet needs Vulkan 1.2 with a compute queue, which ",
+                                 join(unusable), " does not offer. Update the driver."));
+    }
+    std::ranges::stable_sort(devices, {}, rank);
+    return devices;
+}
+
+Instance connect() {
+    Instance made;
+    if (!gladLoaderLoadVulkanContext(&made.vk, nullptr, nullptr, nullptr) || !made.vk.VERSION_1_2) {
+        throw DeviceError(
+            "The Vulkan loader, libvulkan.so.1, is missing or older than 1.2. Install "
+            "it (apt install libvulkan1) and your GPU's Vulkan driver.");
+    }
+    made.handle = create_instance(made.vk);
+    gladLoaderLoadVulkanContext(&made.vk, made.handle, nullptr, nullptr);
+    made.devices = usable_devices(made.vk, made.handle);
+    return made;
+}
+
+} // namespace
+
+const Instance& instance() {
+    // Never destroyed: devices may outlive static destructors, and so may drivers' threads.
+    static const Instance& shared = *new Instance(connect());
+    return shared;
+}
+
+} // namespace kernlet::backend::vulkan

@@ -1,0 +1,242 @@
+#include "backends/vulkan/pipeline.hpp"
+
+#include "backends/vulkan/launch_block.hpp"
+#include "backends/vulkan/values.hpp"
+#include "support/text.hpp"
+
+#include <kernlet/error.hpp>
+
+#include <algorithm>
+#include <limits>
+
+namespace kernlet::backend::vulkan {
+namespace {
+
+using shader::BindingKind;
+
+VkDescriptorType descriptor_type(const shader::Binding& binding) {
+    switch (binding.kind) {
+    case BindingKind::uniform: return VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER;
+    case BindingKind::sampler: return VK_DESCRIPTOR_TYPE_SAMPLER;
+    case BindingKind::texture:
+        return binding.texture.storage ? VK_DESCRIPTOR_TYPE_STORAGE_IMAGE
+                                       : VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE;
+    default: return VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
+    }
+}
+
+std::vector<Descriptor> descriptors_of(std::span<const shader::Binding> bindings,
+                                       std::optional<std::uint32_t> push_constants) {
+    std::vector<Descriptor> descriptors;
+    for (std::uint32_t position = 0; position < bindings.size(); ++position) {
+        const shader::Binding& binding = bindings[position];
+        if (!binding.used || position == push_constants) {
+            continue;
+        }
+        // GLSL's sampler2D is a texture and then a sampler, in one slot.
+        if (binding.kind == BindingKind::sampler && !descriptors.empty()) {
+            const shader::Binding& previous = bindings[descriptors.back().position];
+            if (previous.group == binding.group && previous.index == binding.index) {
+                descriptors.back().type = VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER;
+                descriptors.back().sampler_position = position;
+                continue;
+            }
+        }
+        descriptors.push_back({descriptor_type(binding), position, position,
+                               binding.texture.dimension == TextureDimension::cube});
+    }
+    return descriptors;
+}
+
+void require_within(std::uint64_t count, std::uint64_t limit, const char* what) {
+    if (count > limit) {
+        throw CompileError(concat("The kernel needs ", count, " ", what,
+                                  ", but this Vulkan driver allows ", limit, "."));
+    }
+}
+
+void check_limits(std::span<const Descriptor> descriptors, const VkPhysicalDeviceLimits& limits) {
+    const auto count = [&](VkDescriptorType type) {
+        return std::ranges::count(descriptors, type, &Descriptor::type);
+    };
+    const auto combined = count(VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER);
+    const auto samplers = count(VK_DESCRIPTOR_TYPE_SAMPLER);
+    require_within(count(VK_DESCRIPTOR_TYPE_STORAGE_BUFFER),
+                   limits.maxPerStageDescriptorStorageBuffers, "storage buffers");
+    require_within(count(VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER),
+                   limits.maxPerStageDescriptorUniformBuffers, "uniform buffers");
+    require_within(count(VK_DESCRIPTOR_TYPE_STORAGE_IMAGE),
+                   limits.maxPerStageDescriptorStorageImages, "storage textures");
+    require_within(count(VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE) + combined,
+                   limits.maxPerStageDescriptorSampledImages, "sampled textures");
+    require_within(samplers + combined, limits.maxPerStageDescriptorSamplers, "samplers");
+    require_within(descriptors.size() - samplers, limits.maxPerStageResources,
+                   "buffers and textures");
+}
+
+std::string cache_data(const LogicalDevice& device, VkPipelineCache cache) {
+    std::size_t size = 0;
+    check(device.vk.GetPipelineCacheData(device.handle, cache, &size, nullptr), "save a kernel");
+    std::string data(size, '\0');
+    check(device.vk.GetPipelineCacheData(device.handle, cache, &size, data.data()),
+          "save a kernel");
+    data.resize(size);
+    return data;
+}
+
+} // namespace
+
+ComputePipeline::ComputePipeline(const LogicalDevice& device, const shader::Program& program,
+                                 std::string& binary)
+    : device_(device), code_(program.code), entry_(program.entry), bindings_(program.bindings),
+      group_size_(program.group_size.value()) {
+    describe_slots();
+    max_group_threads = device.has.limits().maxComputeWorkGroupInvocations;
+    for (std::size_t axis = 0; axis < max_groups.size(); ++axis) {
+        // Thread ids have 32 bits.
+        max_groups[axis] = std::min<std::uint64_t>((1ULL << 32) / group_size_[axis],
+                                                   std::numeric_limits<std::uint32_t>::max());
+    }
+
+    SpirvModule module(code_, entry_);
+    const Positions positions = renumber_bindings(module, bindings_);
+    const auto variable = find_pushable_uniform(module, positions, bindings_,
+                                                device.has.limits().maxPushConstantsSize);
+    if (variable && !disabled("pushed_uniforms")) {
+        pushable_ = positions.at(*variable);
+        pushable_variable_ = *variable;
+    }
+
+    const auto cache = device.make(device.vk.CreatePipelineCache, device.vk.DestroyPipelineCache,
+                                   {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
+                                    .initialDataSize = binary.size(),
+                                    .pInitialData = binary.data()},
+                                   "load a kernel");
+    variant(pushable_ ? Form::pushed : Form::plain, cache.get());
+    if (binary.empty()) {
+        binary = cache_data(device, cache.get());
+    }
+}
+
+void ComputePipeline::describe_slots() {
+    const VkPhysicalDeviceLimits& limits = device_.has.limits();
+    for (const shader::Binding& binding : bindings_) {
+        Slot slot;
+        if (binding.kind == BindingKind::storage) {
+            slot.alignment = limits.minStorageBufferOffsetAlignment;
+            slot.max_value_size = value_chunk_size;
+            if (binding.used) {
+                storage_.push_back(slots.size());
+            }
+        } else if (binding.kind == BindingKind::uniform) {
+            slot.alignment = limits.minUniformBufferOffsetAlignment;
+            slot.max_value_size = std::min(limits.maxUniformBufferRange, value_chunk_size);
+        } else if (binding.kind == BindingKind::push_constant) {
+            slot.max_value_size = binding.type->size;
+        }
+        slots.push_back(slot);
+    }
+}
+
+Form ComputePipeline::form_for(const Launch& launch) const {
+    if (launch.indirect.memory) {
+        return Form::indirect;
+    }
+    const auto& limit = device_.has.limits().maxComputeWorkGroupCount;
+    if (launch.groups[0] > limit[0] || launch.groups[1] > limit[1] || launch.groups[2] > limit[2]) {
+        return Form::tiled;
+    }
+    for (const std::uint32_t position : storage_) {
+        // A descriptor cannot be empty, and some drivers round its size up to whole words.
+        const std::uint64_t size = launch.arguments[position].range.size;
+        if (size == 0 || size % 4 != 0) {
+            return Form::tiled;
+        }
+    }
+    return pushable_ && launch.arguments[*pushable_].value ? Form::pushed : Form::plain;
+}
+
+Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
+    Variant variant;
+    const auto count = static_cast<std::uint32_t>(bindings_.size());
+    for (std::uint32_t position = 0; position < count; ++position) {
+        if (bindings_[position].kind == BindingKind::push_constant && bindings_[position].used) {
+            variant.push_constants = position;
+        }
+    }
+    SpirvModule module(code_, entry_);
+    const Positions positions = renumber_bindings(module, bindings_);
+    if (form == Form::pushed) {
+        module.move_variable(pushable_variable_, spv::StorageClassPushConstant);
+        variant.push_constants = pushable_;
+    }
+    variant.descriptors = descriptors_of(bindings_, variant.push_constants);
+    if (form == Form::tiled || form == Form::indirect) {
+        use_launch_block(module, positions, count, group_size_, form == Form::indirect);
+        variant.descriptors.push_back({VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, count, count});
+    }
+    create_layouts(variant);
+
+    const GladVulkanContext& vk = device_.vk;
+    const Words words = module.assemble();
+    const auto shader = device_.make(vk.CreateShaderModule, vk.DestroyShaderModule,
+                                     {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                      .codeSize = std::span(words).size_bytes(),
+                                      .pCode = words.data()},
+                                     "load a kernel");
+    const VkComputePipelineCreateInfo info{
+        .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                  .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+                  .module = shader.get(),
+                  .pName = entry_.c_str()},
+        .layout = variant.layout.get()};
+    VkPipeline pipeline = nullptr;
+    const VkResult result =
+        vk.CreateComputePipelines(device_.handle, cache, 1, &info, nullptr, &pipeline);
+    if (result == VK_ERROR_OUT_OF_HOST_MEMORY || result == VK_ERROR_OUT_OF_DEVICE_MEMORY) {
+        fail(result, "compile a kernel");
+    }
+    if (result != VK_SUCCESS) {
+        throw CompileError(
+            concat("The Vulkan driver could not compile '", entry_, "' (VkResult ", result, ")."));
+    }
+    variant.pipeline = {pipeline, {device_.handle, vk.DestroyPipeline}};
+    return variant;
+}
+
+void ComputePipeline::create_layouts(Variant& variant) const {
+    const GladVulkanContext& vk = device_.vk;
+    check_limits(variant.descriptors, device_.has.limits());
+    std::vector<VkDescriptorSetLayoutBinding> entries;
+    entries.reserve(variant.descriptors.size());
+    for (const Descriptor& descriptor : variant.descriptors) {
+        entries.push_back({descriptor.position, descriptor.type, 1, VK_SHADER_STAGE_COMPUTE_BIT});
+    }
+    variant.push_descriptors =
+        !entries.empty() && entries.size() <= device_.has.push_descriptors.maxPushDescriptors;
+    const VkFlags pushed = VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT_KHR;
+    variant.set_layout = device_.make(vk.CreateDescriptorSetLayout, vk.DestroyDescriptorSetLayout,
+                                      {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+                                       .flags = variant.push_descriptors ? pushed : 0u,
+                                       .bindingCount = static_cast<std::uint32_t>(entries.size()),
+                                       .pBindings = entries.data()},
+                                      "describe a kernel's bindings");
+
+    VkPushConstantRange range{VK_SHADER_STAGE_COMPUTE_BIT};
+    if (variant.push_constants) {
+        range.size = round_up(bindings_[*variant.push_constants].type->size, 4);
+        require_within(range.size, device_.has.limits().maxPushConstantsSize,
+                       "bytes of push constants");
+    }
+    VkDescriptorSetLayout set_layout = variant.set_layout.get();
+    variant.layout = device_.make(vk.CreatePipelineLayout, vk.DestroyPipelineLayout,
+                                  {.sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                   .setLayoutCount = 1,
+                                   .pSetLayouts = &set_layout,
+                                   .pushConstantRangeCount = range.size ? 1u : 0u,
+                                   .pPushConstantRanges = &range},
+                                  "describe a kernel's bindings");
+}
+
+} // namespace kernlet::backend::vulkan
