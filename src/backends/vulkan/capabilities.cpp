@@ -34,6 +34,11 @@ Features features_of(const Capabilities& has) {
              {"i16", has.core.features.shaderInt16 && storage16},
              {"i64", has.core.features.shaderInt64},
              {"subgroups", subgroups},
+             {"dot_product", has.v13.shaderIntegerDotProduct},
+             {"variable_pointers", has.v11.variablePointers},
+             {"memory_model", has.v12.vulkanMemoryModel},
+             {"scalar_layout", has.v12.scalarBlockLayout},
+             {"cooperative_matrix", has.cooperative_matrix.cooperativeMatrix},
              {"atomic_i64", has.v12.shaderBufferInt64Atomics && has.v12.shaderSharedInt64Atomics},
              {"atomic_f32", has.atomic_float.shaderBufferFloat32Atomics &&
                                 has.atomic_float.shaderBufferFloat32AtomicAdd}}) {

@@ -41,9 +41,13 @@ VkCommandBuffer CommandList::prepare(const Access& next) {
     // Barriers chain, so each need name only its two neighbours: what older commands wrote is
     // available already, and this makes all of it visible.
     if (last_.stages) {
-        const VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+        VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
                                       .srcAccessMask = last_.writes,
                                       .dstAccessMask = next.reads | next.writes};
+        static const int tune = std::getenv("KV_BARRIER") ? std::atoi(std::getenv("KV_BARRIER")) : 0; // TUNE
+        if (tune == 1) barrier.dstAccessMask &= ~VK_ACCESS_UNIFORM_READ_BIT; // TUNE
+        if (tune == 2) barrier.dstAccessMask = barrier.srcAccessMask = 0; // TUNE
+        if (tune == 3) return commands; // TUNE
         device_.vk.CmdPipelineBarrier(commands, last_.stages, next.stages, 0, 1, &barrier, 0,
                                       nullptr, 0, nullptr);
     }
