@@ -1,0 +1,127 @@
+#include "backends/common/native.hpp"
+
+#include "backends/common/linear_texture.hpp"
+#include "support/text.hpp"
+
+#include <kernlet/error.hpp>
+
+#include <cstring>
+#include <new>
+
+namespace kernlet::backend {
+namespace {
+
+static_assert(sizeof(execution::Fault) == sizeof(Fault));
+
+execution::Index3 narrow(std::uint64_t x, std::uint64_t y, std::uint64_t z) {
+    return {std::uint32_t(x), std::uint32_t(y), std::uint32_t(z)};
+}
+
+execution::Grid grid_of(const Launch& launch) {
+    const Extent &groups = launch.groups, &size = launch.group_size;
+    const auto last = [&](std::size_t axis) {
+        return launch.indirect.memory ? size[axis]
+                                      : launch.threads[axis] - (groups[axis] - 1) * size[axis];
+    };
+    return {narrow(groups[0], groups[1], groups[2]), narrow(size[0], size[1], size[2]),
+            narrow(last(0), last(1), last(2)),
+            reinterpret_cast<execution::Fault*>(address_of(launch.fault)),
+            reinterpret_cast<const std::uint32_t*>(address_of(launch.indirect))};
+}
+
+} // namespace
+
+shader::Environment native_environment(shader::Target target) {
+    shader::Environment environment;
+    environment.target = target;
+    environment.features = {"atomic_f32", "atomic_i64", "f16", "f64",
+                            "i16",        "i64",        "i8",  "subgroups"};
+    Limits& limits = environment.limits;
+    limits.max_group_threads = 1024;
+    limits.max_groups = {0x7fffffff, 0x7fffffff, 0x7fffffff};
+    limits.subgroup_size = 32;
+    limits.max_texture_size = 32768;
+    limits.max_texture_size_3d = 16384;
+    limits.max_texture_layers = 2048;
+    return environment;
+}
+
+void fail_to_compile(const shader::Program& program, std::string_view log) {
+    if (program.explain_failure) {
+        program.explain_failure(log);
+    }
+    throw CompileError(concat(program.entry, " does not compile:\n", log));
+}
+
+void NativePipeline::read_slots(const shader::Program& program,
+                                std::span<const std::uint64_t> table) {
+    constexpr std::size_t stride = sizeof(execution::SlotLayout) / sizeof(std::uint64_t);
+    const std::size_t count = program.bindings.size();
+    if (table.size() != (count + 1) * stride) {
+        throw CompileError(concat(program.entry, ": the compiled code has other bindings than its "
+                                                 "source. This is a fault in kernlet."));
+    }
+    block_size_ = table[count * stride];
+    if (block_size_ > max_block_size) {
+        throw CompileError(concat(program.entry, ": its ", count, " bindings take ", block_size_,
+                                  " bytes in a launch, but the limit is ", max_block_size,
+                                  ". Merge some buffers."));
+    }
+    for (std::uint32_t i = 0; i < count; ++i) {
+        const execution::SlotLayout layout{table[i * stride], table[i * stride + 1],
+                                           table[i * stride + 2]};
+        slots.push_back({.alignment = std::uint32_t(std::min(layout.alignment, 256ull)),
+                         .max_value_size = std::uint32_t(layout.capacity)});
+        if (table[(i + 1) * stride] == layout.offset) {
+            continue;
+        }
+        const shader::Binding& binding = program.bindings[i];
+        if (binding.kind == shader::BindingKind::push_constant && layout.capacity == 0) {
+            throw CompileError(concat(program.entry, ": the push constants '", binding.name,
+                                      "' do not fit in a launch, which takes up to 1024 bytes of "
+                                      "them. Make them a uniform buffer."));
+        }
+        fields_.push_back({i, std::uint32_t(layout.offset), binding.kind});
+    }
+}
+
+std::uint32_t NativePipeline::pack(const Launch& launch, std::byte* block) const {
+    new (block) execution::Grid(grid_of(launch));
+    std::uint64_t group_memory = 0;
+    for (const Field& field : fields_) {
+        const Bound& bound = launch.arguments[field.binding];
+        const std::uint64_t size = bound.range.size;
+        std::byte* const slot = block + field.offset;
+        switch (field.kind) {
+        case shader::BindingKind::texture:
+            new (slot) execution::Texture(
+                bound.texture ? static_cast<LinearTexture*>(bound.texture)->descriptor()
+                              : execution::Texture{});
+            break;
+        case shader::BindingKind::sampler:
+            new (slot) execution::Sampler{std::uint32_t(bound.sampler.filter),
+                                          std::uint32_t(bound.sampler.address)};
+            break;
+        case shader::BindingKind::threadgroup:
+            new (slot) execution::Buffer{reinterpret_cast<void*>(group_memory), size};
+            group_memory += (size + 15) / 16 * 16;
+            break;
+        default:
+            if (bound.value) {
+                new (slot) execution::Buffer{nullptr, size};
+                std::byte* const value = slot + sizeof(execution::Buffer);
+                std::memcpy(value, bound.value, size);
+                if (const std::size_t capacity = slots[field.binding].max_value_size;
+                    size < capacity) {
+                    std::memset(value + size, 0, capacity - size);
+                }
+            } else {
+                new (slot) execution::Buffer{reinterpret_cast<void*>(address_of(bound.range)),
+                                             bound.range.memory ? size : 0};
+            }
+        }
+    }
+    return group_memory;
+}
+
+} // namespace kernlet::backend

@@ -1,0 +1,103 @@
+#include "backends/common/linear_texture.hpp"
+#include "backends/cpu/driver.hpp"
+#include "backends/cpu/host.hpp"
+#include "backends/cpu/queue.hpp"
+#include "support/text.hpp"
+
+#include <kernlet/error.hpp>
+
+namespace kernlet::backend::cpu {
+namespace {
+
+Info describe(const Host& host) {
+    Info info{.name =
+                  concat(host.name, " (", host.cores, host.cores == 1 ? " thread)" : " threads)"),
+              .environment = native_environment(shader::Target::cpu),
+              .unified = true,
+              .interop = Interop::host};
+    Limits& limits = info.environment.limits;
+    limits.memory_size = limits.max_buffer_size = host.memory_size;
+    limits.max_storage_binding_size = limits.max_uniform_binding_size = host.memory_size;
+    limits.max_group_memory = Worker::group_memory_size;
+    limits.max_group_size = {1024, 1024, 1024};
+    return info;
+}
+
+class CpuBackend final : public Backend {
+  public:
+    const Info& info() const override { return info_; }
+
+    std::unique_ptr<Memory> allocate(std::uint64_t size, MemoryKind) override {
+        // The system may promise more than it has, and end the process when that is touched.
+        if (size > host_.memory_size) {
+            throw OutOfMemoryError(concat("cpu: ", size, " bytes are more than the ",
+                                          host_.memory_size, " that this process may use."));
+        }
+        return std::make_unique<Pages>(size, Pages::Use::buffers);
+    }
+    std::unique_ptr<Memory> import_host(std::span<std::byte> bytes) override {
+        return std::make_unique<HostMemory>(bytes.data());
+    }
+    std::unique_ptr<Memory> import_device(std::uint64_t address) override {
+        return std::make_unique<HostMemory>(reinterpret_cast<std::byte*>(address));
+    }
+    std::unique_ptr<Texture> create_texture(const TextureLayout& layout) override {
+        return std::make_unique<LinearTexture>(*this, layout);
+    }
+
+    std::string compiler_identity() override { return compiler_.identity() + host_.identity; }
+    std::unique_ptr<Pipeline> build(const shader::Program& program, std::string& binary) override {
+        return std::make_unique<CpuPipeline>(compiler_, program, binary);
+    }
+    std::unique_ptr<Graph> build_graph(std::span<const Command> commands) override {
+        auto list = std::make_unique<CommandList>();
+        for (const Command& command : commands) {
+            std::visit([&](const auto& step) { list->add(step); }, command);
+        }
+        return list;
+    }
+
+    void run(const Launch& launch) override { queue_.open_batch().add(launch); }
+    void run(const Copy& copy) override { queue_.open_batch().add(copy); }
+    void run(const Clear& clear) override { queue_.open_batch().add(clear); }
+    void run(const TextureCopy& copy) override { queue_.open_batch().add(copy); }
+    void run(Graph& graph) override { queue_.open_batch().add(static_cast<CommandList&>(graph)); }
+    std::unique_ptr<Timestamp> timestamp() override {
+        auto reading = std::make_unique<CpuTimestamp>();
+        queue_.open_batch().add(*reading);
+        return reading;
+    }
+    // Host libraries have no streams.
+    void follow(std::uintptr_t) override {}
+    void lead(std::uintptr_t) override {}
+    void submit(Tick) override { queue_.submit(); }
+
+    Tick completed() override { return queue_.completed(); }
+    bool wait(Tick tick, std::chrono::nanoseconds timeout) override {
+        return queue_.wait(tick, timeout);
+    }
+    void wait_for_all_users() override { queue_.drain(); }
+    double seconds_between(const Timestamp& from, const Timestamp& to) override {
+        const auto time = [](const Timestamp& reading) {
+            return static_cast<const CpuTimestamp&>(reading).time;
+        };
+        return std::chrono::duration<double>(time(to) - time(from)).count();
+    }
+
+  private:
+    const Compiler compiler_ = Compiler::find();
+    const Host host_ = Host::inspect();
+    const Info info_ = describe(host_);
+    Queue queue_{host_.cores};
+};
+
+} // namespace
+
+std::vector<Adapter> adapters() {
+    Compiler::find();
+    return std::vector<Adapter>(1);
+}
+
+std::unique_ptr<Backend> open(std::size_t) { return std::make_unique<CpuBackend>(); }
+
+} // namespace kernlet::backend::cpu

@@ -1,0 +1,80 @@
+#include "backends/cpu/division.hpp"
+
+#include <csignal>
+#include <cstdint>
+#include <mutex>
+#include <utility>
+
+#include <ucontext.h>
+
+namespace kernlet::backend::cpu {
+namespace {
+
+// Any other model may allocate at a thread's first use, which a handler must not.
+[[gnu::tls_model("initial-exec")]] thread_local bool forgiven = false;
+
+#ifdef __x86_64__
+
+struct sigaction earlier_action;
+
+/// Gives a `div` or `idiv` a result of 0, remainder 0, and moves on to the next instruction.
+void skip_division(greg_t* registers) {
+    const auto* code = reinterpret_cast<const std::uint8_t*>(registers[REG_RIP]);
+    bool two_bytes = false;
+    for (; *code != 0xf6 && *code != 0xf7; ++code) {
+        two_bytes |= *code == 0x66;
+    }
+    const bool one_byte = *code++ == 0xf6;
+    const unsigned mode = *code >> 6;
+    unsigned base = *code++ & 7;
+    if (mode != 3 && base == 4) {
+        base = *code++ & 7;
+    }
+    code += mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0;
+
+    const greg_t kept = one_byte || two_bytes ? ~greg_t(0xffff) : 0;
+    registers[REG_RAX] &= kept;
+    if (!one_byte) {
+        registers[REG_RDX] &= kept;
+    }
+    registers[REG_RIP] = reinterpret_cast<greg_t>(code);
+}
+
+void on_arithmetic_error(int signal, siginfo_t* info, void* context) {
+    if (forgiven && info->si_code == FPE_INTDIV) {
+        skip_division(static_cast<ucontext_t*>(context)->uc_mcontext.gregs);
+    } else if (forgiven) {
+        // A handler installed since has passed the signal on. The division will now run again.
+    } else if (earlier_action.sa_flags & SA_SIGINFO) {
+        earlier_action.sa_sigaction(signal, info, context);
+    } else if (earlier_action.sa_handler != SIG_DFL && earlier_action.sa_handler != SIG_IGN) {
+        // It may pass the signal back here, and must not then be called again.
+        std::exchange(earlier_action.sa_handler, SIG_DFL)(signal);
+    } else {
+        std::signal(signal, SIG_DFL);
+        std::raise(signal);
+    }
+}
+
+#endif
+
+} // namespace
+
+void install_division_handler() {
+#ifdef __x86_64__
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    struct sigaction action {};
+    sigaction(SIGFPE, nullptr, &action);
+    if (action.sa_sigaction != on_arithmetic_error) {
+        action = {};
+        action.sa_sigaction = on_arithmetic_error;
+        action.sa_flags = SA_SIGINFO;
+        sigaction(SIGFPE, &action, &earlier_action);
+    }
+#endif
+}
+
+void forgive_divisions_on_this_thread() { forgiven = true; }
+
+} // namespace kernlet::backend::cpu

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace kernlet::backend::cpu {
+
+/// The processor, and as much of the machine as this process may use.
+struct Host {
+    std::string name;
+    /// All that decides what -march=native means.
+    std::string identity;
+    unsigned cores = 1;
+    std::uint64_t memory_size = 0;
+
+    static Host inspect();
+};
+
+} // namespace kernlet::backend::cpu

@@ -1,0 +1,121 @@
+#include "backends/cpu/pipeline.hpp"
+
+#include "backends/cpu/division.hpp"
+#include "support/shared_library.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace kernlet::backend::cpu {
+namespace {
+
+/// Well inside a host thread's own stack, on which kernels without barriers run.
+constexpr std::uint64_t max_stack_size = 1 << 20;
+/// Below this, helpers cost more than they save.
+constexpr double seconds_worth_sharing = 20e-6;
+
+/// Loads a shared object from memory, so that no folder need allow execution.
+void* load(std::string_view image) {
+    // The loader hands back an open library of the same name, and descriptors are reused. So each
+    // path spells a serial number in components that lead nowhere.
+    static std::atomic<std::uint64_t> serial = 1;
+    std::string path = "/proc/self/fd/";
+    for (std::uint64_t bits = serial++; bits != 0; bits /= 2) {
+        path += bits % 2 == 1 ? "./" : "/";
+    }
+    const int file = memfd_create("kernlet-kernel", MFD_CLOEXEC);
+    const bool written =
+        file >= 0 && write(file, image.data(), image.size()) == ssize_t(image.size());
+    void* const library = written ? dlopen(concat(path, file).c_str(), RTLD_NOW) : nullptr;
+    const std::string reason = library ? "" : written ? dlerror() : std::strerror(errno);
+    close(file);
+    if (!library) {
+        throw DeviceError(concat("cpu: cannot load a compiled kernel: ", reason,
+                                 ". It needs /proc, and a system that lets memfd files run."));
+    }
+    return library;
+}
+
+std::span<const std::uint64_t> exported_table(void* library, const char* name) {
+    const auto* table = static_cast<const std::uint64_t*>(dlsym(library, name));
+    return table ? std::span(table + 1, table[0]) : std::span<const std::uint64_t>();
+}
+
+} // namespace
+
+CpuPipeline::CpuPipeline(const Compiler& compiler, const shader::Program& program,
+                         std::string& binary)
+    : library_(nullptr, dlclose) {
+    // A binary is the stack size, then the shared object.
+    if (binary.size() <= sizeof stack_size_) {
+        const Compiler::Output output = compiler.compile(program);
+        if (output.stack_size > max_stack_size) {
+            throw CompileError(concat(program.entry, ": its local variables take ",
+                                      output.stack_size,
+                                      " bytes a thread, but the limit on cpu is ", max_stack_size,
+                                      ". Move large arrays to a buffer."));
+        }
+        binary.assign(reinterpret_cast<const char*>(&output.stack_size), sizeof stack_size_);
+        binary += output.shared_object;
+    }
+    std::memcpy(&stack_size_, binary.data(), sizeof stack_size_);
+    library_.reset(load(std::string_view(binary).substr(sizeof stack_size_)));
+    load_symbol(library_.get(), "kernlet_main", main_);
+    fibers_ = dlsym(library_.get(), "kernlet_fibers") != nullptr;
+
+    read_slots(program, exported_table(library_.get(), "kernlet_slots"));
+    const auto layouts = exported_table(library_.get(), "kernlet_layouts");
+    layout_table.assign(layouts.begin(), layouts.end());
+    const Limits limits = native_environment(shader::Target::cpu).limits;
+    max_group_threads = limits.max_group_threads;
+    max_groups = limits.max_groups;
+    max_dynamic_group_memory = Worker::group_memory_size;
+    // Again for each kernel: Python's faulthandler, for one, replaces it.
+    install_division_handler();
+}
+
+void CpuPipeline::run_groups(const execution::Grid& block, Worker& worker, std::uint64_t begin,
+                             std::uint64_t end) const {
+    const execution::Index3 size = block.group_size;
+    main_({&block, begin, end, worker.group_memory(),
+           fibers_ ? worker.stacks(size.x * size.y * size.z, stack_size_) : nullptr});
+}
+
+void CpuPipeline::run(const execution::Grid& block, Worker& worker, Pool& pool) {
+    const execution::Index3 groups = block.groups;
+    // No launch could finish 2^63 groups, but it must not seem to.
+    const auto count =
+        std::uint64_t(std::min(__uint128_t(groups.x) * groups.y * groups.z, __uint128_t(1) << 63));
+    if (count == 0) {
+        return;
+    }
+    if (count == 1 || pool.threads() == 1) {
+        return run_groups(block, worker, 0, count);
+    }
+    const auto timed = [&](std::uint64_t work, const auto& action) {
+        const auto start = Clock::now();
+        action();
+        seconds_per_group_ = std::chrono::duration<double>(Clock::now() - start).count() / work;
+    };
+    // The arguments may have made the kernel slower since, so a short launch tests a sample first.
+    std::uint64_t done = 0;
+    if (seconds_per_group_ * count < seconds_worth_sharing) {
+        done = (count + 15) / 16;
+        timed(done, [&] { run_groups(block, worker, 0, done); });
+    }
+    const std::uint64_t rest = count - done;
+    if (seconds_per_group_ * rest < seconds_worth_sharing) {
+        return run_groups(block, worker, done, count);
+    }
+    timed(rest, [&] {
+        pool.share(worker, done, count,
+                   [&](Worker& helper, std::uint64_t begin, std::uint64_t end) {
+                       run_groups(block, helper, begin, end);
+                   });
+    });
+}
+
+} // namespace kernlet::backend::cpu

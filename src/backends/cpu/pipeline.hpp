@@ -1,0 +1,30 @@
+#pragma once
+
+#include "backends/common/native.hpp"
+#include "backends/cpu/compiler.hpp"
+#include "backends/cpu/pool.hpp"
+
+namespace kernlet::backend::cpu {
+
+/// A kernel as a loaded shared object.
+class CpuPipeline final : public NativePipeline {
+  public:
+    /// As Backend::build.
+    CpuPipeline(const Compiler& compiler, const shader::Program& program, std::string& binary);
+
+    /// Runs the launch that `pack` wrote. Only the queue's thread calls it.
+    void run(const execution::Grid& block, Worker& worker, Pool& pool);
+
+  private:
+    void run_groups(const execution::Grid& block, Worker& worker, std::uint64_t begin,
+                    std::uint64_t end) const;
+
+    std::unique_ptr<void, int (*)(void*)> library_;
+    void (*main_)(const execution::Share&) = nullptr;
+    bool fibers_ = false;
+    std::uint64_t stack_size_ = 0;
+    /// From the last launch. The first is taken to be slow.
+    double seconds_per_group_ = 1;
+};
+
+} // namespace kernlet::backend::cpu

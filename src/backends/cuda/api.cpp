@@ -1,0 +1,53 @@
+#include "backends/cuda/api.hpp"
+
+#include "support/shared_library.hpp"
+
+namespace kernlet::backend::cuda {
+namespace {
+
+Api load() {
+    void* const library = dlopen("libcuda.so.1", RTLD_NOW);
+    if (!library) {
+        throw DeviceError(concat("cuda needs an NVIDIA GPU and its driver (", dlerror(),
+                                 "). Install the driver, version 525 or later; in a container, "
+                                 "pass the GPU in."));
+    }
+    Api table{};
+    load_symbol(library, "cuDriverGetVersion", table.driver_version);
+    table.driver_version(&table.version);
+    if (table.version < 12000) {
+        throw DeviceError(concat("cuda needs a driver for CUDA 12 or later, but this one is for ",
+                                 table.version / 1000, '.', table.version % 1000 / 10,
+                                 ". Install NVIDIA's driver, version 525 or later."));
+    }
+#define KERNLET_LOAD(name, symbol, ...) load_symbol(library, #symbol, table.name);
+    KERNLET_CUDA_FUNCTIONS(KERNLET_LOAD)
+#undef KERNLET_LOAD
+    return table;
+}
+
+} // namespace
+
+const Api& api() {
+    static const Api table = load();
+    return table;
+}
+
+void fail(Result result, const char* action) {
+    const char *name = nullptr, *reason = nullptr;
+    api().error_name(result, &name);
+    api().error_string(result, &reason);
+    std::string message = concat("cuda could not ", action, ": ", reason ? reason : "unknown error",
+                                 " (", name ? name : std::to_string(int(result)), ").");
+    if (result == Result::out_of_memory) {
+        throw OutOfMemoryError(message);
+    }
+    // From CUDA_ERROR_ILLEGAL_ADDRESS, and from CUDA_ERROR_HARDWARE_STACK_ERROR to LAUNCH_FAILED.
+    if (int(result) == 700 || (int(result) >= 714 && int(result) <= 719)) {
+        message += " A kernel has faulted, and CUDA cannot be used again in this process. To find "
+                   "a bad index in MSL, run with KERNLET_CHECK=1.";
+    }
+    throw DeviceError(message);
+}
+
+} // namespace kernlet::backend::cuda

@@ -1,0 +1,135 @@
+#include "backends/common/linear_texture.hpp"
+#include "backends/cuda/driver.hpp"
+#include "backends/cuda/memory.hpp"
+#include "backends/cuda/nvrtc_search.hpp"
+#include "backends/cuda/progress.hpp"
+#include "backends/cuda/queue.hpp"
+
+#include <kernlet/error.hpp>
+
+namespace kernlet::backend::cuda {
+namespace {
+
+/// Volta, the first whose threads may wait at different barriers and keep parameters in place.
+constexpr int oldest_capability = 70;
+
+Info describe(const Context& context, int ordinal) {
+    std::array<char, 256> name{};
+    std::size_t memory_size = 0;
+    check(context.cu.device_name(name.data(), name.size() - 1, context.device), "query the GPU");
+    check(context.cu.device_memory(&memory_size, context.device), "query the GPU");
+    Info info{.name = name.data(),
+              .environment = native_environment(shader::Target::cuda),
+              .eager = true,
+              // Together below the 1,024 launches at which the driver makes its caller spin.
+              .batch_size = 96,
+              .max_batches = 10,
+              .interop = Interop::cuda,
+              .interop_index = ordinal};
+    Limits& limits = info.environment.limits;
+    limits.memory_size = limits.max_buffer_size = memory_size;
+    limits.max_storage_binding_size = limits.max_uniform_binding_size = memory_size;
+    limits.max_group_memory = context.group_memory;
+    limits.max_group_size = {1024, 1024, 64};
+    return info;
+}
+
+class CudaBackend final : public Backend {
+  public:
+    explicit CudaBackend(int ordinal) : context_(ordinal), info_(describe(context_, ordinal)) {}
+
+    const Info& info() const override { return info_; }
+
+    std::unique_ptr<Memory> allocate(std::uint64_t size, MemoryKind kind) override {
+        return cuda::allocate(context_, size, kind);
+    }
+    std::unique_ptr<Memory> import_host(std::span<std::byte> bytes) override {
+        return cuda::import_host(context_, bytes);
+    }
+    std::unique_ptr<Memory> import_device(std::uint64_t address) override {
+        return cuda::import_device(address);
+    }
+    std::unique_ptr<Texture> create_texture(const TextureLayout& layout) override {
+        return std::make_unique<LinearTexture>(*this, layout);
+    }
+
+    std::string compiler_identity() override { return compiler_.identity(); }
+    std::unique_ptr<Pipeline> build(const shader::Program& program, std::string& binary) override {
+        return std::make_unique<CudaPipeline>(context_, compiler_, program, binary);
+    }
+    std::unique_ptr<Graph> build_graph(std::span<const Command> commands) override {
+        return std::make_unique<CudaGraph>(context_, copier_, commands);
+    }
+
+    void run(const Launch& launch) override { queue_.run(launch); }
+    void run(const Copy& copy) override { queue_.run(copy); }
+    void run(const Clear& clear) override { queue_.run(clear); }
+    void run(const TextureCopy& copy) override { queue_.run(LinearTexture::as_copy(copy)); }
+    void run(Graph& graph) override { queue_.run(static_cast<CudaGraph&>(graph)); }
+    std::unique_ptr<Timestamp> timestamp() override { return queue_.timestamp(); }
+    void follow(std::uintptr_t stream) override {
+        queue_.order(reinterpret_cast<StreamHandle>(stream), queue_.stream());
+    }
+    void lead(std::uintptr_t stream) override {
+        queue_.order(queue_.stream(), reinterpret_cast<StreamHandle>(stream));
+    }
+    void submit(Tick tick) override { progress_.submit(tick); }
+
+    Tick completed() override { return progress_.completed(); }
+    bool wait(Tick tick, std::chrono::nanoseconds timeout) override {
+        return progress_.wait(tick, timeout);
+    }
+    void wait_for_all_users() override {
+        const Current current(context_);
+        check(context_.cu.context_synchronize(), "wait for the GPU");
+    }
+    double seconds_between(const Timestamp& from, const Timestamp& to) override {
+        const Current current(context_);
+        float milliseconds = 0;
+        check(context_.cu.event_elapsed(&milliseconds,
+                                        static_cast<const CudaTimestamp&>(from).event.get(),
+                                        static_cast<const CudaTimestamp&>(to).event.get()),
+              "read the clock");
+        return milliseconds / 1e3;
+    }
+
+  private:
+    const Context context_;
+    const Info info_;
+    Compiler compiler_{context_.cu.version, context_.capability};
+    Copier copier_{context_};
+    Queue queue_{context_, copier_};
+    Progress progress_{context_, queue_.stream()};
+};
+
+/// CUDA's numbers of the GPUs that are new enough. It puts the fastest first.
+std::vector<int> usable_ordinals() {
+    check(api().init(0), "start");
+    int count = 0;
+    check(api().device_count(&count), "count the GPUs");
+    std::vector<int> ordinals;
+    for (int ordinal = 0; ordinal < count; ++ordinal) {
+        if (capability_of(ordinal) >= oldest_capability) {
+            ordinals.push_back(ordinal);
+        }
+    }
+    if (ordinals.empty()) {
+        throw DeviceError("cuda found no GPU of compute capability 7.0 (Volta) or later. An older "
+                          "one may work as vulkan.");
+    }
+    return ordinals;
+}
+
+} // namespace
+
+std::vector<Adapter> adapters() {
+    const std::vector<int> ordinals = usable_ordinals();
+    find_nvrtc(api().version, capability_of(ordinals.front()));
+    return std::vector<Adapter>(ordinals.size());
+}
+
+std::unique_ptr<Backend> open(std::size_t index) {
+    return std::make_unique<CudaBackend>(usable_ordinals().at(index));
+}
+
+} // namespace kernlet::backend::cuda

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "backends/cuda/api.hpp"
+
+#include <memory>
+#include <type_traits>
+
+namespace kernlet::backend::cuda {
+
+/// A GPU's primary context: the one that PyTorch, CuPy and JAX use too.
+class Context {
+  public:
+    explicit Context(int ordinal);
+    Context(const Context&) = delete;
+    Context& operator=(const Context&) = delete;
+    ~Context();
+
+    const Api& cu = api();
+    int device = 0;
+    ContextHandle handle = nullptr;
+    /// 90 is compute capability 9.0.
+    int capability = 0;
+    int multiprocessors = 0;
+    int group_memory = 0;
+};
+
+/// The compute capability of a device, as Context::capability.
+int capability_of(int ordinal);
+
+/// Makes a context current while it lives, and then leaves the thread as it was. If that fails, so
+/// does the next call of the driver.
+class Current {
+  public:
+    explicit Current(const Context& context) : cu_(context.cu) {
+        ContextHandle current = nullptr;
+        cu_.context_current(&current);
+        pushed_ = current != context.handle && cu_.context_push(context.handle) == Result::success;
+    }
+    Current(const Current&) = delete;
+    Current& operator=(const Current&) = delete;
+    ~Current() {
+        if (ContextHandle popped = nullptr; pushed_) {
+            cu_.context_pop(&popped);
+        }
+    }
+
+  private:
+    const Api& cu_;
+    bool pushed_;
+};
+
+template <class Handle> struct Release {
+    const Context* context = nullptr;
+    Result (*destroy)(Handle) = nullptr;
+
+    void operator()(Handle handle) const {
+        const Current current(*context);
+        destroy(handle);
+    }
+};
+
+template <class Handle>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release<Handle>>;
+
+/// Calls `make(&handle, arguments...)` in `context`, and owns what it made.
+template <class Handle, class... Parameters>
+Owned<Handle> create(const Context& context, const char* action, Result (*destroy)(Handle),
+                     Result (*make)(Handle*, Parameters...),
+                     std::type_identity_t<Parameters>... arguments) {
+    const Current current(context);
+    Handle handle = nullptr;
+    check(make(&handle, arguments...), action);
+    return {handle, {&context, destroy}};
+}
+
+inline Owned<EventHandle> create_event(const Context& context, unsigned flags) {
+    return create(context, "create an event", context.cu.event_destroy, context.cu.event_create,
+                  flags);
+}
+
+} // namespace kernlet::backend::cuda

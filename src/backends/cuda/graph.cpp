@@ -1,0 +1,71 @@
+#include "backends/cuda/graph.hpp"
+
+#include "backends/common/linear_texture.hpp"
+
+namespace kernlet::backend::cuda {
+namespace {
+
+/// Adds nodes by hand. Capturing a stream would break any other thread's device-wide wait.
+class Builder {
+  public:
+    Builder(const Context& context, Copier& copier)
+        : context_(context), cu_(context.cu), copier_(copier),
+          graph_(create(context, "create a graph", cu_.graph_destroy, cu_.graph_create, 0)) {}
+
+    void operator()(const Launch& launch) {
+        KernelCall call;
+        static_cast<CudaPipeline*>(launch.pipeline)->prepare(launch, call);
+        append(cu_.graph_add_kernel, &call.node);
+    }
+    void operator()(const Copy& copy) {
+        if (KernelCall call; copier_.prepare(copy, call)) {
+            return append(cu_.graph_add_kernel, &call.node);
+        }
+        const MemcpyNode node{.from = {.address = address_of(copy.from)},
+                              .to = {.address = address_of(copy.to)},
+                              .width = copy.to.size,
+                              .height = 1,
+                              .depth = 1};
+        append(cu_.graph_add_copy, &node, context_.handle);
+    }
+    void operator()(const Clear& clear) {
+        const MemsetNode node{.to = address_of(clear.range),
+                              .element_size = 4,
+                              .width = clear.range.size / 4,
+                              .height = 1};
+        append(cu_.graph_add_fill, &node, context_.handle);
+    }
+    void operator()(const TextureCopy& copy) { (*this)(LinearTexture::as_copy(copy)); }
+
+    Owned<ExecutableHandle> finish() {
+        return create(context_, "prepare a graph", cu_.executable_destroy, cu_.graph_instantiate,
+                      graph_.get(), 0);
+    }
+
+  private:
+    template <class Add, class... Arguments> void append(Add add, Arguments... arguments) {
+        NodeHandle node = nullptr;
+        check(add(&node, graph_.get(), last_ ? &last_ : nullptr, last_ ? 1 : 0, arguments...),
+              "add to a graph");
+        last_ = node;
+    }
+
+    const Context& context_;
+    const Api& cu_;
+    Copier& copier_;
+    Owned<GraphHandle> graph_;
+    NodeHandle last_ = nullptr;
+};
+
+} // namespace
+
+CudaGraph::CudaGraph(const Context& context, Copier& copier, std::span<const Command> commands) {
+    const Current current(context);
+    Builder builder(context, copier);
+    for (const Command& command : commands) {
+        std::visit(builder, command);
+    }
+    executable_ = builder.finish();
+}
+
+} // namespace kernlet::backend::cuda

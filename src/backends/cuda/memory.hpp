@@ -1,0 +1,15 @@
+#pragma once
+
+#include "backends/cuda/context.hpp"
+#include "backends/resources.hpp"
+
+#include <span>
+
+namespace kernlet::backend::cuda {
+
+// As in Backend.
+std::unique_ptr<Memory> allocate(const Context& context, std::uint64_t size, MemoryKind kind);
+std::unique_ptr<Memory> import_host(const Context& context, std::span<std::byte> bytes);
+std::unique_ptr<Memory> import_device(std::uint64_t address);
+
+} // namespace kernlet::backend::cuda

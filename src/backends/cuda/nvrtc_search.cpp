@@ -1,0 +1,126 @@
+#include "backends/cuda/nvrtc_search.hpp"
+
+#include "support/text.hpp"
+
+#include <kernlet/error.hpp>
+
+#include <algorithm>
+#include <cstdlib>
+#include <vector>
+
+#include <link.h>
+#include <sys/auxv.h>
+
+namespace kernlet::backend::cuda {
+namespace {
+
+namespace fs = std::filesystem;
+using Paths = std::vector<fs::path>;
+
+Paths loaded_libraries() {
+    Paths paths;
+    dl_iterate_phdr(
+        [](dl_phdr_info* library, std::size_t, void* found) {
+            static_cast<Paths*>(found)->emplace_back(library->dlpi_name);
+            return 0;
+        },
+        &paths);
+    return paths;
+}
+
+Paths children_of(const fs::path& folder) {
+    std::error_code missing;
+    return {fs::directory_iterator(folder, missing), fs::directory_iterator()};
+}
+
+Paths listed_in(const char* variable) {
+    const char* const value = std::getenv(variable);
+    std::istringstream list(value ? value : "");
+    Paths paths;
+    for (std::string path; std::getline(list, path, ':');) {
+        if (!path.empty()) {
+            paths.emplace_back(path);
+        }
+    }
+    return paths;
+}
+
+/// Where NVRTC may be, best first.
+Paths folders_to_search() {
+    Paths folders, packages;
+    const auto add = [](Paths& paths, const fs::path& path) {
+        if (std::ranges::find(paths, path) == paths.end()) {
+            paths.push_back(path);
+        }
+    };
+    // Python's package folders show in the paths of its extensions: kernlet's own, and NumPy's.
+    for (const fs::path& library : loaded_libraries()) {
+        const std::string name = library.filename();
+        if (name.starts_with("libnvrtc.so")) {
+            add(folders, library.parent_path());
+        } else if (name.starts_with("libkernlet")) {
+            add(packages, library.parent_path().parent_path());
+        }
+        for (fs::path folder = library; folder.has_relative_path(); folder = folder.parent_path()) {
+            if (folder.filename() == "site-packages" || folder.filename() == "dist-packages") {
+                add(packages, folder);
+            }
+        }
+    }
+    // Unlike /proc/self/exe, this is still inside a virtual environment.
+    const auto* const program = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
+    const fs::path own_libraries = fs::path(program ? program : "").parent_path() / "../lib";
+    if (own_libraries.is_absolute()) {
+        for (const fs::path& python : children_of(own_libraries)) {
+            if (python.filename().string().starts_with("python3")) {
+                add(packages, python / "site-packages");
+            }
+        }
+    }
+    for (const fs::path& folder : packages) {
+        for (const fs::path& package : children_of(folder / "nvidia")) {
+            add(folders, package / "lib");
+        }
+    }
+
+    for (const fs::path& conda : listed_in("CONDA_PREFIX")) {
+        add(folders, conda / "lib");
+    }
+    if (own_libraries.is_absolute()) {
+        add(folders, own_libraries);
+    }
+    std::ranges::copy(listed_in("LD_LIBRARY_PATH"), std::back_inserter(folders));
+    folders.insert(folders.end(), {"/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu",
+                                   "/usr/lib64", "/usr/lib"});
+    for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+        for (const fs::path& toolkit : listed_in(variable)) {
+            folders.insert(folders.end(), {toolkit / "lib64", toolkit / "lib"});
+        }
+    }
+    folders.insert(folders.end(), {"/usr/local/cuda/lib64", "/opt/cuda/lib64"});
+    return folders;
+}
+
+} // namespace
+
+fs::path find_nvrtc(int driver_version, int capability) {
+    // A driver runs the code of any NVRTC up to its own major version. NVRTC 13 dropped Volta.
+    const int newest = capability < 75 ? 12 : driver_version / 1000;
+    const Paths folders = folders_to_search();
+    for (int major = newest; major >= 12; --major) {
+        for (const fs::path& folder : folders) {
+            std::error_code missing;
+            fs::path file = fs::canonical(folder / concat("libnvrtc.so.", major), missing);
+            if (!missing) {
+                return file;
+            }
+        }
+    }
+    throw DeviceError(
+        concat("cuda needs NVIDIA's compiler library NVRTC, of version ", newest,
+               newest > 12 ? " or an older one from 12" : "", " for this driver and GPU. Run ",
+               newest > 12 ? "pip install 'kernlet[cuda]'" : "pip install nvidia-cuda-nvrtc-cu12",
+               ", or set CUDA_HOME to a CUDA toolkit."));
+}
+
+} // namespace kernlet::backend::cuda

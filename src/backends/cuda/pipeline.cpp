@@ -1,0 +1,86 @@
+#include "backends/cuda/pipeline.hpp"
+
+#include "support/text.hpp"
+
+#include <kernlet/error.hpp>
+
+namespace kernlet::backend::cuda {
+namespace {
+
+constexpr std::uint64_t max_blocks_on_y_and_z = 65535;
+constexpr std::uint64_t max_local_size = 500 << 10;
+
+const char* compiled(Compiler& compiler, const shader::Program& program, std::string& binary) {
+    if (binary.empty()) {
+        binary = compiler.compile(program);
+    }
+    return binary.data();
+}
+
+} // namespace
+
+Function::Function(const Context& context, const char* image)
+    : module(create(context, "load a kernel", context.cu.module_unload, context.cu.module_load,
+                    image)) {
+    const Current current(context);
+    check(context.cu.module_function(&handle, module.get(), "kernlet_main"), "load a kernel");
+}
+
+CudaPipeline::CudaPipeline(const Context& context, Compiler& compiler,
+                           const shader::Program& program, std::string& binary)
+    : context_(context), compiler_(compiler),
+      direct_(context, compiled(compiler, program, binary)), source_{.entry = program.entry,
+                                                                     .code = program.code} {
+    read_slots(program, exported_table(binary, "kernlet_slots"));
+    layout_table = exported_table(binary, "kernlet_layouts");
+
+    const Current current(context);
+    const auto attribute = [&](FunctionAttribute which) {
+        int value = 0;
+        check(context.cu.function_attribute(&value, which, direct_.handle), "query a kernel");
+        return std::uint64_t(value);
+    };
+    if (const std::uint64_t size = attribute(FunctionAttribute::local_size);
+        size > max_local_size) {
+        throw CompileError(concat(program.entry, ": its local variables take ", size,
+                                  " bytes a thread, but the limit on cuda is ", max_local_size,
+                                  ". Move large arrays to a buffer."));
+    }
+    max_group_threads = attribute(FunctionAttribute::max_threads_per_block);
+    max_groups = native_environment(shader::Target::cuda).limits.max_groups;
+    max_dynamic_group_memory =
+        (context.group_memory - attribute(FunctionAttribute::shared_size)) / 16 * 16;
+}
+
+FunctionHandle CudaPipeline::looping() {
+    const std::lock_guard lock(mutex_);
+    if (!looping_) {
+        const std::string option = concat("-DKERNLET_GRID_LOOP=", max_group_threads);
+        looping_.emplace(context_, compiler_.compile(source_, {option}).data());
+    }
+    return looping_->handle;
+}
+
+void CudaPipeline::prepare(const Launch& launch, KernelCall& call) {
+    KernelNode& node = call.node;
+    node.shared_size = pack(launch, call.block);
+    node.function = direct_.handle;
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+        node.grid[axis] = launch.groups[axis];
+        node.block[axis] = launch.group_size[axis];
+    }
+    if (launch.indirect.memory ||
+        std::max(launch.groups[1], launch.groups[2]) > max_blocks_on_y_and_z) [[unlikely]] {
+        // As many blocks as the GPU holds at once.
+        node.function = looping();
+        int blocks = 0;
+        check(context_.cu.occupancy(&blocks, node.function,
+                                    int(node.block[0] * node.block[1] * node.block[2]),
+                                    node.shared_size),
+              "query a kernel");
+        node.grid[0] = std::max(blocks, 1) * context_.multiprocessors;
+        node.grid[1] = node.grid[2] = 1;
+    }
+}
+
+} // namespace kernlet::backend::cuda

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "backends/common/native.hpp"
+#include "backends/cuda/compiler.hpp"
+#include "backends/cuda/context.hpp"
+
+namespace kernlet::backend::cuda {
+
+/// The kernel `kernlet_main` of a cubin or of PTX, loaded.
+struct Function {
+    Function(const Context& context, const char* image);
+
+    Owned<ModuleHandle> module;
+    FunctionHandle handle = nullptr;
+};
+
+/// A launch as the driver takes it, for a stream or a graph. Every kernel has one parameter.
+struct KernelCall {
+    KernelCall() {} // NOLINT(modernize-use-equals-default): `block` is too large to zero
+    KernelCall(const KernelCall&) = delete;
+    KernelCall& operator=(const KernelCall&) = delete;
+
+    alignas(execution::Grid) std::byte block[NativePipeline::max_block_size];
+    void* parameter = block;
+    KernelNode node{.parameters = &parameter};
+};
+
+class CudaPipeline final : public NativePipeline {
+  public:
+    /// As Backend::build.
+    CudaPipeline(const Context& context, Compiler& compiler, const shader::Program& program,
+                 std::string& binary);
+
+    /// The context must be current.
+    void prepare(const Launch& launch, KernelCall& call);
+
+  private:
+    /// The same kernel with a loop over groups, for a grid that CUDA cannot launch as it is.
+    /// Few kernels need it, so it is compiled at first use.
+    FunctionHandle looping();
+
+    const Context& context_;
+    Compiler& compiler_;
+    Function direct_;
+    shader::Program source_;
+    std::mutex mutex_;
+    std::optional<Function> looping_;
+};
+
+} // namespace kernlet::backend::cuda
