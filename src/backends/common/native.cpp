@@ -23,8 +23,13 @@ execution::Grid grid_of(const Launch& launch) {
         return launch.indirect.memory ? size[axis]
                                       : launch.threads[axis] - (groups[axis] - 1) * size[axis];
     };
-    return {narrow(groups[0], groups[1], groups[2]), narrow(size[0], size[1], size[2]),
+    const auto partial = [&](std::size_t axis) {
+        return last(axis) == size[axis] ? ~std::uint64_t(0) : groups[axis] - 1;
+    };
+    return {narrow(groups[0], groups[1], groups[2]),
+            narrow(size[0], size[1], size[2]),
             narrow(last(0), last(1), last(2)),
+            narrow(partial(0), partial(1), partial(2)),
             reinterpret_cast<execution::Fault*>(address_of(launch.fault)),
             reinterpret_cast<const std::uint32_t*>(address_of(launch.indirect))};
 }

@@ -143,6 +143,8 @@ struct alignas(16) Grid {
     Index3 group_size;
     /// The size of the last group on each axis.
     Index3 last_size;
+    /// The position of that group if it is partial, else ~0.
+    Index3 partial;
     Fault* fault;
     /// If set, three counts that stand for `groups`.
     const u32* indirect;

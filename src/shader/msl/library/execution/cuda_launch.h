@@ -8,19 +8,25 @@ namespace kernlet::execution {
 
 /// Finds this thread in `group`. False if the group is partial and has no place for it.
 KERNLET_INLINE bool locate(const Grid& grid, Index3 group, Thread& thread) {
-    const Index3 whole = group_size(grid), size = size_of_group(grid, group);
-    Index3 local{threadIdx.x, whole.y == 1 ? 0 : threadIdx.y, whole.z == 1 ? 0 : threadIdx.z};
+    const Index3 whole = group_size(grid);
+    Index3 size = whole, local{threadIdx.x, threadIdx.y, threadIdx.z};
+#ifdef KERNLET_GROUP_SIZE
+    __builtin_assume(local.x < whole.x);
+    __builtin_assume(local.y < whole.y);
+    __builtin_assume(local.z < whole.z);
+#endif
     const u32 index = local.x + whole.x * (local.y + whole.y * local.z);
     bool present = true;
-#if !KERNLET_WHOLE_GROUPS && (KERNLET_GROUP_IDS || KERNLET_SIMD || KERNLET_AMBIENT_THREAD)
-    // Metal numbers the threads of a partial group without gaps, and cuts SIMD groups from that.
-    present = index < volume(size);
-    if (whole.y * whole.z != 1 && (size.x != whole.x || size.y != whole.y)) {
+    if (!KERNLET_WHOLE_GROUPS &&
+        __builtin_expect((group.x == grid.partial.x) | (group.y == grid.partial.y) |
+                             (group.z == grid.partial.z),
+                         false)) {
+        // Metal numbers the threads of a partial group without gaps, and cuts SIMD groups from
+        // that.
+        size = size_of_group(grid, group);
+        present = index < volume(size);
         local = unflatten(index, size);
     }
-#elif !KERNLET_WHOLE_GROUPS
-    present = local.x < size.x && local.y < size.y && local.z < size.z;
-#endif
     thread = thread_at(grid, group, size, local, index);
     return present;
 }

@@ -22,9 +22,9 @@ template <class Count> KERNLET_INLINE Index3 unflatten(Count index, Index3 size)
 /// The size of the group at `group`, which may be partial.
 KERNLET_INLINE Index3 size_of_group(const Grid& grid, Index3 group) {
     const Index3 whole = group_size(grid), last = last_size(grid);
-    return {group.x + 1 == grid.groups.x ? last.x : whole.x,
-            group.y + 1 == grid.groups.y ? last.y : whole.y,
-            group.z + 1 == grid.groups.z ? last.z : whole.z};
+    return {group.x == grid.partial.x ? last.x : whole.x,
+            group.y == grid.partial.y ? last.y : whole.y,
+            group.z == grid.partial.z ? last.z : whole.z};
 }
 
 /// The thread at `local` in a group of `size`, which is the `index`th there.
