@@ -1,9 +1,8 @@
 #include "shader/preprocess.hpp"
 
-#include "shader/bounds.hpp"
 #include "shader/expansion.hpp"
+#include "shader/language.hpp"
 #include "shader/source_text.hpp"
-#include "support/text.hpp"
 
 #include <algorithm>
 
@@ -64,12 +63,7 @@ std::map<std::string, std::string> Preprocessed::includes() const {
 }
 
 Preprocessed preprocess(const Source& source, Language language, const KernelOptions& options) {
-    const std::string name = source.path.empty() ? "<source>" : source.path.string();
-    if (source.code.size() > bounds::source_size) {
-        throw CompileError(concat(name, ": the text is larger than the limit of ",
-                                  bounds::source_size >> 20, " MiB"));
-    }
-    Preprocessed result{.files = {{name, normalized(source.code)}}};
+    Preprocessed result{.files = {{name_of(source), normalized(source.code)}}};
     std::optional<std::string> plain;
     if (options.defines.empty()) {
         plain = without_expansion(without_comments(result.files[0], language), language);

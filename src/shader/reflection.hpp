@@ -61,6 +61,8 @@ struct TextureType {
     bool storage = false;
     /// The format that the declaration fixes, if it does.
     const TextureFormat* format = nullptr;
+    /// SPIR-V's combined image sampler: the next binding is its sampler, in the same slot.
+    bool combined = false;
 };
 
 struct Binding {

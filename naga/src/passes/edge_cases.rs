@@ -1,0 +1,66 @@
+//! Results that WGSL defines and naga leaves to the target.
+
+use super::analyze;
+use super::rewrite::{rewrite, Builder, Site, Value};
+use crate::failure::Result;
+use naga::{
+    BinaryOperator as Op, Expression, ImageClass, Literal, MathFunction, Module, ScalarKind, Type,
+    TypeInner,
+};
+
+pub fn define_edge_cases(module: &mut Module) -> Result<()> {
+    let info = analyze(module)?;
+    rewrite(module, &info, &mut |code, site| Ok(replace(code, &site)))?;
+    read_depth_as_colour(module);
+    Ok(())
+}
+
+fn replace(code: &mut Builder, site: &Site) -> Option<Value> {
+    let (_, first) = site.operands.first()?;
+    match *site.expression {
+        // The amount counts modulo the width.
+        Expression::Binary { op: op @ (Op::ShiftLeft | Op::ShiftRight), left, right } => {
+            let amount = &site.operands[1].1;
+            let mask = Literal::new(first.scalar_width()? * 8 - 1, amount.scalar()?)?;
+            let mask = code.splat(mask, amount);
+            let right = code.binary(right, Op::And, mask);
+            Some(code.binary(left, op, right))
+        }
+        // Targets leave an integer clamp undefined where low is above high.
+        Expression::Math { fun: MathFunction::Clamp, arg, arg1, arg2, .. }
+            if first.scalar_kind() != Some(ScalarKind::Float) =>
+        {
+            let raised = code.math(MathFunction::Max, &[arg, arg1?]);
+            Some(code.math(MathFunction::Min, &[raised, arg2?]))
+        }
+        Expression::ImageLoad { .. } | Expression::ImageSample { gather: None, .. }
+            if matches!(first, TypeInner::Image { class: ImageClass::Depth { .. }, .. }) =>
+        {
+            let mut read = site.expression.clone();
+            if let Expression::ImageSample { level: naga::SampleLevel::Exact(level), .. } =
+                &mut read
+            {
+                *level = code.add(Expression::As { expr: *level, target: naga::Scalar::F32 });
+            }
+            let base = code.add(read);
+            Some(code.add(Expression::AccessIndex { base, index: 0 }))
+        }
+        _ => None,
+    }
+}
+
+/// kernlet has no depth formats, so a depth texture is the first channel of a float texture.
+fn read_depth_as_colour(module: &mut Module) {
+    let types: Vec<_> =
+        module.types.iter().map(|(handle, ty)| (handle, ty.inner.clone())).collect();
+    for (handle, inner) in types {
+        if let TypeInner::Image { dim, arrayed, class: ImageClass::Depth { multi } } = inner {
+            let class = ImageClass::Sampled { kind: ScalarKind::Float, multi };
+            // The name keeps it distinct from a type that is there already.
+            let name = Some(format!("depth{}", handle.index()));
+            module
+                .types
+                .replace(handle, Type { name, inner: TypeInner::Image { dim, arrayed, class } });
+        }
+    }
+}

@@ -1,0 +1,47 @@
+#include "shader/large_stack.hpp"
+
+#include "support/text.hpp"
+
+#include <kernlet/error.hpp>
+
+#include <exception>
+#include <pthread.h>
+#include <system_error>
+
+namespace kernlet::shader {
+
+void on_large_stack(const std::function<void()>& work) {
+    // Only the pages that are touched take memory.
+    constexpr std::size_t stack_size = std::size_t{256} << 20;
+    struct Task {
+        const std::function<void()>& work;
+        std::exception_ptr failure;
+    } task{work, nullptr};
+    const auto run = [](void* argument) -> void* {
+        Task& started = *static_cast<Task*>(argument);
+        try {
+            started.work();
+        } catch (...) {
+            started.failure = std::current_exception();
+        }
+        return nullptr;
+    };
+
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_size);
+    pthread_t thread{};
+    const int error = pthread_create(&thread, &attributes, run, &task);
+    pthread_attr_destroy(&attributes);
+    if (error != 0) {
+        throw OutOfMemoryError(concat("cannot start the shader compiler's thread, with its ",
+                                      stack_size >> 20,
+                                      " MiB stack: ", std::generic_category().message(error)));
+    }
+    pthread_join(thread, nullptr);
+    if (task.failure) {
+        std::rethrow_exception(task.failure);
+    }
+}
+
+} // namespace kernlet::shader
