@@ -1,0 +1,220 @@
+"""SIMD-group functions, quad functions and simdgroup_matrix, against a model in NumPy."""
+
+import numpy as np
+import pytest
+
+# What each call gives a lane `i` of a run, from the values `x` of the run's active lanes (a dict).
+# None stands for a result that Metal leaves undefined.
+CALLS = {
+    "P_sum(x)": lambda x, i, w: sum(x.values()),
+    "P_product(x % 2 * 2 - 1)": lambda x, i, w: np.prod([v % 2 * 2 - 1 for v in x.values()]),
+    "P_min(x)": lambda x, i, w: min(x.values()),
+    "P_max(x)": lambda x, i, w: max(x.values()),
+    "P_and(x | 64)": lambda x, i, w: np.bitwise_and.reduce(list(x.values())) | 64,
+    "P_or(x)": lambda x, i, w: np.bitwise_or.reduce(list(x.values())),
+    "P_xor(x)": lambda x, i, w: np.bitwise_xor.reduce(list(x.values())),
+    "P_prefix_exclusive_sum(x)": lambda x, i, w: sum(v for k, v in x.items() if k < i),
+    "P_prefix_inclusive_sum(x)": lambda x, i, w: sum(v for k, v in x.items() if k <= i),
+    "P_prefix_exclusive_product(-1)": lambda x, i, w: (-1) ** sum(k < i for k in x),
+    "P_prefix_inclusive_product(-1)": lambda x, i, w: (-1) ** sum(k <= i for k in x),
+    "P_broadcast(x, 2)": lambda x, i, w: x.get(2),
+    "P_broadcast_first(x)": lambda x, i, w: x[min(x)],
+    "P_shuffle(x, x % W)": lambda x, i, w: x.get(x[i] % w),
+    "P_shuffle_xor(x, 3)": lambda x, i, w: x.get(i ^ 3),
+    "P_shuffle_down(x, 3)": lambda x, i, w: x.get(i + 3 if i + 3 < w else i),
+    "P_shuffle_up(x, 2)": lambda x, i, w: x.get(i - 2 if i >= 2 else i),
+    "P_shuffle_rotate_down(x, 3)": lambda x, i, w: x.get((i + 3) % w),
+    "P_shuffle_rotate_up(x, 1)": lambda x, i, w: x.get((i - 1) % w),
+    "P_shuffle_and_fill_down(x, -x, 3)": lambda x, i, w: filled(x, i + 3, 0, w),
+    "P_shuffle_and_fill_up(x, -x, 1, 2)": lambda x, i, w: filled(x, i - 1, i // 2 * 2, 2),
+    "P_vote::vote_t(P_ballot(x > 50))": lambda x, i, w: sum(1 << k for k in x if x[k] > 50),
+    "P_vote::vote_t(P_active_threads_mask())": lambda x, i, w: sum(1 << k for k in x),
+    "P_ballot(true).all()": lambda x, i, w: len(x) == w,
+    "P_any(x > 90)": lambda x, i, w: max(x.values()) > 90,
+    "P_all(x > 5)": lambda x, i, w: min(x.values()) > 5,
+    "P_is_first()": lambda x, i, w: i == min(x),
+}
+
+
+def filled(x, source, start, width):
+    value = x.get(start + (source - start) % width)
+    return value if value is None or start <= source < start + width else -value
+
+
+def runs(active, group_size, width):
+    """The active threads of each SIMD group or quad, by lane."""
+    for group in range(0, len(active), group_size):
+        end = min(group + group_size, len(active))
+        for start in range(group, end, width):
+            yield {at - start: at for at in range(start, min(start + width, end)) if active[at]}
+
+
+@pytest.mark.parametrize(("prefix", "width"), [("simd", 32), ("quad", 4)])
+def test_functions_take_in_just_the_active_lanes(msl_device, prefix, width):
+    body = "".join(f"out[{column}] = {call};\n" for column, call in enumerate(CALLS))
+    kernel = msl_device.kernel(f"""
+        kernel void all_calls(const device int* in, const device bool* active, device long* out,
+                              uint i [[thread_position_in_grid]]) {{
+            if (!active[i]) return;
+            const int x = in[i];
+            out += i * {len(CALLS)};
+            {body.replace("P_", prefix + "_").replace("W", str(width))}
+        }}""")
+    random = np.random.default_rng(2)
+    n, group_size = 200, 80  # partial SIMD groups, and a partial group
+    values = random.integers(0, 100, n, np.int32)
+    for active in (np.ones(n, bool), random.random(n) < 0.6):
+        out = np.zeros((n, len(CALLS)), np.int64)
+        kernel(values, active, out, threads=n, group_size=group_size)
+        for lanes in runs(active, group_size, width):
+            x = {lane: int(values[at]) for lane, at in lanes.items()}
+            for lane, at in lanes.items():
+                for got, (call, model) in zip(out[at], CALLS.items()):
+                    assert model(x, lane, width) in (None, got), f"{call} in thread {at}"
+
+
+def test_functions_take_vectors_and_every_width_of_number(msl_device):
+    kernel = msl_device.kernel("""
+        kernel void types(device float4* f, device half2* h, device float* b, device ulong* u,
+                          device char3* c, uint i [[thread_position_in_grid]]) {
+            f[i] = simd_sum(f[i]) + simd_max(f[i]) + simd_prefix_inclusive_sum(f[i]);
+            h[i] = half2(simd_sum(h[i].x), simd_min(simd_shuffle_xor(h[i], 1)).y);
+            b[i] = float(simd_max(bfloat(b[i])));
+            u[i] = simd_sum(u[i]) ^ simd_shuffle(u[i], 31 - i);
+            c[i] = simd_shuffle_rotate_down(c[i], 1);
+        }""")
+    random = np.random.default_rng(3)
+    f, h, b, c = (
+        random.integers(-9, 9, (32, *shape)).astype(dtype)
+        for shape, dtype in [((4,), "f4"), ((2,), "f2"), ((), "f4"), ((4,), "i1")]
+    )
+    u = random.integers(0, 2**58, 32, np.uint64)
+    out = [array.copy() for array in (f, h, b, u, c)]
+    kernel(*out, threads=32, group_size=32)
+    np.testing.assert_array_equal(out[0], f.sum(0) + f.max(0) + f.cumsum(0))
+    assert out[1].tolist() == [[h[:, 0].sum(), h[:, 1].min()]] * 32
+    assert out[2].tolist() == [b.max()] * 32
+    np.testing.assert_array_equal(out[3], u.sum() ^ u[::-1])
+    np.testing.assert_array_equal(out[4][:, :3], np.roll(c, -1, 0)[:, :3])
+
+
+DIVERGENT = """
+int count() { return simd_sum(1); }
+int count_unless(bool skip) {
+    if (skip) return 0;
+    return count();
+}
+struct Counter {
+    template <int scale> int scaled() const { return scale * count(); }
+};
+
+kernel void divergent(device int* out, constant uint& one, uint i [[thread_position_in_grid]]) {
+    out += i * 14;
+    if (i < 5) out[0] = simd_sum(1);
+    out[1] = simd_sum(1);
+
+    if (i % 4 == 0) out[2] = count();
+    else if (i % 4 == 1) { out[2] = 100 + count(); }
+    else out[2] = 200 + count();
+
+    #pragma unroll 1
+    for (uint k = 0; k < i % 4; k += one) out[3] += count();
+    out[4] = count();
+
+    for (uint k = 0; k < 4 * one; ++k) {
+        if ((i + k) % 4 == 0) continue;
+        if (i < 8 && k == 2) break;
+        out[5] = out[5] * 100 + count();
+    }
+
+    uint rounds = 0;
+    do {
+        ++rounds;
+        if (i >= 16) continue;
+        out[6] += Counter().scaled<2>();
+    } while (simd_any(rounds < i % 4));
+
+    switch (i % 3) {
+    case 0: out[7] = count(); break;
+    default: out[7] = -count();
+    }
+
+    out[8] = count_unless(i >= 3) + 100 * count();
+    out[9] = i < 7 ? count() : 100 + count();
+    out[10] = simd_sum(i < 2 ? count() : 1);
+    const bool ten = i < 10 && count() == 10;
+    out[11] = simd_sum(int(ten));
+
+    int total = 0;
+    for (uint k = i; k < 100 * one; k += 32) total += 7 / one;
+    out[12] = simd_sum(total);
+    if (i % 2 == 0) return;
+    out[13] = count();
+}
+"""
+
+
+def test_lanes_that_part_at_a_branch_meet_again_after_it(msl_device):
+    i = np.arange(32)
+
+    def count(active):
+        return active * active.sum()
+
+    skipping = np.zeros(32, int)
+    looping = np.ones(32, bool)
+    for k in range(4):
+        active = looping & ((i + k) % 4 != 0)
+        looping &= ~(active & (i < 8) & (k == 2))
+        active &= looping
+        skipping = np.where(active, skipping * 100 + active.sum(), skipping)
+
+    expected = [
+        count(i < 5),
+        32,
+        np.choose(i % 4, [8, 108, 216, 216]),
+        sum(count(k < i % 4) for k in range(3)),
+        32,
+        skipping,
+        3 * 2 * count(i < 16),
+        count(i % 3 == 0) - count(i % 3 != 0),
+        count(i < 3) + 3200,
+        np.where(i < 7, 7, 125),
+        2 * 2 + 30,
+        10,
+        700,
+        count(i % 2 == 1),
+    ]
+    out = np.zeros((32, 14), np.int32)
+    msl_device.kernel(DIVERGENT)(out, 1, threads=32, group_size=32)
+    for column, values in enumerate(expected):
+        np.testing.assert_array_equal(out[:, column], values, err_msg=f"out[{column}]")
+
+
+def test_simdgroup_matrices_load_multiply_and_store(msl_device):
+    kernel = msl_device.kernel("""
+        kernel void matrices(const device half* a, const device half* b, device float* out,
+                             uint simdgroup [[simdgroup_index_in_threadgroup]],
+                             uint lane [[thread_index_in_simdgroup]]) {
+            threadgroup float staged[2][64];
+            simdgroup_float8x8 sum = make_filled_simdgroup_matrix<float, 8>(1.0);
+            simdgroup_half8x8 left, right;
+            for (uint k = 0; k < 24; k += 8) {
+                simdgroup_load(left, a + simdgroup * 8 * 24 + k, 24);
+                simdgroup_load(right, b, 24, ulong2(k, 8), true);
+                simdgroup_multiply_accumulate(sum, left, right, sum);
+            }
+            simdgroup_multiply(sum, sum, simdgroup_float8x8(2.0));
+            sum.thread_elements()[1] += 0.5;
+            simdgroup_store(sum, out, 16, ulong2(8, simdgroup * 8));
+
+            simdgroup_store(sum, staged[simdgroup], 8, 0, true);
+            simdgroup_barrier(mem_flags::mem_threadgroup);
+            for (uint i = lane; i < 64; i += 32)
+                out[(simdgroup * 8 + i / 8) * 16 + i % 8] = staged[simdgroup][i];
+        }""")
+    a, b = np.random.default_rng(4).integers(-9, 9, (2, 16, 24)).astype(np.float16)
+    out = np.zeros((16, 16), np.float32)
+    kernel(a, b, out, threads=64, group_size=64)
+    expected = (a.astype(float) @ b[8:].T + 1) * 2 + np.arange(8) % 2 / 2
+    np.testing.assert_array_equal(out[:, 8:], expected)
+    np.testing.assert_array_equal(out[:, :8], np.vstack([expected[:8].T, expected[8:].T]))
