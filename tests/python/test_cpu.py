@@ -1,0 +1,98 @@
+"""The cpu back end: its compiler, its loader and its threads."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+from helpers import run_script
+
+import kernlet as kl
+
+DOUBLE = """
+y = kl.array([1.0, 2.0])
+kl.kernel(SAXPY)(kl.array([1.0, 2.0]), y, 1, threads=2)
+assert y.numpy().tolist() == [2, 4]
+"""
+
+
+@pytest.fixture
+def cpu(device):
+    if device.backend != "cpu":
+        pytest.skip("needs cpu")
+    return device
+
+
+@pytest.mark.parametrize("compiler", ["", "no-such-compiler -O2"])
+def test_without_a_compiler_the_error_names_the_packages(cpu, tmp_path, compiler):
+    script = """
+        try:
+            kl.Device("cpu")
+        except kl.DeviceError as error:
+            print(error)
+    """
+    message = run_script(cpu, script, PATH=str(tmp_path), CXX=compiler)
+    assert "clang" in message and "g++" in message and compiler in message
+
+
+def test_odd_paths_and_an_ignored_sigchld_do_not_stop_the_compiler(cpu, tmp_path):
+    folder = tmp_path / "a b $(touch c) 'é"
+    folder.mkdir()
+    (folder / "g++").symlink_to(shutil.which("g++") or pytest.skip("needs g++"))
+    script = "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN)" + DOUBLE
+    cache = str(tmp_path / "cache")
+    run_script(cpu, script, CXX=str(folder / "g++"), TMPDIR=str(folder), KERNLET_CACHE_DIR=cache)
+    assert os.listdir(folder) == ["g++"]
+
+
+def test_one_core_and_a_temporary_folder_that_cannot_be_written(cpu, tmp_path):
+    script = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])" + DOUBLE
+    name = run_script(
+        cpu, script + "print(kl.Device().name)", TMPDIR="/proc", KERNLET_CACHE_DIR=str(tmp_path)
+    )
+    assert "(1 thread)" in name
+
+
+def test_kernels_of_one_name_keep_their_own_code_and_no_descriptor(cpu):
+    source = "kernel void same(device int* out) { *out = VALUE; }"
+    cpu.kernel(source, defines={"VALUE": 0})
+    descriptors = len(os.listdir("/proc/self/fd"))
+    kernels = [cpu.kernel(source, defines={"VALUE": value}) for value in (1, 2)]
+    assert len(os.listdir("/proc/self/fd")) <= descriptors
+    out = cpu.zeros(2, np.int32)
+    for index, kernel in enumerate(kernels):
+        kernel(out[index:], threads=1)
+    assert out.numpy().tolist() == [1, 2]
+
+
+def test_local_arrays_past_the_limit_are_refused(cpu):
+    with pytest.raises(kl.CompileError, match=r"local variables take 4\d{7} bytes"):
+        cpu.kernel("""
+            kernel void huge(device int* data) {
+                int own[10000000];
+                for (int i = 0; i < data[0]; ++i) own[i] = data[i];
+                data[0] = own[data[1]];
+            }""")
+
+
+def test_a_barrier_that_some_threads_skip_does_not_hang(cpu):
+    kernel = cpu.kernel("""
+        kernel void uneven(device uint* out, uint i [[thread_position_in_grid]]) {
+            for (uint k = 0; k < i % 5; ++k) threadgroup_barrier(mem_flags::mem_none);
+            if (i % 3 == 0) simdgroup_barrier(mem_flags::mem_none);
+            out[i] = i;
+        }""")
+    out = cpu.zeros(300, np.uint32)
+    kernel(out, threads=300, group_size=70).wait(timeout=60)
+    np.testing.assert_array_equal(out.numpy(), np.arange(300))
+
+
+def test_a_division_by_zero_outside_a_kernel_still_raises_its_signal(cpu):
+    script = """
+        import os, signal
+        signal.signal(signal.SIGFPE, lambda *_: print("seen"))
+        kl.kernel(SAXPY)
+        os.kill(os.getpid(), signal.SIGFPE)
+        os.kill(os.getpid(), signal.SIGFPE)
+    """
+    assert run_script(cpu, script) == "seen\nseen\n"

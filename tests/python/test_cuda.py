@@ -1,0 +1,123 @@
+"""The cuda back end: its host code over a stand-in driver, and what needs a real GPU."""
+
+import textwrap
+
+import numpy as np
+import pytest
+from helpers import SAXPY, run_script
+from stand_in import build_driver
+
+PRELUDE = """
+import ctypes, time
+driver = ctypes.CDLL("libcuda.so.1")
+def variable(name, kind=ctypes.c_int):
+    return kind.in_dll(driver, "stand_in_" + name)
+def nvrtc_is_loaded():
+    return "libnvrtc" in open("/proc/self/maps").read()
+"""
+
+
+@pytest.fixture(scope="module")
+def over_stand_in(tmp_path_factory):
+    environment = build_driver(tmp_path_factory.mktemp("stand-in"))
+    environment["KERNLET_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    return lambda script: run_script(None, PRELUDE + textwrap.dedent(script), **environment)
+
+
+@pytest.fixture
+def gpu(device):
+    if device.backend != "cuda":
+        pytest.skip("needs cuda")
+    return device
+
+
+def test_nvrtc_is_loaded_only_to_compile(over_stand_in):
+    script = """
+        kl.zeros(1)
+        assert not nvrtc_is_loaded()
+        kl.kernel(SAXPY.replace("64", "32"))
+        print(nvrtc_is_loaded())
+    """
+    assert [over_stand_in(script) for _ in range(2)] == ["True\n", "False\n"]
+
+
+def test_every_call_has_the_context_and_leaves_the_thread_without(over_stand_in):
+    over_stand_in("""
+        device = kl.Device()
+        kernel, x, y = device.kernel(SAXPY), device.array([1.0, 2.0]), device.zeros(2)
+        with device.record() as graph:
+            kernel(x, y, 2, threads=2)
+            y.write(x)
+        with device.profile():
+            graph()
+        device.wrap(np.zeros(3))
+        assert x.numpy().tolist() == [1, 2]
+        del kernel, x, y, graph
+        device.wait()
+        device.trim()
+        assert variable("stray_calls").value == 0
+        current = ctypes.c_void_p()
+        driver.cuCtxGetCurrent(ctypes.byref(current))
+        assert current.value is None
+    """)
+
+
+def test_a_grid_that_cuda_cannot_launch_becomes_a_loop(over_stand_in):
+    over_stand_in("""
+        kernel, x, y = kl.kernel(SAXPY), kl.zeros(2), kl.zeros(2)
+        resident = [2 * 100, 1, 1]
+        for groups, grid in [((70000, 65535, 2), [70000, 65535, 2]), ((1, 1, 65536), resident),
+                             (kl.array([5, 1, 1], np.uint32), resident)]:
+            kernel(x, y, 2, groups=groups).wait()
+            assert list(variable("grid", ctypes.c_uint * 3)) == grid
+    """)
+
+
+def test_a_wait_times_out_and_a_fault_reaches_every_future(over_stand_in):
+    output = over_stand_in("""
+        import threading
+        kernel, x, y = kl.kernel(SAXPY), kl.zeros(2), kl.zeros(2)
+        result = variable("event_result")
+        def later(value):
+            threading.Timer(0.05, setattr, (result, "value", value)).start()
+
+        result.value = 600
+        future = kernel(x, y, 2, threads=2)
+        try:
+            future.wait(timeout=0.02)
+        except TimeoutError:
+            print("timed out")
+        later(0)
+        future.wait()
+
+        result.value = 600
+        futures = [kernel(x, y, 2, threads=2) for _ in range(2)]
+        later(700)
+        for future in futures:
+            try:
+                future.wait()
+            except kl.DeviceError as error:
+                print(error)
+    """)
+    assert output.startswith("timed out\n")
+    assert output.count("KERNLET_CHECK=1") == 2
+
+
+def test_small_copies_move_just_their_bytes(gpu):
+    """Enough of them that the copy kernel takes over from the driver."""
+    random = np.random.default_rng(5)
+    expected = np.zeros(1 << 17, np.uint8)
+    buffer = gpu.array(expected)
+    for unit in [4, 4, 4, 1] * 16:
+        start, size = random.integers(1, 1 << 14, 2) * unit
+        expected[start : start + size] = random.integers(0, 256, size)
+        buffer[start : start + size].write(expected[start : start + size])
+        np.testing.assert_array_equal(buffer[start:][:size].numpy(), expected[start:][:size])
+    np.testing.assert_array_equal(buffer.numpy(), expected)
+
+
+def test_wrapping_memory_that_is_wrapped_already_still_works(gpu):
+    host = np.ones(4096, np.float32)
+    whole, part = gpu.wrap(host), gpu.wrap(host[100:103])
+    gpu.kernel(SAXPY)(gpu.array([1.0, 2.0, 3.0]), part, 2, threads=3).wait()
+    assert whole.numpy()[99:104].tolist() == [1, 3, 5, 7, 1]
