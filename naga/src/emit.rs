@@ -5,16 +5,9 @@ use crate::parse::Shader;
 use crate::{features, msl, passes, spirv};
 use naga::back::pipeline_constants::{process_overrides, PipelineConstantError};
 use naga::compact::{compact, KeepUnused};
-use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy, Layouter};
+use naga::proc::Layouter;
 use naga::{AddressSpace, Module, ShaderStage};
 use serde_json::{json, Value};
-
-pub const BOUNDS_CHECKS: BoundsCheckPolicies = BoundsCheckPolicies {
-    index: BoundsCheckPolicy::ReadZeroSkipWrite,
-    buffer: BoundsCheckPolicy::ReadZeroSkipWrite,
-    image_load: BoundsCheckPolicy::ReadZeroSkipWrite,
-    binding_array: BoundsCheckPolicy::Unchecked,
-};
 
 pub struct Request<'a> {
     json: &'a Value,
@@ -56,6 +49,7 @@ pub fn emit(shader: Shader, json: &Value) -> Result<(Value, Vec<u8>)> {
         return Ok((reply, Vec::new()));
     }
     passes::define_edge_cases(&mut module)?;
+    passes::check_bounds(&mut module)?;
     if json["zero_group_memory"] == true {
         passes::zero_group_memory(&mut module)?;
     }

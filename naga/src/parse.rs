@@ -32,6 +32,7 @@ pub fn parse(language: &[u8], source: &[u8]) -> Result<Shader> {
             front::spv::parse_u8_slice(source, &Default::default()).map_err(Failure::from_error)?
         }
     };
+    module.entry_points.retain(|entry| entry.stage == ShaderStage::Compute);
     if language != b"wgsl" {
         // naga has no write-only buffers.
         for (_, variable) in module.global_variables.iter_mut() {

@@ -4,7 +4,7 @@ use crate::parse::Shader;
 use naga::common::wgsl::ToWgsl;
 use naga::{
     AddressSpace, ArraySize, GlobalVariable, ImageClass, ImageDimension, Module, Scalar,
-    ScalarKind, ShaderStage, StorageAccess, Type, TypeInner,
+    ScalarKind, StorageAccess, Type, TypeInner,
 };
 use serde_json::{json, Value};
 
@@ -12,7 +12,6 @@ pub fn describe(shader: &Shader) -> Value {
     let module = &shader.module;
     let variables = module.global_variables.iter();
     let entries = module.entry_points.iter().enumerate();
-    let entries = entries.filter(|(_, entry)| entry.stage == ShaderStage::Compute);
     let entries = entries.map(|(position, entry)| {
         let uses = shader.info.get_entry_point(position);
         let used = module.global_variables.iter().map(|(handle, _)| !uses[handle].is_empty());

@@ -1,9 +1,10 @@
 //! SPIR-V for Vulkan.
 
-use crate::emit::{Request, BOUNDS_CHECKS};
+use crate::emit::Request;
 use crate::failure::{Failure, Result};
 use crate::passes::analyze;
 use naga::back::spv::{self, Capability as Cap};
+use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::Module;
 
 /// The features were checked already. This list keeps naga from shortcuts that need more.
@@ -59,7 +60,10 @@ pub fn write(module: &Module, newest_version: u64, request: &Request) -> Result<
         fake_missing_bindings: false,
         binding_map: as_declared.collect(),
         capabilities: Some(capabilities),
-        bounds_check_policies: BOUNDS_CHECKS,
+        bounds_check_policies: BoundsCheckPolicies {
+            image_load: BoundsCheckPolicy::ReadZeroSkipWrite,
+            ..Default::default()
+        },
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
         force_loop_bounding: false,
         use_storage_input_output_16: false,

@@ -2,8 +2,9 @@
 
 use super::intrinsics::{spelling, with_scalar, Intrinsics};
 use crate::failure::{Failure, Result};
+use crate::passes::builder::{Builder, Value};
 use crate::passes::functions_mut;
-use crate::passes::rewrite::{Builder, Site, Value};
+use crate::passes::rewrite::Site;
 use naga::common::wgsl::TryToWgsl;
 use naga::valid::ModuleInfo;
 use naga::{

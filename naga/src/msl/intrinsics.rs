@@ -3,7 +3,8 @@
 
 use super::{doubles, unexpected};
 use crate::failure::Result;
-use crate::passes::rewrite::{rewrite, Builder, Site, Value};
+use crate::passes::builder::{Builder, Value};
+use crate::passes::rewrite::{rewrite, Pass, Site};
 use crate::passes::{analyze, functions_mut, operands};
 use naga::{
     Arena, BinaryOperator as Op, Block, Expression, Function, FunctionArgument, FunctionResult,
@@ -20,6 +21,17 @@ pub struct Intrinsics {
     /// An MSL expression for each, in which `$0` is the first argument.
     bodies: Vec<String>,
     known: HashMap<(String, Vec<Handle<Type>>), Handle<Function>>,
+    /// The structs that built-in functions return.
+    results: naga::FastIndexMap<PredeclaredType, Handle<Type>>,
+}
+
+impl Pass for Intrinsics {
+    fn expression(&mut self, code: &mut Builder, site: &mut Site) -> Result<Option<Value>> {
+        match replace(self, code, site) {
+            Some(value) => Ok(Some(value)),
+            None => doubles::replace(self, code, site),
+        }
+    }
 }
 
 impl Intrinsics {
@@ -119,16 +131,8 @@ pub fn lower(module: &mut Module) -> Result<Intrinsics> {
     lower_fences(module, &mut intrinsics);
     let info = analyze(module)?;
     doubles::check(module, &info)?;
-    let results = module.special_types.predeclared_types.clone();
-    rewrite(module, &info, &mut |code, mut site| match replace(
-        &mut intrinsics,
-        code,
-        &mut site,
-        &|key| results.get(&key).copied(),
-    ) {
-        Some(value) => Ok(Some(value)),
-        None => doubles::replace(&mut intrinsics, code, &mut site),
-    })?;
+    intrinsics.results = module.special_types.predeclared_types.clone();
+    rewrite(module, &info, &mut intrinsics)?;
     // With their types gone from here, naga leaves out its modf and frexp, which are for float.
     let predeclared = &mut module.special_types.predeclared_types;
     predeclared.retain(|key, _| matches!(key, PredeclaredType::AtomicCompareExchangeWeakResult(_)));
@@ -136,12 +140,7 @@ pub fn lower(module: &mut Module) -> Result<Intrinsics> {
     Ok(intrinsics)
 }
 
-fn replace(
-    intrinsics: &mut Intrinsics,
-    code: &mut Builder,
-    site: &mut Site,
-    predeclared: &dyn Fn(PredeclaredType) -> Option<Handle<Type>>,
-) -> Option<Value> {
+fn replace(intrinsics: &mut Intrinsics, code: &mut Builder, site: &mut Site) -> Option<Value> {
     let (first, ty) = site.operands.first()?.clone();
     let (scalar, result) = (ty.scalar()?, site.result.clone());
     let size = if let TypeInner::Vector { size, .. } = ty { Some(size) } else { None };
@@ -153,14 +152,20 @@ fn replace(
         Expression::Math { fun: Math::Modf, .. } => {
             let fraction = part(site, format!("{x} - metal::trunc({x})"), &ty);
             let whole = part(site, format!("metal::trunc({x})"), &ty);
-            (predeclared(PredeclaredType::ModfResult { size, scalar })?, vec![fraction, whole])
+            (
+                *intrinsics.results.get(&PredeclaredType::ModfResult { size, scalar })?,
+                vec![fraction, whole],
+            )
         }
         Expression::Math { fun: Math::Frexp, .. } => {
             let exponent = with_scalar(&ty, Scalar::I32);
             let split = format!("{} e; auto f = metal::frexp({x}, e);", spelling(&exponent));
             let fraction = part(site, format!("[&] {{ {split} return f; }}()"), &ty);
             let exponent = part(site, format!("[&] {{ {split} return e; }}()"), &exponent);
-            (predeclared(PredeclaredType::FrexpResult { size, scalar })?, vec![fraction, exponent])
+            (
+                *intrinsics.results.get(&PredeclaredType::FrexpResult { size, scalar })?,
+                vec![fraction, exponent],
+            )
         }
         Expression::Math { fun: Math::Inverse, .. } => {
             let TypeInner::Matrix { rows, .. } = ty else { return None };

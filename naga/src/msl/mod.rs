@@ -5,11 +5,10 @@ mod intrinsics;
 mod layout;
 mod tidy;
 
-use crate::emit::{Request, BOUNDS_CHECKS};
+use crate::emit::Request;
 use crate::failure::{Failure, Result};
 use crate::passes::analyze;
 use naga::back::msl;
-use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy::Unchecked};
 use naga::{AddressSpace, Module, TypeInner};
 
 pub fn write(mut module: Module, request: &Request) -> Result<String> {
@@ -23,8 +22,6 @@ pub fn write(mut module: Module, request: &Request) -> Result<String> {
         lang_version: (3, 1),
         per_entry_point_map: [(tidy::ENTRY.into(), resources(&module, request)?)].into(),
         fake_missing_bindings: false,
-        // The library's textures check for themselves.
-        bounds_check_policies: BoundsCheckPolicies { image_load: Unchecked, ..BOUNDS_CHECKS },
         zero_initialize_workgroup_memory: false,
         force_loop_bounding: false,
         ..Default::default()

@@ -22,7 +22,10 @@ pub fn replace_names(module: &mut Module) {
     let types: Vec<_> = module.types.iter().map(|(handle, ty)| (handle, ty.clone())).collect();
     for (handle, mut ty) in types {
         if let TypeInner::Struct { members, .. } = &mut ty.inner {
-            members.iter_mut().for_each(|member| member.name = None);
+            // naga knows its own structs by their members' names.
+            if !module.special_types.predeclared_types.values().any(|own| *own == handle) {
+                members.iter_mut().for_each(|member| member.name = None);
+            }
         }
         if ty.name.is_some()
             || matches!(ty.inner, TypeInner::Struct { .. } | TypeInner::Array { .. })

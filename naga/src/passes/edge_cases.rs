@@ -1,7 +1,8 @@
 //! Results that WGSL defines and naga leaves to the target.
 
 use super::analyze;
-use super::rewrite::{rewrite, Builder, Site, Value};
+use super::builder::{Builder, Value};
+use super::rewrite::{rewrite, Pass, Site};
 use crate::failure::Result;
 use naga::{
     BinaryOperator as Op, Expression, ImageClass, Literal, MathFunction, Module, ScalarKind, Type,
@@ -10,9 +11,17 @@ use naga::{
 
 pub fn define_edge_cases(module: &mut Module) -> Result<()> {
     let info = analyze(module)?;
-    rewrite(module, &info, &mut |code, site| Ok(replace(code, &site)))?;
+    rewrite(module, &info, &mut EdgeCases)?;
     read_depth_as_colour(module);
     Ok(())
+}
+
+struct EdgeCases;
+
+impl Pass for EdgeCases {
+    fn expression(&mut self, code: &mut Builder, site: &mut Site) -> Result<Option<Value>> {
+        Ok(replace(code, site))
+    }
 }
 
 fn replace(code: &mut Builder, site: &Site) -> Option<Value> {

@@ -1,10 +1,13 @@
 //! Changes to a module with one entry point that every target needs.
 
+mod bounds;
+pub mod builder;
 mod edge_cases;
 pub mod operands;
 pub mod rewrite;
 mod zeroing;
 
+pub use bounds::check_bounds;
 pub use edge_cases::define_edge_cases;
 pub use zeroing::zero_group_memory;
 

@@ -1,11 +1,11 @@
 //! Zeroes workgroup memory with all the threads of a group, where naga would use only the first.
 
-use super::rewrite::{Builder, Value};
+use super::builder::{Builder, Value};
 use crate::failure::{Failure, Result};
 use naga::proc::IndexableLength;
 use naga::{
     AddressSpace, Barrier, BinaryOperator as Op, Binding, BuiltIn, Expression, FunctionArgument,
-    Handle, LocalVariable, Module, Scalar, Span, Statement, Type, TypeInner,
+    Handle, Module, Scalar, Statement, Type, TypeInner,
 };
 
 #[derive(Clone, Copy)]
@@ -35,12 +35,11 @@ pub fn zero_group_memory(module: &mut Module) -> Result<()> {
     let entry = &mut module.entry_points[0];
     let threads = entry.workgroup_size.into_iter().fold(1, u32::saturating_mul);
     let function = &mut entry.function;
-    let mut code = Builder::new(&mut module.types, &mut function.expressions);
+    let mut code =
+        Builder::new(&mut module.types, &mut function.expressions, &mut function.local_variables);
     let thread = thread_index(&mut code, &mut function.arguments);
     let ty = code.ty(TypeInner::Scalar(Scalar::U32));
-    let counter = LocalVariable { name: None, ty, init: None };
-    let counter = function.local_variables.append(counter, Span::UNDEFINED);
-    let counter = code.add(Expression::LocalVariable(counter));
+    let counter = code.variable(ty);
     for (variable, path) in targets {
         let variable = code.add(Expression::GlobalVariable(variable));
         let total = values_along(&path.steps);
@@ -98,8 +97,7 @@ fn zero(code: &mut Builder, variable: Value, path: &Path, number: Value) {
         };
     }
     let ty = code.ty(path.leaf.clone());
-    let value = code.add(Expression::ZeroValue(ty));
-    code.store(base, value);
+    code.clear(base, ty);
 }
 
 /// The entry point's `local_invocation_index`, which is added if it takes none.
