@@ -103,6 +103,7 @@ std::string glsl_advice(std::string_view text) {
         {"int16_t", "16-bit integers"},
         {"int64_t", "64-bit integers"},
         {"local_size_x_id", "constants as the workgroup size"},
+        {"constant_id", "specialization constants in constant expressions"},
         {"row_major", "row-major matrices"},
         {"buffer_reference", "buffer addresses"},
         {"uniform sampler1D", "combined image samplers"},
@@ -116,11 +117,9 @@ std::string glsl_advice(std::string_view text) {
             touched.insert(gap);
         }
     }
-    if (touched.empty()) {
-        return "";
-    }
-    return concat(". naga, which reads GLSL for kernlet, lacks ", join(touched, " and "),
-                  ". Compile the shader with `glslangValidator -V` and pass the SPIR-V.");
+    const auto lacks = touched.empty() ? "a few parts of the language" : join(touched, " and ");
+    return concat(". naga, which reads GLSL for kernlet, lacks ", lacks,
+                  ". If `glslangValidator -V` compiles this shader, pass its SPIR-V instead.");
 }
 
 } // namespace kernlet::shader

@@ -45,6 +45,13 @@ Words words_of(std::string_view bytes, std::string_view file) {
     if (bytes.size() != words.size() * 4) {
         throw CompileError(concat(file, ": the SPIR-V is cut off after ", bytes.size(), " bytes"));
     }
+    // The validator refuses a source language that is newer than itself, such as Slang.
+    for (std::size_t at = header_words; at + 1 < words.size() && words[at] >> 16 > 0;
+         at += words[at] >> 16) {
+        if ((words[at] & spv::OpCodeMask) == spv::OpSource && words[at] >> 16 > 1) {
+            words[at + 1] = spv::SourceLanguageUnknown;
+        }
+    }
     return words;
 }
 
