@@ -9,6 +9,9 @@ use naga::proc::Layouter;
 use naga::{AddressSpace, Module, ShaderStage};
 use serde_json::{json, Value};
 
+/// Drivers crash or take minutes on far more. WebGPU promises 8.
+const THREAD_MEMORY_KIB: u64 = 256;
+
 pub struct Request<'a> {
     json: &'a Value,
     pub device: &'a str,
@@ -41,9 +44,10 @@ pub fn emit(shader: Shader, json: &Value) -> Result<(Value, Vec<u8>)> {
     };
     let mut module = specialize(shader, json)?;
     features::check(&module, &request)?;
+    check_thread_memory(&module)?;
     let reply = json!({
         "group_size": module.entry_points[0].workgroup_size,
-        "group_memory": group_memory(&module)?,
+        "group_memory": memory_in(&module, AddressSpace::WorkGroup)?,
     });
     if reply["group_memory"].as_u64() > json["max_group_memory"].as_u64() {
         return Ok((reply, Vec::new()));
@@ -89,10 +93,24 @@ fn explain_constants(module: &Module, error: PipelineConstantError) -> Failure {
     }
 }
 
-fn group_memory(module: &Module) -> Result<u64> {
+/// The bytes of all the variables in one address space.
+fn memory_in(module: &Module, space: AddressSpace) -> Result<u64> {
     let mut layouter = Layouter::default();
     layouter.update(module.to_ctx()).map_err(Failure::from_error)?;
-    let variables = module.global_variables.iter().map(|(_, variable)| variable);
-    let shared = variables.filter(|variable| variable.space == AddressSpace::WorkGroup);
-    Ok(shared.map(|variable| u64::from(layouter[variable.ty].to_stride())).sum())
+    let globals = module.global_variables.iter().map(|(_, global)| (global.space, global.ty));
+    let functions = module.functions.iter().map(|(_, function)| function);
+    let locals = functions
+        .chain([&module.entry_points[0].function])
+        .flat_map(|function| function.local_variables.iter());
+    let all = globals.chain(locals.map(|(_, local)| (AddressSpace::Function, local.ty)));
+    Ok(all.filter(|(of, _)| *of == space).map(|(_, ty)| u64::from(layouter[ty].to_stride())).sum())
+}
+
+fn check_thread_memory(module: &Module) -> Result<()> {
+    let bytes =
+        memory_in(module, AddressSpace::Private)? + memory_in(module, AddressSpace::Function)?;
+    if bytes > THREAD_MEMORY_KIB << 10 {
+        return Err(Failure::new(format!("a thread's own variables take {bytes} bytes, past the limit of {THREAD_MEMORY_KIB} KiB. Use a storage buffer.")));
+    }
+    Ok(())
 }

@@ -20,5 +20,14 @@ inline constexpr std::size_t condition_size = 4096;
 inline constexpr std::size_t bracket_depth = 128;
 /// Operators that one value passes through in one expression.
 inline constexpr std::size_t expression_depth = 2048;
+/// Branches in one chain of `else if`, each of which a compiler nests in the last.
+inline constexpr std::size_t else_branches = 1024;
+/// In WGSL and GLSL, where naga's time grows with the square of either: the declarations at the
+/// top level, and the names and numbers in one function.
+inline constexpr std::size_t declarations = 20'000;
+inline constexpr std::size_t function_words = 100'000;
+/// Of the type of one binding: its levels, and the members of all its structs, repeats counted.
+inline constexpr std::size_t type_depth = 64;
+inline constexpr std::size_t type_members = 100'000;
 
 } // namespace kernlet::shader::bounds

@@ -1,5 +1,6 @@
 #include "shader/interface.hpp"
 
+#include "shader/bounds.hpp"
 #include "shader/type_builder.hpp"
 #include "support/text.hpp"
 
@@ -24,6 +25,15 @@ std::string default_name(const Binding& binding) {
     }
     return binding.group == 0 ? concat("binding", binding.index)
                               : concat("group", binding.group, "_binding", binding.index);
+}
+
+bool is_modest(const Type& type, std::size_t depth, std::size_t& members) {
+    members += type.members.size();
+    return depth <= bounds::type_depth && members <= bounds::type_members &&
+           (!type.element || is_modest(*type.element, depth + 1, members)) &&
+           std::ranges::all_of(type.members, [&](const Member& member) {
+               return is_modest(*member.type, depth + 1, members);
+           });
 }
 
 std::string label_of(const DeclaredConstant& constant) {
@@ -90,7 +100,7 @@ std::string choose_entry(const std::vector<std::string>& names, const std::strin
     return wanted.empty() ? names.front() : wanted;
 }
 
-std::vector<Binding> arrange_bindings(std::vector<Binding> variables) {
+std::vector<Binding> arrange_bindings(std::vector<Binding> variables, std::string_view file) {
     std::ranges::stable_sort(variables, {}, [](const Binding& variable) {
         return std::pair(slot_of(variable), !variable.used);
     });
@@ -110,6 +120,11 @@ std::vector<Binding> arrange_bindings(std::vector<Binding> variables) {
         }
         while (!taken.insert(binding->name).second) {
             binding->name += '_';
+        }
+        if (std::size_t members = 0; binding->type && !is_modest(*binding->type, 0, members)) {
+            throw CompileError(concat(file, ": the type of '", binding->name,
+                                      "' is past the limit of ", bounds::type_depth, " levels or ",
+                                      bounds::type_members, " members"));
         }
         if (binding->texture.combined) {
             const Binding sampler{.name = binding->name + "_sampler",

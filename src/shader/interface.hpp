@@ -11,7 +11,7 @@ std::string choose_entry(const std::vector<std::string>& names, const std::strin
                          std::string_view file);
 
 /// Puts declared variables into positional order, one for each slot, and gives each a name.
-std::vector<Binding> arrange_bindings(std::vector<Binding> variables);
+std::vector<Binding> arrange_bindings(std::vector<Binding> variables, std::string_view file);
 
 /// A block of GLSL or SPIR-V that only wraps one member stands for that member.
 void unwrap_block(Binding& binding);

@@ -1,6 +1,7 @@
 #include "shader/naga.hpp"
 
 #include "shader/respell.hpp"
+#include "shader/source_text.hpp"
 #include "shader/type_builder.hpp"
 #include "support/text.hpp"
 
@@ -113,9 +114,7 @@ json NagaShader::checked(std::string_view reply) const {
         message += glsl_advice(text_);
     }
     const json& at = result["at"];
-    throw source_.error(
-        at.is_null() ? 0 : 1 + std::ranges::count(std::string_view(text_).substr(0, at), '\n'),
-        message);
+    throw source_.error(at.is_null() ? 0 : line_at(text_, at), message);
 }
 
 std::vector<std::string> NagaShader::entries() const {
@@ -173,7 +172,7 @@ std::vector<Binding> NagaShader::bindings(const std::string& entry) const {
             unwrap_block(binding);
         }
     }
-    return arrange_bindings(std::move(variables));
+    return arrange_bindings(std::move(variables), source_.files[0].name);
 }
 
 NagaShader::Output NagaShader::emit(const Program& program,

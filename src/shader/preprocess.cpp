@@ -2,6 +2,7 @@
 
 #include "shader/expansion.hpp"
 #include "shader/language.hpp"
+#include "shader/nesting.hpp"
 #include "shader/source_text.hpp"
 
 #include <algorithm>
@@ -77,7 +78,7 @@ Preprocessed preprocess(const Source& source, Language language, const KernelOpt
     } else {
         expand_directives(result, source, language, options);
     }
-    check_nesting(result);
+    check_nesting(result, language);
     return result;
 }
 

@@ -15,20 +15,6 @@ namespace {
 constexpr std::string_view blanks = " \t\n\v\f";
 constexpr auto npos = std::string_view::npos;
 
-/// The length of the string or character literal at the front of `text`; 1 for a lone quote.
-std::size_t literal_length(std::string_view text) {
-    for (std::size_t i = 1; i < text.size() && text[i] != '\n'; ++i) {
-        if (text[i] == text[0]) {
-            return i + 1;
-        }
-        if (text[0] == '\'' && i > 8) {
-            break;
-        }
-        i += text[i] == '\\' ? 1 : 0;
-    }
-    return 1;
-}
-
 /// The length of the block comment at the front of `text`, or npos if it never ends.
 std::size_t comment_length(std::string_view text, bool nests) {
     int depth = 1;
@@ -44,10 +30,6 @@ std::size_t comment_length(std::string_view text, bool nests) {
         }
     }
     return npos;
-}
-
-std::uint32_t line_at(std::string_view text, std::size_t offset) {
-    return 1 + std::ranges::count(text.substr(0, offset), '\n');
 }
 
 /// A line as an error quotes it: short, and free of bytes that a terminal would act on.
@@ -82,6 +64,23 @@ std::string_view take_line(std::string_view& text) {
 std::string_view trimmed(std::string_view text) {
     text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
     return text.substr(0, text.find_last_not_of(blanks) + 1);
+}
+
+std::size_t literal_length(std::string_view text) {
+    for (std::size_t i = 1; i < text.size() && text[i] != '\n'; ++i) {
+        if (text[i] == text[0]) {
+            return i + 1;
+        }
+        if (text[0] == '\'' && i > 8) {
+            break;
+        }
+        i += text[i] == '\\' ? 1 : 0;
+    }
+    return 1;
+}
+
+std::uint32_t line_at(std::string_view text, std::size_t offset) {
+    return 1 + std::ranges::count(text.substr(0, offset), '\n');
 }
 
 std::string read_shader_file(const std::filesystem::path& file) {
@@ -164,58 +163,6 @@ std::string without_comments(const Preprocessed::File& file, Language language) 
         result += '\n';
     }
     return result;
-}
-
-void check_nesting(const Preprocessed& source) {
-    const std::string_view text = source.text;
-    // One for each open bracket. An item is what stands between two commas or semicolons.
-    struct Level {
-        std::size_t operators = 0;
-        std::size_t deepest_inside = 0;
-        std::size_t deepest_item = 0;
-
-        std::size_t depth() const { return operators + deepest_inside; }
-        void end_item() { *this = {0, 0, std::max(deepest_item, depth())}; }
-    };
-    std::vector<Level> open(1);
-    bool in_number = false;
-    for (std::size_t i = 0; i < text.size(); ++i) {
-        const char c = text[i];
-        in_number =
-            in_number ? is_word(c) || c == '.' : is_digit(c) && (i == 0 || !is_word(text[i - 1]));
-        if (in_number || is_word(c) || c == ' ' || c == '\n') {
-            continue;
-        }
-        if (c == '"' || c == '\'') {
-            i += literal_length(text.substr(i)) - 1;
-        } else if (c == '(' || c == '[' || c == '{') {
-            open.back().operators += c == '[' ? 1 : 0;
-            open.emplace_back();
-        } else if ((c == ')' || c == ']' || c == '}') && open.size() > 1) {
-            const std::size_t inside = std::max(open.back().deepest_item, open.back().depth());
-            open.pop_back();
-            if (c == '}') {
-                open.back().end_item();
-            } else {
-                open.back().deepest_inside = std::max(open.back().deepest_inside, inside);
-            }
-        } else if (c == ',' || c == ';') {
-            open.back().end_item();
-        } else if (std::string_view("+-*/%&|^<>!~?.").find(c) != npos) {
-            ++open.back().operators;
-        }
-        if (open.size() > bounds::bracket_depth + 1) {
-            throw source.error(
-                line_at(text, i),
-                concat("brackets are nested deeper than the limit of ", bounds::bracket_depth));
-        }
-        if (open.back().depth() > bounds::expression_depth) {
-            throw source.error(line_at(text, i),
-                               concat("this expression is longer than the limit of ",
-                                      bounds::expression_depth,
-                                      " operators. Split it into several statements."));
-        }
-    }
 }
 
 CompileError error_in(const Preprocessed::File& file, std::uint32_t line,

@@ -22,6 +22,10 @@ std::string_view take_word(std::string_view& text);
 /// Removes one line from the front of `text`, and returns it without its newline.
 std::string_view take_line(std::string_view& text);
 std::string_view trimmed(std::string_view text);
+/// The length of the string or character literal at the front of `text`; 1 for a lone quote.
+std::size_t literal_length(std::string_view text);
+/// The line that holds the byte at `offset`, counted from 1.
+std::uint32_t line_at(std::string_view text, std::size_t offset);
 
 /// A shader file's bytes. Throws CompileError if it cannot be read or is over the size limit.
 std::string read_shader_file(const std::filesystem::path& file);
@@ -32,9 +36,6 @@ std::string normalized(std::string_view text);
 /// Normalized text with its comments blanked and its continued lines joined. Whatever starts a
 /// line keeps its line number.
 std::string without_comments(const Preprocessed::File& file, Language language);
-
-/// Refuses brackets and expressions that are nested past the limits.
-void check_nesting(const Preprocessed& source);
 
 /// The error for a line of one of the user's files, counted from 1; 0 for the file as a whole.
 CompileError error_in(const Preprocessed::File& file, std::uint32_t line, std::string_view message);

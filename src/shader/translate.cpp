@@ -52,8 +52,11 @@ Program translate_text(const Preprocessed& source, Language language, const Kern
     if (environment.target != Target::spirv) {
         return through_msl(program, std::move(output.code), file, environment);
     }
-    // naga accepts a few things that Vulkan lacks, such as sin of an f64.
-    if (const auto fault = spirv::first_fault(spirv::words_of(output.code, file), false)) {
+    // With unusual number types naga accepts a few things that Vulkan lacks, such as sin of an f64.
+    // The validator's time grows faster than the code, so it is spared otherwise.
+    const spirv::Words words = spirv::words_of(output.code, file);
+    if (const auto fault =
+            spirv::has_unusual_numbers(words) ? spirv::first_fault(words, false) : std::nullopt) {
         throw source.error(0, concat("Vulkan does not allow something in this shader: ", *fault));
     }
     program.code = std::move(output.code);

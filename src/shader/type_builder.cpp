@@ -32,16 +32,20 @@ Spelling spelling_of(Scalar scalar) {
     }
 }
 
-TypeRef repeated(std::string name, TypeRef element, std::uint64_t length, std::uint64_t stride,
-                 std::uint64_t size) {
-    const Scalar scalar = element->scalar;
-    return std::make_shared<const Type>(Type{.kind = Type::Kind::array,
-                                             .name = std::move(name),
-                                             .size = size,
-                                             .scalar = scalar,
-                                             .element = std::move(element),
-                                             .length = length,
-                                             .stride = stride});
+Type repeated(std::string name, TypeRef element, std::uint64_t length, std::uint64_t stride,
+              std::uint64_t size) {
+    return {.kind = Type::Kind::array,
+            .name = std::move(name),
+            .size = size,
+            .scalar = element->scalar,
+            .element = std::move(element),
+            .length = length,
+            .stride = stride};
+}
+
+TypeRef vector_or_matrix(Type type) {
+    type.vector_or_matrix = true;
+    return std::make_shared<const Type>(std::move(type));
 }
 
 } // namespace
@@ -58,9 +62,10 @@ TypeRef TypeBuilder::scalar(Scalar scalar, bool atomic) const {
 TypeRef TypeBuilder::vector(Scalar scalar, std::uint64_t length, std::uint64_t stride) const {
     const Spelling spelling = spelling_of(scalar);
     stride = stride ? stride : size_of(scalar);
-    return repeated(wgsl_ ? concat("vec", length, '<', spelling.wgsl, '>')
-                          : concat(spelling.prefix, "vec", length),
-                    this->scalar(scalar), length, stride, (length - 1) * stride + size_of(scalar));
+    auto name = wgsl_ ? concat("vec", length, '<', spelling.wgsl, '>')
+                      : concat(spelling.prefix, "vec", length);
+    return vector_or_matrix(repeated(std::move(name), this->scalar(scalar), length, stride,
+                                     (length - 1) * stride + size_of(scalar)));
 }
 
 TypeRef TypeBuilder::matrix(Scalar scalar, std::uint64_t columns, std::uint64_t rows,
@@ -70,21 +75,24 @@ TypeRef TypeBuilder::matrix(Scalar scalar, std::uint64_t columns, std::uint64_t 
     auto name = wgsl_ ? concat("mat", columns, 'x', rows, '<', spelling.wgsl, '>')
                       : concat(spelling.prefix, "mat", columns, 'x', rows);
     if (row_major) {
-        return repeated("row_major " + name, vector(scalar, rows, stride), columns, size_of(scalar),
-                        rows * stride);
+        return vector_or_matrix(repeated("row_major " + name, vector(scalar, rows, stride), columns,
+                                         size_of(scalar), rows * stride));
     }
-    return repeated(std::move(name), vector(scalar, rows), columns, stride, columns * stride);
+    return vector_or_matrix(
+        repeated(std::move(name), vector(scalar, rows), columns, stride, columns * stride));
 }
 
 TypeRef TypeBuilder::array(TypeRef element, std::uint64_t length, std::uint64_t stride) const {
     const std::string count = length ? concat(wgsl_ ? ", " : "", length) : "";
-    std::string name = element->name;
+    // Cut short, or deep nesting would take quadratic memory before it is refused.
+    std::string name = element->name.size() < 1000 ? element->name : "...";
     if (wgsl_) {
         name = concat("array<", name, count, '>');
     } else {
         name.insert(std::min(name.find('['), name.size()), concat('[', count, ']'));
     }
-    return repeated(std::move(name), std::move(element), length, stride, length * stride);
+    return std::make_shared<const Type>(
+        repeated(std::move(name), std::move(element), length, stride, length * stride));
 }
 
 TypeRef TypeBuilder::structure(std::string name, std::vector<Member> members, std::uint64_t size) {

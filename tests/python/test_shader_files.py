@@ -112,7 +112,8 @@ def test_each_limit_is_named_under_a_cap_on_memory_and_time(tmp_path):
             "fn f(x: f32) -> f32 { return " + "x + " * 30_000 + "x; }",
             "fn f(x: bool) -> bool { return " + "!" * 30_000 + "x; }",
             "fn f(x: i32) { " + "if x == 1 {} else " * 30_000 + "{} }",
-            chain("const a{1} = a{0};", 500_000),
+            chain("const a{1} = a{0};", 30_000),
+            "fn f() { var x = 0; " + "x += 1;" * 60_000 + "}",
         ]:
             try:
                 kl.entries(source, language="wgsl")
@@ -121,4 +122,4 @@ def test_each_limit_is_named_under_a_cap_on_memory_and_time(tmp_path):
     """
     assert run_script(None, script, FOLDER=str(tmp_path), OPENBLAS_NUM_THREADS="1").split("\n") == [
         "True"
-    ] * 15 + [""]
+    ] * 16 + [""]

@@ -43,7 +43,7 @@ class Reflector {
                 add_variable(each);
             }
         }
-        result_.bindings = arrange_bindings(std::move(result_.bindings));
+        result_.bindings = arrange_bindings(std::move(result_.bindings), module_.file());
         result_.group_size = group_size();
         return std::move(result_);
     }

@@ -11,6 +11,7 @@ namespace kernlet::shader::spirv {
 namespace {
 
 constexpr std::size_t header_words = 5;
+constexpr std::uint32_t capability_word = 2U << 16 | spv::OpCapability;
 
 /// The oldest Vulkan that reads the module, from 1.1 on.
 spv_target_env vulkan_for(const Words& words) {
@@ -55,6 +56,17 @@ Words words_of(std::string_view bytes, std::string_view file) {
     return words;
 }
 
+bool has_unusual_numbers(const Words& words) {
+    for (std::size_t at = header_words; at + 1 < words.size() && words[at] == capability_word;
+         at += 2) {
+        if (words[at + 1] == spv::CapabilityFloat64 || words[at + 1] == spv::CapabilityInt64 ||
+            words[at + 1] == spv::CapabilityInt16) {
+            return true;
+        }
+    }
+    return false;
+}
+
 std::optional<std::string> first_fault(const Words& words, bool scalar_layout) {
     std::string error;
     spvtools::SpirvTools tools(vulkan_for(words));
@@ -92,8 +104,7 @@ Words specialized(const Words& words, const std::vector<SetConstant>& constants,
 }
 
 std::string capability_name(std::uint32_t capability) {
-    const Words module = {spv::MagicNumber, 0x10000, 0, 1, 0, 2U << 16 | spv::OpCapability,
-                          capability};
+    const Words module = {spv::MagicNumber, 0x10000, 0, 1, 0, capability_word, capability};
     std::string text;
     spvtools::SpirvTools(SPV_ENV_UNIVERSAL_1_6)
         .Disassemble(module, &text, SPV_BINARY_TO_TEXT_OPTION_NO_HEADER);

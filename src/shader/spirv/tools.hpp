@@ -9,6 +9,9 @@ namespace kernlet::shader::spirv {
 /// A module's words in the host's byte order. Throws CompileError for other bytes.
 Words words_of(std::string_view bytes, std::string_view file);
 
+/// Whether a module declares 64-bit numbers or 16-bit integers.
+bool has_unusual_numbers(const Words& words);
+
 /// Why Vulkan forbids this module, in one line; nothing if it is valid.
 std::optional<std::string> first_fault(const Words& words, bool scalar_layout);
 
