@@ -7,10 +7,18 @@ template <class T, metal::access access, Dimension dimension> class Texture {
     static constexpr int axes = dimension == d1 ? 1 : dimension == d3 ? 3 : 2;
     static constexpr bool layered = dimension == d2_array || dimension == cube;
     using Position = metal::conditional_t<axes == 1, u32, metal::vec<u32, axes == 3 ? 3 : 2>>;
-    using Coordinates = metal::conditional_t<
-        axes == 1, float, metal::vec<float, axes == 3 || dimension == cube ? 3 : 2>>;
+    using Coordinates =
+        metal::conditional_t<axes == 1, float,
+                             metal::vec<float, axes == 3 || dimension == cube ? 3 : 2>>;
 
   public:
+    // For reflection: the values of shader::TextureType and Binding::writable.
+    using __resource = void;
+    static constexpr int __dimension = dimension;
+    static constexpr int __sample = metal::is_floating_point_v<T> ? 0 : 1 + metal::is_signed_v<T>;
+    static constexpr bool __writable =
+        access == metal::access::write || access == metal::access::read_write;
+
     Texture() = default;
     KERNLET_INLINE Texture(const Image& image) : image_(image) {}
 
@@ -23,7 +31,8 @@ template <class T, metal::access access, Dimension dimension> class Texture {
     /// After the position comes the layer or face, if there are any, and then the level.
     template <class At = Position>
     KERNLET_INLINE metal::vec<T, 4> read(At position, u32 first = 0, u32 second = 0) const {
-        static_assert(access != metal::access::write, "A texture with access::write cannot be read");
+        static_assert(access != metal::access::write,
+                      "A texture with access::write cannot be read");
         const Place place = locate(Position(position), first, second);
         return metal::vec<T, 4>(place.data ? load<W>(image_, place.data, place.index)
                                            : Texel<W>(W(0)));

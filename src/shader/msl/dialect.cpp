@@ -1,0 +1,219 @@
+#include "shader/msl/kernels.hpp"
+#include "shader/msl/library.hpp"
+#include "shader/msl/rewrite.hpp"
+
+#include "shader/source_text.hpp"
+#include "support/text.hpp"
+
+#include <charconv>
+#include <limits>
+
+namespace kernlet::shader::msl {
+namespace {
+
+using Kind = Declaration::Kind;
+
+/// Metal has no double: a literal without a suffix is a float.
+void rewrite_number(Rewrite& rewrite, std::size_t i) {
+    std::string digits(rewrite.tokens[i].text);
+    std::ranges::transform(digits, digits.begin(),
+                           [](char c) { return c >= 'A' && c <= 'Z' ? c + 32 : c; });
+    std::erase(digits, '\'');
+    const bool hex = digits.starts_with("0x");
+    if (digits.find_first_of(hex ? "p" : ".eh") == none) {
+        return;
+    }
+    const std::string_view type = digits.ends_with("bf")  ? "bfloat"
+                                  : digits.ends_with('h') ? "half"
+                                                          : "";
+    double value = 0;
+    const auto [suffix, error] =
+        std::from_chars(digits.data() + (hex ? 2 : 0), digits.data() + digits.size(), value,
+                        hex ? std::chars_format::hex : std::chars_format::general);
+    if (error != std::errc() || !Token{suffix}.is_any({"", "f", "h", "bf"})) {
+        return;
+    }
+    digits.resize(suffix - digits.data());
+    digits += digits.find_first_of(".ep") == none ? ".f" : "f";
+    // NVRTC refuses what the others round.
+    if (value >= 0x1.ffffffp127 || value <= 0x1p-150) {
+        digits = value > 1 ? "INFINITY" : "0.f";
+    }
+    if (!type.empty()) {
+        rewrite.selection.words.insert(type);
+        digits = concat("__types::", type, "(", digits, ")");
+    }
+    rewrite.tokens.replace(i, digits);
+}
+
+void rewrite_pragma(Rewrite& rewrite, std::size_t i) {
+    const std::string_view text = rewrite.tokens[i].text;
+    std::vector<Token> words = lex(text.substr(1));
+    words.resize(std::max<std::size_t>(words.size(), 6));
+    if (words[0].is("pragma") && words[1].is("pack")) {
+        return;
+    }
+    // The host's compilers unroll well enough alone, and forcing them costs compile time.
+    const bool loop =
+        rewrite.target == Target::cuda && rewrite.tokens[i + 1].is_any({"for", "while"});
+    const bool clang = words[1].is("clang") && words[3].is("unroll");
+    const bool counted = words[1].is("unroll") && words[2].kind != Token::Kind::end;
+    if (loop && (words[1].is("nounroll") || (clang && words[5].is("disable")))) {
+        rewrite.tokens.replace(i, "#pragma unroll 1");
+    } else if (loop && (clang || words[1].is("unroll")) && !counted) {
+        rewrite.tokens.replace(i, "#pragma unroll");
+    } else if (const Token& count = words[words[2].is("(") ? 3 : 2];
+               loop && counted && count.kind == Token::Kind::number) {
+        rewrite.tokens.replace(i, concat("#pragma unroll ", count.text));
+    } else {
+        rewrite.tokens.replace(i, "");
+    }
+}
+
+/// Whether an operand may start at the token `i`.
+bool starts_operand(const Tokens& tokens, std::size_t i) {
+    const Token& before = tokens[i - 1];
+    return before.is_word()
+               ? before.is_any({"return", "else", "case"})
+               : !before.is_any({")", "]"}) && !(before.is(">") && before.partner != none);
+}
+
+/// `(float2){1, 2}` is C, which NVRTC does not take.
+void rewrite_compound_literal(Tokens& tokens, std::size_t open) {
+    const std::size_t close = tokens[open].partner;
+    if (tokens[close + 1].is("{") && tokens[open + 1].is_word() && starts_operand(tokens, open) &&
+        !tokens[open - 2].is("operator") && !tokens[open - 3].is("operator") &&
+        type_around(tokens, open + 1).end == close) {
+        tokens.replace(open, "__kl::same<");
+        tokens.replace(close, ">");
+    }
+}
+
+/// Every function is inline, so that the compiler keeps no copy that nothing calls.
+void rewrite_function(Rewrite& rewrite, const Declaration& function) {
+    Tokens& tokens = rewrite.tokens;
+    const Range specifiers = function.specifiers();
+    if (const std::size_t stage = tokens.find(specifiers, {"kernel", "vertex", "fragment"});
+        stage != none && stage != function.name) {
+        tokens.replace(stage, "");
+    }
+    if (function.kind != Kind::function || function.body == none) {
+        return;
+    }
+    const std::size_t is_inline =
+        tokens.find(specifiers, {"inline", "METAL_FUNC", "METAL_INTERNAL"});
+    if (rewrite.module.is_kernel(function)) {
+        tokens.insert_before(function.head, "KERNLET_INLINE");
+        tokens.erase({is_inline, is_inline + 1});
+    } else if (is_inline == none) {
+        tokens.insert_before(function.head, "inline");
+    }
+}
+
+std::string_view unsupported_feature(const Tokens& tokens, std::size_t i) {
+    const Token& word = tokens[i];
+    const bool is_template = tokens[i + 1].is("<");
+    if (word.is_any({"double", "double2", "double3", "double4"})) {
+        return "Metal has no double precision";
+    }
+    if (is_template && matches(word.text, "depth2d* depthcube* texture2d_ms* texture1d_array "
+                                          "texturecube_array texture_buffer")) {
+        return "the supported textures are texture1d, texture2d, texture2d_array, texture3d and "
+               "texturecube";
+    }
+    if (word.is_any({"asm", "__asm", "__asm__"})) {
+        return "inline assembly is not supported";
+    }
+    if (word.text.ends_with("acceleration_structure") ||
+        word.is_any(
+            {"intersector", "intersection_query", "intersection_function_table", "ray_data"}) ||
+        (word.is("raytracing") && tokens[i + 1].is("::"))) {
+        return "ray tracing is not supported";
+    }
+    if ((word.is("mpp") && tokens[i + 1].is("::")) ||
+        (is_template && word.is_any({"tensor", "cooperative_tensor"}))) {
+        return "Metal 4 tensors are not supported";
+    }
+    if (word.is("threadgroup_imageblock") || (is_template && word.is("imageblock"))) {
+        return "imageblocks are not supported";
+    }
+    if (word.is_any({"visible_function_table", "render_command", "compute_command"})) {
+        return "function tables and indirect command buffers are not supported";
+    }
+    if (word.is_any({"os_log", "os_log_default"})) {
+        return "logging from a kernel is not supported";
+    }
+    return word.is("ext_vector_type") ? "write vec<T, N> instead" : "";
+}
+
+} // namespace
+
+void refuse_unsupported(const Rewrite& rewrite) {
+    const Tokens& tokens = rewrite.tokens;
+    rewrite.for_each_token([&](std::size_t i) {
+        if (tokens[i].is_word() && rewrite.module.find(tokens[i].text).empty()) {
+            if (const std::string_view reason = unsupported_feature(tokens, i); !reason.empty()) {
+                throw tokens.error(i, concat("'", tokens[i].text, "' cannot be used: ", reason));
+            }
+        }
+    });
+}
+
+void rewrite_dialect(Rewrite& rewrite) {
+    Tokens& tokens = rewrite.tokens;
+    rewrite.for_each_token([&](std::size_t i) {
+        const Token& token = tokens[i];
+        if (token.kind == Token::Kind::number) {
+            rewrite_number(rewrite, i);
+        } else if (token.kind == Token::Kind::pragma) {
+            rewrite_pragma(rewrite, i);
+        } else if (token.is("(")) {
+            rewrite_compound_literal(tokens, i);
+        } else if (token.is("::") &&
+                   (starts_operand(tokens, i) || is_address_space(tokens, i - 1) ||
+                    tokens[i - 1].is_any({"using", "const", "namespace"}))) {
+            tokens.replace(i, "::kernlet::msl::");
+        }
+    });
+    for (const Declaration* declaration : rewrite.selection.declarations) {
+        if (declaration->kind == Kind::function || declaration->kind == Kind::instantiation) {
+            rewrite_function(rewrite, *declaration);
+        }
+    }
+}
+
+bool rewrite_global_builtins(Rewrite& rewrite) {
+    Tokens& tokens = rewrite.tokens;
+    std::unordered_map<std::string_view, std::string> locals;
+    for (const Declaration* declaration : rewrite.selection.declarations) {
+        const Attribute* builtin = builtin_attribute(tokens, declaration->specifiers());
+        if (declaration->kind == Kind::variable && builtin && !declaration->declarators.empty()) {
+            const std::string_view name = tokens[declaration->declarators[0].name].text;
+            tokens.insert_before(declaration->head, "extern");
+            locals[name] =
+                concat("const auto ", name, " = __kl::builtin_value<decltype(", name,
+                       ")>(::kernlet::execution::current_thread().", builtin->name, ");");
+        }
+    }
+    rewrite.for_each_declaration([&](const Declaration& function) {
+        if (locals.empty() || function.kind != Kind::function || function.body == none) {
+            return;
+        }
+        Names hidden;
+        for (const Range parameter : tokens.split(tokens.inside(function.parameters))) {
+            hidden.insert(tokens[declarator_name(tokens, parameter)].text);
+        }
+        std::string prologue;
+        for (const Token& token : tokens[tokens.inside(function.body)]) {
+            if (locals.contains(token.text) && hidden.insert(token.text).second) {
+                prologue += locals[token.text];
+            }
+        }
+        if (!prologue.empty()) {
+            tokens.wrap({function.body, function.range.end}, "{" + prologue, "}");
+        }
+    });
+    return !locals.empty();
+}
+
+} // namespace kernlet::shader::msl

@@ -1,0 +1,114 @@
+#include "shader/msl/library.hpp"
+
+#include "shader/source_text.hpp"
+#include "support/embedded.hpp"
+#include "support/text.hpp"
+
+namespace kernlet {
+std::span<const EmbeddedFile> msl_library();
+}
+
+namespace kernlet::shader::msl {
+namespace {
+
+struct Part {
+    std::string_view file;
+    /// Patterns for the words that call for it. With none it is always there.
+    std::string_view wanted_by;
+    /// Words that call for the earlier parts that it builds on.
+    std::string_view needs;
+};
+
+constexpr std::string_view texture_words =
+    "texture1d texture2d* texture3d texturecube sampler access";
+
+// Parsing the library is most of the time that a small kernel takes to compile.
+constexpr Part parts[] = {
+    {"traits.h"},
+    {"constants.h"},
+    {"float16.h"},
+    {"vector.h"},
+    {"lanes.h"},
+    {"operators.h"},
+    {"double.h", "double*"},
+    {"common.h"},
+    {"math.h"},
+    {"arguments.h"},
+    {"layout_codes.h", "__kl::writer"},
+    {"layout.h", "__kl::writer"},
+    {"conditional.h", "__kl::chosen"},
+    {"type_traits.h",
+     "is_* remove_* add_* make_signed* make_unsigned* make_scalar decay* common_type* "
+     "underlying_type* conjunction* disjunction* negation* alignment_of* move forward"},
+    {"limits.h", "*numeric_limits _numeric_limits_impl"},
+    {"array.h", "array"},
+    {"geometric.h", "dot cross length* distance* normalize faceforward reflect refract"},
+    {"math_modes.h", "fast precise", "dot"},
+    {"integer.h", "absdiff addsat clz ctz extract_bits hadd insert_bits mad24 madhi madsat mul24 "
+                  "mulhi popcount reverse_bits rhadd rotate subsat"},
+    {"packing.h", "pack_float_to_* pack_half_to_* unpack_unorm* unpack_snorm*"},
+    {"matrix.h", "matrix *2x2 *2x3 *2x4 *3x2 *3x3 *3x4 *4x2 *4x3 *4x4 transpose determinant",
+     "dot"},
+    {"simd_types.h",
+     "simd vector_* matrix_* simd_bool simd_char* simd_uchar* simd_short* simd_ushort* "
+     "simd_int* simd_uint* simd_long* simd_ulong* simd_half* simd_float* simd_packed_*",
+     "matrix"},
+    {"execution/synchronization.h"},
+    {"execution/atomic.h", "atomic* _atomic"},
+    {"execution/simd.h", "simd_* quad_* __is_valid_simdgroup_type"},
+    {"execution/simdgroup_matrix.h", "simdgroup_* make_filled_simdgroup_matrix", "simd_sum"},
+    {"texture_sampler.h", texture_words},
+    {"texture_texels.h", texture_words},
+    {"texture_filtering.h", texture_words},
+    {"texture.h", texture_words, "dot is_same"},
+    {"checked.h", "__kl::checked"},
+};
+
+std::string_view take_pattern(std::string_view& patterns) {
+    const std::string_view pattern = patterns.substr(0, patterns.find(' '));
+    patterns.remove_prefix(std::min(pattern.size() + 1, patterns.size()));
+    return pattern;
+}
+
+std::string paste(std::string_view name) {
+    const auto files = msl_library();
+    return concat("#line 1 \"kernlet/", name, "\"\n",
+                  std::ranges::find(files, name, &EmbeddedFile::name)->text);
+}
+
+} // namespace
+
+bool matches(std::string_view name, std::string_view patterns) {
+    while (!patterns.empty()) {
+        const std::string_view pattern = take_pattern(patterns);
+        if (pattern.starts_with('*') ? name.ends_with(pattern.substr(1))
+            : pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
+                                     : name == pattern) {
+            return true;
+        }
+    }
+    return false;
+}
+
+std::string library_before(Names words, Target target) {
+    std::string text;
+    for (auto part = std::rbegin(parts); part != std::rend(parts); ++part) {
+        const auto wants = [&](std::string_view word) { return matches(word, part->wanted_by); };
+        if (part->wanted_by.empty() || std::ranges::any_of(words, wants)) {
+            text.insert(0, paste(part->file));
+            for (std::string_view needs = part->needs; !needs.empty();) {
+                words.insert(take_pattern(needs));
+            }
+        }
+    }
+    return paste("execution/contract.h") +
+           paste(target == Target::cuda ? "execution/cuda.h" : "execution/cpu.h") +
+           "namespace kernlet::msl {\n" + text;
+}
+
+std::string library_after(Target target) {
+    return "}\n" + paste("execution/launch.h") +
+           paste(target == Target::cuda ? "execution/cuda_launch.h" : "execution/cpu_launch.h");
+}
+
+} // namespace kernlet::shader::msl

@@ -1,0 +1,136 @@
+// The operators of vectors, half and bfloat.
+
+namespace __kl {
+/// Arithmetic on one lane. A float holds the exact result of a half or bfloat operation closely
+/// enough that rounding it again gives the correctly rounded one.
+#define KERNLET_LANE_OPERATION(name, op)                                                           \
+    struct name {                                                                                  \
+        template <class T> KERNLET_INLINE constexpr T operator()(T a, T b) const {                 \
+            if constexpr (rank<T> == narrow_rank) {                                                \
+                return narrow(a, b);                                                               \
+            } else {                                                                               \
+                return a op b;                                                                     \
+            }                                                                                      \
+        }                                                                                          \
+        template <class T> static KERNLET_INLINE constexpr T narrow(T a, T b) {                    \
+            KERNLET_HALF_INSTRUCTION(name)                                                         \
+            return float(a) op float(b);                                                           \
+        }                                                                                          \
+    };
+
+#if KERNLET_CUDA && __CUDA_ARCH__ >= 530
+#define KERNLET_HALF_OPERATION(name)                                                               \
+    KERNLET_INLINE half half_##name(half a, half b) {                                              \
+        asm(#name ".f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits));                                \
+        return a;                                                                                  \
+    }
+KERNLET_HALF_OPERATION(add)
+KERNLET_HALF_OPERATION(sub)
+KERNLET_HALF_OPERATION(mul)
+KERNLET_INLINE half half_divide(half a, half b) { return float(a) / float(b); }
+#define KERNLET_HALF_INSTRUCTION(name)                                                             \
+    if constexpr (is_same_v<T, half>) {                                                            \
+        if (!compiling()) {                                                                        \
+            return half_##name(a, b);                                                              \
+        }                                                                                          \
+    }
+#else
+#define KERNLET_HALF_INSTRUCTION(name)
+#endif
+KERNLET_LANE_OPERATION(add, +)
+KERNLET_LANE_OPERATION(sub, -)
+KERNLET_LANE_OPERATION(mul, *)
+KERNLET_LANE_OPERATION(divide, /)
+
+/// A lane in a type that the built-in operators take.
+template <class T> using builtin = conditional_t<rank<T> == narrow_rank, float, T>;
+
+/// What a shift gives: the counts may be of any integer type.
+template <class A, class B>
+using shifted_t = integer_t<conditional_t<(shape<A>::lanes > 1), A, like<B, A>>>;
+
+namespace values {
+#define KERNLET_ASSIGNMENT(op)                                                                     \
+    template <class T, int N, bool P, class B>                                                     \
+    KERNLET_INLINE constexpr auto operator op##=(vector<T, N, P>& a, B b)->decltype(a = a op b) {  \
+        return a = a op b;                                                                         \
+    }
+#define KERNLET_ARITHMETIC(op, Operation)                                                          \
+    template <class A, class B, class R = common_t<A, B>>                                          \
+    KERNLET_INLINE constexpr R operator op(A a, B b) {                                             \
+        return each<R>(Operation{}, R(a), R(b));                                                   \
+    }                                                                                              \
+    template <class F, class B>                                                                    \
+    KERNLET_INLINE constexpr auto operator op##=(narrow_float<F>& a, B b)->decltype(a = a op b) {  \
+        return a = a op b;                                                                         \
+    }                                                                                              \
+    KERNLET_ASSIGNMENT(op)
+KERNLET_ARITHMETIC(+, add)
+KERNLET_ARITHMETIC(-, sub)
+KERNLET_ARITHMETIC(*, mul)
+KERNLET_ARITHMETIC(/, divide)
+
+#define KERNLET_INTEGER_OPERATOR(op)                                                               \
+    template <class A, class B, class R = integer_t<A, B>>                                         \
+    KERNLET_INLINE constexpr R operator op(A a, B b) {                                             \
+        return each<R>([](auto p, auto q) { return p op q; }, R(a), R(b));                         \
+    }                                                                                              \
+    KERNLET_ASSIGNMENT(op)
+KERNLET_INTEGER_OPERATOR(%)
+KERNLET_INTEGER_OPERATOR(&)
+KERNLET_INTEGER_OPERATOR(|)
+KERNLET_INTEGER_OPERATOR(^)
+
+// Metal reads only as many bits of the count as the lane's width needs.
+#define KERNLET_SHIFT(op)                                                                          \
+    template <class A, class B, class R = shifted_t<A, B>, class = integer_t<B>>                   \
+    KERNLET_INLINE constexpr R operator op(A a, B b) {                                             \
+        return each<R>([](auto p, auto q) { return p op(q & (8 * sizeof p - 1)); }, R(a), R(b));   \
+    }                                                                                              \
+    KERNLET_ASSIGNMENT(op)
+KERNLET_SHIFT(<<)
+KERNLET_SHIFT(>>)
+
+#define KERNLET_COMPARISON(op, condition)                                                          \
+    template <class A, class B, class R = common_t<A, B>, enable_if_t<condition, int> = 0>         \
+    KERNLET_INLINE constexpr like<R, bool> operator op(A a, B b) {                                 \
+        using T = builtin<scalar_of<R>>;                                                           \
+        return each<like<R, bool>>([](T p, T q) { return p op q; }, R(a), R(b));                   \
+    }
+KERNLET_COMPARISON(==, true)
+KERNLET_COMPARISON(!=, true)
+KERNLET_COMPARISON(<, true)
+KERNLET_COMPARISON(<=, true)
+KERNLET_COMPARISON(>, true)
+KERNLET_COMPARISON(>=, true)
+// Scalars keep the built-in ones, which stop early.
+KERNLET_COMPARISON(&&, (shape<R>::lanes > 1))
+KERNLET_COMPARISON(||, (shape<R>::lanes > 1))
+
+template <class F> KERNLET_INLINE constexpr narrow_float<F> operator-(narrow_float<F> a) {
+    return a.from_bits(a.bits ^ 0x8000);
+}
+template <class T, int N, bool P> KERNLET_INLINE constexpr auto operator-(vector<T, N, P> a) {
+    return each<vector<T, N>>([](T p) { return -p; }, a);
+}
+template <class T, int N, bool P> KERNLET_INLINE constexpr auto operator~(vector<T, N, P> a) {
+    return each<vector<T, N>>([](T p) { return ~p; }, a);
+}
+template <class T, int N, bool P> KERNLET_INLINE constexpr auto operator!(vector<T, N, P> a) {
+    return each<vector<bool, N>>([](T p) { return !p; }, a);
+}
+template <class A, class R = common_t<A>> KERNLET_INLINE constexpr R operator+(A a) { return a; }
+
+#define KERNLET_STEP(op, update)                                                                   \
+    template <class A, class = common_t<A>> KERNLET_INLINE constexpr A& operator op(A& a) {        \
+        return a update 1;                                                                         \
+    }                                                                                              \
+    template <class A, class = common_t<A>> KERNLET_INLINE constexpr A operator op(A& a, int) {    \
+        const A before = a;                                                                        \
+        a update 1;                                                                                \
+        return before;                                                                             \
+    }
+KERNLET_STEP(++, +=)
+KERNLET_STEP(--, -=)
+} // namespace values
+} // namespace __kl
