@@ -48,14 +48,16 @@ void read_group_limits(const Tokens& tokens, const Declaration& kernel, Constant
     }
 }
 
+bool uses_simd_groups(const Selection& selection) {
+    return std::ranges::any_of(selection.calls, [](std::string_view name) {
+        return matches(name, "simd_* quad_* simdgroup_* make_filled_simdgroup_matrix") &&
+               !matches(name, "*2 *3 *4");
+    });
+}
+
 /// The macros that tell the launchers what the kernel needs.
 std::string write_facts(const Rewrite& rewrite, const Signature& signature, const Program& program,
                         bool generated, bool global_builtins) {
-    const auto calls = [&](std::string_view patterns, std::string_view exceptions = {}) {
-        return std::ranges::any_of(rewrite.selection.calls, [&](std::string_view name) {
-            return matches(name, patterns) && !matches(name, exceptions);
-        });
-    };
     const bool group_ids =
         std::ranges::any_of(signature.parameters, [](const Parameter& parameter) {
             return parameter.source == Parameter::Source::builtin &&
@@ -65,7 +67,7 @@ std::string write_facts(const Rewrite& rewrite, const Signature& signature, cons
         {"CUDA", rewrite.target == Target::cuda},
         {"CPU", rewrite.target == Target::cpu},
         {"BARRIERS", rewrite.selection.words.contains("threadgroup_barrier")},
-        {"SIMD", calls("simd_* quad_* simdgroup_* make_filled_simdgroup_matrix", "*2 *3 *4")},
+        {"SIMD", uses_simd_groups(rewrite.selection)},
         {"GROUP_IDS", group_ids || global_builtins},
         {"WHOLE_GROUPS", generated},
         {"NO_ALIAS", generated},
@@ -138,6 +140,9 @@ Program translate(const Preprocessed& source, const KernelOptions& options,
         program.read_layouts = [records = describe_records(rewrite)](auto& bindings, auto table) {
             read_layouts(records, bindings, table);
         };
+    }
+    if (rewrite.target == Target::cpu && uses_simd_groups(rewrite.selection)) {
+        mark_convergence(rewrite);
     }
     expose_kernel(tokens, entry);
 

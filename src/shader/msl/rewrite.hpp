@@ -57,4 +57,7 @@ std::optional<Range> buffer_pointee(const Tokens& tokens, std::size_t i);
 /// Replaces pointers to buffers by a class that knows the buffer's bounds.
 void rewrite_checked_pointers(Rewrite& rewrite);
 
+/// Marks the way to each SIMD-group function, so that lanes on the CPU meet as they do on a GPU.
+void mark_convergence(Rewrite& rewrite);
+
 } // namespace kernlet::shader::msl

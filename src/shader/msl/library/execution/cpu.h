@@ -139,23 +139,23 @@ struct Round {
     }
 };
 
-/// Stands before a statement. They are numbered from 1 in each function.
+/// Stands before a statement. They are numbered from 1, in the order of the text.
 KERNLET_INLINE void reach(u32 statement) {
     u64& step = scheduler.current->position->step;
     step = (step >> 32 << 32) | statement << 12;
 }
 
 /// `rejoin((Detour(n), operand))` stands for an operand of ?:, && or || that some lanes skip.
+/// It takes no step of its statement, since those lanes could not count it.
 struct Detour : Position {
     KERNLET_INLINE explicit Detour(u32 number) {
         Scope::enter(*this, 0);
-        // After all that a call made at the same step may do.
-        step = 0xffffffff00000000 | number << 12;
+        step = u64(number) << 32;
     }
 };
-template <class T> KERNLET_INLINE T rejoin(T value) {
+template <class T> KERNLET_INLINE T rejoin(T&& value) {
     scheduler.current->position = scheduler.current->position->outer;
-    return value;
+    return static_cast<T&&>(value);
 }
 
 /// Waits for the other lanes that come this way. `combine` has then run, once for all.

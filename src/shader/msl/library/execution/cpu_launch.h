@@ -55,19 +55,20 @@ static u32 depth_of(const Position* position) {
     return position ? depth_of(position->outer) + 1 : 0;
 }
 
-/// Below 0 if `a` is behind `b`, comparing from the outermost scope inwards.
-static int compare(const Position* a, u32 a_depth, const Position* b, u32 b_depth) {
+/// The outermost scope in which they differ decides.
+static bool is_behind(const Position* a, const Position* b) {
+    u32 a_depth = depth_of(a), b_depth = depth_of(b);
     for (; a_depth > b_depth; --a_depth) {
         a = a->outer;
     }
     for (; b_depth > a_depth; --b_depth) {
         b = b->outer;
     }
-    int order = 0;
+    bool behind = false;
     for (; a; a = a->outer, b = b->outer) {
-        order = a->step == b->step ? order : a->step < b->step ? -1 : 1;
+        behind = a->step == b->step ? behind : a->step < b->step;
     }
-    return order;
+    return behind;
 }
 
 /// The waiting lanes that are where `leader` is.
@@ -89,11 +90,7 @@ static void release_lanes() {
     for (u32 rest = scheduler.waiting & ~mask; rest != 0;) {
         const Fiber* const other = scheduler.lanes + lowest_bit(rest);
         const u32 others = companions(*other);
-        const Position *a = other->position, *b = leader->position;
-        const u32 a_depth = depth_of(a), b_depth = depth_of(b);
-        const int order = compare(a, a_depth, b, b_depth);
-        // At a tie the deeper lanes are on a detour, which follows the other lanes' operation.
-        if (order < 0 || (order == 0 && a_depth < b_depth)) {
+        if (is_behind(other->position, leader->position)) {
             leader = other;
             mask = others;
         }
