@@ -73,9 +73,32 @@ void rewrite_pragma(Rewrite& rewrite, std::size_t i) {
 /// Whether an operand may start at the token `i`.
 bool starts_operand(const Tokens& tokens, std::size_t i) {
     const Token& before = tokens[i - 1];
-    return before.is_word()
-               ? before.is_any({"return", "else", "case"})
-               : !before.is_any({")", "]"}) && !(before.is(">") && before.partner != none);
+    if (before.is(">")) {
+        return before.partner == none && tokens[i].spaced;
+    }
+    return before.is_word() ? before.is_any({"return", "else", "case"})
+                            : !before.is_any({")", "]"});
+}
+
+/// Public kernels extend the library as Apple's headers build it, with calls such as
+/// `__metal_exp(x, __METAL_FAST_MATH__)`.
+void rewrite_private_builtin(Rewrite& rewrite, std::size_t i) {
+    Tokens& tokens = rewrite.tokens;
+    const std::string_view name = tokens[i].text.substr(std::string_view("__metal_").size());
+    const std::size_t close = tokens[i + 1].partner;
+    if (name == "get_simdgroup_size") {
+        tokens.replace(i, "(32 +");
+        tokens.insert_after(close, ")");
+        return;
+    }
+    tokens.replace(i, concat("::kernlet::msl::metal::", name));
+    rewrite.selection.words.insert(name);
+    rewrite.selection.calls.insert(name);
+    if (tokens[close - 1].text.ends_with("_MATH__")) {
+        tokens.erase({close - 2, close});
+    } else if (name == "frexp" && tokens[close - 2].is("&")) {
+        tokens.replace(close - 2, "");
+    }
 }
 
 /// `(float2){1, 2}` is C, which NVRTC does not take.
@@ -167,6 +190,8 @@ void rewrite_dialect(Rewrite& rewrite) {
             rewrite_number(rewrite, i);
         } else if (token.kind == Token::Kind::pragma) {
             rewrite_pragma(rewrite, i);
+        } else if (token.text.starts_with("__metal_") && tokens[i + 1].is("(")) {
+            rewrite_private_builtin(rewrite, i);
         } else if (token.is("(")) {
             rewrite_compound_literal(tokens, i);
         } else if (token.is("::") &&
@@ -175,6 +200,15 @@ void rewrite_dialect(Rewrite& rewrite) {
             tokens.replace(i, "::kernlet::msl::");
         }
     });
+    // Other passes add methods, and clang lets no struct have those that only a typedef names.
+    for (const Record& record : rewrite.records) {
+        const std::size_t after = tokens.next(record.body);
+        if (record.name == none && tokens[record.keyword - 1].is("typedef")) {
+            const bool plain = tokens[after].is_word() && tokens[after + 1].is(";");
+            tokens.insert_before(record.body, plain ? std::string(tokens[after].text)
+                                                    : concat("__struct", after));
+        }
+    }
     for (const Declaration* declaration : rewrite.selection.declarations) {
         if (declaration->kind == Kind::function || declaration->kind == Kind::instantiation) {
             rewrite_function(rewrite, *declaration);

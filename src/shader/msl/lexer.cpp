@@ -66,17 +66,33 @@ Token first_token(std::string_view text) {
 bool is_library_template(const Token& name) {
     const std::string_view text = name.text;
     for (const std::string_view prefix :
-         {"is_", "remove_", "make_", "add_", "texture1d", "texture2d", "texture3d", "texturecube",
-          "depth2d", "depthcube"}) {
+         {"is_", "__is_", "remove_", "make_", "add_", "texture1d", "texture2d", "texture3d",
+          "texturecube", "depth2d", "depthcube"}) {
         if (text.starts_with(prefix)) {
             return true;
         }
     }
     return text.ends_with("_t") || text.ends_with("_v") || text.ends_with("_cast") ||
-           name.is_any({"template", "vec", "packed_vec", "matrix", "array", "array_ref", "as_type",
-                        "numeric_limits", "_numeric_limits_impl", "atomic", "_atomic", "enable_if",
-                        "conditional", "integral_constant", "bool_constant", "vec_elements",
-                        "simdgroup_matrix", "texture_buffer", "declval"});
+           name.is_any({"template",
+                        "vec",
+                        "packed_vec",
+                        "matrix",
+                        "array",
+                        "array_ref",
+                        "as_type",
+                        "numeric_limits",
+                        "_numeric_limits_impl",
+                        "atomic",
+                        "_atomic",
+                        "enable_if",
+                        "conditional",
+                        "integral_constant",
+                        "bool_constant",
+                        "vec_elements",
+                        "simdgroup_matrix",
+                        "texture_buffer",
+                        "declval",
+                        "uniform"});
 }
 
 /// Tells a template's `<` from a comparison by the name before it.

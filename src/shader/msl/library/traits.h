@@ -65,6 +65,10 @@ template <class T> struct remove_cv<volatile T> { using type = T; };
 template <class T> struct remove_cv<const volatile T> { using type = T; };
 template <class T> using remove_cv_t = typename remove_cv<T>::type;
 
+/// A promise that all threads have the same value, which changes nothing here.
+template <class T> using uniform = T;
+template <class T> constexpr T make_uniform(T value) { return value; }
+
 // So that `using namespace raytracing` does not stop the other kernels of a file.
 namespace raytracing {}
 } // namespace metal
