@@ -99,8 +99,7 @@ struct Field {
 
 /// The dtype of a C++ type: its scalar, or for any other trivially copyable type an opaque struct.
 template <class T>
-    requires std::is_trivially_copyable_v<T>
-DType dtype_of() {
+requires std::is_trivially_copyable_v<T> DType dtype_of() {
     if constexpr (std::is_same_v<T, bool>) {
         return Scalar::boolean;
     } else if constexpr (std::is_same_v<T, std::byte>) {

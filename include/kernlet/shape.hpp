@@ -21,10 +21,7 @@ class KERNLET_API Shape {
     Shape() = default;
     Shape(std::integral auto length) { append(length); }
     template <std::integral... Lengths>
-        requires(sizeof...(Lengths) > 1)
-    Shape(Lengths... lengths) {
-        (append(lengths), ...);
-    }
+    requires(sizeof...(Lengths) > 1) Shape(Lengths... lengths) { (append(lengths), ...); }
 
     /// Adds a last dimension. A negative length or a ninth dimension is an ArgumentError.
     void append(std::int64_t length);

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <kernlet/dtype.hpp>
+#include <kernlet/export.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace kernlet {
+
+namespace runtime {
+class Layout;
+}
+
+/// One of a kernel's parameters, as the shader declares it.
+struct KERNLET_API Binding {
+    std::string name;
+    /// "storage", "uniform", "push_constant", "texture", "sampler" or "threadgroup".
+    std::string_view kind;
+    bool writable = false;
+    /// Whether this entry point needs it.
+    bool used = true;
+    std::uint32_t group = 0;
+    std::uint32_t index = 0;
+    /// As the shader spells it.
+    std::string type;
+    /// One element, with the shader's offsets and padding. Textures and samplers have none.
+    std::optional<DType> dtype;
+    /// Whether its length is left to the argument.
+    bool runtime_sized = false;
+    /// The fewest bytes that its argument may have.
+    std::size_t min_size = 0;
+
+    /// For a struct that ends in a runtime-sized array: its dtype with `length` elements there.
+    DType sized(std::size_t length) const;
+    /// Whether a buffer of this dtype and shape fits.
+    bool accepts(const DType& buffer_dtype, const Shape& shape) const;
+
+    std::shared_ptr<const runtime::Layout> layout;
+};
+
+} // namespace kernlet

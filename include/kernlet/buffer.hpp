@@ -1,0 +1,112 @@
+#pragma once
+
+#include <kernlet/dtype.hpp>
+#include <kernlet/export.hpp>
+#include <kernlet/future.hpp>
+#include <kernlet/shape.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <ranges>
+#include <span>
+#include <vector>
+
+namespace kernlet {
+
+namespace runtime {
+class Storage;
+}
+class Device;
+class Readback;
+
+/// Elements that lie back to back in host memory: a std::vector, std::array or std::span.
+template <class Range>
+concept HostRange = std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
+    std::is_trivially_copyable_v<std::ranges::range_value_t<Range>>;
+
+/// A C-contiguous device array. Copies of it, and its views, share the memory.
+class KERNLET_API Buffer {
+  public:
+    Buffer(std::shared_ptr<runtime::Storage> storage, std::size_t offset, const Shape& shape,
+           const DType& dtype);
+
+    const Shape& shape() const { return shape_; }
+    const DType& dtype() const { return dtype_; }
+    std::size_t nbytes() const { return shape_.count() * dtype_.size(); }
+    /// The length of the first axis.
+    std::size_t size() const;
+    Device device() const;
+
+    /// Whether it came from `shared` or `wrap`.
+    bool is_shared() const;
+    /// Whether host and device address the same bytes. False for a `wrap` that is mirrored.
+    bool zero_copy() const;
+    /// A shared buffer's live memory, safe to touch while no queued work uses the buffer.
+    std::span<std::byte> host_bytes() const;
+    template <class T> std::span<T> host() const {
+        require(dtype_of<T>());
+        return {reinterpret_cast<T*>(host_bytes().data()), nbytes() / sizeof(T)};
+    }
+
+    /// Rows `begin` to `end` of the first axis.
+    Buffer slice(std::size_t begin, std::size_t end) const;
+    Buffer reshape(const Shape& shape) const;
+    /// The same bytes as another type. The last axis grows or shrinks to fit.
+    Buffer view(const DType& dtype) const;
+
+    /// Overwrites it in queue order. `bytes` may be reused at once.
+    void write_bytes(std::span<const std::byte> bytes) const;
+    template <HostRange Range> void write(const Range& data) const {
+        require(dtype_of<std::ranges::range_value_t<Range>>());
+        write_bytes(std::as_bytes(std::span(data)));
+    }
+    /// Copies a buffer of the same device, dtype and size. The two may overlap.
+    void write(const Buffer& source) const;
+
+    /// Waits, and copies it to `bytes`.
+    void read_bytes(std::span<std::byte> bytes) const;
+    /// Waits, and returns a copy in recycled host memory, which is much faster than fresh pages.
+    std::shared_ptr<std::byte> to_host() const;
+    /// Waits, and returns a copy. `T` must be its dtype, a struct of that size, or std::byte.
+    template <class T> std::vector<T> to_vector() const {
+        require(dtype_of<T>(), std::is_same_v<T, std::byte>);
+        std::vector<T> result(nbytes() / sizeof(T));
+        read_bytes(std::as_writable_bytes(std::span(result)));
+        return result;
+    }
+    /// Queues a copy of the buffer as it stands at this point in the queue.
+    Readback read() const;
+
+    /// Where other libraries on this device find the first element. See Device::interop.
+    /// The memory is not reused before all work on the hardware has been waited for.
+    std::uintptr_t export_address() const;
+
+    const std::shared_ptr<runtime::Storage>& storage() const { return storage_; }
+    /// Bytes from the start of `storage()`.
+    std::size_t offset() const { return offset_; }
+
+  private:
+    void require(const DType& element, bool raw = false) const;
+
+    std::shared_ptr<runtime::Storage> storage_;
+    std::size_t offset_;
+    Shape shape_;
+    DType dtype_;
+};
+
+/// A future with a buffer's contents.
+class KERNLET_API Readback : public Future {
+  public:
+    Readback(Future future, Buffer copy) : Future(std::move(future)), copy_(std::move(copy)) {}
+
+    /// The copy: a shared buffer, filled once the future is done.
+    const Buffer& buffer() const { return copy_; }
+    /// Waits for the copy and returns it.
+    template <class T> std::vector<T> to_vector() const { return copy_.to_vector<T>(); }
+
+  private:
+    Buffer copy_;
+};
+
+} // namespace kernlet

@@ -1,0 +1,4 @@
+#pragma once
+
+#include <kernlet/device.hpp>
+#include <kernlet/error.hpp>

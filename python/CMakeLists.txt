@@ -1,0 +1,22 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${bindings})
+target_include_directories(_core PRIVATE "${PROJECT_SOURCE_DIR}/src")
+target_compile_definitions(_core PRIVATE KERNLET_VERSION="${PROJECT_VERSION}")
+target_link_libraries(_core PRIVATE kernlet Python::NumPy)
+
+# <build>/python holds an importable package, whose Python files are links to the sources.
+set(package "${CMAKE_CURRENT_BINARY_DIR}/kernlet")
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}" INSTALL_RPATH "$ORIGIN")
+file(MAKE_DIRECTORY "${package}")
+file(GLOB files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/kernlet" kernlet/[a-z]* kernlet/*.py*)
+foreach(name IN LISTS files)
+  file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/kernlet/${name}" "${package}/${name}" SYMBOLIC)
+endforeach()
+add_custom_target(kernlet_python DEPENDS _core)
+
+install(TARGETS _core kernlet LIBRARY DESTINATION kernlet COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "support/text.hpp"
+
+#include <kernlet/kernlet.hpp>
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include <memory>
+
+namespace kernlet::python {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+void bind_errors();
+void install_wait_hooks();
+void bind_future(nb::module_& module);
+nb::class_<Device> bind_device(nb::module_& module);
+void bind_buffer(nb::module_& module, nb::class_<Device>& device);
+void bind_kernel(nb::module_& module, nb::class_<Device>& device);
+void bind_graph(nb::module_& module, nb::class_<Device>& device);
+
+/// The one Python object for this device.
+nb::object to_python(const Device& device);
+nb::object to_python(Future&& future);
+nb::object to_python(const Readback& readback);
+
+/// A function that is written in Python, from `kernlet.<module>`.
+nb::object helper(const char* module, const char* name);
+
+/// Keeps a Python object alive from C++. The result may be dropped without the GIL.
+std::shared_ptr<void> keep_alive(nb::handle object);
+
+/// Such as "a str", for errors.
+inline std::string describe(nb::handle object) {
+    return concat("a ", Py_TYPE(object.ptr())->tp_name);
+}
+
+/// An int, or anything with __index__. `what` names it in an error.
+std::int64_t to_integer(nb::handle object, std::string_view what);
+
+/// Sets Python's error from the C++ exception being handled, and returns null.
+PyObject* raise_current() noexcept;
+
+} // namespace kernlet::python

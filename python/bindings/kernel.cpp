@@ -1,0 +1,192 @@
+#include "kernel.hpp"
+#include "numpy.hpp"
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+namespace kernlet::python {
+namespace {
+
+// In the order of Language.
+constexpr std::array<std::string_view, 4> languages{"wgsl", "msl", "spirv", "glsl"};
+
+std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+/// From `kernlet._source.Request`, which has checked the types.
+Source to_source(nb::handle request) {
+    const nb::object path = request.attr("path");
+    if (request.attr("code").is_none()) {
+        return nb::cast<std::filesystem::path>(path);
+    }
+    Source source(to_string(nb::cast<nb::bytes>(request.attr("code"))));
+    source.binary = nb::cast<bool>(request.attr("binary"));
+    source.path = nb::cast<std::filesystem::path>(path);
+    for (const auto& [name, text] : nb::cast<nb::dict>(request.attr("includes"))) {
+        source.includes.emplace(nb::cast<std::filesystem::path>(name),
+                                to_string(nb::cast<nb::bytes>(text)));
+    }
+    return source;
+}
+
+KernelOptions to_options(nb::handle request) {
+    KernelOptions options;
+    const auto read = [&]<class T>(const char* name, T& field) {
+        field = nb::cast<T>(request.attr(name));
+    };
+    read("entry", options.entry);
+    read("constants", options.constants);
+    read("defines", options.defines);
+    read("include_dirs", options.include_dirs);
+    read("checked", options.checked);
+    read("label", options.label);
+    if (const auto name = nb::cast<std::string>(request.attr("language")); !name.empty()) {
+        const auto* found = std::ranges::find(languages, name);
+        if (found == languages.end()) {
+            throw ArgumentError(concat("There is no language '", name,
+                                       "'. The languages are: ", join(languages), "."));
+        }
+        options.language = static_cast<Language>(found - languages.begin());
+    }
+    return options;
+}
+
+nb::object to_request(const Kernel& kernel) {
+    const Source& source = kernel.source();
+    const KernelOptions& options = kernel.options();
+    const auto bytes = [](const std::string& text) { return nb::bytes(text.data(), text.size()); };
+    const auto path = [](const std::filesystem::path& name) {
+        return nb::steal(PyUnicode_DecodeFSDefault(name.c_str()));
+    };
+    nb::dict includes;
+    for (const auto& [name, text] : source.includes) {
+        includes[path(name)] = bytes(text);
+    }
+    nb::list include_dirs;
+    for (const auto& folder : options.include_dirs) {
+        include_dirs.append(path(folder));
+    }
+    return helper("_source", "Request")(
+        "code"_a = bytes(source.code), "binary"_a = source.binary, "path"_a = path(source.path),
+        "includes"_a = includes, "entry"_a = options.entry,
+        "language"_a = languages[static_cast<std::size_t>(options.language.value())],
+        "constants"_a = options.constants, "defines"_a = options.defines,
+        "include_dirs"_a = include_dirs, "checked"_a = options.checked, "label"_a = options.label);
+}
+
+nb::object compile(const Device& device, nb::handle request) {
+    nb::object object = nb::cast(PyKernel(device.kernel(to_source(request), to_options(request))));
+    // nanobind has no way to declare vectorcall for instances, and only an instance shows where
+    // nanobind puts the struct.
+    PyTypeObject* type = Py_TYPE(object.ptr());
+    type->tp_vectorcall_offset = reinterpret_cast<char*>(nb::inst_ptr<PyKernel>(object)) -
+                                 reinterpret_cast<char*>(object.ptr());
+    type->tp_flags |= Py_TPFLAGS_HAVE_VECTORCALL;
+    return object;
+}
+
+nb::dict bindings_of(const PyKernel& self) {
+    nb::dict bindings;
+    for (const Binding& binding : self.kernel.bindings()) {
+        bindings[nb::cast(binding.name)] = nb::cast(binding, nb::rv_policy::copy);
+    }
+    return bindings;
+}
+
+nb::object group_size_of(const PyKernel& self) {
+    const auto size = self.kernel.group_size();
+    return size ? nb::object(nb::make_tuple((*size)[0], (*size)[1], (*size)[2])) : nb::none();
+}
+
+void bind_binding(nb::module_& module) {
+    nb::class_<Binding>(module, "Binding",
+                        "One of a kernel's parameters, as the shader declares it.")
+        .def_ro("name", &Binding::name)
+        .def_ro("kind", &Binding::kind,
+                "storage, uniform, push_constant, texture, sampler or threadgroup.")
+        .def_ro("writable", &Binding::writable)
+        .def_ro("used", &Binding::used, "Whether this entry point needs it.")
+        .def_ro("group", &Binding::group)
+        .def_ro("index", &Binding::index)
+        .def_ro("type", &Binding::type, "As the shader spells it.")
+        .def_ro("runtime_sized", &Binding::runtime_sized,
+                "Whether its length is left to the argument.")
+        .def_ro("min_size", &Binding::min_size, "The fewest bytes that its argument may have.")
+        .def_prop_ro(
+            "dtype",
+            [](const Binding& self) { return self.dtype ? to_python(*self.dtype) : nb::none(); },
+            "One element, with the shader's offsets and padding. None for what is no buffer.")
+        .def(
+            "sized",
+            [](const Binding& self, std::size_t length) { return to_python(self.sized(length)); },
+            "length"_a,
+            "For a struct that ends in a runtime-sized array: its dtype with `length` elements "
+            "there.")
+        .def("__repr__", [](nb::handle self) { return helper("_display", "binding_text")(self); });
+}
+
+} // namespace
+
+PyKernel::PyKernel(Kernel compiled) : kernel(std::move(compiled)) {
+    const auto add = [&](const char* name) {
+        keywords.push_back(nb::steal(PyUnicode_InternFromString(name)));
+        if (!keywords.back()) {
+            throw nb::python_error();
+        }
+    };
+    for (const char* name : {"threads", "groups", "group_size"}) {
+        add(name);
+    }
+    for (const Binding& binding : kernel.bindings()) {
+        add(binding.name.c_str());
+    }
+}
+
+void bind_kernel(nb::module_& module, nb::class_<Device>& device) {
+    bind_binding(module);
+    static const std::array<PyType_Slot, 2> slots{
+        {{Py_tp_call, reinterpret_cast<void*>(PyVectorcall_Call)}, {}}};
+    nb::class_<PyKernel>(
+        module, "Kernel", nb::is_final(), nb::is_weak_referenceable(), nb::type_slots(slots.data()),
+        "A compiled entry point.\n\n"
+        "kernel(*args, threads=None, groups=None, group_size=None, **named) checks the\n"
+        "arguments against the shader, queues a launch and returns a Future.")
+        .def_prop_ro("bindings", bindings_of, "Each Binding by name, in positional order.")
+        .def_prop_ro("group_size", group_size_of, "Three counts, or None where the launch sets it.")
+        .def_prop_ro(
+            "max_group_size", [](const PyKernel& self) { return self.kernel.max_group_size(); },
+            "The most threads that a group of this kernel may have.")
+        .def_prop_ro(
+            "label", [](const PyKernel& self) { return self.kernel.label(); },
+            "Its name in errors and profiles.")
+        .def_prop_ro("device", [](const PyKernel& self) { return to_python(self.kernel.device()); })
+        .def("_request", [](const PyKernel& self) { return to_request(self.kernel); })
+        .def("__repr__", [](nb::handle self) { return helper("_display", "kernel_text")(self); });
+
+    module.def("compile", compile);
+    module.def("entries",
+               [](nb::handle request) { return entries(to_source(request), to_options(request)); });
+    device.def(
+        "kernel",
+        [](const Device& self, nb::handle source, nb::handle entry, nb::handle language,
+           nb::handle constants, nb::handle defines, nb::handle include_dirs, nb::handle checked,
+           nb::handle label) {
+            return compile(self,
+                           helper("_source", "request")(source, entry, language, constants, defines,
+                                                        include_dirs, checked, label));
+        },
+        "source"_a.none(), "entry"_a = nb::none(), nb::kw_only(), "language"_a = nb::none(),
+        "constants"_a = nb::none(), "defines"_a = nb::none(), "include_dirs"_a.none() = nb::tuple(),
+        "checked"_a = false, "label"_a = nb::none(),
+        "Compile one entry point of WGSL, MSL, GLSL or SPIR-V.\n\n"
+        "`source` is text, a pathlib.Path, or SPIR-V as bytes or words. `constants` sets "
+        "overrides,\n"
+        "specialization constants and function constants, by name or id. `defines` and "
+        "`include_dirs`\n"
+        "feed a C preprocessor. `checked` makes an MSL kernel test each index into a buffer.");
+}
+
+} // namespace kernlet::python

@@ -1,0 +1,38 @@
+#include "bindings.hpp"
+#include "numpy.hpp"
+
+namespace kernlet::python {
+
+nb::object helper(const char* module, const char* name) {
+    return nb::module_::import_((std::string("kernlet.") + module).c_str()).attr(name);
+}
+
+std::int64_t to_integer(nb::handle object, std::string_view what) {
+    if (!PyIndex_Check(object.ptr())) {
+        throw ArgumentError(concat(what, " must be an int, but it is ", describe(object), "."));
+    }
+    // Clamped, so that a huge count meets the same limit as a merely large one.
+    const Py_ssize_t value = PyNumber_AsSsize_t(object.ptr(), nullptr);
+    if (value == -1 && PyErr_Occurred()) {
+        throw nb::python_error();
+    }
+    return value;
+}
+
+} // namespace kernlet::python
+
+NB_MODULE(_core, module) { // NOLINT(performance-unnecessary-value-param)
+    using namespace kernlet::python;
+    // Devices, and whatever their queued work holds, last as long as the process.
+    nb::set_leak_warnings(false);
+    import_numpy();
+    install_wait_hooks();
+    bind_errors();
+
+    module.attr("__version__") = KERNLET_VERSION;
+    bind_future(module);
+    auto device = bind_device(module);
+    bind_buffer(module, device);
+    bind_kernel(module, device);
+    bind_graph(module, device);
+}

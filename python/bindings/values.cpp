@@ -1,0 +1,89 @@
+#include "values.hpp"
+
+#include "numpy.hpp"
+
+namespace kernlet::python {
+namespace {
+
+Value from_float(nb::handle object) {
+    const double number = PyFloat_AsDouble(object.ptr());
+    if (number == -1 && PyErr_Occurred()) {
+        throw nb::python_error();
+    }
+    return number;
+}
+
+Value from_int(nb::handle object) {
+    int overflow = 0;
+    const std::int64_t number = PyLong_AsLongLongAndOverflow(object.ptr(), &overflow);
+    if (overflow == 0) {
+        return number;
+    }
+    if (std::uint64_t large = 0; nb::try_cast(object, large)) {
+        return large;
+    }
+    return from_float(object);
+}
+
+struct Converter {
+    const Kernel& kernel;
+    const Binding& binding;
+
+    [[noreturn]] void fail(std::string_view problem) const {
+        throw ArgumentError(
+            concat(kernel.label(), ": '", binding.name, "' is ", binding.type, ", but ", problem));
+    }
+
+    Value convert(nb::handle object, int depth) const {
+        // Far deeper than any shader's type, and a list may contain itself.
+        constexpr int max_depth = 300;
+        PyObject* const pointer = object.ptr();
+        if (PyFloat_Check(pointer) || is_numpy_float(object)) {
+            return from_float(object);
+        }
+        if (PyLong_Check(pointer) || is_numpy_integer(object)) {
+            return from_int(object);
+        }
+        if (depth > max_depth) {
+            fail("the argument is nested without end.");
+        }
+        if (PyBytes_Check(pointer)) {
+            const auto bytes = nb::borrow<nb::bytes>(object);
+            return std::span(static_cast<const std::byte*>(bytes.data()), bytes.size());
+        }
+        if (PyDict_Check(pointer)) {
+            return fields(nb::borrow<nb::dict>(object), depth);
+        }
+        if (PyList_Check(pointer) || PyTuple_CheckExact(pointer)) {
+            Value::List items;
+            items.reserve(nb::len(object));
+            for (const nb::handle item : object) {
+                items.push_back(convert(item, depth + 1));
+            }
+            return Value(Value::Content(std::move(items)));
+        }
+        const nb::object plain = helper("_host", "plain")(object);
+        if (plain.is_none()) {
+            fail(concat("the argument ", depth > 0 ? "holds " : "is ", describe(object),
+                        ".\nPass a buffer, an array, a number, a sequence, a dict or bytes."));
+        }
+        return convert(plain, depth + 1);
+    }
+
+    Value fields(const nb::dict& dict, int depth) const {
+        Value::Fields members;
+        members.reserve(dict.size());
+        for (const auto& [key, item] : dict) {
+            members.emplace_back(nb::str(key).c_str(), convert(item, depth + 1));
+        }
+        return Value(Value::Content(std::move(members)));
+    }
+};
+
+} // namespace
+
+Value to_value(nb::handle object, const Kernel& kernel, const Binding& binding) {
+    return Converter{kernel, binding}.convert(object, 0);
+}
+
+} // namespace kernlet::python

@@ -1,0 +1,89 @@
+"""The `kernlet` command."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from . import Device, Error, __version__, _core, _demo, devices, entries
+
+
+def _list_devices(_: argparse.Namespace) -> int:
+    for device_id in devices():
+        try:
+            device = Device(device_id)
+        except Error as error:
+            print(f"{device_id}: cannot be opened. {error}\n")
+            continue
+        print(f"{device.id}: {device.name}")
+        print(f"  features: {', '.join(sorted(device.features))}")
+        for name, limit in device.limits.items():
+            print(f"  {name}: {limit}")
+        print(f"  warning: {device.warning}\n" if device.warning else "")
+    for backend, why in _core.missing_backends().items():
+        print(f"{backend}: not available. {why}")
+    return 0
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    device = Device(arguments.device)
+    defines = {
+        name: value if equals else None
+        for name, equals, value in (define.partition("=") for define in arguments.defines)
+    }
+    options = {"defines": defines, "include_dirs": arguments.include_dirs}
+    errors = []
+
+    def report(error: Error) -> None:
+        # A fault outside the entry points would otherwise print once for each of them.
+        if str(error) not in errors:
+            print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
+        errors.append(str(error))
+
+    for file in arguments.files:
+        print(f"{file}:", flush=True)
+        try:
+            names: Sequence[str | None] = entries(file, **options)
+        except Error as error:
+            report(error)
+            continue
+        # With no entry point, `kernel` raises the error that says so.
+        for name in names or [None]:
+            try:
+                print(device.kernel(file, name, **options), flush=True)
+            except Error as error:
+                report(error)
+    return 1 if errors else 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="kernlet", description="Run compute kernels anywhere.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    commands.add_parser(
+        "devices", help="list the devices, and why any back end is missing"
+    ).set_defaults(run=_list_devices)
+
+    check = commands.add_parser("check", help="compile every entry point and print its bindings")
+    check.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    check.add_argument("--device", metavar="ID", help="instead of the default device")
+    check.add_argument("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]")
+    check.add_argument("-I", dest="include_dirs", action="append", default=[], metavar="FOLDER")
+    check.set_defaults(run=_check)
+
+    commands.add_parser(
+        "demo", help="run a job on the default device and check it against NumPy"
+    ).set_defaults(run=lambda _: _demo.run(Device()))
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        return int(arguments.run(arguments))
+    except Error as error:
+        print(f"{type(error).__name__}: {error}", file=sys.stderr)
+        return 1

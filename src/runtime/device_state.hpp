@@ -1,0 +1,53 @@
+#pragma once
+
+#include "runtime/faults.hpp"
+#include "runtime/pool.hpp"
+#include "runtime/quarantine.hpp"
+#include "runtime/queue.hpp"
+#include "runtime/watcher.hpp"
+#include "runtime/work.hpp"
+
+#include <memory>
+#include <string>
+
+namespace kernlet::runtime {
+
+class ProfileState;
+
+/// An open back end, and all that the runtime keeps for it.
+class DeviceState {
+  public:
+    DeviceState(std::string device_id, std::unique_ptr<backend::Backend> opened);
+    ~DeviceState();
+
+    /// Queues `work`, or records it if this thread is recording. Returns its batch.
+    Tick run(Work& work);
+    /// Queues `work` even while this thread is recording.
+    Tick run_now(Work& work);
+    /// A user's wait: also raises what checked kernels have reported.
+    void wait(Tick tick, Clock::time_point deadline = Clock::time_point::max());
+    /// Throws an ArgumentError that names `action` if this thread is recording on this device.
+    void refuse_while_recording(std::string_view action) const;
+
+    MemoryUse memory() const;
+    void trim();
+    /// Lets queued work finish, for a while, and stops the completion thread.
+    void close();
+
+    const std::string id;
+    const std::unique_ptr<backend::Backend> backend;
+    const backend::Info& info;
+    Queue queue;
+    Pool device_pool;
+    Pool shared_pool;
+    Quarantine quarantine;
+    Faults faults;
+    Watcher watcher;
+    /// Read and written during a Queue::Turn.
+    ProfileState* profile = nullptr;
+
+  private:
+    Tick enqueue(const Work& work);
+};
+
+} // namespace kernlet::runtime
