@@ -1,5 +1,6 @@
 #pragma once
 
+#include <kernlet/dtype.hpp>
 #include <kernlet/export.hpp>
 #include <kernlet/shape.hpp>
 #include <kernlet/texture_format.hpp>
@@ -7,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -18,11 +20,17 @@ class TextureState;
 class Device;
 
 struct TextureOptions {
-    /// Width, height, and depth or layers (6 for a cube).
-    Extent size{1, 1, 1};
-    std::string format = "rgba8unorm";
-    TextureDimension dimension = TextureDimension::d2;
+    /// As an image is indexed: ([depth or layers,] [height,] width [, channels]).
+    Shape shape{};
+    /// As WebGPU spells it. Left out, it follows from `dtype` and the channels.
+    std::string format{};
+    /// Left out, it is 1D for a shape of one length, and otherwise 2D.
+    std::optional<TextureDimension> dimension{};
     std::uint32_t mip_levels = 1;
+    /// The first level, tightly packed, from which the others are averaged. Left out, all is zero.
+    std::span<const std::byte> data{};
+    /// The type of one channel of `data`.
+    std::optional<DType> dtype{};
 };
 
 /// An image on a device. Copies of it share the image.
@@ -33,8 +41,8 @@ class KERNLET_API Texture {
     TextureDimension dimension() const;
     const TextureFormat& format() const;
     std::uint32_t mip_levels() const;
-    /// Width, height, and depth or layers.
-    Extent size(std::uint32_t level = 0) const;
+    /// It ends in the channels, unless there is one and the texture's shape was given without it.
+    Shape shape(std::uint32_t level = 0) const;
     std::size_t nbytes(std::uint32_t level = 0) const;
     Device device() const;
 
@@ -48,5 +56,8 @@ class KERNLET_API Texture {
   private:
     std::shared_ptr<runtime::TextureState> state_;
 };
+
+/// "1d", "2d", "2d_array", "cube" or "3d".
+KERNLET_API std::string_view name_of(TextureDimension dimension);
 
 } // namespace kernlet

@@ -21,6 +21,7 @@ void install_wait_hooks();
 void bind_future(nb::module_& module);
 nb::class_<Device> bind_device(nb::module_& module);
 void bind_buffer(nb::module_& module, nb::class_<Device>& device);
+void bind_texture(nb::module_& module, nb::class_<Device>& device);
 void bind_kernel(nb::module_& module, nb::class_<Device>& device);
 void bind_graph(nb::module_& module, nb::class_<Device>& device);
 

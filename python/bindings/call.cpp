@@ -69,6 +69,10 @@ class Call {
             content.emplace<Value>(PyFloat_AS_DOUBLE(object.ptr()));
         } else if (object.is_none()) {
             content = nullptr;
+        } else if (const auto* texture = instance_of<Texture>(object)) {
+            content = texture;
+        } else if (const auto* sampler = instance_of<Sampler>(object)) {
+            content.emplace<Sampler>(*sampler);
         } else if (is_array(object)) {
             host_.add(object, bindings_[position], arguments_[position]);
         } else {

@@ -33,6 +33,7 @@ NB_MODULE(_core, module) { // NOLINT(performance-unnecessary-value-param)
     bind_future(module);
     auto device = bind_device(module);
     bind_buffer(module, device);
+    bind_texture(module, device);
     bind_kernel(module, device);
     bind_graph(module, device);
 }

@@ -16,6 +16,8 @@ from ._core import (
     MemoryUse,
     Profile,
     ProfileEntry,
+    Sampler,
+    Texture,
     __version__,
     devices,
 )
@@ -43,12 +45,15 @@ __all__ = [
     "OutOfMemoryError",
     "Profile",
     "ProfileEntry",
+    "Sampler",
+    "Texture",
     "__version__",
     "array",
     "devices",
     "empty",
     "entries",
     "kernel",
+    "texture",
     "zeros",
 ]
 
@@ -66,6 +71,18 @@ def zeros(shape: _Shape, dtype: DTypeLike = "float32") -> Buffer:
 def empty(shape: _Shape, dtype: DTypeLike = "float32") -> Buffer:
     """A buffer on the default device whose contents are undefined."""
     return Device().empty(shape, dtype)
+
+
+def texture(
+    array: Any = None,
+    format: str | None = None,
+    *,
+    shape: _Shape | None = None,
+    dimension: str | None = None,
+    mip_levels: int = 1,
+) -> Texture:
+    """A texture on the default device. See `Device.texture`."""
+    return Device().texture(array, format, shape=shape, dimension=dimension, mip_levels=mip_levels)
 
 
 def kernel(

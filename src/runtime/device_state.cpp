@@ -107,7 +107,7 @@ void DeviceState::refuse_while_recording(std::string_view action) const {
 MemoryUse DeviceState::memory() const {
     const MemoryUse device = device_pool.use();
     const MemoryUse shared = shared_pool.use();
-    return {device.in_use + shared.in_use, device.cached + shared.cached};
+    return {device.in_use + shared.in_use + texture_bytes, device.cached + shared.cached};
 }
 
 void DeviceState::trim() {

@@ -43,6 +43,8 @@ class DeviceState {
     Quarantine quarantine;
     Faults faults;
     Watcher watcher;
+    /// Held by textures, which come from no pool.
+    std::atomic<std::uint64_t> texture_bytes{0};
     /// Read and written during a Queue::Turn.
     ProfileState* profile = nullptr;
 

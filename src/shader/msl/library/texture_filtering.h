@@ -21,7 +21,10 @@ template <class T> KERNLET_INLINE OnFace<T> onto_face(u32 face, T x, T y, T z) {
 
 template <class T> KERNLET_INLINE OnFace<T> select_face(T x, T y, T z) {
     const T ax = x < 0 ? -x : x, ay = y < 0 ? -y : y, az = z < 0 ? -z : z;
-    return onto_face<T>(az >= ax && az >= ay ? 4 + (z < 0) : ay >= ax ? 2 + (y < 0) : x < 0, x, y, z);
+    return onto_face<T>(az >= ax && az >= ay ? 4 + (z < 0)
+                        : ay >= ax           ? 2 + (y < 0)
+                                             : x < 0,
+                        x, y, z);
 }
 
 /// The texel next door to one that lies just past one edge of its face.
@@ -93,7 +96,8 @@ template <class W, Dimension dimension> struct Lookup {
         const float mip =
             settings.__mips == metal::mip_filter::none ? 0 : limit(wanted, 0.f, image.levels - 1.f);
         if constexpr (metal::is_same_v<W, float>) {
-            const bool linear = wanted > 0 ? settings.__minify_linearly : settings.__magnify_linearly;
+            const bool linear =
+                wanted > 0 ? settings.__minify_linearly : settings.__magnify_linearly;
             const bool blend = settings.__mips == metal::mip_filter::linear;
             u32 index = blend ? u32(mip) : nearest_level(mip);
             float weight = blend ? 1 - (mip - index) : 1;
@@ -155,7 +159,8 @@ template <class W, Dimension dimension> struct Lookup {
     KERNLET_INLINE Texel<W> fetch(const Level& level, int x, int y, int z) const {
         u64 index;
         if constexpr (dimension == cube) {
-            index = contains(level, x, y, z) ? index_of(level, x, y, z) : across_edge(level, x, y, z);
+            index =
+                contains(level, x, y, z) ? index_of(level, x, y, z) : across_edge(level, x, y, z);
         } else {
             const u32 column = wrap(x, level.width, settings.__s);
             const u32 row = dimension == d1 ? 0 : wrap(y, level.height, settings.__t);
@@ -178,7 +183,8 @@ template <class W, Dimension dimension> struct Lookup {
     }
 
     /// Two rows of two texels.
-    KERNLET_INLINE void square(const Level& level, int x, int y, int z, Texel<W> (&texels)[4]) const {
+    KERNLET_INLINE void square(const Level& level, int x, int y, int z,
+                               Texel<W> (&texels)[4]) const {
         if constexpr (dimension == cube) {
             x = limit<int>(x, -1, level.width - 1);
             y = limit<int>(y, -1, level.height - 1);

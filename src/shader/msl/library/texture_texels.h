@@ -153,7 +153,8 @@ template <class W> inline Texel<W> load(const Image& image, const u8* data, u64 
     Texel<W> texel = load_channels<W, u8>(image, data, index);
     if constexpr (metal::is_same_v<W, float>) {
         if (image.encoding == srgb) {
-            texel = Texel<W>(from_srgb(texel[0]), from_srgb(texel[1]), from_srgb(texel[2]), texel[3]);
+            texel =
+                Texel<W>(from_srgb(texel[0]), from_srgb(texel[1]), from_srgb(texel[2]), texel[3]);
         }
     }
     return image.bgra ? Texel<W>(texel[2], texel[1], texel[0], texel[3]) : texel;

@@ -1,0 +1,162 @@
+#include "numpy.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+namespace kernlet::python {
+namespace {
+
+// In the order of their enums.
+constexpr std::array filters{"nearest", "linear"};
+constexpr std::array addresses{"clamp", "repeat", "mirror"};
+
+template <class Enum, class Names>
+Enum to_enum(nb::handle object, std::string_view what, const Names& names) {
+    const auto found = std::ranges::find_if(
+        names, [&](std::string_view name) { return nb::cast(name).equal(object); });
+    if (found == names.end()) {
+        throw ArgumentError(concat(what, " must be one of \"", join(names, "\", \""),
+                                   "\", but it is ", nb::repr(object).c_str(), "."));
+    }
+    return static_cast<Enum>(found - names.begin());
+}
+
+TextureDimension to_dimension(nb::handle object) {
+    std::array<std::string_view, static_cast<std::size_t>(TextureDimension::d3) + 1> names;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+        names[i] = name_of(static_cast<TextureDimension>(i));
+    }
+    return to_enum<TextureDimension>(object, "dimension", names);
+}
+
+std::uint32_t to_count(nb::handle object, std::string_view what) {
+    const std::int64_t value = to_integer(object, what);
+    if (value < 0 || value > std::numeric_limits<std::uint32_t>::max()) {
+        throw ArgumentError(concat(what, " cannot be ", value, "."));
+    }
+    return value;
+}
+
+/// `data` in the format's stored type.
+HostArray to_texels(nb::handle data, const TextureFormat& format) {
+    const bool normalized = format.encoding == TexelEncoding::unorm ||
+                            format.encoding == TexelEncoding::snorm ||
+                            format.encoding == TexelEncoding::srgb;
+    // Else 1.0 would pass as the stored number 1, which a shader sees as nearly black.
+    if (normalized &&
+        HostArray::convert(data).array.attr("dtype").attr("kind").equal(nb::str("f"))) {
+        const auto stored = name_of(format.scalar);
+        throw ArgumentError(concat(format.name, " stores ", stored, ", but the data is floats.\n",
+                                   "Pass np.rint(image * np.iinfo(np.", stored, ").max).astype(np.",
+                                   stored, "), or use a float format."));
+    }
+    return HostArray::convert(data, to_python(DType(format.scalar)));
+}
+
+Texture create(const Device& device, nb::handle array, std::optional<std::string_view> format,
+               nb::handle shape, nb::handle dimension, nb::handle mip_levels) {
+    if (array.is_none() == shape.is_none()) {
+        throw ArgumentError("texture: give exactly one of an array and shape=.");
+    }
+    TextureOptions options{.format = std::string(format.value_or("")),
+                           .mip_levels = to_count(mip_levels, "mip_levels")};
+    if (!dimension.is_none()) {
+        options.dimension = to_dimension(dimension);
+    }
+    if (array.is_none()) {
+        options.shape = to_shape(shape);
+        return device.texture(options);
+    }
+    const HostArray host =
+        format ? to_texels(array, texture_format(*format)) : HostArray::convert(array);
+    options.shape = host.shape;
+    options.data = host.bytes;
+    options.dtype = host.dtype;
+    return device.texture(options);
+}
+
+nb::object read(const Texture& self, nb::handle level) {
+    const std::uint32_t index = to_count(level, "level");
+    const HostArray host = HostArray::empty(self.shape(index), self.format().scalar);
+    self.read_bytes(host.bytes, index);
+    return host.array;
+}
+
+void write(const Texture& self, nb::handle data, nb::handle level) {
+    const std::uint32_t index = to_count(level, "level");
+    const HostArray host = to_texels(data, self.format());
+    // The right number of texels in another shape would come out scrambled.
+    if (host.shape.rank() > 1 && host.shape != self.shape(index)) {
+        throw ArgumentError(concat("Level ", index, " of the texture has shape ",
+                                   self.shape(index).str(), ", but the data has shape ",
+                                   host.shape.str(), "."));
+    }
+    self.write_bytes(host.bytes, index);
+}
+
+void bind_sampler(nb::module_& module) {
+    const auto filter_of = [](const Sampler& self) { return filters[std::size_t(self.filter)]; };
+    const auto address_of = [](const Sampler& self) {
+        return addresses[std::size_t(self.address)];
+    };
+    nb::class_<Sampler>(module, "Sampler", nb::is_final(),
+                        "How a texture is sampled. It works on any device.")
+        .def(
+            "__init__",
+            [](Sampler* self, nb::handle filter, nb::handle address) {
+                new (self) Sampler{to_enum<Filter>(filter, "filter", filters),
+                                   to_enum<Address>(address, "address", addresses)};
+            },
+            "filter"_a = "nearest", "address"_a = "clamp")
+        .def_prop_ro("filter", filter_of,
+                     "\"nearest\" or \"linear\", within a mip level and between levels.")
+        .def_prop_ro("address", address_of,
+                     "\"clamp\", \"repeat\" or \"mirror\", for coordinates outside 0 to 1.")
+        .def("__reduce__",
+             [=](const Sampler& self) {
+                 return nb::make_tuple(nb::type<Sampler>(),
+                                       nb::make_tuple(filter_of(self), address_of(self)));
+             })
+        .def("__repr__", [=](const Sampler& self) {
+            return concat("Sampler(filter='", filter_of(self), "', address='", address_of(self),
+                          "')");
+        });
+}
+
+} // namespace
+
+void bind_texture(nb::module_& module, nb::class_<Device>& device) {
+    bind_sampler(module);
+    nb::class_<Texture>(module, "Texture", nb::is_weak_referenceable(), "An image on a device.")
+        .def_prop_ro(
+            "shape", [](const Texture& self) { return to_python(self.shape()); },
+            "That of `numpy()`: ([depth or layers,] [height,] width [, channels]).")
+        .def_prop_ro(
+            "dtype", [](const Texture& self) { return to_python(DType(self.format().scalar)); },
+            "The type of one stored channel.")
+        .def_prop_ro(
+            "format", [](const Texture& self) { return self.format().name; },
+            "Such as \"rgba8unorm\".")
+        .def_prop_ro(
+            "dimension", [](const Texture& self) { return name_of(self.dimension()); },
+            "\"1d\", \"2d\", \"2d_array\", \"cube\" or \"3d\".")
+        .def_prop_ro("mip_levels", &Texture::mip_levels)
+        .def_prop_ro("device", [](const Texture& self) { return to_python(self.device()); })
+        .def("numpy", read, "level"_a = 0, "Wait, and return a copy of one level as it is stored.")
+        .def("write", write, "data"_a.none(), "level"_a = 0, "Overwrite one level in queue order.")
+        .def("__repr__", [](const Texture& self) {
+            return concat("<Texture ", name_of(self.dimension()), " ", self.format().name, " ",
+                          self.shape().str(), " on ", self.device().id(), ">");
+        });
+
+    device.def(
+        "texture", create, "array"_a = nb::none(), "format"_a = nb::none(), nb::kw_only(),
+        "shape"_a = nb::none(), "dimension"_a = nb::none(), "mip_levels"_a = 1,
+        "A copy of an image of shape (height, width[, channels]), or zeros of `shape`.\n\n"
+        "Without `format`, it follows from the dtype and channels, and uint8 means unorm.\n"
+        "`dimension` \"3d\", \"2d_array\" and \"cube\" take one more leading axis. Further mip\n"
+        "levels are averaged from the first.");
+}
+
+} // namespace kernlet::python
