@@ -77,6 +77,7 @@ def test_local_arrays_past_the_limit_are_refused(cpu):
 
 def test_a_barrier_that_some_threads_skip_does_not_hang(cpu):
     kernel = cpu.kernel("""
+        using namespace metal;
         kernel void uneven(device uint* out, uint i [[thread_position_in_grid]]) {
             for (uint k = 0; k < i % 5; ++k) threadgroup_barrier(mem_flags::mem_none);
             if (i % 3 == 0) simdgroup_barrier(mem_flags::mem_none);

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 BUILT_INS = """
+using namespace metal;
 kernel void built_ins(device uint* out,
                       uint3 position [[thread_position_in_grid]],
                       ushort3 local [[thread_position_in_threadgroup]],
@@ -82,6 +83,7 @@ def test_each_position_of_an_exact_grid_runs_once(msl_device):
 
 
 REVERSE_AND_SUM = """
+using namespace metal;
 kernel void reverse_and_sum(const device int* x, device int* reversed, device int* sums,
                             constant uint& live,
                             threadgroup char* odd [[threadgroup(0)]],
@@ -145,6 +147,7 @@ def test_a_small_constant_is_the_same_as_a_value_or_a_buffer(msl_device):
 
 def test_large_local_arrays_stay_apart_across_a_barrier(msl_device):
     kernel = msl_device.kernel("""
+        using namespace metal;
         kernel void keep(device uint* out, constant uint& step, uint i [[thread_position_in_grid]]) {
             uint own[20000];
             for (uint k = 0; k < 20000; ++k) own[k * step % 20000] = i + k;
@@ -157,6 +160,7 @@ def test_large_local_arrays_stay_apart_across_a_barrier(msl_device):
 
 
 ATOMICS = """
+using namespace metal;
 #define RELAXED memory_order_relaxed
 kernel void atomics(const device int* x, device atomic_int* ints, volatile device atomic_uint* uints,
                     device atomic_float* floats, device atomic_ulong* longs,

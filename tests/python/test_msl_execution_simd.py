@@ -53,6 +53,7 @@ def runs(active, group_size, width):
 def test_functions_take_in_just_the_active_lanes(msl_device, prefix, width):
     body = "".join(f"out[{column}] = {call};\n" for column, call in enumerate(CALLS))
     kernel = msl_device.kernel(f"""
+        using namespace metal;
         kernel void all_calls(const device int* in, const device bool* active, device long* out,
                               uint i [[thread_position_in_grid]]) {{
             if (!active[i]) return;
@@ -75,6 +76,7 @@ def test_functions_take_in_just_the_active_lanes(msl_device, prefix, width):
 
 def test_functions_take_vectors_and_every_width_of_number(msl_device):
     kernel = msl_device.kernel("""
+        using namespace metal;
         kernel void types(device float4* f, device half2* h, device float* b, device ulong* u,
                           device char3* c, uint i [[thread_position_in_grid]]) {
             f[i] = simd_sum(f[i]) + simd_max(f[i]) + simd_prefix_inclusive_sum(f[i]);
@@ -99,6 +101,7 @@ def test_functions_take_vectors_and_every_width_of_number(msl_device):
 
 
 DIVERGENT = """
+using namespace metal;
 int count() { return simd_sum(1); }
 int count_unless(bool skip) {
     if (skip) return 0;
@@ -192,6 +195,7 @@ def test_lanes_that_part_at_a_branch_meet_again_after_it(msl_device):
 
 def test_simdgroup_matrices_load_multiply_and_store(msl_device):
     kernel = msl_device.kernel("""
+        using namespace metal;
         kernel void matrices(const device half* a, const device half* b, device float* out,
                              uint simdgroup [[simdgroup_index_in_threadgroup]],
                              uint lane [[thread_index_in_simdgroup]]) {

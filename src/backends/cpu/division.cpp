@@ -48,9 +48,8 @@ void on_arithmetic_error(int signal, siginfo_t* info, void* context) {
     } else if (earlier_action.sa_flags & SA_SIGINFO) {
         earlier_action.sa_sigaction(signal, info, context);
     } else if (earlier_action.sa_handler != SIG_DFL && earlier_action.sa_handler != SIG_IGN) {
-        // It may pass the signal back here, and must not then be called again.
-        std::exchange(earlier_action.sa_handler, SIG_DFL)(signal);
-    } else {
+        earlier_action.sa_handler(signal);
+    } else if (earlier_action.sa_handler == SIG_DFL || info->si_code > 0) {
         std::signal(signal, SIG_DFL);
         std::raise(signal);
     }
@@ -66,7 +65,9 @@ void install_division_handler() {
     const std::lock_guard lock(mutex);
     struct sigaction action {};
     sigaction(SIGFPE, nullptr, &action);
-    if (action.sa_sigaction != on_arithmetic_error) {
+    // A handler that came later passes signals on to this one, so going over it would make a loop.
+    static bool installed = false;
+    if (!std::exchange(installed, true) || action.sa_handler == SIG_DFL) {
         action = {};
         action.sa_sigaction = on_arithmetic_error;
         action.sa_flags = SA_SIGINFO;

@@ -73,7 +73,7 @@ CpuPipeline::CpuPipeline(const Compiler& compiler, const shader::Program& progra
     max_group_threads = limits.max_group_threads;
     max_groups = limits.max_groups;
     max_dynamic_group_memory = Worker::group_memory_size;
-    // Again for each kernel: Python's faulthandler, for one, replaces it.
+    // Again for each kernel: switching Python's faulthandler off, for one, removes it.
     install_division_handler();
 }
 

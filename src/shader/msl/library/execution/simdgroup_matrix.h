@@ -26,9 +26,10 @@ KERNLET_INLINE metal::float2 matrix_product(metal::vec<A, 2> a, metal::vec<B, 2>
 }
 #else
 inline void multiply_lanes(execution::Fiber* lanes, unsigned mask) {
-    float matrices[3][8][8] = {};
+    using Row = float __attribute__((vector_size(32)));
+    Row matrices[3][8] = {};
     const auto place = [&](int matrix, unsigned lane) {
-        return (metal::packed_float2*)&matrices[matrix][matrix_row(lane)][matrix_column(lane)];
+        return (float*)&matrices[matrix][matrix_row(lane)] + matrix_column(lane);
     };
     for (unsigned lane : execution::Lanes{mask}) {
         for (int matrix = 0; matrix < 3; ++matrix) {
@@ -36,10 +37,9 @@ inline void multiply_lanes(execution::Fiber* lanes, unsigned mask) {
         }
     }
     auto& [a, b, c] = matrices;
-    using Row = float __attribute__((vector_size(32), aligned(4)));
     for (int row = 0; row < 8; ++row) {
         for (int k = 0; k < 8; ++k) {
-            *(Row*)c[row] += a[row][k] * *(Row*)b[k];
+            c[row] += a[row][k] * b[k];
         }
     }
     for (unsigned lane : execution::Lanes{mask}) {
