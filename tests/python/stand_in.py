@@ -44,7 +44,7 @@ def compile_for_cuda_too(tmp_path_factory):
         built = original(device, *arguments, **options)
         if device.backend == "cpu":
             with lock:
-                pickle.dump(pickle.dumps(built), server.stdin)
+                server.stdin.write(pickle.dumps((os.getcwd(), arguments, options)))
                 server.stdin.flush()
                 answer = pickle.load(server.stdout)
             assert answer == layouts(built), f"on cuda: {answer}"
@@ -59,11 +59,11 @@ def compile_for_cuda_too(tmp_path_factory):
 
 
 def serve():
-    """A pickled kernel comes back on the default device, so unpickling one compiles it."""
     while sys.stdin.buffer.peek(1):
-        request = pickle.load(sys.stdin.buffer)
+        folder, arguments, options = pickle.load(sys.stdin.buffer)
+        os.chdir(folder)
         try:
-            answer = layouts(pickle.loads(request))
+            answer = layouts(kl.kernel(*arguments, **options))
         except kl.Error as error:
             answer = str(error)
         pickle.dump(answer, sys.stdout.buffer)
