@@ -45,16 +45,14 @@ std::size_t share_variable(Tokens& tokens, std::size_t keyword, Range statement)
     if (tokens[statement.begin].is("static")) {
         tokens.replace(statement.begin, "");
     }
+    // Kernels read arrays through vector pointers, which must be aligned on these targets.
+    const bool has_array = tokens[tokens.find(declaration.range, {"[", "="})].is("[");
     tokens.insert_before(tokens[statement.begin].is("alignas") ? keyword : statement.begin,
-                         "KERNLET_GROUP_SHARED");
+                         has_array ? "KERNLET_GROUP_SHARED __attribute__((aligned(16)))"
+                                   : "KERNLET_GROUP_SHARED");
     for (const auto& [name, range] : declaration.declarators) {
-        // Kernels read arrays through vector pointers, which must be aligned on these targets.
-        const bool array = tokens[name + 1].is("[");
         const std::size_t initializer = tokens.find({name, range.end}, {"=", "{"});
-        if (array) {
-            tokens.insert_after(name, "alignas(16)");
-        }
-        if (initializer != none && (array || declaration.declarators.size() > 1)) {
+        if (initializer != none && (has_array || declaration.declarators.size() > 1)) {
             throw tokens.error(name, "an initializer is supported only on a single threadgroup "
                                      "variable that is no array. Assign to it instead.");
         }

@@ -212,6 +212,10 @@ void rewrite_dialect(Rewrite& rewrite) {
     for (const Declaration* declaration : rewrite.selection.declarations) {
         if (declaration->kind == Kind::function || declaration->kind == Kind::instantiation) {
             rewrite_function(rewrite, *declaration);
+        } else if (tokens[declaration->name].is("_numeric_limits_impl") && declaration->scope.empty() &&
+                   !tokens[declaration->name - 1].is("::")) {
+            // Only clang finds the template to specialize through a using-directive.
+            tokens.insert_before(declaration->name, "metal::");
         }
     }
 }

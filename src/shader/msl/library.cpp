@@ -41,6 +41,7 @@ constexpr Part parts[] = {
      "is_* remove_* add_* make_signed* make_unsigned* make_scalar decay* common_type* "
      "underlying_type* conjunction* disjunction* negation* alignment_of* move forward"},
     {"limits.h", "*numeric_limits _numeric_limits_impl"},
+    {"compiler_builtins.h", "__builtin_*"},
     {"array.h", "array"},
     {"geometric.h", "dot cross length* distance* normalize faceforward reflect refract"},
     {"math_modes.h", "fast precise", "dot"},

@@ -5,6 +5,7 @@
 #ifndef NULL
 #define NULL nullptr
 #endif
+#define __extension__
 #undef assert
 #define assert(...) ((void)0)
 #undef offsetof
