@@ -59,7 +59,9 @@ def _field_lines(dtype: np.dtype[Any], start: int, indent: str, prefix: str = ""
     lines = []
     for name, (field, offset, *_) in (dtype.fields or {}).items():
         kind = "struct" if field.base.names else field.base.name
-        lines.append(f"{indent}{start + offset:>5}  {prefix}{name}: {kind}{list(field.shape) or ''}")
+        lines.append(
+            f"{indent}{start + offset:>5}  {prefix}{name}: {kind}{list(field.shape) or ''}"
+        )
         lines += _field_lines(field.base, start + offset, indent, f"{prefix}{name}.")
     return lines
 
