@@ -1,6 +1,7 @@
 """One test body runs on every device. KERNLET_TEST_DEVICES=id,id picks some of them."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -23,3 +24,16 @@ def msl_device(request):
 @pytest.fixture(params=[d for d in DEVICES if d.startswith("vulkan")])
 def vulkan_device(request):
     return kl.Device(request.param)
+
+
+@pytest.fixture(scope="module")
+def spirv(tmp_path_factory):
+    """Compiles GLSL, given without its #version line, with glslang."""
+    output = tmp_path_factory.mktemp("spirv") / "kernel.spv"
+
+    def compile_glsl(text, *flags):
+        command = ["glslangValidator", "-V", "--stdin", "-S", "comp", "-o", output, *flags]
+        subprocess.run(command, input=f"#version 450\n{text}", text=True, check=True)
+        return output.read_bytes()
+
+    return compile_glsl

@@ -1,6 +1,5 @@
 """SPIR-V, as glslang makes it."""
 
-import subprocess
 
 import numpy as np
 import pytest
@@ -27,18 +26,6 @@ void main() {
     float value = tile[(gl_WorkGroupSize.x - 1 - i) * 2] + taps[i % 2] + m[2][1] + push.bias;
     result.values[i] = NEGATE ? -value : value;
 }"""
-
-
-@pytest.fixture(scope="module")
-def spirv(tmp_path_factory):
-    output = tmp_path_factory.mktemp("spirv") / "kernel.spv"
-
-    def compile_glsl(text, *flags):
-        command = ["glslangValidator", "-V", "--stdin", "-S", "comp", "-o", output, *flags]
-        subprocess.run(command, input=f"#version 450\n{text}", text=True, check=True)
-        return output.read_bytes()
-
-    return compile_glsl
 
 
 @pytest.mark.parametrize("vulkan", ["vulkan1.0", "vulkan1.2"])

@@ -166,6 +166,7 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
     }
     SpirvModule module(code_, entry_);
     const Positions positions = renumber_bindings(module, bindings_);
+    mend_size_queries(module);
     if (form == Form::pushed) {
         module.move_variable(pushable_variable_, spv::StorageClassPushConstant);
         variant.push_constants = pushable_;

@@ -22,6 +22,18 @@ constexpr Access copy_access{VK_PIPELINE_STAGE_TRANSFER_BIT, VK_ACCESS_TRANSFER_
 /// Enough for any one axis. A grid that needs more has over 2^47 groups, and would never finish.
 constexpr std::size_t max_tiles = 1 << 17;
 
+/// Which sampler meets which texture is up to the kernel, so any that is linear counts.
+void require_filterable(const Texture& texture, const Launch& launch) {
+    const TexelEncoding encoding = texture.layout.format->encoding;
+    if (encoding != TexelEncoding::uint && encoding != TexelEncoding::sint &&
+        std::ranges::any_of(launch.arguments, [](const Bound& argument) {
+            return argument.sampler.filter == Filter::linear;
+        })) {
+        throw ArgumentError(concat("This Vulkan driver cannot filter ", texture.layout.format->name,
+                                   ".\nUse a nearest sampler, or a format such as rgba16float."));
+    }
+}
+
 /// Cuts a grid into parts that the driver takes.
 std::vector<LaunchBlock> tiles_of(const Extent& groups, std::span<const std::uint32_t, 3> limit) {
     std::vector<LaunchBlock> tiles;
@@ -86,6 +98,9 @@ void Recorder::gather_targets(const Variant& variant, const Launch& launch) {
             continue;
         }
         if (type != VK_DESCRIPTOR_TYPE_SAMPLER) {
+            if (type != VK_DESCRIPTOR_TYPE_STORAGE_IMAGE && !argument.texture->filterable) {
+                require_filterable(*argument.texture, launch);
+            }
             target.view = static_cast<Image*>(argument.texture)
                               ->view(type == VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, descriptor.cube);
         }

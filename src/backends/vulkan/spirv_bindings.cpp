@@ -70,6 +70,25 @@ Positions renumber_bindings(SpirvModule& module, std::span<const shader::Binding
     return positions;
 }
 
+void mend_size_queries(SpirvModule& module) {
+    // Their types first, and then their values.
+    std::set<Id> storage_images;
+    for (const auto& [op, operands] : module.globals) {
+        if (op == spv::OpTypeImage && operands[6] == 2) {
+            storage_images.insert(operands[0]);
+        }
+    }
+    for (auto& [op, operands] : module.functions) {
+        if ((op == spv::OpLoad || op == spv::OpFunctionParameter) &&
+            storage_images.contains(operands[0])) {
+            storage_images.insert(operands[1]);
+        } else if (op == spv::OpImageQuerySizeLod && storage_images.contains(operands[2])) {
+            op = spv::OpImageQuerySize;
+            operands.pop_back();
+        }
+    }
+}
+
 std::optional<Id> find_pushable_uniform(const SpirvModule& module, const Positions& positions,
                                         std::span<const shader::Binding> bindings,
                                         std::uint32_t max_size) {
