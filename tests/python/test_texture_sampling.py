@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-import texture_model as model
 
 import kernlet as kl
+import texture_model as model
 
 # Each kernel takes points (x, y, z, lod) and gives these rows for each.
 ROWS = ["1d", "2d", "2d_array", "cube", "3d", "offset", "gradient"]
@@ -139,7 +139,7 @@ def make_points(rng, levels):
 
 def expected_rows(levels, point, filter, address):
     height, width = SHAPES["2d"]
-    moved = point + [2 / width, -1 / height, 0, 0]
+    moved = np.add(point, [2 / width, -1 / height, 0, 0])
     sampled = [model.sample(levels[name], point, point[3], filter, address) for name in SHAPES]
     return [
         *sampled,

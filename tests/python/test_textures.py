@@ -4,9 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
-import texture_model as model
 
 import kernlet as kl
+import texture_model as model
 
 ENCODINGS = {8: "unorm snorm uint sint", 16: "unorm snorm uint sint float", 32: "uint sint float"}
 FORMATS = [

@@ -4,9 +4,9 @@ import os
 
 import numpy as np
 import pytest
-from helpers import needs, run_python, run_script
 
 import kernlet as kl
+from helpers import needs, run_python, run_script
 
 # Every driver allows 65,535 groups an axis, and most allow no more on y and z.
 PAST_THE_LIMIT = [(70_001, 1, 2), (2, 70_001, 1), (1, 3, 131_071)]

@@ -34,7 +34,7 @@ template <class T, metal::access access, Dimension dimension> class Texture {
         static_assert(access != metal::access::write,
                       "A texture with access::write cannot be read");
         const Place place = locate(Position(position), first, second);
-        return metal::vec<T, 4>(place.data ? load<W>(image_, place.data, place.index)
+        return metal::vec<T, 4>(place.data ? load<W>(format_of(image_), place.data, place.index)
                                            : Texel<W>(W(0)));
     }
 
@@ -45,7 +45,7 @@ template <class T, metal::access access, Dimension dimension> class Texture {
                       "Writing a texture needs access::write or access::read_write");
         const Place place = locate(Position(position), first, second);
         if (place.data) {
-            store<W>(image_, place.data, place.index, Texel<W>(texel));
+            store<W>(format_of(image_), place.data, place.index, Texel<W>(texel));
         }
     }
 

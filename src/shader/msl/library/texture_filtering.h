@@ -28,7 +28,7 @@ template <class T> KERNLET_INLINE OnFace<T> select_face(T x, T y, T z) {
 }
 
 /// The texel next door to one that lies just past one edge of its face.
-inline u64 across_edge(const Level& level, int x, int y, u32 face) {
+__attribute__((noinline)) inline u64 across_edge(Level level, int x, int y, u32 face) {
     // In half texels from the cube's centre, so that all is exact.
     const int size = level.width, sign = face & 1 ? -1 : 1;
     const int s = 2 * x + 1 - size, t = 2 * y + 1 - size;
@@ -38,9 +38,8 @@ inline u64 across_edge(const Level& level, int x, int y, u32 face) {
     return index_of(level, (next.s + size - 1) / 2, (next.t + size - 1) / 2, next.face);
 }
 
-/// With a border, the result may lie outside.
-KERNLET_INLINE u32 wrap(int index, int size, address mode) {
-    if (u32(index) < u32(size) || mode >= address::clamp_to_zero) {
+__attribute__((noinline, const)) inline u32 wrap_outside(int index, int size, address mode) {
+    if (mode >= address::clamp_to_zero) {
         return index;
     }
     if (mode == address::clamp_to_edge) {
@@ -51,13 +50,18 @@ KERNLET_INLINE u32 wrap(int index, int size, address mode) {
     return rest < size ? rest : period - 1 - rest;
 }
 
+/// With a border, the result may lie outside.
+KERNLET_INLINE u32 wrap(int index, int size, address mode) {
+    return u32(index) < u32(size) ? index : wrap_outside(index, size, mode);
+}
+
 /// Along one axis: the first texel that a filter reads, and the weight of the second.
 struct Span {
     int first;
     float weight;
 };
 
-/// One call of `sample` or `gather`.
+/// One call of `sample` or `gather`. Those two are long, so a kernel has one copy of each.
 template <class W, Dimension dimension> struct Lookup {
     KERNLET_INLINE Lookup(const Image& image, const sampler& settings, float3 coordinates)
         : image(image), settings(settings), at(coordinates) {
@@ -91,7 +95,7 @@ template <class W, Dimension dimension> struct Lookup {
         layer = index > 0 ? limit<u64>(index, 0, image.depth - 1) : 0;
     }
 
-    KERNLET_INLINE Texel<W> sample() const {
+    __attribute__((noinline)) Texel<W> sample() const {
         const float wanted = limit(lod, settings.__lods.min, settings.__lods.max);
         const float mip =
             settings.__mips == metal::mip_filter::none ? 0 : limit(wanted, 0.f, image.levels - 1.f);
@@ -113,7 +117,7 @@ template <class W, Dimension dimension> struct Lookup {
         }
     }
 
-    KERNLET_INLINE Texel<W> gather() const {
+    __attribute__((noinline)) Texel<W> gather() const {
         const Level level = level_of(image, 0);
         Texel<W> texels[4];
         square(level, span(0, level.width, true).first, span(1, level.height, true).first, layer,
@@ -170,7 +174,7 @@ template <class W, Dimension dimension> struct Lookup {
             }
             index = index_of(level, column, row, slice);
         }
-        return load<W>(image, level.data, index);
+        return load<W>(format_of(image), level.data, index);
     }
 
     KERNLET_INLINE Texel<W> nearest(const Level& level) const {
@@ -230,8 +234,8 @@ template <class W, Dimension dimension> struct Lookup {
         }
     }
 
-    const Image& image;
-    const sampler& settings;
+    const Image image;
+    const sampler settings;
     float3 at;
     OnFace<float> direction{};
     u32 layer = 0;

@@ -19,7 +19,8 @@ template <class W> using Texel = metal::vec<W, 4>;
 
 /// NaN gives `low`.
 template <class T> KERNLET_INLINE T limit(T value, T low, T high) {
-    return value > low ? (value < high ? value : high) : low;
+    const T raised = value > low ? value : low;
+    return raised < high ? raised : high;
 }
 
 KERNLET_INLINE u32 shrink(u32 length, u32 level) {
@@ -71,7 +72,11 @@ template <class W, class Channel> KERNLET_INLINE W decode(Channel bits, u8 encod
                 return float(metal::as_type<metal::half>(bits));
             }
         }
-        return encoding == snorm ? limit(with_sign / most_signed, -1.f, 1.f) : bits / most;
+        if (encoding == snorm) {
+            return limit(with_sign / most_signed, -1.f, 1.f);
+        }
+        // As exact as bits / most, without the division.
+        return bits * (1 / (most + 1)) + bits * (1 / (most * (most + 1)));
     }
 }
 
@@ -105,6 +110,27 @@ inline float to_srgb(float value) {
     return value <= 0.0031308f ? value * 12.92f : 1.055f * metal::pow(value, 1 / 2.4f) - 0.055f;
 }
 
+/// What decides how a texel is stored. It fits one register.
+struct alignas(4) Format {
+    u8 encoding, channels, channel_bytes, bgra;
+
+    KERNLET_INLINE bool is(Format other) const {
+        return metal::as_type<u32>(*this) == metal::as_type<u32>(other);
+    }
+};
+
+KERNLET_INLINE Format format_of(const Image& image) {
+    return {image.encoding, image.channels, image.channel_bytes, image.bgra};
+}
+
+/// The format with 32 bits of W in each channel.
+template <class W> KERNLET_INLINE Format plain(u8 channels) {
+    const Encoding encoding = !metal::is_integral_v<W> ? floating
+                              : metal::is_signed_v<W>  ? signed_integer
+                                                       : unsigned_integer;
+    return {encoding, channels, 4, false};
+}
+
 template <class W, class Channel, int count>
 KERNLET_INLINE Texel<W> load_as(const u8* data, u64 index, u8 encoding) {
     const Stored<Channel, count> stored = ((const Stored<Channel, count>*)data)[index];
@@ -115,7 +141,7 @@ KERNLET_INLINE Texel<W> load_as(const u8* data, u64 index, u8 encoding) {
     return texel;
 }
 
-template <class Channel, int count, class W>
+template <class W, class Channel, int count>
 KERNLET_INLINE void store_as(u8* data, u64 index, u8 encoding, Texel<W> texel) {
     Stored<Channel, count> stored;
     for (int i = 0; i < count; ++i) {
@@ -125,55 +151,84 @@ KERNLET_INLINE void store_as(u8* data, u64 index, u8 encoding, Texel<W> texel) {
 }
 
 template <class W, class Channel>
-KERNLET_INLINE Texel<W> load_channels(const Image& image, const u8* data, u64 index) {
-    return image.channels == 4   ? load_as<W, Channel, 4>(data, index, image.encoding)
-           : image.channels == 1 ? load_as<W, Channel, 1>(data, index, image.encoding)
-                                 : load_as<W, Channel, 2>(data, index, image.encoding);
+KERNLET_INLINE Texel<W> load_channels(Format format, const u8* data, u64 index) {
+    return format.channels == 4   ? load_as<W, Channel, 4>(data, index, format.encoding)
+           : format.channels == 1 ? load_as<W, Channel, 1>(data, index, format.encoding)
+                                  : load_as<W, Channel, 2>(data, index, format.encoding);
 }
 
-template <class Channel, class W>
-KERNLET_INLINE void store_channels(const Image& image, u8* data, u64 index, Texel<W> texel) {
-    if (image.channels == 4) {
-        store_as<Channel, 4, W>(data, index, image.encoding, texel);
-    } else if (image.channels == 1) {
-        store_as<Channel, 1, W>(data, index, image.encoding, texel);
+template <class W, class Channel>
+KERNLET_INLINE void store_channels(Format format, u8* data, u64 index, Texel<W> texel) {
+    if (format.channels == 4) {
+        store_as<W, Channel, 4>(data, index, format.encoding, texel);
+    } else if (format.channels == 1) {
+        store_as<W, Channel, 1>(data, index, format.encoding, texel);
     } else {
-        store_as<Channel, 2, W>(data, index, image.encoding, texel);
+        store_as<W, Channel, 2>(data, index, format.encoding, texel);
     }
 }
 
-/// Loads a texel that lies inside its level.
-template <class W> inline Texel<W> load(const Image& image, const u8* data, u64 index) {
-    if (image.channel_bytes == 4) {
-        return load_channels<W, u32>(image, data, index);
+template <class W>
+__attribute__((noinline, pure)) Texel<W> load_any(Format format, const u8* data, u64 index) {
+    if (format.channel_bytes == 4) {
+        return load_channels<W, u32>(format, data, index);
     }
-    if (image.channel_bytes == 2) {
-        return load_channels<W, unsigned short>(image, data, index);
+    if (format.channel_bytes == 2) {
+        return load_channels<W, unsigned short>(format, data, index);
     }
-    Texel<W> texel = load_channels<W, u8>(image, data, index);
+    Texel<W> texel = load_channels<W, u8>(format, data, index);
     if constexpr (metal::is_same_v<W, float>) {
-        if (image.encoding == srgb) {
+        if (format.encoding == srgb) {
             texel =
                 Texel<W>(from_srgb(texel[0]), from_srgb(texel[1]), from_srgb(texel[2]), texel[3]);
         }
     }
-    return image.bgra ? Texel<W>(texel[2], texel[1], texel[0], texel[3]) : texel;
+    return format.bgra ? Texel<W>(texel[2], texel[1], texel[0], texel[3]) : texel;
 }
 
-template <class W> inline void store(const Image& image, u8* data, u64 index, Texel<W> texel) {
-    if (image.channel_bytes == 4) {
-        return store_channels<u32, W>(image, data, index, texel);
+template <class W>
+__attribute__((noinline)) void store_any(Format format, u8* data, u64 index, Texel<W> texel) {
+    if (format.channel_bytes == 4) {
+        return store_channels<W, u32>(format, data, index, texel);
     }
-    if (image.channel_bytes == 2) {
-        return store_channels<unsigned short, W>(image, data, index, texel);
+    if (format.channel_bytes == 2) {
+        return store_channels<W, unsigned short>(format, data, index, texel);
     }
     if constexpr (metal::is_same_v<W, float>) {
-        if (image.encoding == srgb) {
+        if (format.encoding == srgb) {
             texel = Texel<W>(to_srgb(texel[0]), to_srgb(texel[1]), to_srgb(texel[2]), texel[3]);
         }
     }
-    store_channels<u8, W>(image, data, index,
-                          image.bgra ? Texel<W>(texel[2], texel[1], texel[0], texel[3]) : texel);
+    store_channels<W, u8>(format, data, index,
+                          format.bgra ? Texel<W>(texel[2], texel[1], texel[0], texel[3]) : texel);
+}
+
+// Only the commonest formats are inlined: all of them at each use would take seconds to compile.
+
+/// Loads a texel that lies inside its level.
+template <class W> KERNLET_INLINE Texel<W> load(Format format, const u8* data, u64 index) {
+    if (metal::is_same_v<W, float> && format.is({unorm, 4, 1, false})) {
+        return load_as<W, u8, 4>(data, index, unorm);
+    }
+    if (format.is(plain<W>(4))) {
+        return load_as<W, u32, 4>(data, index, floating);
+    }
+    if (format.is(plain<W>(1))) {
+        return load_as<W, u32, 1>(data, index, floating);
+    }
+    return load_any<W>(format, data, index);
+}
+
+template <class W> KERNLET_INLINE void store(Format format, u8* data, u64 index, Texel<W> texel) {
+    if (metal::is_same_v<W, float> && format.is({unorm, 4, 1, false})) {
+        store_as<W, u8, 4>(data, index, unorm, texel);
+    } else if (format.is(plain<W>(4))) {
+        store_as<W, u32, 4>(data, index, floating, texel);
+    } else if (format.is(plain<W>(1))) {
+        store_as<W, u32, 1>(data, index, floating, texel);
+    } else {
+        store_any<W>(format, data, index, texel);
+    }
 }
 
 } // namespace __kl::image
