@@ -72,21 +72,6 @@ std::string in_metal_terms(std::string_view message) {
     return text;
 }
 
-/// The name of a function of the user's that ptxas or the linker could not find.
-std::string undefined_function(std::string_view log) {
-    constexpr std::string_view mangled = "_ZN7kernlet3msl";
-    if (const std::size_t at = log.find(mangled); at != none && log.find("Unresolved") != none) {
-        const std::string_view rest = log.substr(at + mangled.size());
-        std::size_t length = 0;
-        const char* name = std::from_chars(rest.data(), rest.data() + rest.size(), length).ptr;
-        return std::string(rest.substr(name - rest.data(), length));
-    }
-    constexpr std::string_view phrase = "undefined reference to `";
-    const std::size_t at = log.find(phrase);
-    const std::string_view rest = at == none ? "" : log.substr(at + phrase.size());
-    return std::string(rest.substr(0, rest.find_first_of("('")));
-}
-
 } // namespace
 
 CompileError explain(const Preprocessed& source, std::string_view log,
@@ -108,10 +93,6 @@ CompileError explain(const Preprocessed& source, std::string_view log,
             line_before = user_line(text);
         }
         line = !message.empty() && line == 0 ? line_before : line;
-    }
-    if (const std::string missing = undefined_function(log); !missing.empty()) {
-        return source.error(fallback_line, concat("the function '", in_metal_terms(missing),
-                                                  "' is declared but never defined"));
     }
     return source.error(line != 0 ? line : fallback_line,
                         in_metal_terms(message.empty() ? trimmed(log) : message));

@@ -1,12 +1,8 @@
-#include "shader/msl/kernels.hpp"
-#include "shader/msl/library.hpp"
 #include "shader/msl/rewrite.hpp"
 
-#include "shader/source_text.hpp"
 #include "support/text.hpp"
 
 #include <charconv>
-#include <limits>
 
 namespace kernlet::shader::msl {
 namespace {
@@ -133,54 +129,7 @@ void rewrite_function(Rewrite& rewrite, const Declaration& function) {
     }
 }
 
-std::string_view unsupported_feature(const Tokens& tokens, std::size_t i) {
-    const Token& word = tokens[i];
-    const bool is_template = tokens[i + 1].is("<");
-    if (word.is_any({"double", "double2", "double3", "double4"})) {
-        return "Metal has no double precision";
-    }
-    if (is_template && matches(word.text, "depth2d* depthcube* texture2d_ms* texture1d_array "
-                                          "texturecube_array texture_buffer")) {
-        return "the supported textures are texture1d, texture2d, texture2d_array, texture3d and "
-               "texturecube";
-    }
-    if (word.is_any({"asm", "__asm", "__asm__"})) {
-        return "inline assembly is not supported";
-    }
-    if (word.text.ends_with("acceleration_structure") ||
-        word.is_any(
-            {"intersector", "intersection_query", "intersection_function_table", "ray_data"}) ||
-        (word.is("raytracing") && tokens[i + 1].is("::"))) {
-        return "ray tracing is not supported";
-    }
-    if ((word.is("mpp") && tokens[i + 1].is("::")) ||
-        (is_template && word.is_any({"tensor", "cooperative_tensor"}))) {
-        return "Metal 4 tensors are not supported";
-    }
-    if (word.is("threadgroup_imageblock") || (is_template && word.is("imageblock"))) {
-        return "imageblocks are not supported";
-    }
-    if (word.is_any({"visible_function_table", "render_command", "compute_command"})) {
-        return "function tables and indirect command buffers are not supported";
-    }
-    if (word.is_any({"os_log", "os_log_default"})) {
-        return "logging from a kernel is not supported";
-    }
-    return word.is("ext_vector_type") ? "write vec<T, N> instead" : "";
-}
-
 } // namespace
-
-void refuse_unsupported(const Rewrite& rewrite) {
-    const Tokens& tokens = rewrite.tokens;
-    rewrite.for_each_token([&](std::size_t i) {
-        if (tokens[i].is_word() && rewrite.module.find(tokens[i].text).empty()) {
-            if (const std::string_view reason = unsupported_feature(tokens, i); !reason.empty()) {
-                throw tokens.error(i, concat("'", tokens[i].text, "' cannot be used: ", reason));
-            }
-        }
-    });
-}
 
 void rewrite_dialect(Rewrite& rewrite) {
     Tokens& tokens = rewrite.tokens;
@@ -212,46 +161,12 @@ void rewrite_dialect(Rewrite& rewrite) {
     for (const Declaration* declaration : rewrite.selection.declarations) {
         if (declaration->kind == Kind::function || declaration->kind == Kind::instantiation) {
             rewrite_function(rewrite, *declaration);
-        } else if (tokens[declaration->name].is("_numeric_limits_impl") && declaration->scope.empty() &&
-                   !tokens[declaration->name - 1].is("::")) {
+        } else if (tokens[declaration->name].is("_numeric_limits_impl") &&
+                   declaration->scope.empty() && !tokens[declaration->name - 1].is("::")) {
             // Only clang finds the template to specialize through a using-directive.
             tokens.insert_before(declaration->name, "metal::");
         }
     }
-}
-
-bool rewrite_global_builtins(Rewrite& rewrite) {
-    Tokens& tokens = rewrite.tokens;
-    std::unordered_map<std::string_view, std::string> locals;
-    for (const Declaration* declaration : rewrite.selection.declarations) {
-        const Attribute* builtin = builtin_attribute(tokens, declaration->specifiers());
-        if (declaration->kind == Kind::variable && builtin && !declaration->declarators.empty()) {
-            const std::string_view name = tokens[declaration->declarators[0].name].text;
-            tokens.insert_before(declaration->head, "extern");
-            locals[name] =
-                concat("const auto ", name, " = __kl::builtin_value<decltype(", name,
-                       ")>(::kernlet::execution::current_thread().", builtin->name, ");");
-        }
-    }
-    rewrite.for_each_declaration([&](const Declaration& function) {
-        if (locals.empty() || function.kind != Kind::function || function.body == none) {
-            return;
-        }
-        Names hidden;
-        for (const Range parameter : tokens.split(tokens.inside(function.parameters))) {
-            hidden.insert(tokens[declarator_name(tokens, parameter)].text);
-        }
-        std::string prologue;
-        for (const Token& token : tokens[tokens.inside(function.body)]) {
-            if (locals.contains(token.text) && hidden.insert(token.text).second) {
-                prologue += locals[token.text];
-            }
-        }
-        if (!prologue.empty()) {
-            tokens.wrap({function.body, function.range.end}, "{" + prologue, "}");
-        }
-    });
-    return !locals.empty();
 }
 
 } // namespace kernlet::shader::msl

@@ -123,3 +123,22 @@ template <class Items, class I> KERNLET_INLINE constexpr auto address(Items&& it
 template <class T> KERNLET_INLINE T* element_address(T* pointer) { return pointer; }
 template <class T> KERNLET_INLINE T* element_address(checked<T> pointer) { return &*pointer; }
 } // namespace __kl
+
+namespace metal {
+// A tile that does not fit loads as zeros, and is not stored.
+template <class Matrix, class T>
+KERNLET_INLINE void simdgroup_load(Matrix& tile, __kl::checked<T> from, ulong stride = 8,
+                                   ulong2 origin = 0, bool transposed = false) {
+    tile = Matrix(0);
+    if (from.__bounds.admit(from.__raw() + origin.y * stride + origin.x, 7 * stride + 8)) {
+        simdgroup_load(tile, from.__raw(), stride, origin, transposed);
+    }
+}
+template <class Matrix, class T>
+KERNLET_INLINE void simdgroup_store(Matrix tile, __kl::checked<T> to, ulong stride = 8,
+                                    ulong2 origin = 0, bool transposed = false) {
+    if (to.__bounds.admit(to.__raw() + origin.y * stride + origin.x, 7 * stride + 8)) {
+        simdgroup_store(tile, to.__raw(), stride, origin, transposed);
+    }
+}
+} // namespace metal
