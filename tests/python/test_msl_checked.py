@@ -1,0 +1,72 @@
+"""With checked=True an index outside a buffer touches no other memory and raises KernelError."""
+
+import numpy as np
+import pytest
+from msl_cases import HEADER
+
+import kernlet as kl
+
+SOURCE = (
+    HEADER
+    + """
+struct Pair { int first, second; };
+struct Cursor { device int* at; void put(int value) { *at++ = value; } };
+template <class T> T load(const device T* from, int i) { return from[i]; }
+
+kernel void touch(device int* data, constant int* table, constant int& way, constant int& i) {
+    device int *moved = data + 1000, *end = &data[8];
+    const device auto* same = data;
+    switch (way) {
+    case 0: data[i] = 1; break;
+    case 1: data[0] = load(data, i) + 1; break;
+    case 2: moved[i - 1000] = 1; break;
+    case 3: *(end - 8 + i) = 1; break;
+    case 4: Cursor{&data[i]}.put(1); break;
+    case 5: atomic_fetch_add_explicit((device atomic_int*)&data[i], 1, memory_order_relaxed); break;
+    case 6: data[0] = same[i] + (same < end && data != nullptr && end - data == 8); break;
+    case 7: (reinterpret_cast<device Pair*>(data) + i)->second = 1; break;
+    case 8: data[0] = table[i]; break;
+    }
+}"""
+)
+
+
+@pytest.mark.parametrize("way", range(9))
+def test_every_way_to_reach_an_element_is_checked(msl_device, way):
+    kernel = msl_device.kernel(SOURCE, checked=True)
+    table = msl_device.array(np.ones(5, np.int32))
+    name, length = {7: ("data", 4), 8: ("table", 5)}.get(way, ("data", 8))
+    for index in [length, -1, 2**30]:
+        memory = msl_device.zeros(24, np.int32)
+        with pytest.raises(kl.KernelError, match=rf"index {index} .*'{name}'.* is {length}\b"):
+            kernel(memory[8:16], table, way, index, threads=1).wait()
+        assert not memory.numpy()[:8].any() and not memory.numpy()[16:].any()
+
+    data = msl_device.zeros(8, np.int32)
+    kernel(data, table, way, length - 1, threads=1).wait()
+    assert data.numpy().sum() == 1
+
+
+def test_a_null_pointer_has_no_elements(msl_device):
+    kernel = msl_device.kernel(SOURCE, checked=True)
+    with pytest.raises(kl.KernelError, match="table"):
+        kernel(msl_device.zeros(8, np.int32), None, 8, 0, threads=1).wait()
+
+
+def test_a_simdgroup_matrix_must_fit_its_buffer(msl_device):
+    kernel = msl_device.kernel(
+        HEADER
+        + """kernel void copy(device const float* from, device float* to) {
+            simdgroup_float8x8 tile;
+            simdgroup_load(tile, from);
+            simdgroup_store(tile, to, 16, ulong2(8, 0));
+        }""",
+        checked=True,
+    )
+    x = np.arange(64, dtype=np.float32)
+    out = msl_device.zeros(128)
+    with pytest.raises(kl.KernelError, match="'to'"):
+        kernel(x, out[:127], threads=32, group_size=32).wait()
+    assert out.numpy()[127] == 0
+    kernel(x, out, threads=32, group_size=32).wait()
+    np.testing.assert_array_equal(out.numpy().reshape(8, 16)[:, 8:], x.reshape(8, 8))
