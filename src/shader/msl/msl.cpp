@@ -71,6 +71,7 @@ std::string write_facts(const Rewrite& rewrite, const Signature& signature, cons
         {"GROUP_IDS", group_ids || global_builtins},
         {"WHOLE_GROUPS", generated},
         {"NO_ALIAS", generated},
+        {"HOIST_BOUNDS", generated && !rewrite.selection.words.contains("while")},
         {"AMBIENT_THREAD", global_builtins}};
     std::string text;
     for (const auto& [name, holds] : facts) {

@@ -9,6 +9,7 @@
 //        KERNLET_GROUP_IDS     it takes a built-in besides thread_position_in_grid and *_per_grid
 //        KERNLET_WHOLE_GROUPS  no group is ever partial, as in WGSL
 //        KERNLET_NO_ALIAS      no writable buffer overlaps another argument, as in WGSL
+//        KERNLET_HOIST_BOUNDS  it checks its indices and has no loop, so the checks are much of it
 //        KERNLET_AMBIENT_THREAD  it calls `current_thread()`, which is slow
 //      and, only where they are known,
 //        KERNLET_GROUP_SIZE         such as `8, 8, 1`

@@ -50,17 +50,18 @@ struct Scheduler {
 
 static thread_local Scheduler scheduler;
 
-/// Inlined, and with every register given up, a switch saves only what the kernel has in use. A
-/// new fiber starts as a function that takes `to`.
-KERNLET_INLINE void switch_fiber(Fiber* from, Fiber* to) {
+/// Inlined, and with the registers given up, a switch saves only what the kernel has in use. A new
+/// fiber starts as a function that takes `to`. One register holds `state` in every fiber and so
+/// survives: reloading it from each stack would put a cache miss between each two switches.
+KERNLET_INLINE void switch_fiber(Fiber* from, Fiber* to, Scheduler* state) {
     // clang-format off
 #if defined(__x86_64__)
     asm volatile("leaq 1f(%%rip), %%rax\n"
                  "movq %%rsp, (%0)\n  movq %%rax, 8(%0)\n  movq %%rbp, 16(%0)\n"
                  "movq (%1), %%rsp\n  movq 16(%1), %%rbp\n  jmpq *8(%1)\n"
                  "1:"
-                 : "+S"(from), "+D"(to) : : "memory", "cc",
-                   "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
+                 : "+S"(from), "+D"(to) : "b"(state) : "memory", "cc",
+                   "rax", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15",
 #ifdef __APX_F__
                    "r16", "r17", "r18", "r19", "r20", "r21", "r22", "r23",
                    "r24", "r25", "r26", "r27", "r28", "r29", "r30", "r31",
@@ -75,13 +76,14 @@ KERNLET_INLINE void switch_fiber(Fiber* from, Fiber* to) {
 #elif defined(__aarch64__)
     register Fiber* next asm("x0") = to;
     register Fiber* last asm("x1") = from;
+    register Scheduler* kept asm("x28") = state;
     asm volatile("mov x2, sp\n  adr x3, 1f\n  stp x2, x3, [x1]\n  str x29, [x1, 16]\n"
                  "ldp x2, x16, [x0]\n  ldr x29, [x0, 16]\n  mov sp, x2\n  br x16\n"
                  "1: hint 36" // bti j
-                 : "+r"(next), "+r"(last) : : "memory", "cc",
+                 : "+r"(next), "+r"(last) : "r"(kept) : "memory", "cc",
                    "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13", "x14",
                    "x15", "x16", "x17", "x18", "x19", "x20", "x21", "x22", "x23", "x24", "x25",
-                   "x26", "x27", "x28", "x30",
+                   "x26", "x27", "x30",
 #ifdef __ARM_FEATURE_SVE
                    "p0", "p1", "p2", "p3", "p4", "p5", "p6", "p7",
                    "p8", "p9", "p10", "p11", "p12", "p13", "p14", "p15",
@@ -99,14 +101,17 @@ KERNLET_INLINE void switch_fiber(Fiber* from, Fiber* to) {
 static void schedule();
 
 KERNLET_INLINE void yield() {
-    Fiber* const self = scheduler.current;
-    if (__builtin_expect(scheduler.runnable == 0, false)) {
+    // Hides where the address comes from, so that the compiler uses the one in the register.
+    Scheduler* state = &scheduler;
+    asm("" : "+r"(state));
+    Fiber* const self = state->current;
+    if (__builtin_expect(state->runnable == 0, false)) {
         schedule();
     }
-    const u32 runnable = scheduler.runnable;
-    scheduler.runnable = runnable & (runnable - 1);
-    scheduler.current = scheduler.lanes + lowest_bit(runnable);
-    switch_fiber(self, scheduler.current);
+    const u32 runnable = state->runnable;
+    state->runnable = runnable & (runnable - 1);
+    state->current = state->lanes + lowest_bit(runnable);
+    switch_fiber(self, state->current, state);
 }
 
 KERNLET_INLINE void group_barrier() { yield(); }

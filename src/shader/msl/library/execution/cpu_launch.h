@@ -226,11 +226,43 @@ struct Launcher {
         // Positions have 32 bits. The compiler must see that they do not wrap in the inner loop.
         for (; begin < end; begin = (begin | 0xffffffff) + 1) {
             const u32 first = begin, last = (begin ^ (end - 1)) >> 32 ? ~0u : u32(end - 1);
-            for (u64 x = first; x <= last; ++x) {
-                thread.thread_position_in_grid.x = x;
-                run_thread<Entry>(thread, arguments...);
+#if KERNLET_HOIST_BOUNDS && defined(__clang__) // g++ stops vectorizing at an assumption
+            if ((holds(arguments, last) && ...)) {
+                run_range<Entry, true>(thread, first, last, narrowed(arguments)...);
+                continue;
             }
+#endif
+            run_range<Entry, false>(thread, first, last, arguments...);
         }
+    }
+
+    /// With `inside`, the compiler may drop each bounds check whose index is the thread's x.
+    template <class Entry, bool inside, class... Arguments>
+    static KERNLET_INLINE void run_range(Thread thread, u32 first, u32 last,
+                                         const Arguments&... arguments) {
+        for (u64 x = first; x <= last; ++x) {
+            if constexpr (inside) {
+                ((holds(arguments, x) ? void() : __builtin_unreachable()), ...);
+            }
+            thread.thread_position_in_grid.x = x;
+            run_thread<Entry>(thread, arguments...);
+        }
+    }
+
+    template <class Other> static KERNLET_INLINE bool holds(const Other&, u32) { return true; }
+    template <u32 stride>
+    static KERNLET_INLINE bool holds(const Elements<stride>& array, u32 index) {
+        return narrowed(array).size == array.size && index < u32(array.size / stride);
+    }
+
+    /// Shows the compiler that the count of elements has 32 bits, so that the kernel's own bounds
+    /// check reduces to the same comparison as in `holds`.
+    template <class Other> static KERNLET_INLINE const Other& narrowed(const Other& other) {
+        return other;
+    }
+    template <u32 stride>
+    static KERNLET_INLINE Elements<stride> narrowed(const Elements<stride>& array) {
+        return {{array.data, array.size % (u64(stride) << 32)}};
     }
 #endif
 };

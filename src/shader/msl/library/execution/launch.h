@@ -94,6 +94,9 @@ template <> struct Argument<GroupMemorySlot, 0> : PlainArgument<Buffer> {
     }
 };
 
+/// A buffer that is likely an array with this stride.
+template <u32 stride> struct Elements : Buffer {};
+
 template <Access access, u32 alignment, u64 value_size, u64 capacity>
 struct Argument<BufferSlot<access, alignment, value_size>, capacity> {
     // Across a barrier other threads' writes show, which `restrict` would deny.
@@ -123,7 +126,13 @@ struct Argument<BufferSlot<access, alignment, value_size>, capacity> {
             }
         }
     }
-    KERNLET_INLINE Buffer get() const { return {copied ? (void*)&copy : buffer.data, buffer.size}; }
+    KERNLET_INLINE auto get() const {
+        if constexpr (value_size == 0) {
+            return Elements<alignment>{buffer};
+        } else {
+            return Buffer{copied ? (void*)&copy : buffer.data, buffer.size};
+        }
+    }
 };
 
 /// What a slot would like: its own bytes in the block, then SlotLayout's two other fields.
