@@ -226,24 +226,25 @@ struct Launcher {
         // Positions have 32 bits. The compiler must see that they do not wrap in the inner loop.
         for (; begin < end; begin = (begin | 0xffffffff) + 1) {
             const u32 first = begin, last = (begin ^ (end - 1)) >> 32 ? ~0u : u32(end - 1);
-#if KERNLET_HOIST_BOUNDS && defined(__clang__) // g++ stops vectorizing at an assumption
-            if ((holds(arguments, last) && ...)) {
-                run_range<Entry, true>(thread, first, last, narrowed(arguments)...);
+#if KERNLET_HOIST_BOUNDS && defined(__clang__) // g++ makes no use of the assumption
+            if (last != ~0u && (holds(arguments, last) && ...)) {
+                run_inside<Entry>(thread, first, last, narrowed(arguments)...);
                 continue;
             }
 #endif
-            run_range<Entry, false>(thread, first, last, arguments...);
+            for (u64 x = first; x <= last; ++x) {
+                thread.thread_position_in_grid.x = x;
+                run_thread<Entry>(thread, arguments...);
+            }
         }
     }
 
-    /// With `inside`, the compiler may drop each bounds check whose index is the thread's x.
-    template <class Entry, bool inside, class... Arguments>
-    static KERNLET_INLINE void run_range(Thread thread, u32 first, u32 last,
-                                         const Arguments&... arguments) {
-        for (u64 x = first; x <= last; ++x) {
-            if constexpr (inside) {
-                ((holds(arguments, x) ? void() : __builtin_unreachable()), ...);
-            }
+    /// Lets the compiler drop each bounds check whose index is the thread's x.
+    template <class Entry, class... Arguments>
+    static KERNLET_INLINE void run_inside(Thread thread, u32 first, u32 last,
+                                          const Arguments&... arguments) {
+        for (u32 x = first; x <= last; ++x) {
+            ((holds(arguments, x) ? void() : __builtin_unreachable()), ...);
             thread.thread_position_in_grid.x = x;
             run_thread<Entry>(thread, arguments...);
         }
