@@ -107,8 +107,14 @@ Capabilities::Capabilities(const PhysicalDevice& physical)
 
     // No kernel can use these, and some drivers do more work with them on.
     v11.protectedMemory = VK_FALSE;
+    v12.bufferDeviceAddress = VK_FALSE;
     v12.bufferDeviceAddressCaptureReplay = VK_FALSE;
     v12.bufferDeviceAddressMultiDevice = VK_FALSE;
+    // Nor these, which some drivers forbid beside robust access.
+    v12.descriptorBindingUniformBufferUpdateAfterBind = VK_FALSE;
+    v12.descriptorBindingStorageBufferUpdateAfterBind = VK_FALSE;
+    v12.descriptorBindingUniformTexelBufferUpdateAfterBind = VK_FALSE;
+    v12.descriptorBindingStorageTexelBufferUpdateAfterBind = VK_FALSE;
     // On its own, the memory model would forbid the device scope that atomics use.
     v12.vulkanMemoryModel &= v12.vulkanMemoryModelDeviceScope;
     if (std::getenv("KV_NO_ROBUST"))
