@@ -10,7 +10,7 @@ import kernlet as kl
 import sweeps
 from harness import Report
 
-BENCHMARKS = ["overheads", "bandwidth", "sweeps"]
+BENCHMARKS = ["overheads", "bandwidth", "compute", "sweeps"]
 
 
 def main() -> None:
