@@ -1,6 +1,7 @@
 #include "host_arguments.hpp"
 #include "kernel.hpp"
 #include "numpy.hpp"
+#include "tensor_arguments.hpp"
 #include "values.hpp"
 
 #include <algorithm>
@@ -37,7 +38,9 @@ class Call {
         }
         const Grid grid = to_grid();
         host_.upload();
+        tensors_.before_launch();
         Future future = kernel_.launch(grid, arguments_);
+        tensors_.after_launch(future);
         host_.copy_back();
         return to_python(std::move(future));
     }
@@ -75,6 +78,8 @@ class Call {
             content.emplace<Sampler>(*sampler);
         } else if (is_array(object)) {
             host_.add(object, bindings_[position], arguments_[position]);
+        } else if (TensorArguments::takes(object, bindings_[position])) {
+            content = tensors_.add(object, bindings_[position]);
         } else {
             content = to_value(object, kernel_, bindings_[position]);
         }
@@ -129,6 +134,7 @@ class Call {
     std::pmr::monotonic_buffer_resource arena_{space_.data(), space_.size()};
     std::pmr::vector<Argument> arguments_{&arena_};
     HostArguments host_{kernel_};
+    TensorArguments tensors_{kernel_};
 };
 
 } // namespace

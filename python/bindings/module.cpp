@@ -36,4 +36,5 @@ NB_MODULE(_core, module) { // NOLINT(performance-unnecessary-value-param)
     bind_texture(module, device);
     bind_kernel(module, device);
     bind_graph(module, device);
+    bind_interop(module, device);
 }
