@@ -17,6 +17,7 @@ pub struct Request<'a> {
     pub device: &'a str,
     /// As in a module's header. Without it the target is MSL.
     pub spirv_version: Option<u64>,
+    pub on_cpu: bool,
 }
 
 impl<'a> Request<'a> {
@@ -41,11 +42,12 @@ pub fn emit(shader: Shader, json: &Value) -> Result<(Value, Vec<u8>)> {
         json,
         device: json["device"].as_str().unwrap_or_default(),
         spirv_version: json["spirv_version"].as_u64(),
+        on_cpu: json["on_cpu"] == true,
     };
     let mut module = specialize(shader, json)?;
     features::check(&module, &request)?;
     check_thread_memory(&module)?;
-    let reply = json!({
+    let mut reply = json!({
         "group_size": module.entry_points[0].workgroup_size,
         "group_memory": memory_in(&module, AddressSpace::WorkGroup)?,
     });
@@ -59,7 +61,11 @@ pub fn emit(shader: Shader, json: &Value) -> Result<(Value, Vec<u8>)> {
     }
     let code = match request.spirv_version {
         Some(version) => spirv::write(&module, version, &request)?,
-        None => msl::write(module, &request)?.into_bytes(),
+        None => {
+            let (text, whole_group) = msl::write(module, &request)?;
+            reply["whole_group"] = whole_group.into();
+            text.into_bytes()
+        }
     };
     Ok((reply, code))
 }

@@ -182,6 +182,7 @@ NagaShader::Output NagaShader::emit(const Program& program,
                     {"device", environment.device},
                     {"features", environment.features},
                     {"max_group_memory", environment.limits.max_group_memory},
+                    {"on_cpu", environment.target == Target::cpu && !getenv("NOSPLIT")},
                     {"zero_group_memory", language_ != Language::spirv}};
     if (environment.target == Target::spirv) {
         request["spirv_version"] = environment.spirv_version;
@@ -196,7 +197,7 @@ NagaShader::Output NagaShader::emit(const Program& program,
     KernletNaga* naga = session_->naga.get();
     const json reply = checked(view_of(kernlet_naga_emit(naga, bytes_of(request.dump()))));
     return {reply["group_size"], reply["group_memory"],
-            std::string(view_of(kernlet_naga_code(naga)))};
+            std::string(view_of(kernlet_naga_code(naga))), reply.value("whole_group", false)};
 }
 
 } // namespace kernlet::shader

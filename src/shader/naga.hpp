@@ -16,6 +16,8 @@ class NagaShader {
         std::uint64_t group_memory = 0;
         /// SPIR-V, or for the other targets MSL. Empty if the group's memory is over the limit.
         std::string code;
+        /// Whether one call of the entry point does the work of all the threads in a group.
+        bool whole_group = false;
     };
 
     /// For SPIR-V, `source.text` is the module and has no origins. `source` must outlive this.

@@ -20,13 +20,16 @@ std::string_view first_error(std::string_view log) {
 }
 
 /// Takes naga's MSL for `program` on to C++.
-Program through_msl(const Program& program, std::string code, const std::string& file,
+Program through_msl(const Program& program, NagaShader::Output output, const std::string& file,
                     const Environment& environment) {
-    Preprocessed generated{.text = std::move(code), .files = {{file, ""}}};
+    Preprocessed generated{.text = std::move(output.code), .files = {{file, ""}}};
     generated.origins.resize(std::ranges::count(generated.text, '\n'));
-    const msl::Generated facts{program.bindings, program.group_size.value_or(Extent{})};
+    const msl::Generated facts{program.bindings, output.whole_group
+                                                     ? Extent{1, 1, 1}
+                                                     : program.group_size.value_or(Extent{})};
     Program result = msl::translate(generated, {.entry = "entry"}, environment, &facts);
     result.language = program.language;
+    result.group_size = program.group_size;
     result.entry = program.entry;
     result.includes = program.includes;
     result.explain_failure = [file, device = environment.device](std::string_view log) {
@@ -50,7 +53,7 @@ Program translate_text(const Preprocessed& source, Language language, const Kern
     check_group(output.group_size, output.group_memory, environment, file);
     program.group_size = output.group_size;
     if (environment.target != Target::spirv) {
-        return through_msl(program, std::move(output.code), file, environment);
+        return through_msl(program, std::move(output), file, environment);
     }
     // With unusual number types naga accepts a few things that Vulkan lacks, such as sin of an f64.
     // The validator's time grows faster than the code, so it is spared otherwise.
@@ -73,7 +76,7 @@ Program translate_spirv(const Source& source, const KernelOptions& options,
     const Preprocessed module{.text = std::move(program.code), .files = {{file, ""}}};
     auto output = NagaShader(module, Language::spirv).emit(program, {}, environment);
     check_group(program.group_size.value_or(Extent{}), output.group_memory, environment, file);
-    return through_msl(program, std::move(output.code), file, environment);
+    return through_msl(program, std::move(output), file, environment);
 }
 
 Program translate_msl(const Source& source, KernelOptions options, const Environment& environment) {

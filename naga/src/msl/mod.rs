@@ -3,6 +3,7 @@
 mod doubles;
 mod intrinsics;
 mod layout;
+mod lockstep;
 mod tidy;
 
 use crate::emit::Request;
@@ -11,9 +12,11 @@ use crate::passes::analyze;
 use naga::back::msl;
 use naga::{AddressSpace, Module, TypeInner};
 
-pub fn write(mut module: Module, request: &Request) -> Result<String> {
+/// The text, and whether one call of its entry point runs a whole group.
+pub fn write(mut module: Module, request: &Request) -> Result<(String, bool)> {
     let intrinsics = intrinsics::lower(&mut module)?;
     tidy::simplify_statements(&mut module)?;
+    let whole_group = request.on_cpu && lockstep::run_group_in_one_thread(&mut module)?;
     tidy::replace_names(&mut module);
     let info = analyze(&module)?;
     tidy::split_expressions(&mut module, &info);
@@ -33,12 +36,9 @@ pub fn write(mut module: Module, request: &Request) -> Result<String> {
     }
     let text = layout::correct(&intrinsics.fill_in(&text)?, &module, &info, request)?;
     let code = text.lines().filter(|line| !line.starts_with(['#', '/']));
-    Ok(include_str!("prelude.metal")
-        .lines()
-        .filter(|line| !line.starts_with('/'))
-        .chain(code)
-        .flat_map(|line| [line, "\n"])
-        .collect())
+    let prelude =
+        include_str!("prelude.metal").lines().filter(|line| !line.trim().starts_with('/'));
+    Ok((prelude.chain(code).flat_map(|line| [line, "\n"]).collect(), whole_group))
 }
 
 /// Each resource's number is its position among the kernel's bindings.

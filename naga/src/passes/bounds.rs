@@ -67,7 +67,7 @@ impl Pass for Checks {
                 Some(self.access(code, site))
             }
             Expression::Load { pointer } => self.inside(pointer).map(|inside| {
-                let ty = handle_of(code, site.resolution);
+                let ty = code.handle_of(site.resolution);
                 or_zero(code, inside, ty, Expression::Load { pointer })
             }),
             Expression::AtomicResult { ty, .. } | Expression::WorkGroupUniformLoadResult { ty } => {
@@ -165,7 +165,7 @@ impl Checks {
         let Some((space, target)) =
             site.result.pointer_space().zip(site.result.pointer_base_type())
         else {
-            let ty = handle_of(code, site.resolution);
+            let ty = code.handle_of(site.resolution);
             return match in_range {
                 Some(in_range) => or_zero(code, in_range, ty, access),
                 None => code.add(access),
@@ -189,7 +189,7 @@ impl Checks {
             let Some(Part { space, target, .. }) = self.parts.get(argument).cloned() else {
                 continue;
             };
-            let ty = handle_of(code, &target);
+            let ty = code.handle_of(&target);
             let copy = match space {
                 AddressSpace::Function => code.variable(ty),
                 AddressSpace::Private => {
@@ -217,13 +217,6 @@ impl Checks {
         for (part, copy) in copies {
             self.if_inside(code, part, |code| code.copy(part, copy));
         }
-    }
-}
-
-fn handle_of(code: &mut Builder, ty: &TypeResolution) -> Handle<Type> {
-    match ty {
-        TypeResolution::Handle(handle) => *handle,
-        TypeResolution::Value(inner) => code.ty(inner.clone()),
     }
 }
 

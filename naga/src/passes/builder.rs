@@ -1,5 +1,6 @@
 //! Writes naga's tree.
 
+use naga::proc::TypeResolution;
 use naga::{
     Arena, BinaryOperator, Block, Expression, Handle, Literal, LocalVariable, MathFunction, Range,
     Span, Statement, Type, TypeInner, UniqueArena,
@@ -53,6 +54,10 @@ impl<'a> Builder<'a> {
 
     pub fn ty(&mut self, inner: TypeInner) -> Handle<Type> {
         self.types.insert(Type { name: None, inner }, Span::UNDEFINED)
+    }
+
+    pub fn handle_of(&mut self, ty: &TypeResolution) -> Handle<Type> {
+        ty.handle().unwrap_or_else(|| self.ty(ty.inner_with(self.types).clone()))
     }
 
     pub fn uint(&mut self, value: u32) -> Value {
