@@ -68,7 +68,7 @@ impl Intrinsics {
             let name = format!(" {PREFIX}{number}x(");
             let parts = text.split_once(&name).and_then(|(before, rest)| {
                 let (parameters, rest) = rest.split_once(") {\n")?;
-                Some((before, parameters, &rest[rest.find("}\n\n")?..]))
+                Some((before, parameters, &rest[rest.find("\n}\n")? + 1..]))
             });
             let (before, parameters, rest) = parts.ok_or_else(|| unexpected("a function"))?;
             let names = parameters.split(',').filter_map(|each| each.split_whitespace().last());
