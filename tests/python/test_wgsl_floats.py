@@ -9,7 +9,7 @@ import itertools
 import numpy as np
 import pytest
 from helpers import needs
-from wgsl_cases import DTYPES, THREADS, Case, check, sample, ulp
+from wgsl_cases import DTYPES, THREADS, Case, check, sample, ulp, wgsl_type
 
 EDGES = (0.0, -0.0, 1.0, -1.0, 0.5, -0.5, 1.5, 2.5, -2.5, 0.25, 2.0, 100.0, -100.0)
 ANY, POSITIVE, UNIT, ANGLE = (-100, 100), (0.01, 100), (-1, 1), (-3.14, 3.14)
@@ -160,7 +160,7 @@ def comparisons_and_exponents(scalar, rng):
             yield Case(f"a {symbol} b", (a, b), "bool", compare(a, b))
         x = sample(rng, scalar, shape, *ANY, EDGES)
         exponent = rng.integers(-4, 8, x.shape, np.int32)
-        yield Case("frexp(a).exp", (x,), "i32", np.frexp(x)[1])
+        yield Case(f"{wgsl_type('i32', shape)}(frexp(a).exp)", (x,), "i32", np.frexp(x)[1])
         scaled = np.ldexp(x.astype(np.float64), exponent)
         yield Case("ldexp(a, b)", (x, exponent), scalar, scaled, ulp(scaled, scalar))
         yield Case("select(a, b, c)", (x, b, a > 0), scalar, np.where(a > 0, b, x))

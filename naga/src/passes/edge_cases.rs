@@ -5,8 +5,8 @@ use super::builder::{Builder, Value};
 use super::rewrite::{rewrite, Pass, Site};
 use crate::failure::Result;
 use naga::{
-    BinaryOperator as Op, Expression, ImageClass, Literal, MathFunction, Module, ScalarKind, Type,
-    TypeInner,
+    BinaryOperator as Op, Expression, ImageClass, Literal, MathFunction, Module, Scalar,
+    ScalarKind, Type, TypeInner,
 };
 
 pub fn define_edge_cases(module: &mut Module) -> Result<()> {
@@ -24,6 +24,10 @@ impl Pass for EdgeCases {
     }
 }
 
+fn is_integer(scalar: Scalar) -> bool {
+    matches!(scalar.kind, ScalarKind::Sint | ScalarKind::Uint)
+}
+
 fn replace(code: &mut Builder, site: &Site) -> Option<Value> {
     let (_, first) = site.operands.first()?;
     match *site.expression {
@@ -34,6 +38,15 @@ fn replace(code: &mut Builder, site: &Site) -> Option<Value> {
             let mask = code.splat(mask, amount);
             let right = code.binary(right, Op::And, mask);
             Some(code.binary(left, op, right))
+        }
+        // naga would extend by the target's sign, where WGSL keeps the value.
+        Expression::As { expr, target } if is_integer(target) => {
+            let source = first.scalar().filter(|source| {
+                is_integer(*source) && source.kind != target.kind && source.width < target.width
+            })?;
+            let expr =
+                code.add(Expression::As { expr, target: Scalar { kind: source.kind, ..target } });
+            Some(code.add(Expression::As { expr, target }))
         }
         // Targets leave an integer clamp undefined where low is above high.
         Expression::Math { fun: MathFunction::Clamp, arg, arg1, arg2, .. }
@@ -49,7 +62,7 @@ fn replace(code: &mut Builder, site: &Site) -> Option<Value> {
             if let Expression::ImageSample { level: naga::SampleLevel::Exact(level), .. } =
                 &mut read
             {
-                *level = code.add(Expression::As { expr: *level, target: naga::Scalar::F32 });
+                *level = code.add(Expression::As { expr: *level, target: Scalar::F32 });
             }
             let base = code.add(read);
             Some(code.add(Expression::AccessIndex { base, index: 0 }))
