@@ -182,7 +182,7 @@ NagaShader::Output NagaShader::emit(const Program& program,
                     {"device", environment.device},
                     {"features", environment.features},
                     {"max_group_memory", environment.limits.max_group_memory},
-                    {"on_cpu", environment.target == Target::cpu && !getenv("NOSPLIT")},
+                    {"on_cpu", environment.target == Target::cpu},
                     {"zero_group_memory", language_ != Language::spirv}};
     if (environment.target == Target::spirv) {
         request["spirv_version"] = environment.spirv_version;

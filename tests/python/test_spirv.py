@@ -1,6 +1,5 @@
 """SPIR-V, as glslang makes it."""
 
-
 import numpy as np
 import pytest
 from helpers import needs

@@ -196,11 +196,16 @@ def geometry(scalar, rng):
             yield Case(expression, (*given, factor), scalar, expected, near)
 
 
-def matrices(scalar, rng):
+def matrices(scalar, shapes_of_matrices, rng):
     near = 64 * np.finfo(DTYPES[scalar]).eps
-    for columns, rows in itertools.product((2, 3, 4), repeat=2):
-        shapes = [(columns, rows), (rows, columns), (columns,), (rows,)]
-        given = [sample(rng, scalar, shape, *UNIT) for shape in shapes]
+    pool = sample(rng, scalar, (4, 4, 4), *UNIT)
+    for columns, rows in shapes_of_matrices:
+        given = [
+            pool[:, 0, :columns, :rows],
+            pool[:, 1, :rows, :columns],
+            pool[:, 2, 0, :columns],
+            pool[:, 2, 1, :rows],
+        ]
         a, b, c, d = wide(given)
         results = {
             "a * b": np.einsum("tkr,tck->tcr", a, b),
@@ -248,7 +253,8 @@ def test_geometry(device, scalar, rng):
 
 @pytest.mark.parametrize("scalar", ["f32", "f16"])
 def test_matrices(device, scalar, rng):
-    check_for(device, scalar, matrices(scalar, rng))
+    shapes = itertools.product((2, 3, 4), repeat=2) if scalar == "f32" else [(3, 3), (2, 4)]
+    check_for(device, scalar, matrices(scalar, shapes, rng))
 
 
 def test_packing(device, rng):

@@ -72,18 +72,26 @@ def stored(scalar):
 
 
 class _Columns:
-    """Lays out one buffer for each scalar type, as (column, thread)."""
+    """Lays out one buffer for each scalar type, with a row for each thread."""
 
     def __init__(self, prefix):
-        self.prefix, self.columns = prefix, defaultdict(list)
+        self.prefix, self.columns, self.known = prefix, defaultdict(list), {}
 
     def add(self, scalar, column):
         columns = self.columns[stored(scalar)]
         columns.append(column)
-        return f"{self.prefix}_{stored(scalar)}[{(len(columns) - 1) * THREADS}u + i]"
+        return f"{self.prefix}_{stored(scalar)}_row[{len(columns) - 1}]"
+
+    def share(self, scalar, column):
+        key = scalar, column.tobytes()
+        if key not in self.known:
+            self.known[key] = self.add(scalar, column)
+        return self.known[key]
 
     def arrays(self):
-        return {f"{self.prefix}_{s}": np.array(c, DTYPES[s]) for s, c in self.columns.items()}
+        return {
+            f"{self.prefix}_{s}": np.array(c, DTYPES[s]).T.copy() for s, c in self.columns.items()
+        }
 
 
 def _statements(case, inputs, outputs):
@@ -91,7 +99,7 @@ def _statements(case, inputs, outputs):
     lines = []
     for name, values in zip("abcd", case.arguments, strict=False):
         scalar = NAMES[values.dtype]
-        parts = [inputs.add(scalar, column) for column in values.reshape(THREADS, -1).T]
+        parts = [inputs.share(scalar, column) for column in values.reshape(THREADS, -1).T]
         parts = [f"{part} != 0u" if scalar == "bool" else part for part in parts]
         lines.append(f"let {name} = {wgsl_type(scalar, values.shape[1:])}({', '.join(parts)});")
     shape = case.expected.shape[1:]
@@ -110,17 +118,24 @@ def check(device, cases, enable=""):
     arrays = inputs.arrays() | outputs.arrays()
     source = f"enable {enable};\n" if enable else ""
     for index, (name, array) in enumerate(arrays.items()):
-        variable = f"var<storage, read_write> {name}: array<{NAMES[array.dtype]}>"
+        variable = (
+            f"var<storage, read_write> {name}: array<array<{NAMES[array.dtype]}, {array.shape[1]}>>"
+        )
         source += f"@group(0) @binding({index}) {variable};\n"
     source += f"@compute @workgroup_size({THREADS})\n"
-    source += "fn main(@builtin(local_invocation_index) i: u32) {\n" + "\n".join(blocks) + "\n}"
+    source += "fn main(@builtin(local_invocation_index) i: u32) {\n"
+    source += "".join(f"let {name}_row = {name}[i];\n" for name in inputs.arrays())
+    for name, array in outputs.arrays().items():
+        source += f"var {name}_row: array<{NAMES[array.dtype]}, {array.shape[1]}>;\n"
+    source += "\n".join(blocks)
+    source += "".join(f"{name}[i] = {name}_row;\n" for name in outputs.arrays()) + "}"
     device.kernel(source)(groups=1, **arrays)
 
     faults = []
     for case, start in zip(cases, starts, strict=True):
         expected = case.expected
-        found = arrays[f"found_{stored(case.result)}"][start : start + expected[0].size]
-        found = found.T.reshape(expected.shape)
+        found = arrays[f"found_{stored(case.result)}"][:, start : start + expected[0].size]
+        found = found.reshape(expected.shape)
         wrong = found != expected
         if case.result.startswith("f"):
             wrong &= ~(np.abs(found.astype(np.float64) - expected) <= case.tolerance)

@@ -119,7 +119,6 @@ fn math(fun: Math, x: &[String], ty: &TypeInner) -> Result<String> {
         | Math::Sqrt
         | Math::Fma
         | Math::Ldexp => format!("metal::{name}({})", x.join(", ")),
-        Math::Round => format!("metal::rint({a})"),
         Math::Fract => format!("{a} - metal::floor({a})"),
         Math::InverseSqrt => format!("{t}(1) / metal::sqrt({a})"),
         Math::Saturate => unit(a),
@@ -134,6 +133,13 @@ fn math(fun: Math, x: &[String], ty: &TypeInner) -> Result<String> {
         Math::Length => length(a),
         Math::Distance => length(&format!("{a} - {b}")),
         Math::Normalize => format!("{a} / {}", length(a)),
+        Math::Reflect => format!("{a} - double(2) * ({}) * {b}", dot(b, a)),
+        Math::FaceForward => format!("{} < 0 ? {a} : -{a}", dot(b, c)),
+        Math::Refract => {
+            let cosine = format!("({})", dot(b, a));
+            let k = format!("(1 - {c} * {c} * (1 - {cosine} * {cosine}))");
+            format!("{k} < 0 ? {t}(0) : {c} * {a} - ({c} * {cosine} + metal::sqrt({k})) * {b}")
+        }
         Math::Cross => format!("{a}.yzx * {b}.zxy - {a}.zxy * {b}.yzx"),
         _ => return Err(Failure::new(format!("{name} is not offered for f64. Convert to f32."))),
     })

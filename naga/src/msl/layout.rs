@@ -1,13 +1,14 @@
 //! Corrects the arrays and structs in naga's text. naga ignores strides and alignments, and takes
 //! an array's length from a 32-bit size by a formula that underflows for an empty buffer.
 
+use super::intrinsics::spelling;
 use super::tidy::type_name;
 use super::unexpected;
 use crate::emit::Request;
 use crate::failure::{Failure, Result};
 use naga::proc::Layouter;
 use naga::valid::{ModuleInfo, TypeFlags};
-use naga::{ArraySize, Handle, Module, Type, TypeInner};
+use naga::{ArraySize, Handle, Module, Type, TypeInner, VectorSize};
 use std::collections::HashMap;
 
 /// Where naga is told to find its table of sizes, which is then worked out in the kernel instead.
@@ -30,6 +31,7 @@ fn correct_types(text: &str, module: &Module, info: &ModuleInfo) -> Result<Strin
     let mut result = String::new();
     // The type whose definition the line is in.
     let mut open: Option<Handle<Type>> = None;
+    let mut member = 0;
     for line in text.lines() {
         let words: Vec<_> = line.split([' ', '[', ']']).filter(|word| !word.is_empty()).collect();
         let mut corrected = None;
@@ -42,7 +44,7 @@ fn correct_types(text: &str, module: &Module, info: &ModuleInfo) -> Result<Strin
                 }
             }
             (&["struct", name, "{"], _) => {
-                open = types.get(name).copied();
+                (open, member) = (types.get(name).copied(), 0);
                 // A GPU moves an aligned struct 16 bytes at a time.
                 corrected = open.filter(|ty| is_shared_whole(info, *ty)).and_then(|ty| {
                     let layout = layouter[ty];
@@ -63,12 +65,29 @@ fn correct_types(text: &str, module: &Module, info: &ModuleInfo) -> Result<Strin
                     format!("}};\nstatic_assert(sizeof({name}) == {size}, \"a layout differs\");")
                 });
             }
+            (&[_, name], Some(ty)) if name.ends_with(';') => {
+                corrected = packed_member(module, ty, member)
+                    .map(|scalar| format!("    metal::packed_vec<{scalar}, 3> {name}"));
+                member += 1;
+            }
             _ => {}
         }
         result += corrected.as_deref().unwrap_or(line);
         result.push('\n');
     }
     Ok(result)
+}
+
+/// The scalar of a member that is three 64-bit numbers with no gap after them. naga packs only
+/// narrower ones.
+fn packed_member(module: &Module, ty: Handle<Type>, position: usize) -> Option<String> {
+    let TypeInner::Struct { members, span } = &module.types[ty].inner else { return None };
+    let member = members.get(position)?;
+    let TypeInner::Vector { size: VectorSize::Tri, scalar } = module.types[member.ty].inner else {
+        return None;
+    };
+    let room = members.get(position + 1).map_or(*span, |next| next.offset) - member.offset;
+    (scalar.width == 8 && room < 32).then(|| spelling(&TypeInner::Scalar(scalar)))
 }
 
 /// Whether the host could see this type, all of which has a fixed size.

@@ -1,5 +1,6 @@
 //! MSL for kernlet's own rewriter, which takes it on to CUDA and the CPU.
 
+mod chains;
 mod doubles;
 mod intrinsics;
 mod layout;
@@ -17,6 +18,7 @@ pub fn write(mut module: Module, request: &Request) -> Result<(String, bool)> {
     let intrinsics = intrinsics::lower(&mut module)?;
     tidy::simplify_statements(&mut module)?;
     let whole_group = request.on_cpu && lockstep::run_group_in_one_thread(&mut module)?;
+    chains::flatten_chains(&mut module);
     tidy::replace_names(&mut module);
     let info = analyze(&module)?;
     tidy::split_expressions(&mut module, &info);
@@ -34,7 +36,8 @@ pub fn write(mut module: Module, request: &Request) -> Result<(String, bool)> {
     for entry in written.entry_point_names {
         entry.map_err(Failure::from_error)?;
     }
-    let text = layout::correct(&intrinsics.fill_in(&text)?, &module, &info, request)?;
+    let text = without_second_exchange(intrinsics.fill_in(&text)?);
+    let text = layout::correct(&text, &module, &info, request)?;
     let code = text.lines().filter(|line| !line.starts_with(['#', '/']));
     let prelude =
         include_str!("prelude.metal").lines().filter(|line| !line.trim().starts_with('/'));
@@ -66,6 +69,17 @@ fn resources(module: &Module, request: &Request) -> Result<msl::EntryPointResour
         result.resources.insert(binding, target);
     }
     Ok(result)
+}
+
+/// naga writes its compare-exchange for two address spaces, which are one in C++.
+fn without_second_exchange(mut text: String) -> String {
+    while let Some(at) = text.find("    threadgroup A *atomic_ptr") {
+        let Some((start, length)) = text[..at].rfind("template").zip(text[at..].find("\n}")) else {
+            break;
+        };
+        text.replace_range(start..at + length + "\n}".len(), "");
+    }
+    text
 }
 
 /// A correction that finds nothing to correct must not pass in silence.

@@ -48,6 +48,12 @@ fn replace(code: &mut Builder, site: &Site) -> Option<Value> {
                 code.add(Expression::As { expr, target: Scalar { kind: source.kind, ..target } });
             Some(code.add(Expression::As { expr, target }))
         }
+        // Mesa's software driver gets this wrong for f64.
+        Expression::Math { fun: MathFunction::Round, arg, .. }
+            if first.scalar() == Some(Scalar::F64) =>
+        {
+            Some(round_to_even(code, arg, first))
+        }
         // Targets leave an integer clamp undefined where low is above high.
         Expression::Math { fun: MathFunction::Clamp, arg, arg1, arg2, .. }
             if first.scalar_kind() != Some(ScalarKind::Float) =>
@@ -69,6 +75,20 @@ fn replace(code: &mut Builder, site: &Site) -> Option<Value> {
         }
         _ => None,
     }
+}
+
+fn round_to_even(code: &mut Builder, x: Value, shape: &TypeInner) -> Value {
+    let half = code.splat(Literal::F64(0.5), shape);
+    let [reject, accept] =
+        [MathFunction::Floor, MathFunction::Ceil].map(|fun| code.math(fun, &[x]));
+    let rest = code.binary(x, Op::Subtract, reject);
+    let halved = code.binary(reject, Op::Multiply, half);
+    let whole = code.math(MathFunction::Floor, &[halved]);
+    let odd = code.binary(halved, Op::NotEqual, whole);
+    let [above, tie] = [Op::Greater, Op::Equal].map(|op| code.binary(rest, op, half));
+    let odd_tie = code.binary(tie, Op::And, odd);
+    let condition = code.binary(above, Op::InclusiveOr, odd_tie);
+    code.add(Expression::Select { condition, accept, reject })
 }
 
 /// kernlet has no depth formats, so a depth texture is the first channel of a float texture.

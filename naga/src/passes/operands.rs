@@ -91,6 +91,11 @@ pub fn blocks(statement: &mut S) -> Vec<&mut Block> {
     }
 }
 
+/// The statements directly in those blocks.
+pub fn nested(statement: &mut S) -> impl Iterator<Item = &mut S> {
+    blocks(statement).into_iter().flat_map(|block| block.iter_mut())
+}
+
 /// Every statement in `block`, the nested ones before the one that holds them.
 pub fn for_each_statement(block: &mut Block, visit: &mut dyn FnMut(&mut S)) {
     for statement in block.iter_mut() {

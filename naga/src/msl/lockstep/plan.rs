@@ -2,7 +2,7 @@
 
 use super::is_barrier;
 use crate::passes::builder::Value;
-use crate::passes::operands;
+use crate::passes::operands::{self, nested};
 use naga::{
     Binding, Block, BuiltIn, Expression, Function, Handle, LocalVariable, Module, Range, Span,
     Statement, StorageAccess,
@@ -171,10 +171,6 @@ fn end_segment(group: &mut Block, segment: &mut Block) {
     if !segment.is_empty() {
         group.push(Statement::Block(std::mem::take(segment)), Span::UNDEFINED);
     }
-}
-
-fn nested(statement: &mut Statement) -> impl Iterator<Item = &mut Statement> {
-    operands::blocks(statement).into_iter().flat_map(|block| block.iter_mut())
 }
 
 /// Whether a `continue`, or a `break` if those count, leaves the statement.
