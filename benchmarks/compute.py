@@ -1,4 +1,4 @@
-"""Whole algorithms: on `cuda` beside CUDA C++, and on `cpu` beside plain loops and software Vulkan."""
+"""Whole algorithms: `cuda` beside CUDA C++, and `cpu` beside plain loops and software Vulkan."""
 
 from __future__ import annotations
 
@@ -156,7 +156,8 @@ def escape_rounds(side: int) -> NDArray[np.uint32]:
 
 def against_software_vulkan(report: Report, device: kl.Device, loops: ctypes.CDLL) -> None:
     others = [kl.Device(name) for name in kl.devices() if name.startswith("vulkan")]
-    devices = {"kernlet": device} | {LAVAPIPE: d for d in others if kind_of(d) == "software"}
+    software = [other for other in others if kind_of(other) == "software"]
+    devices = dict(zip(("kernlet", LAVAPIPE), (device, *software), strict=False))
 
     def compare(
         work: str,

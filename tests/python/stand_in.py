@@ -1,7 +1,7 @@
 """`cuda` without a GPU: the real NVRTC over stand_in_libcuda.cpp.
 
 As a pytest plug-in (`PYTHONPATH=tests/python pytest -p stand_in`), it also compiles for `cuda` each
-kernel that a test builds on `cpu`, and fails that test if NVRTC refuses it or lays it out otherwise.
+kernel that a test builds on `cpu`, and fails the test if NVRTC refuses it or lays it out otherwise.
 """
 
 import os

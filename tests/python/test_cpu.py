@@ -5,9 +5,9 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import run_script
 
 import kernlet as kl
+from helpers import run_script
 
 DOUBLE = """
 y = kl.array([1.0, 2.0])

@@ -4,6 +4,7 @@ import textwrap
 
 import numpy as np
 import pytest
+
 from helpers import SAXPY, run_script
 from stand_in import build_driver
 

@@ -27,7 +27,8 @@ kernel void built_ins(device uint* out,
     out += ((position.z * threads.y + position.y) * threads.x + position.x) * 24;
     const uint3 triples[] = {uint3(local), group, size, groups, whole};
     for (int i = 0; i < 15; ++i) out[i] = triples[i / 3][i % 3];
-    const uint rest[] = {index, lane, simdgroup, simdgroups, whole_simdgroups, quad_lane, quad, width};
+    const uint rest[] = {index, lane, simdgroup, simdgroups, whole_simdgroups, quad_lane, quad,
+                         width};
     for (int i = 0; i < 8; ++i) out[15 + i] = rest[i];
     out[23] += 1;
 }
@@ -35,7 +36,7 @@ kernel void built_ins(device uint* out,
 
 
 def expected_built_ins(threads, whole):
-    groups = [-(-count // size) for count, size in zip(threads, whole)]
+    groups = [-(-count // size) for count, size in zip(threads, whole, strict=True)]
     rows = []
     for position in itertools.product(*map(range, reversed(threads))):
         group, local = np.divmod(position[::-1], whole)
@@ -148,7 +149,8 @@ def test_a_small_constant_is_the_same_as_a_value_or_a_buffer(msl_device):
 def test_large_local_arrays_stay_apart_across_a_barrier(msl_device):
     kernel = msl_device.kernel("""
         using namespace metal;
-        kernel void keep(device uint* out, constant uint& step, uint i [[thread_position_in_grid]]) {
+        kernel void keep(device uint* out, constant uint& step,
+                         uint i [[thread_position_in_grid]]) {
             uint own[20000];
             for (uint k = 0; k < 20000; ++k) own[k * step % 20000] = i + k;
             threadgroup_barrier(mem_flags::mem_none);
@@ -162,10 +164,12 @@ def test_large_local_arrays_stay_apart_across_a_barrier(msl_device):
 ATOMICS = """
 using namespace metal;
 #define RELAXED memory_order_relaxed
-kernel void atomics(const device int* x, device atomic_int* ints, volatile device atomic_uint* uints,
+kernel void atomics(const device int* x, device atomic_int* ints,
+                    volatile device atomic_uint* uints,
                     device atomic_float* floats, device atomic_ulong* longs,
                     device atomic_bool* flags, device uint* tickets,
-                    uint i [[thread_position_in_grid]], uint local [[thread_index_in_threadgroup]]) {
+                    uint i [[thread_position_in_grid]],
+                    uint local [[thread_index_in_threadgroup]]) {
     threadgroup atomic_int total;
     if (local == 0) atomic_store_explicit(&total, 0, RELAXED);
     threadgroup_barrier(mem_flags::mem_threadgroup);
@@ -225,7 +229,8 @@ def test_atomics_lose_no_update(msl_device):
 
 def test_integer_division_by_zero_leaves_the_other_results_right(msl_device):
     kernel = msl_device.kernel("""
-        kernel void divide(const device int2* in, device long* out, uint i [[thread_position_in_grid]]) {
+        kernel void divide(const device int2* in, device long* out,
+                           uint i [[thread_position_in_grid]]) {
             const int a = in[i].x, b = in[i].y;
             out += i * 7;
             out[0] = a / b;

@@ -70,7 +70,7 @@ def test_functions_take_in_just_the_active_lanes(msl_device, prefix, width):
         for lanes in runs(active, group_size, width):
             x = {lane: int(values[at]) for lane, at in lanes.items()}
             for lane, at in lanes.items():
-                for got, (call, model) in zip(out[at], CALLS.items()):
+                for got, (call, model) in zip(out[at], CALLS.items(), strict=True):
                     assert model(x, lane, width) in (None, got), f"{call} in thread {at}"
 
 
