@@ -100,6 +100,8 @@ def test_habits_of_public_kernels(msl_device):
         __extension__ typedef struct { int i; } Extended, *ExtendedPointer;
         template <class T> struct Tagged { T value; constexpr Tagged() threadgroup = default; };
         template <class T> struct _numeric_limits_impl<Tagged<T>> { static T max() { return 9; } };
+        struct Span { int from, to; int2 step; };
+        constant Span whole = {.to = 9};
         constant const float table[] = {3, 4};
         template <class T> T exp(T x) { return T(exp(float(x))); }
         float dot(float a, float b) { return a * b; }
@@ -124,6 +126,8 @@ def test_habits_of_public_kernels(msl_device):
         "cos(0.bf)": 1,
         "float2 v = (float2){1, 2}; return v;": [1, 2],
         "shared(one)": 3,
+        "Span s = {.from = one, .step = {2, 3},}; return int4(s.from, s.to, s.step);": [1, 0, 2, 3],
+        "Span{.to = 4}.to + ((Span){.from = 1}).from + whole.to": 14,
         "const uniform<int> u = make_uniform(one); return u << __builtin_ctz(8);": 8,
         "array<int, 3> a = {1, 2, 3}; int s = a.size(); for (int x : a) s += x; return s;": 9,
         'int s = 0; _Pragma("clang loop unroll(full)") for (int i = 0; i < 4; ++i) s += i; return s;': 6,

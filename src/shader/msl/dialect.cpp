@@ -108,6 +108,20 @@ void rewrite_compound_literal(Tokens& tokens, std::size_t open) {
     }
 }
 
+/// NVRTC lacks `{.a = 1, .b = 2}` in C++17. It becomes a list of assignments.
+void rewrite_designators(Tokens& tokens, std::size_t open, bool in_function) {
+    const Range inside = tokens.inside(open);
+    tokens.replace(open,
+                   concat("(__kl::designated([", in_function ? "&" : "", "](auto& __value) {"));
+    for (const Range item : tokens.split(inside)) {
+        tokens.insert_before(item.begin, "__value");
+    }
+    tokens.replace(inside.end, "; }))");
+    if (tokens[inside.end - 1].is(",")) {
+        tokens.replace(inside.end - 1, "");
+    }
+}
+
 /// Every function is inline, so that the compiler keeps no copy that nothing calls.
 void rewrite_function(Rewrite& rewrite, const Declaration& function) {
     Tokens& tokens = rewrite.tokens;
@@ -165,6 +179,11 @@ void rewrite_dialect(Rewrite& rewrite) {
                    declaration->scope.empty() && !tokens[declaration->name - 1].is("::")) {
             // Only clang finds the template to specialize through a using-directive.
             tokens.insert_before(declaration->name, "metal::");
+        }
+        for (std::size_t i = declaration->head; i < declaration->range.end; ++i) {
+            if (rewrite.target == Target::cuda && tokens[i].is("{") && tokens[i + 1].is(".")) {
+                rewrite_designators(tokens, i, declaration->body != none);
+            }
         }
     }
 }

@@ -32,6 +32,7 @@ constexpr Part parts[] = {
     {"operators.h"},
     {"double.h", "double*"},
     {"common.h"},
+    {"exponentials.h"},
     {"math.h"},
     {"arguments.h"},
     {"layout_codes.h", "__kl::writer"},
@@ -41,7 +42,7 @@ constexpr Part parts[] = {
      "is_* remove_* add_* make_signed* make_unsigned* make_scalar decay* common_type* "
      "underlying_type* conjunction* disjunction* negation* alignment_of* move forward"},
     {"limits.h", "*numeric_limits _numeric_limits_impl"},
-    {"compiler_builtins.h", "__builtin_*"},
+    {"dialect.h"},
     {"array.h", "array"},
     {"geometric.h", "dot cross length* distance* normalize faceforward reflect refract"},
     {"math_modes.h", "fast precise", "dot"},

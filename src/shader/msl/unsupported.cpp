@@ -49,6 +49,28 @@ bool is_prototype(const Tokens& tokens, const Declaration& declaration) {
            tokens.find(declaration.range, {"constant", "constexpr", "const", "="}) == none;
 }
 
+void refuse_calls_of_undefined(const Rewrite& rewrite) {
+    const Tokens& tokens = rewrite.tokens;
+    const auto declares_only = [&](const Declaration* found) {
+        return is_prototype(tokens, *found);
+    };
+    Names seen;
+    for (const Declaration* caller : rewrite.selection.declarations) {
+        for (std::size_t i = caller->body; i < caller->range.end; ++i) {
+            const std::string_view name = tokens[i].text;
+            if (!tokens[i + 1].is("(") || tokens[i - 1].is_any({".", "->", "::"}) ||
+                !seen.insert(name).second) {
+                continue;
+            }
+            const auto found = rewrite.module.find(name);
+            if (!found.empty() && std::ranges::all_of(found, declares_only)) {
+                throw tokens.error(
+                    i, concat("the function '", name, "' is declared but never defined"));
+            }
+        }
+    }
+}
+
 } // namespace
 
 void refuse_unsupported(const Rewrite& rewrite) {
@@ -60,16 +82,7 @@ void refuse_unsupported(const Rewrite& rewrite) {
             }
         }
     });
-    Names checked;
-    for (const Declaration* declaration : rewrite.selection.declarations) {
-        const std::string_view name = tokens[declaration->name].text;
-        if (is_prototype(tokens, *declaration) && checked.insert(name).second &&
-            std::ranges::all_of(rewrite.module.find(name),
-                                [](const Declaration* other) { return other->body == none; })) {
-            throw tokens.error(declaration->name,
-                               concat("the function '", name, "' is declared but never defined"));
-        }
-    }
+    refuse_calls_of_undefined(rewrite);
 }
 
 } // namespace kernlet::shader::msl

@@ -1,8 +1,6 @@
 // Turns what a launch brings into the arguments of a kernel, whose types the compiler deduces.
 
 namespace __kl {
-template <class T> using same = T;
-
 template <int I, class First, class... Rest> struct nth : nth<I - 1, Rest...> {};
 template <class First, class... Rest> struct nth<0, First, Rest...> { using type = First; };
 

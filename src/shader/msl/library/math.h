@@ -27,7 +27,7 @@ template <class T> KERNLET_INLINE T fraction(T x) {
 }
 
 template <class T> KERNLET_INLINE T fused(T x, T y, T z) {
-#if KERNLET_CUDA && __CUDA_ARCH__ >= 530
+#if KERNLET_HALF_INSTRUCTIONS
     if constexpr (is_same_v<T, half>) {
         asm("fma.rn.f16 %0, %1, %2, %0;" : "+h"(z.bits) : "h"(x.bits), "h"(y.bits));
         return z;
@@ -61,26 +61,27 @@ KERNLET_FROM_LIBM_1(atanh)
 KERNLET_FROM_LIBM_1(ceil)
 KERNLET_FROM_LIBM_1(cos)
 KERNLET_FROM_LIBM_1(cosh)
-KERNLET_FROM_LIBM_1(exp)
-KERNLET_FROM_LIBM_1(exp2)
 KERNLET_FROM_LIBM_1(fabs)
 KERNLET_FROM_LIBM_1(floor)
-KERNLET_FROM_LIBM_1(log)
 KERNLET_FROM_LIBM_1(log10)
-KERNLET_FROM_LIBM_1(log2)
 KERNLET_FROM_LIBM_1(rint)
 KERNLET_FROM_LIBM_1(round)
 KERNLET_FROM_LIBM_1(sin)
 KERNLET_FROM_LIBM_1(sinh)
 KERNLET_FROM_LIBM_1(sqrt)
 KERNLET_FROM_LIBM_1(tan)
-KERNLET_FROM_LIBM_1(tanh)
 KERNLET_FROM_LIBM_1(trunc)
 KERNLET_FROM_LIBM_2(atan2)
 KERNLET_FROM_LIBM_2(copysign)
 KERNLET_FROM_LIBM_2(fdim)
 KERNLET_FROM_LIBM_2(fmod)
 KERNLET_FROM_LIBM_2(pow)
+
+KERNLET_FUNCTION(1, exp, KERNLET_EXPONENTIAL(exp)(x))
+KERNLET_FUNCTION(1, exp2, KERNLET_EXPONENTIAL(exp2)(x))
+KERNLET_FUNCTION(1, log, KERNLET_EXPONENTIAL(log)(x))
+KERNLET_FUNCTION(1, log2, KERNLET_EXPONENTIAL(log2)(x))
+KERNLET_FUNCTION(1, tanh, KERNLET_EXPONENTIAL(tanh)(x))
 
 KERNLET_FUNCTION(1, cospi, __kl::cosine_of_turns(x))
 KERNLET_FUNCTION(1, exp10, __kl::power_of_ten(x))

@@ -42,8 +42,10 @@ template <class T, int C, int R> struct matrix {
           })) {}
     template <class... S, enable_if_t<sizeof...(S) == C * R && (rank<S> && ...), int> = 0>
     KERNLET_INLINE constexpr matrix(S... scalars) : columns{} {
-        int i = 0;
-        ((columns[i / R][i % R] = T(scalars), ++i), ...);
+        const T all[] = {T(scalars)...};
+        for (int c = 0; c < C; ++c) {
+            columns[c] = by_lanes<T, R>([&](int r) { return all[c * R + r]; });
+        }
     }
     template <class U>
     KERNLET_INLINE constexpr explicit matrix(const matrix<U, C, R>& from)

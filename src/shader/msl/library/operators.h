@@ -1,49 +1,54 @@
 // The operators of vectors, half and bfloat.
 
 namespace __kl {
-/// Arithmetic on one lane. A float holds the exact result of a half or bfloat operation closely
-/// enough that rounding it again gives the correctly rounded one.
-#define KERNLET_LANE_OPERATION(name, op)                                                           \
-    struct name {                                                                                  \
-        template <class T> KERNLET_INLINE constexpr T operator()(T a, T b) const {                 \
-            if constexpr (rank<T> == narrow_rank) {                                                \
-                return narrow(a, b);                                                               \
-            } else {                                                                               \
-                return a op b;                                                                     \
-            }                                                                                      \
-        }                                                                                          \
-        template <class T> static KERNLET_INLINE constexpr T narrow(T a, T b) {                    \
-            KERNLET_HALF_INSTRUCTION(name)                                                         \
-            return float(a) op float(b);                                                           \
-        }                                                                                          \
-    };
-
-#if KERNLET_CUDA && __CUDA_ARCH__ >= 530
-#define KERNLET_HALF_OPERATION(name)                                                               \
-    KERNLET_INLINE half half_##name(half a, half b) {                                              \
-        asm(#name ".f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits));                                \
-        return a;                                                                                  \
-    }
-KERNLET_HALF_OPERATION(add)
-KERNLET_HALF_OPERATION(sub)
-KERNLET_HALF_OPERATION(mul)
-KERNLET_INLINE half half_divide(half a, half b) { return float(a) / float(b); }
-#define KERNLET_HALF_INSTRUCTION(name)                                                             \
-    if constexpr (is_same_v<T, half>) {                                                            \
-        if (!compiling()) {                                                                        \
-            return half_##name(a, b);                                                              \
-        }                                                                                          \
-    }
-#else
-#define KERNLET_HALF_INSTRUCTION(name)
-#endif
-KERNLET_LANE_OPERATION(add, +)
-KERNLET_LANE_OPERATION(sub, -)
-KERNLET_LANE_OPERATION(mul, *)
-KERNLET_LANE_OPERATION(divide, /)
-
 /// A lane in a type that the built-in operators take.
 template <class T> using builtin = conditional_t<rank<T> == narrow_rank, float, T>;
+
+#define KERNLET_HALF_INSTRUCTIONS (KERNLET_CUDA && __CUDA_ARCH__ >= 530)
+
+// A float holds the result of a half or bfloat operation closely enough that rounding it again
+// gives the correctly rounded one.
+#define KERNLET_LANE_OPERATION(name, op, has_instruction)                                          \
+    struct name {                                                                                  \
+        static constexpr bool on_halves = has_instruction;                                         \
+        template <class T> KERNLET_INLINE constexpr T operator()(T a, T b) const {                 \
+            return builtin<T>(a) op builtin<T>(b);                                                 \
+        }                                                                                          \
+        KERNLET_HALF_OPERATIONS(name)                                                              \
+    };
+#if KERNLET_HALF_INSTRUCTIONS
+#define KERNLET_HALF_OPERATIONS(name)                                                              \
+    static KERNLET_INLINE half halves(half a, half b) {                                            \
+        asm(#name ".f16 %0, %0, %1;" : "+h"(a.bits) : "h"(b.bits));                                \
+        return a;                                                                                  \
+    }                                                                                              \
+    static KERNLET_INLINE uint pairs(uint a, uint b) {                                             \
+        asm(#name ".f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));                                        \
+        return a;                                                                                  \
+    }
+#else
+#define KERNLET_HALF_OPERATIONS(name)
+#endif
+KERNLET_LANE_OPERATION(add, +, true)
+KERNLET_LANE_OPERATION(sub, -, true)
+KERNLET_LANE_OPERATION(mul, *, true)
+KERNLET_LANE_OPERATION(divide, /, false)
+
+template <class Operation, class R> KERNLET_INLINE constexpr R arithmetic(R a, R b) {
+#if KERNLET_HALF_INSTRUCTIONS
+    if constexpr (Operation::on_halves && is_same_v<scalar_of<R>, half>) {
+        if (compiling()) {
+            return each<R>(Operation{}, a, b);
+        } else if constexpr (shape<R>::lanes == 2 || shape<R>::lanes == 4) {
+            using Pairs = conditional_t<shape<R>::lanes == 2, uint, uint2>;
+            return as_type<R>(each<Pairs>(Operation::pairs, as_type<Pairs>(a), as_type<Pairs>(b)));
+        } else {
+            return each<R>(Operation::halves, a, b);
+        }
+    }
+#endif
+    return each<R>(Operation{}, a, b);
+}
 
 /// What a shift gives: the counts may be of any integer type.
 template <class A, class B>
@@ -58,7 +63,7 @@ namespace values {
 #define KERNLET_ARITHMETIC(op, Operation)                                                          \
     template <class A, class B, class R = common_t<A, B>>                                          \
     KERNLET_INLINE constexpr R operator op(A a, B b) {                                             \
-        return each<R>(Operation{}, R(a), R(b));                                                   \
+        return arithmetic<Operation, R>(a, b);                                                     \
     }                                                                                              \
     template <class F, class B>                                                                    \
     KERNLET_INLINE constexpr auto operator op##=(narrow_float<F>& a, B b)->decltype(a = a op b) {  \
