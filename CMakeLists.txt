@@ -53,10 +53,12 @@ target_include_directories(kernlet PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DI
 target_link_options(kernlet PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
                                     LINKER:-Bsymbolic-functions)
 
-if(KERNLET_PYTHON AND EXISTS "${PROJECT_SOURCE_DIR}/python/CMakeLists.txt")
+include(cmake/Install.cmake)
+
+if(KERNLET_PYTHON)
   add_subdirectory(python)
 endif()
-if(KERNLET_TESTS AND EXISTS "${PROJECT_SOURCE_DIR}/tests/cpp/CMakeLists.txt")
+if(KERNLET_TESTS)
   enable_testing()
-  add_subdirectory(tests/cpp)
+  add_subdirectory(tests)
 endif()

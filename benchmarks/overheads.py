@@ -14,11 +14,12 @@ import numpy as np
 
 import kernlet as kl
 from harness import Report, Work, kind_of, race
-from subjects import PEERS, A, Floats, Kernlet, Subject
+from subjects import PEERS, WGSL, A, Floats, Kernlet, Subject
 
 LAUNCHES = 10_000
 SMALL = 1024
 MIB = 1 << 20
+FROM_CPP = Path(__file__).resolve().parents[1] / "build/tests/launch_benchmark"
 
 PEERS_OF = {
     "cuda": ["CuPy", "PyTorch"],
@@ -193,6 +194,12 @@ def run(report: Report, device: kl.Device) -> None:
     seconds = time_saxpy(subjects, SMALL, lambda job: job.replayed(LAUNCHES), 5)
     add("replay", "the same, replayed", seconds, "us", LAUNCHES)
     add("round trip", "4 KiB up, launch, down", time_round_trips(subjects, SMALL, 100), "us", 100)
+
+    output = subprocess.check_output([FROM_CPP, device.id, WGSL], text=True)
+    for work, text in zip(
+        ("small launch", "replayed", "4 KiB round trip"), output.split(), strict=True
+    ):
+        report.add(f"from C++: {work}", device, {"kernlet": float(text)}, unit="us")
 
     # Software Vulkan binds at most 128 MiB.
     size, repeats = (1024 * MIB, 20) if on_gpu else (128 * MIB, 1)

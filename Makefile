@@ -1,0 +1,61 @@
+# Each target works alone on a fresh Debian or Ubuntu machine.
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH):$(HOME)/.cargo/bin
+
+PIP := .venv/bin/python -m pip --disable-pip-version-check
+# One build folder for the package, the tests and the wheel, so that each builds only what is new.
+IN_BUILD := --no-build-isolation --config-settings build-dir=build
+# Any message of the validation layers stops the process that caused it.
+VALIDATED := VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LAYER_SETTINGS_PATH=$(CURDIR)/tests
+PYTEST := KERNLET_CACHE_DIR=$(CURDIR)/build/kernel-cache PYTHONPATH=tests/python pytest -q -n auto
+CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.h')
+
+.PHONY: demo install programs test bench wheel lint format clean
+.NOTPARALLEL:
+
+demo: install
+	kernlet demo
+
+install: needs-build
+	$(PIP) install -q $(IN_BUILD) .
+
+programs: needs-test install
+	cmake -B build -DKERNLET_TESTS=ON
+	cmake --build build
+
+# The second run of pytest covers the other compiler that `cpu` supports.
+test: programs
+	$(VALIDATED) ctest --test-dir build --output-on-failure
+	$(VALIDATED) CXX=clang++ $(PYTEST) -p stand_in
+	CXX=g++ KERNLET_TEST_DEVICES=cpu $(PYTEST)
+
+bench: programs
+	$(PIP) install -q --group bench
+	python benchmarks/run.py
+
+wheel: needs-build needs-wheel
+	$(PIP) wheel -q $(IN_BUILD) --no-deps --wheel-dir build/wheel .
+	auditwheel repair --wheel-dir dist build/wheel/*.whl
+
+lint: programs needs-lint
+	ruff check
+	ruff format --check
+	mypy
+	clang-format --dry-run -Werror $(CXX_FILES)
+	cargo fmt --check --manifest-path naga/Cargo.toml
+	cargo clippy -q --locked --all-targets --manifest-path naga/Cargo.toml -- -D warnings
+	git ls-files '*.cpp' | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p build
+
+format: needs-lint
+	ruff check --fix
+	ruff format
+	clang-format -i $(CXX_FILES)
+	cargo fmt --manifest-path naga/Cargo.toml
+
+clean:
+	rm -rf .venv build dist naga/target
+
+needs-%:
+	@scripts/install-system-packages $*
+	@test -x .venv/bin/pip || ($(PYTHON) -m venv .venv && $(PIP) install -q 'pip>=25.1')
+	$(PIP) install -q --group $*

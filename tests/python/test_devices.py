@@ -1,0 +1,78 @@
+"""Finding devices, and the command line."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+import kernlet as kl
+from helpers import ROOT, SAXPY, run_python, run_script
+
+
+def test_the_same_id_gives_the_same_device(device):
+    assert kl.Device(device.id) is device is device.zeros(1).device
+    assert kl.Device(device.backend).backend == device.backend
+    assert device.id in kl.devices()
+
+
+def test_an_unknown_device_lists_the_real_ones(device):
+    for wrong in ("metal", f"{device.backend}:99"):
+        with pytest.raises(kl.DeviceError, match=device.id):
+            kl.Device(wrong)
+
+
+def test_software_drivers_rank_last():
+    devices = [kl.Device(name) for name in kl.devices()]
+    order = ["cuda", "vulkan", "cpu", "software"]
+    ranks = [order.index("software" if "llvmpipe" in d.name else d.backend) for d in devices]
+    assert ranks == sorted(ranks)
+    assert all("65,535" in d.warning for d in devices if "llvmpipe" in d.name)
+
+
+def test_only_the_driver_that_is_asked_for_is_loaded(device):
+    loaded = run_script(
+        device,
+        """
+        def drivers():
+            maps = open("/proc/self/maps").read()
+            return [name for name in ("cuda", "vulkan") if f"/lib{name}.so" in maps]
+        print(drivers())
+        kl.zeros(1)
+        print(drivers())
+        """,
+    )
+    assert loaded.splitlines() == ["[]", str([device.backend] if device.backend != "cpu" else [])]
+
+
+def test_the_validation_layers_are_on_when_asked_for(vulkan_device):
+    if "VK_INSTANCE_LAYERS" not in os.environ:
+        pytest.skip("`make test` asks for them")
+    assert "khronos_validation" in Path("/proc/self/maps").read_text()
+
+
+def test_the_first_example_runs(device):
+    assert run_python(device, ROOT / "examples/saxpy.py").stdout == "[2. 4. 6.]\n"
+
+
+def test_the_demo_matches_numpy(device):
+    result = run_python(device, "-m", "kernlet", "demo")
+    assert (result.returncode, result.stdout.splitlines()[-1]) == (0, "results match NumPy")
+
+
+def test_devices_lists_every_back_end():
+    output = run_python(None, "-m", "kernlet", "devices").stdout
+    headings = {line.split(":")[0] for line in output.splitlines()}
+    assert {"cuda", "vulkan", "cpu"} <= headings
+    assert "max_buffer_size" in output
+
+
+def test_check_prints_bindings_or_the_error(device, tmp_path):
+    good, bad = tmp_path / "good.wgsl", tmp_path / "bad.wgsl"
+    good.write_text(SAXPY)
+    bad.write_text(SAXPY.replace("a * x", "b * x"))
+    check = ("-m", "kernlet", "check", "--device", device.id)
+    assert run_python(None, *check, good).returncode == 0
+    result = run_python(None, *check, bad, tmp_path / "missing.wgsl", good)
+    assert result.returncode == 1
+    assert "y: array<f32> (storage, group 0, index 1, writable)" in result.stdout
+    assert f"{bad}:6" in result.stderr and "missing.wgsl" in result.stderr
