@@ -147,7 +147,7 @@ def test_the_sources_cap_on_a_group_is_kept(msl_device):
         ("struct A { device int* p; }; kernel void run(constant A& a) {}", "argument buffers"),
         ("typedef threadgroup int T; kernel void run() { T x; }", "alias of a threadgroup"),
         (
-            "int f(device int* p) { return 1; } int f(thread int* p) { return 2; }"
+            "int f(const device int* p) { return 1; } int f(thread int* p) { return 2; }"
             "kernel void run(device int* x) { *x = f(x); }",
             "differ only in address spaces",
         ),

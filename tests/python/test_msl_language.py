@@ -62,6 +62,20 @@ def test_vectors_and_swizzles(msl_device):
     assert_values(msl_device, cases, declarations)
 
 
+def test_shifts_take_their_count_modulo_the_width(msl_device):
+    declarations = """
+        struct Wide { long n; Wide operator<<(int by) const { return {n << by}; } };
+        template <int N> struct Power { enum { value = 1 << N }; };"""
+    cases = {
+        "int n = 33; return int4(one << n, -8 >> n, 64u >> n >> one, 1 << n - 1);": [2, -4, 16, 1],
+        "int n = 65; return long2(1l << n, 1l << n - 32);": [2, 2**33],
+        "int n = 34; uint a = 1, b = 64; a <<= n; b >>= one ? n : 0; return uint2(a, b);": [4, 16],
+        "int n = 33; int3 v = 1; v.xy <<= n; return v << int3(n, 0, 2);": [4, 2, 4],
+        "array<vec<int, 2>, 1> a = {2}; return (Wide{1} << a[0].x).n + Power<3>::value;": 12,
+    }
+    assert_values(msl_device, cases, declarations)
+
+
 def test_conditionals_mix_half_with_other_numbers(msl_device):
     declarations = """
         template <class T> T relu(T x) { return x < 0 ? 0 : x; }
@@ -91,6 +105,7 @@ def test_habits_of_public_kernels(msl_device):
             Counter(int n) threadgroup : n(n) {}
             int get() const thread { return n; }
             int get() const device { return n; }
+            static constant constexpr const int step = 2;
             static constant float scale = 0.5;
         };
         template <class T> struct Pointee;
@@ -126,6 +141,7 @@ def test_habits_of_public_kernels(msl_device):
         "cos(0.bf)": 1,
         "float2 v = (float2){1, 2}; return v;": [1, 2],
         "shared(one)": 3,
+        "float zeros[3] = {[0 ... 2] = 0.f}; return zeros[2] + Counter::step;": 2,
         "Span s = {.from = one, .step = {2, 3},}; return int4(s.from, s.to, s.step);": [1, 0, 2, 3],
         "Span{.to = 4}.to + ((Span){.from = 1}).from + whole.to": 14,
         "const uniform<int> u = make_uniform(one); return u << __builtin_ctz(8);": 8,

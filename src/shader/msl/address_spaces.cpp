@@ -64,6 +64,16 @@ std::size_t share_variable(Tokens& tokens, std::size_t keyword, Range statement)
     return declaration.range.end;
 }
 
+/// Whether the specifiers around the token `i` have a `const`, which g++ allows only once.
+bool is_const_already(const Tokens& tokens, std::size_t i) {
+    const Range type = type_around(tokens, i);
+    const auto beyond = [&](std::size_t edge, std::size_t further) {
+        return tokens[edge].is_any({"constexpr", "static"}) && tokens[further].is("const");
+    };
+    return tokens.find(type, {"const"}) != none || beyond(type.end, type.end + 1) ||
+           beyond(type.begin - 1, type.begin - 2);
+}
+
 /// `constant` on a constructor names where the object lives, and on a static member it must make
 /// the initializer legal.
 void rewrite_members(Tokens& tokens, const Record& record) {
@@ -113,8 +123,7 @@ void rewrite_address_spaces(Rewrite& rewrite) {
         if (!is_address_space(tokens, i)) {
             return;
         }
-        const bool adds_const =
-            tokens[i].is("constant") && tokens.find(type_around(tokens, i), {"const"}) == none;
+        const bool adds_const = tokens[i].is("constant") && !is_const_already(tokens, i);
         tokens.replace(i, adds_const ? "const" : "");
         if (tokens[i].is("threadgroup") && i >= declared_until) {
             if (const std::size_t begin = statement_of(tokens, i); begin != none) {

@@ -108,6 +108,15 @@ void rewrite_compound_literal(Tokens& tokens, std::size_t open) {
     }
 }
 
+/// `{[0 ... N] = 0}`, which only clang takes.
+bool is_range_of_zeros(const Tokens& tokens, std::size_t open) {
+    const std::size_t equals = tokens.next(open + 1);
+    const Token& value = tokens[equals + 1];
+    return tokens[open + 1].is("[") && tokens[equals].is("=") &&
+           tokens[open].partner == equals + 2 && value.kind == Token::Kind::number &&
+           value.text.find_first_not_of("0.fh") == none;
+}
+
 /// NVRTC lacks `{.a = 1, .b = 2}` in C++17. It becomes a list of assignments.
 void rewrite_designators(Tokens& tokens, std::size_t open, bool in_function) {
     const Range inside = tokens.inside(open);
@@ -155,6 +164,8 @@ void rewrite_dialect(Rewrite& rewrite) {
             rewrite_pragma(rewrite, i);
         } else if (token.text.starts_with("__metal_") && tokens[i + 1].is("(")) {
             rewrite_private_builtin(rewrite, i);
+        } else if (token.is("{") && is_range_of_zeros(tokens, i)) {
+            tokens.erase(tokens.inside(i));
         } else if (token.is("(")) {
             rewrite_compound_literal(tokens, i);
         } else if (token.is("::") &&

@@ -37,6 +37,7 @@ constexpr Part parts[] = {
     {"arguments.h"},
     {"layout_codes.h", "__kl::writer"},
     {"layout.h", "__kl::writer"},
+    {"shifts.h", "__kl::shift"},
     {"conditional.h", "__kl::chosen"},
     {"type_traits.h",
      "is_* remove_* add_* make_signed* make_unsigned* make_scalar decay* common_type* "

@@ -137,6 +137,7 @@ Program translate(const Preprocessed& source, const KernelOptions& options,
     } else {
         merge_overloads(rewrite);
         rewrite_conditionals(rewrite);
+        rewrite_shifts(rewrite);
         rewrite.selection.words.insert("__kl::writer");
         program.read_layouts = [records = describe_records(rewrite)](auto& bindings, auto table) {
             read_layouts(records, bindings, table);

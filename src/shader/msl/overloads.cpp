@@ -36,13 +36,13 @@ class Fingerprint {
     std::string body() { return spell(rest_, false); }
 
     std::string head;
-    /// The address spaces that `head` leaves out.
-    std::string spaces;
+    /// The address spaces that `head` leaves out, and the places in it that are const.
+    std::string spaces, constants;
 
   private:
     std::string spell(Range range, bool in_head) {
         std::string text;
-        // `const` may stand anywhere among the words of a type, so it is moved to their end.
+        // `const` may stand anywhere among the words of a type, so it is noted at their end.
         bool constant = false;
         for (std::size_t i = range.begin; i < range.end; ++i) {
             const Token& token = tokens_[i];
@@ -52,7 +52,7 @@ class Fingerprint {
                 text += in_head && rewrite_.checked && buffer_pointee(tokens_, i) ? "checked " : "";
             } else if (!token.is("const")) {
                 if (constant && token.is_any({"*", "&", "&&", ",", "(", ")", "=", ";"})) {
-                    text += token.is_any({",", ")"}) ? "" : "const ";
+                    constants += token.is_any({",", ")"}) ? "" : std::to_string(text.size()) + ' ';
                     constant = false;
                 }
                 const auto parameter = parameters_.find(token.text);
@@ -61,7 +61,8 @@ class Fingerprint {
                 text += ' ';
             }
         }
-        return constant ? text + "const" : text;
+        constants += constant ? "end" : "";
+        return text;
     }
 
     const Rewrite& rewrite_;
@@ -76,6 +77,8 @@ void merge(Rewrite& rewrite, const std::vector<const Declaration*>& scope,
     struct Kept {
         Fingerprint print;
         std::optional<std::string> body;
+        /// Each choice of const is one overload to C++.
+        std::unordered_set<std::string> constants;
     };
     std::unordered_map<std::string, Kept> kept;
     for (const Declaration* declaration : scope) {
@@ -88,9 +91,11 @@ void merge(Rewrite& rewrite, const std::vector<const Declaration*>& scope,
         Fingerprint print(rewrite, *declaration, constructor);
         const auto [place, is_first] = kept.try_emplace(print.head, Kept{print});
         Kept& first = place->second;
+        const bool repeated = !first.constants.insert(print.constants).second;
         if (is_first || first.print.spaces == print.spaces) {
             continue;
         }
+        // Even if const tells them apart, C++ might choose another than Metal would.
         if (!first.body) {
             first.body = first.print.body();
         }
@@ -99,7 +104,9 @@ void merge(Rewrite& rewrite, const std::vector<const Declaration*>& scope,
                                "overloads that differ only in address spaces are supported only if "
                                "their bodies are the same. Rename this one.");
         }
-        tokens.erase(declaration->range);
+        if (repeated) {
+            tokens.erase(declaration->range);
+        }
     }
 }
 

@@ -44,6 +44,8 @@ void rewrite_dialect(Rewrite& rewrite);
 /// Gives each function the built-in values that are declared at program scope. Says if any are.
 bool rewrite_global_builtins(Rewrite& rewrite);
 void rewrite_swizzles(Rewrite& rewrite);
+/// Makes a scalar shift take its count modulo the width.
+void rewrite_shifts(Rewrite& rewrite);
 /// Makes `?:` work between half or bfloat and other numbers.
 void rewrite_conditionals(Rewrite& rewrite);
 
