@@ -29,11 +29,11 @@ Position position_of(const Token& token) {
     return position_of(token.get_position().get_file().c_str(), token.get_position().get_line());
 }
 
-/// A long token counts as several, since pasting can double one without end.
+/// A long token counts as many, since pasting can double one without end.
 template <class Tokens> std::size_t weight_of(const Tokens& tokens) {
     std::size_t weight = 0;
     for (const Token& token : tokens) {
-        weight += 1 + token.get_value().size() / 64;
+        weight += 1 + token.get_value().size() * token.get_value().size() / 1024;
     }
     return weight;
 }

@@ -140,6 +140,51 @@ def test_threads_that_return_do_not_hold_up_a_barrier(device):
     assert values.tolist() == list(range(39, -1, -1))
 
 
+@pytest.mark.parametrize("rounds", ["2u", "min(2u, 2 + i)"], ids=["constant", "from the thread"])
+def test_each_thread_keeps_its_own_across_barriers_in_functions(device, rounds):
+    values = np.arange(96, dtype=np.uint32).reshape(3, 32)
+    expected = values.astype(np.int64)
+    for _ in range(2):
+        expected = expected * 2 + expected.sum(1, keepdims=True)
+    device.kernel(f"""
+        @group(0) @binding(0) var<storage, read_write> values: array<u32>;
+        var<workgroup> tile: array<u32, 32>;
+        var<workgroup> remaining: u32;
+        var<private> calls = 10u;
+        fn total(i: u32, own: ptr<function, u32>) -> u32 {{
+            var step = 16u;
+            tile[i] = *own;
+            for (; step > 0; step /= 2) {{
+                workgroupBarrier();
+                if i < step {{ tile[i] += tile[i + step]; }}
+            }}
+            calls += i;
+            *own *= 2;
+            return workgroupUniformLoad(&tile[0]);
+        }}
+        @compute @workgroup_size(4, 4, 2)
+        fn main(@builtin(local_invocation_index) i: u32, @builtin(workgroup_id) group: vec3u,
+                @builtin(local_invocation_id) at: vec3u) {{
+            let place = &values[group.x * 32 + at.z * 16 + at.y * 4 + at.x];
+            var own = *place;
+            for (var n = 0u; n < {rounds}; n++) {{
+                let sum = total(i, &own);
+                own += sum;
+            }}
+            if i == 0 {{ remaining = group.x; }}
+            loop {{
+                *place = own + calls;
+                workgroupBarrier();
+                let done = remaining == 0;
+                workgroupBarrier();
+                if done {{ return; }}
+                own += 1000;
+                if i == 0 {{ remaining--; }}
+            }}
+        }}""")(values, groups=3)
+    np.testing.assert_array_equal(values, expected + 10 + 2 * np.arange(32) + [[0], [1000], [2000]])
+
+
 def subgroup_size(device):
     ids = np.zeros((THREADS, 4), np.uint32)
     device.kernel(f"""

@@ -17,7 +17,9 @@ use naga::{AddressSpace, Module, TypeInner};
 pub fn write(mut module: Module, request: &Request) -> Result<(String, bool)> {
     let intrinsics = intrinsics::lower(&mut module)?;
     tidy::simplify_statements(&mut module)?;
-    let whole_group = request.on_cpu && lockstep::run_group_in_one_thread(&mut module)?;
+    let merged = if request.on_cpu { lockstep::for_whole_group(&module)? } else { None };
+    let whole_group = merged.is_some();
+    let mut module = merged.unwrap_or(module);
     chains::flatten_chains(&mut module);
     tidy::replace_names(&mut module);
     let info = analyze(&module)?;

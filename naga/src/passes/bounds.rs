@@ -7,8 +7,9 @@ use super::rewrite::{rewrite, Pass, Site};
 use crate::failure::{Failure, Result};
 use naga::proc::{IndexableLength, TypeResolution};
 use naga::{
-    AddressSpace, Arena, ArraySize, BinaryOperator as Op, Expression, GlobalVariable, Handle,
-    Literal, MathFunction, Module, Override, Range, Scalar, Span, Statement, Type, TypeInner,
+    AddressSpace, Arena, ArraySize, BinaryOperator as Op, Expression, Function, GlobalVariable,
+    Handle, Literal, MathFunction, Module, Override, Range, Scalar, Span, Statement, Type,
+    TypeInner,
 };
 use std::collections::HashMap;
 
@@ -56,7 +57,7 @@ struct Checks {
 }
 
 impl Pass for Checks {
-    fn start_function(&mut self) {
+    fn end_function(&mut self, _: Handle<Function>, _: &Function) {
         self.parts.clear();
         self.results.clear();
     }

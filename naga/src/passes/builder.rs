@@ -1,5 +1,6 @@
 //! Writes naga's tree.
 
+use super::operands;
 use naga::proc::TypeResolution;
 use naga::{
     Arena, BinaryOperator, Block, Expression, Handle, Literal, LocalVariable, MathFunction, Range,
@@ -58,6 +59,15 @@ impl<'a> Builder<'a> {
 
     pub fn handle_of(&mut self, ty: &TypeResolution) -> Handle<Type> {
         ty.handle().unwrap_or_else(|| self.ty(ty.inner_with(self.types).clone()))
+    }
+
+    /// A copy of a constant expression from elsewhere.
+    pub fn constant(&mut self, source: &Arena<Expression>, value: Value) -> Value {
+        let mut expression = source[value].clone();
+        for operand in operands::of_expression(&mut expression) {
+            *operand = self.constant(source, *operand);
+        }
+        self.add(expression)
     }
 
     pub fn uint(&mut self, value: u32) -> Value {

@@ -22,8 +22,8 @@ pub struct Site<'a> {
 }
 
 pub trait Pass {
-    /// Called before each function's expressions, which all come before its statements.
-    fn start_function(&mut self) {}
+    /// Called once a function is rewritten. Its expressions all came before its statements.
+    fn end_function(&mut self, _handle: Handle<Function>, _function: &Function) {}
 
     /// The value that stands for the expression, or nothing to keep it.
     fn expression(&mut self, code: &mut Builder, site: &mut Site) -> Result<Option<Value>>;
@@ -39,7 +39,9 @@ pub fn rewrite(module: &mut Module, info: &ModuleInfo, pass: &mut dyn Pass) -> R
     let mut rewriter = Rewriter { pass, moved: Vec::new(), values: Vec::new(), steps: Vec::new() };
     for (handle, mut function, span) in old_functions.drain() {
         rewriter.function(&mut function, &info[handle], types, functions)?;
-        rewriter.moved.push(functions.append(function, span));
+        let handle = functions.append(function, span);
+        rewriter.pass.end_function(handle, &functions[handle]);
+        rewriter.moved.push(handle);
     }
     rewriter.function(&mut entry_points[0].function, info.get_entry_point(0), types, functions)
 }
@@ -61,7 +63,6 @@ impl Rewriter<'_> {
         types: &mut UniqueArena<Type>,
         functions: &mut Arena<Function>,
     ) -> Result<()> {
-        self.pass.start_function();
         self.values.clear();
         self.steps.clear();
         let mut old_expressions = function.expressions.take();

@@ -7,7 +7,7 @@ use crate::passes::operands;
 use naga::proc::{any_statement, Layouter};
 use naga::valid::FunctionInfo;
 use naga::{
-    ArraySize, BinaryOperator as Op, Binding, Block, BuiltIn, Expression, Function,
+    AddressSpace, ArraySize, BinaryOperator as Op, Binding, Block, BuiltIn, Expression, Function,
     FunctionArgument, Handle, Module, Scalar, Statement, SwitchCase, SwitchValue, Type, TypeInner,
     VectorSize,
 };
@@ -35,7 +35,13 @@ pub fn write(
     let variables = storage.variables.iter().map(|local| plan.function.local_variables[*local].ty);
     let values: Vec<_> =
         storage.values.iter().map(|value| code.handle_of(&info[*value].ty)).collect();
-    let elements: Vec<_> = variables.chain(values).chain([number]).collect();
+    let globals = module.global_variables.iter();
+    let private: Vec<_> = globals
+        .filter(|(_, each)| each.space == AddressSpace::Private)
+        .map(|(handle, each)| (handle, each.ty))
+        .collect();
+    let elements: Vec<_> =
+        variables.chain(values).chain(private.iter().map(|(_, ty)| *ty)).chain([number]).collect();
 
     let mut layouter = Layouter::default();
     layouter.update(module.to_ctx()).ok()?;
@@ -56,6 +62,11 @@ pub fn write(
     let mut writer = Writer {
         variables: storage.variables.iter().copied().zip(&mut arrays).collect(),
         values: storage.values.iter().copied().zip(&mut arrays).collect(),
+        private: private
+            .iter()
+            .map(|(global, _)| code.add(Expression::GlobalVariable(*global)))
+            .zip(&mut arrays)
+            .collect(),
         ended: arrays
             .next()
             .filter(|_| storage.returns_early)
@@ -95,6 +106,8 @@ struct Writer<'a> {
     /// Arrays with an element for each thread.
     variables: HashMap<Local, Value>,
     values: HashMap<Value, Value>,
+    /// Each private variable, which holds the current thread's value, and its array.
+    private: Vec<(Value, Value)>,
     /// An array that holds 1 for each thread that has returned, and the count of those.
     ended: Option<(Value, Value)>,
     plain: HashMap<Local, Value>,
@@ -103,14 +116,27 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    fn save_private(&self, code: &mut Builder) {
+        for &(variable, array) in &self.private {
+            let saved = self.own(code, array);
+            code.copy(saved, variable);
+        }
+    }
+
     fn initialize(&mut self, code: &mut Builder) {
+        if !self.private.is_empty() {
+            self.for_each_thread(code, &mut |writer, code| writer.save_private(code));
+        }
         for (local, variable) in self.plan.function.local_variables.iter() {
             if !self.variables.contains_key(&local) {
                 self.plain.insert(local, code.variable(variable.ty));
             }
             let Some(init) = variable.init else { continue };
             let mut set = |writer: &mut Self, code: &mut Builder| {
-                let (pointer, value) = (writer.variable(code, local), writer.constant(code, init));
+                let (pointer, value) = (
+                    writer.variable(code, local),
+                    code.constant(&writer.plan.function.expressions, init),
+                );
                 code.store(pointer, value);
             };
             match self.variables.contains_key(&local) {
@@ -118,14 +144,6 @@ impl Writer<'_> {
                 false => set(self, code),
             }
         }
-    }
-
-    fn constant(&self, code: &mut Builder, old: Value) -> Value {
-        let mut expression = self.plan.function.expressions[old].clone();
-        for operand in operands::of_expression(&mut expression) {
-            *operand = self.constant(code, *operand);
-        }
-        code.add(expression)
     }
 
     fn for_each_thread(
@@ -220,6 +238,10 @@ impl Writer<'_> {
         match built_in {
             BuiltIn::LocalInvocationIndex => thread.index,
             BuiltIn::SubgroupSize => lanes,
+            BuiltIn::WorkGroupSize => {
+                let components = self.size.map(|length| code.uint(length)).into();
+                code.add(Expression::Compose { ty, components })
+            }
             BuiltIn::SubgroupId => code.binary(thread.index, Op::Divide, lanes),
             BuiltIn::SubgroupInvocationId => code.binary(thread.index, Op::Modulo, lanes),
             BuiltIn::NumSubgroups => {
@@ -258,8 +280,13 @@ impl Writer<'_> {
         let returns = any_statement(&segment, &mut |each| matches!(each, Statement::Return { .. }));
         self.for_each_thread(code, &mut |writer, code| {
             let mut body = code.nested(|code| {
+                for &(variable, array) in &writer.private {
+                    let saved = writer.own(code, array);
+                    code.copy(variable, saved);
+                }
                 inputs.iter().for_each(|input| _ = writer.get(code, *input));
                 writer.thread_block(code, std::mem::take(&mut segment));
+                writer.save_private(code);
             });
             let zero = code.uint(0);
             if returns {

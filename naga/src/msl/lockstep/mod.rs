@@ -4,6 +4,7 @@
 //! What surrounds a barrier runs once for the group, so it must be the same for all its threads.
 //! Where that cannot be shown, the shader is left as it is.
 
+mod inline;
 mod lanes;
 mod plan;
 mod storage;
@@ -11,7 +12,7 @@ mod storage;
 use crate::failure::Result;
 use crate::passes::analyze;
 use naga::proc::any_statement;
-use naga::{AddressSpace, Block, Module, Statement};
+use naga::{Block, Module, Statement};
 
 fn is_barrier(statement: &Statement) -> bool {
     matches!(statement, Statement::ControlBarrier(_) | Statement::WorkGroupUniformLoad { .. })
@@ -33,20 +34,28 @@ fn has_subgroup_operation(block: &Block) -> bool {
     })
 }
 
-/// Whether the entry point now stands for a whole group.
-pub fn run_group_in_one_thread(module: &mut Module) -> Result<bool> {
-    let entry = &module.entry_points[0].function;
-    let meets = |body| has_barrier(body) || has_subgroup_operation(body);
-    if !has_barrier(&entry.body)
-        || has_subgroup_operation(&entry.body)
-        || module.functions.iter().any(|(_, function)| meets(&function.body))
-        || module.global_variables.iter().any(|(_, each)| each.space == AddressSpace::Private)
-    {
-        return Ok(false);
+fn in_any_function(module: &Module, test: fn(&Block) -> bool) -> bool {
+    module.functions.iter().any(|(_, function)| test(&function.body))
+}
+
+/// The module with an entry point that stands for a whole group, if it has barriers and can have one.
+pub fn for_whole_group(original: &Module) -> Result<Option<Module>> {
+    let anywhere = |test: fn(&Block) -> bool| {
+        test(&original.entry_points[0].function.body) || in_any_function(original, test)
+    };
+    if !anywhere(has_barrier) || anywhere(has_subgroup_operation) {
+        return Ok(None);
     }
-    let info = analyze(module)?;
-    let Some(mut plan) = plan::Plan::of(module) else { return Ok(false) };
-    let storage = storage::Storage::of(&mut plan);
-    let function = lanes::write(module, info.get_entry_point(0), plan, &storage);
-    Ok(function.map(|function| module.entry_points[0].function = function).is_some())
+    let mut module = original.clone();
+    if in_any_function(&module, has_barrier) {
+        inline::inline_barriers(&mut module)?;
+    }
+    let plan = plan::Plan::of(&module).filter(|_| !in_any_function(&module, has_barrier));
+    let Some(mut plan) = plan else { return Ok(None) };
+    let (info, storage) = (analyze(&module)?, storage::Storage::of(&mut plan));
+    let Some(function) = lanes::write(&mut module, info.get_entry_point(0), plan, &storage) else {
+        return Ok(None);
+    };
+    module.entry_points[0].function = function;
+    Ok(Some(module))
 }
