@@ -45,6 +45,10 @@ pub fn emit(shader: Shader, json: &Value) -> Result<(Value, Vec<u8>)> {
         on_cpu: json["on_cpu"] == true,
     };
     let mut module = specialize(shader, json)?;
+    // naga misses the size that SPIR-V gives as a constant.
+    if let Ok(size) = serde_json::from_value(json["group_size"].clone()) {
+        module.entry_points[0].workgroup_size = size;
+    }
     features::check(&module, &request)?;
     check_thread_memory(&module)?;
     let mut reply = json!({

@@ -184,6 +184,9 @@ NagaShader::Output NagaShader::emit(const Program& program,
                     {"max_group_memory", environment.limits.max_group_memory},
                     {"on_cpu", environment.target == Target::cpu},
                     {"zero_group_memory", language_ != Language::spirv}};
+    if (program.group_size) {
+        request["group_size"] = *program.group_size;
+    }
     if (environment.target == Target::spirv) {
         request["spirv_version"] = environment.spirv_version;
     }

@@ -174,10 +174,7 @@ def test_each_thread_keeps_its_own_across_barriers_in_functions(device, rounds):
             if i == 0 {{ remaining = group.x; }}
             loop {{
                 *place = own + calls;
-                workgroupBarrier();
-                let done = remaining == 0;
-                workgroupBarrier();
-                if done {{ return; }}
+                if workgroupUniformLoad(&remaining) == 0 {{ return; }}
                 own += 1000;
                 if i == 0 {{ remaining--; }}
             }}
