@@ -20,7 +20,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(KERNLET_SANITIZE)
-  add_compile_options(-fsanitize=${KERNLET_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_compile_options(-fsanitize=${KERNLET_SANITIZE} -fno-sanitize-recover=all -O0 -g1)
   add_link_options(-fsanitize=${KERNLET_SANITIZE})
 endif()
 

@@ -9,12 +9,13 @@ target_link_libraries(kernlet_core PUBLIC SPIRV-Tools-opt)
 
 find_program(CARGO cargo HINTS "$ENV{HOME}/.cargo/bin" REQUIRED)
 set(naga_source "${PROJECT_SOURCE_DIR}/naga")
-set(naga_library "${PROJECT_BINARY_DIR}/naga/release/libkernlet_naga.a")
+set(KERNLET_NAGA_DIR "${PROJECT_BINARY_DIR}/naga" CACHE PATH "Where cargo builds; builds may share it")
+set(naga_library "${KERNLET_NAGA_DIR}/release/libkernlet_naga.a")
 file(GLOB_RECURSE naga_files CONFIGURE_DEPENDS "${naga_source}/src/*")
 add_custom_command(
   OUTPUT "${naga_library}"
   COMMAND "${CARGO}" build --release --locked --manifest-path "${naga_source}/Cargo.toml"
-          --target-dir "${PROJECT_BINARY_DIR}/naga"
+          --target-dir "${KERNLET_NAGA_DIR}"
   DEPENDS ${naga_files} "${naga_source}/Cargo.toml" "${naga_source}/Cargo.lock"
   COMMENT "Building naga"
   VERBATIM)
