@@ -23,20 +23,20 @@ DeviceState::DeviceState(std::string device_id, std::unique_ptr<backend::Backend
       shared_pool(*backend, backend::MemoryKind::shared, queue), quarantine(queue),
       faults(queue, shared_pool), watcher(queue) {}
 
-DeviceState::~DeviceState() { close(); }
+DeviceState::~DeviceState() {
+    finish(Clock::now() + patience_at_exit);
+    watcher.stop();
+}
 
-void DeviceState::close() {
-    using namespace std::chrono_literals;
-    // Bounded, so that a process whose kernel never ends can still exit.
-    const auto deadline = Clock::now() + 5s;
+void DeviceState::finish(Clock::time_point deadline) {
+    const Tick last = queue.last();
     try {
-        while (!queue.reached(queue.last()) && !queue.lost() && Clock::now() < deadline) {
-            queue.flush(queue.last());
-            queue.sleep(50ms);
+        while (!queue.reached(last) && !queue.lost() && Clock::now() < deadline) {
+            queue.flush(last);
+            queue.sleep(std::chrono::milliseconds(50));
         }
     } catch (const Error&) { // NOLINT(bugprone-empty-catch): nobody is left to tell
     }
-    watcher.stop();
 }
 
 Tick DeviceState::run(Work& work) {

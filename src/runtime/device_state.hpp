@@ -14,6 +14,9 @@ namespace kernlet::runtime {
 
 class ProfileState;
 
+/// Bounded, so that a process whose kernel never ends can still exit.
+inline constexpr std::chrono::seconds patience_at_exit{5};
+
 /// An open back end, and all that the runtime keeps for it.
 class DeviceState {
   public:
@@ -31,8 +34,8 @@ class DeviceState {
 
     MemoryUse memory() const;
     void trim();
-    /// Lets queued work finish, for a while, and stops the completion thread.
-    void close();
+    /// Lets the work queued so far finish. It calls no hook and throws nothing.
+    void finish(Clock::time_point deadline);
 
     const std::string id;
     const std::unique_ptr<backend::Backend> backend;

@@ -4,6 +4,7 @@
 #include "runtime/layout.hpp"
 #include "runtime/process.hpp"
 #include "runtime/texture_state.hpp"
+#include "support/exit_delay.hpp"
 
 #include <kernlet/device.hpp>
 
@@ -52,6 +53,7 @@ KernelState::KernelState(std::shared_ptr<DeviceState> owner, Source kernel_sourc
     shader::Program program;
     {
         const process::Blocking blocking;
+        const ExitDelay delay;
         shader::Environment environment = device->info.environment;
         environment.device = device->id;
         KernelOptions effective = options;

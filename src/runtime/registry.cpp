@@ -2,12 +2,15 @@
 
 #include "runtime/device_state.hpp"
 #include "runtime/process.hpp"
+#include "support/exit_delay.hpp"
 #include "support/text.hpp"
 
 #include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <thread>
+#include <unistd.h>
 
 namespace kernlet {
 namespace runtime {
@@ -33,6 +36,7 @@ class Registry {
         process::check();
         process::watch_for_fork();
         const process::Blocking blocking;
+        const ExitDelay delay;
         const std::lock_guard lock(instance().mutex_);
         return call(instance());
     }
@@ -84,6 +88,21 @@ class Registry {
         return open_.at(chosen.id);
     }
 
+    /// At exit: lets compiles and queued work end, and returns the open devices.
+    static std::vector<std::shared_ptr<DeviceState>> settle() {
+        static const auto deadline = Clock::now() + patience_at_exit;
+        while (ExitDelay::any() && Clock::now() < deadline) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        }
+        std::vector<std::shared_ptr<DeviceState>> devices;
+        const std::lock_guard lock(instance().mutex_);
+        for (const auto& [id, device] : instance().open_) {
+            device->finish(deadline);
+            devices.push_back(device);
+        }
+        return devices;
+    }
+
   private:
     static Registry& instance() {
         static Registry& registry = *new Registry; // Handles may outlive static objects.
@@ -96,8 +115,8 @@ class Registry {
 
     static void close_all() {
         if (!process::abandoned()) {
-            for (const auto& [id, device] : instance().open_) {
-                device->close();
+            for (const auto& device : settle()) {
+                device->watcher.stop();
             }
             process::phase = process::Phase::exiting;
         }
@@ -144,6 +163,19 @@ class Registry {
     std::map<const backend::Driver*, Offer> offers_;
     std::map<std::string, std::shared_ptr<DeviceState>> open_;
 };
+
+// A static object that a compiler or driver makes after its device was opened is destroyed before
+// `close_all` runs. Only the main thread's thread-local objects go earlier than all of those.
+[[gnu::constructor]] void settle_first_at_exit() {
+    struct Hook {
+        ~Hook() {
+            if (gettid() == getpid() && !process::abandoned()) {
+                Registry::settle();
+            }
+        }
+    };
+    thread_local const Hook hook;
+}
 
 } // namespace
 

@@ -106,6 +106,8 @@ void Watcher::run_due_callbacks(std::unique_lock<std::mutex>& lock) {
             due.mapped()();
         } catch (const std::exception& error) {
             std::fprintf(stderr, "kernlet: a done callback threw: %s\n", error.what());
+        } catch (...) {
+            std::fputs("kernlet: a done callback threw.\n", stderr);
         }
         due = {};
         lock.lock();

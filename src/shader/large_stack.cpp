@@ -1,5 +1,6 @@
 #include "shader/large_stack.hpp"
 
+#include "support/exit_delay.hpp"
 #include "support/text.hpp"
 
 #include <kernlet/error.hpp>
@@ -27,6 +28,7 @@ void on_large_stack(const std::function<void()>& work) {
         return nullptr;
     };
 
+    const ExitDelay delay;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, stack_size);
