@@ -103,22 +103,16 @@ Result cuMemsetD32Async(void* to, unsigned, std::size_t words) {
     return in_context();
 }
 
-Result cuModuleLoadData(void** out, const char* image) {
-    // CUDA_ERROR_JIT_COMPILER_NOT_FOUND for PTX, so that small copies stay with cuMemcpyAsync.
-    return std::memcmp(image, "\177ELF", 4) == 0 ? make(out) : Result(221);
-}
 Result cuFuncGetAttribute(int* out, FunctionAttribute attribute) {
     return give(out, attribute == FunctionAttribute::max_threads_per_block ? 1024 : 0);
 }
 Result cuOccupancyMaxActiveBlocksPerMultiprocessor(int* out) { return give(out, 2); }
-Result cuLaunchKernel(void*, unsigned x, unsigned y, unsigned z) {
-    stand_in_grid[0] = x;
-    stand_in_grid[1] = y;
-    stand_in_grid[2] = z;
+Result cuLaunchKernelEx(const LaunchConfiguration* launch) {
+    std::memcpy(stand_in_grid, launch->geometry.grid, sizeof stand_in_grid);
     return in_context();
 }
 Result cuGraphAddKernelNode_v2(void** out, void*, void*, std::size_t, const KernelNode* node) {
-    std::memcpy(stand_in_grid, node->grid, sizeof stand_in_grid);
+    std::memcpy(stand_in_grid, node->geometry.grid, sizeof stand_in_grid);
     return make(out);
 }
 
@@ -136,6 +130,7 @@ Result cuEventSynchronize() {
 
 #define MAKES(name)                                                                                \
     Result name(void** out) { return make(out); }
+MAKES(cuModuleLoadData)
 MAKES(cuModuleGetFunction)
 MAKES(cuStreamCreate)
 MAKES(cuEventCreate)
@@ -155,6 +150,7 @@ ACCEPTS(cuStreamDestroy_v2)
 ACCEPTS(cuStreamWaitEvent)
 ACCEPTS(cuEventDestroy_v2)
 ACCEPTS(cuEventRecord)
+ACCEPTS(cuGraphAddDependencies_v2)
 ACCEPTS(cuGraphDestroy)
 ACCEPTS(cuGraphLaunch)
 ACCEPTS(cuGraphExecDestroy)

@@ -104,17 +104,30 @@ def test_a_wait_times_out_and_a_fault_reaches_every_future(over_stand_in):
     assert output.count("KERNLET_CHECK=1") == 2
 
 
-def test_small_copies_move_just_their_bytes(gpu):
-    """Enough of them that the copy kernel takes over from the driver."""
-    random = np.random.default_rng(5)
-    expected = np.zeros(1 << 17, np.uint8)
-    buffer = gpu.array(expected)
-    for unit in [4, 4, 4, 1] * 16:
-        start, size = random.integers(1, 1 << 14, 2) * unit
-        expected[start : start + size] = random.integers(0, 256, size)
-        buffer[start : start + size].write(expected[start : start + size])
-        np.testing.assert_array_equal(buffer[start:][:size].numpy(), expected[start:][:size])
-    np.testing.assert_array_equal(buffer.numpy(), expected)
+@pytest.mark.parametrize("recorded", [False, True])
+def test_small_launches_that_overlap_still_see_each_others_writes(gpu, recorded):
+    """Each launch reads what other groups wrote in the last, and overwrites what they read."""
+    rotate = gpu.kernel("""
+        kernel void rotate(const device uint* from, device uint* to, constant uint& one,
+                           uint i [[thread_position_in_grid]], uint n [[threads_per_grid]]) {
+            uint value = from[(i + 1031) % n];
+            for (uint k = 0; k < i % 1999; ++k) value = value * one + one - 1;
+            to[i] = value + one;
+        }""")
+    start = np.arange(8192, dtype=np.uint32)
+    a, b, one = gpu.array(start), gpu.zeros(8192, np.uint32), gpu.array([1], np.uint32)
+
+    def chain():
+        for _ in range(250):
+            rotate(a, b, 1, threads=8192, group_size=256)
+            rotate(b, a, one, threads=8192, group_size=256)
+
+    if recorded:
+        with gpu.record() as graph:
+            chain()
+    for _ in range(4):
+        (graph if recorded else chain)()
+    np.testing.assert_array_equal(a.numpy(), np.roll(start, -1031 * 2000) + 2000)
 
 
 def test_wrapping_memory_that_is_wrapped_already_still_works(gpu):

@@ -23,6 +23,9 @@ Api load() {
 #define KERNLET_LOAD(name, symbol, ...) load_symbol(library, #symbol, table.name);
     KERNLET_CUDA_FUNCTIONS(KERNLET_LOAD)
 #undef KERNLET_LOAD
+    if (table.version >= 12030) {
+        load_symbol(library, "cuGraphAddDependencies_v2", table.graph_add_edges);
+    }
     return table;
 }
 

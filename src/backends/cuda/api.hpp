@@ -35,14 +35,39 @@ constexpr unsigned event_blocking_sync = 1, event_disable_timing = 2;
 constexpr unsigned host_portable_and_mapped = 3;
 constexpr int capture_mode_relaxed = 2;
 
+struct Geometry {
+    unsigned grid[3], block[3], shared_size;
+};
+
 /// CUDA_KERNEL_NODE_PARAMS_v2.
 struct KernelNode {
     FunctionHandle function;
-    unsigned grid[3], block[3], shared_size;
+    Geometry geometry;
     void **parameters, **extra;
     void* kernel;
     ContextHandle context;
 };
+
+/// CUlaunchAttribute, and the one that lets a kernel start before the last has ended.
+struct LaunchAttribute {
+    int id;
+    alignas(8) int value[16];
+};
+constexpr LaunchAttribute programmatic_serialization{6, {1}};
+
+/// CUlaunchConfig.
+struct LaunchConfiguration {
+    Geometry geometry;
+    StreamHandle stream;
+    const LaunchAttribute* attributes;
+    unsigned attribute_count;
+};
+
+/// CUgraphEdgeData, and the edge that does the same in a graph.
+struct Edge {
+    unsigned char from_port, to_port, type, reserved[5];
+};
+constexpr Edge programmatic_edge{1, 0, 1, {}};
 
 /// CUDA_MEMSET_NODE_PARAMS.
 struct MemsetNode {
@@ -98,8 +123,7 @@ struct MemcpyNode {
     X(function_attribute, cuFuncGetAttribute, int*, FunctionAttribute, FunctionHandle)             \
     X(occupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, FunctionHandle, int,           \
       std::size_t)                                                                                 \
-    X(launch, cuLaunchKernel, FunctionHandle, unsigned, unsigned, unsigned, unsigned, unsigned,    \
-      unsigned, unsigned, StreamHandle, void**, void**)                                            \
+    X(launch, cuLaunchKernelEx, const LaunchConfiguration*, FunctionHandle, void**, void**)        \
     X(stream_create, cuStreamCreate, StreamHandle*, unsigned)                                      \
     X(stream_destroy, cuStreamDestroy_v2, StreamHandle)                                            \
     X(stream_wait, cuStreamWaitEvent, StreamHandle, EventHandle, unsigned)                         \
@@ -127,6 +151,9 @@ struct Api {
     KERNLET_CUDA_FUNCTIONS(KERNLET_DECLARE)
 #undef KERNLET_DECLARE
 
+    /// Null before version 12.3.
+    Result (*graph_add_edges)(GraphHandle, const NodeHandle* from, const NodeHandle* to,
+                              const Edge*, std::size_t);
     /// 12040 is 12.4.
     int version;
 };

@@ -58,7 +58,7 @@ class CudaBackend final : public Backend {
         return std::make_unique<CudaPipeline>(context_, compiler_, program, binary);
     }
     std::unique_ptr<Graph> build_graph(std::span<const Command> commands) override {
-        return std::make_unique<CudaGraph>(context_, copier_, commands);
+        return std::make_unique<CudaGraph>(context_, commands);
     }
 
     void run(const Launch& launch) override { queue_.run(launch); }
@@ -97,8 +97,7 @@ class CudaBackend final : public Backend {
     const Context context_;
     const Info info_;
     Compiler compiler_{context_.cu.version, context_.capability};
-    Copier copier_{context_};
-    Queue queue_{context_, copier_};
+    Queue queue_{context_};
     Progress progress_{context_, queue_.stream()};
 };
 

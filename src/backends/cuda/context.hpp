@@ -73,6 +73,12 @@ Owned<Handle> create(const Context& context, const char* action, Result (*destro
     return {handle, {&context, destroy}};
 }
 
+/// A stream that does not wait for the default stream.
+inline Owned<StreamHandle> create_stream(const Context& context) {
+    return create(context, "create a stream", context.cu.stream_destroy, context.cu.stream_create,
+                  stream_non_blocking);
+}
+
 inline Owned<EventHandle> create_event(const Context& context, unsigned flags) {
     return create(context, "create an event", context.cu.event_destroy, context.cu.event_create,
                   flags);

@@ -2,25 +2,32 @@
 
 #include "backends/common/linear_texture.hpp"
 
+#include <utility>
+
 namespace kernlet::backend::cuda {
 namespace {
 
 /// Adds nodes by hand. Capturing a stream would break any other thread's device-wide wait.
 class Builder {
   public:
-    Builder(const Context& context, Copier& copier)
-        : context_(context), cu_(context.cu), copier_(copier),
+    explicit Builder(const Context& context)
+        : context_(context), cu_(context.cu),
           graph_(create(context, "create a graph", cu_.graph_destroy, cu_.graph_create, 0)) {}
 
     void operator()(const Launch& launch) {
         KernelCall call;
         static_cast<CudaPipeline*>(launch.pipeline)->prepare(launch, call);
-        append(cu_.graph_add_kernel, &call.node);
+        if (call.may_overlap && last_may_overlap_ && cu_.graph_add_edges) {
+            const NodeHandle earlier = std::exchange(last_, nullptr);
+            append(cu_.graph_add_kernel, &call.node);
+            check(cu_.graph_add_edges(graph_.get(), &earlier, &last_, &programmatic_edge, 1),
+                  "add to a graph");
+        } else {
+            append(cu_.graph_add_kernel, &call.node);
+        }
+        last_may_overlap_ = call.may_overlap;
     }
     void operator()(const Copy& copy) {
-        if (KernelCall call; copier_.prepare(copy, call)) {
-            return append(cu_.graph_add_kernel, &call.node);
-        }
         const MemcpyNode node{.from = {.address = address_of(copy.from)},
                               .to = {.address = address_of(copy.to)},
                               .width = copy.to.size,
@@ -48,20 +55,21 @@ class Builder {
         check(add(&node, graph_.get(), last_ ? &last_ : nullptr, last_ ? 1 : 0, arguments...),
               "add to a graph");
         last_ = node;
+        last_may_overlap_ = false;
     }
 
     const Context& context_;
     const Api& cu_;
-    Copier& copier_;
     Owned<GraphHandle> graph_;
     NodeHandle last_ = nullptr;
+    bool last_may_overlap_ = false;
 };
 
 } // namespace
 
-CudaGraph::CudaGraph(const Context& context, Copier& copier, std::span<const Command> commands) {
+CudaGraph::CudaGraph(const Context& context, std::span<const Command> commands) {
     const Current current(context);
-    Builder builder(context, copier);
+    Builder builder(context);
     for (const Command& command : commands) {
         std::visit(builder, command);
     }

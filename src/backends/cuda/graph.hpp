@@ -1,13 +1,13 @@
 #pragma once
 
-#include "backends/cuda/copier.hpp"
+#include "backends/cuda/pipeline.hpp"
 
 namespace kernlet::backend::cuda {
 
 /// A CUDA graph that is one chain of nodes.
 class CudaGraph final : public Graph {
   public:
-    CudaGraph(const Context& context, Copier& copier, std::span<const Command> commands);
+    CudaGraph(const Context& context, std::span<const Command> commands);
 
     ExecutableHandle handle() const { return executable_.get(); }
 

@@ -63,11 +63,12 @@ FunctionHandle CudaPipeline::looping() {
 
 void CudaPipeline::prepare(const Launch& launch, KernelCall& call) {
     KernelNode& node = call.node;
-    node.shared_size = pack(launch, call.block);
+    Geometry& geometry = node.geometry;
+    geometry.shared_size = pack(launch, call.block);
     node.function = direct_.handle;
     for (std::size_t axis = 0; axis < 3; ++axis) {
-        node.grid[axis] = launch.groups[axis];
-        node.block[axis] = launch.group_size[axis];
+        geometry.grid[axis] = launch.groups[axis];
+        geometry.block[axis] = launch.group_size[axis];
     }
     if (launch.indirect.memory ||
         std::max(launch.groups[1], launch.groups[2]) > max_blocks_on_y_and_z) [[unlikely]] {
@@ -75,12 +76,15 @@ void CudaPipeline::prepare(const Launch& launch, KernelCall& call) {
         node.function = looping();
         int blocks = 0;
         check(context_.cu.occupancy(&blocks, node.function,
-                                    int(node.block[0] * node.block[1] * node.block[2]),
-                                    node.shared_size),
+                                    int(geometry.block[0] * geometry.block[1] * geometry.block[2]),
+                                    geometry.shared_size),
               "query a kernel");
-        node.grid[0] = std::max(blocks, 1) * context_.multiprocessors;
-        node.grid[1] = node.grid[2] = 1;
+        geometry.grid[0] = std::max(blocks, 1) * context_.multiprocessors;
+        geometry.grid[1] = geometry.grid[2] = 1;
     }
+    call.may_overlap = context_.capability >= 90 &&
+                       std::uint64_t(geometry.grid[0]) * geometry.grid[1] * geometry.grid[2] <=
+                           std::uint64_t(context_.multiprocessors / 2);
 }
 
 } // namespace kernlet::backend::cuda

@@ -6,7 +6,7 @@
 
 namespace kernlet::backend::cuda {
 
-/// The kernel `kernlet_main` of a cubin or of PTX, loaded.
+/// The kernel of a cubin, loaded.
 struct Function {
     Function(const Context& context, const char* image);
 
@@ -14,7 +14,7 @@ struct Function {
     FunctionHandle handle = nullptr;
 };
 
-/// A launch as the driver takes it, for a stream or a graph. Every kernel has one parameter.
+/// A launch as the driver takes it, for a stream or a graph.
 struct KernelCall {
     KernelCall() {} // NOLINT(modernize-use-equals-default): `block` is too large to zero
     KernelCall(const KernelCall&) = delete;
@@ -23,6 +23,10 @@ struct KernelCall {
     alignas(execution::Grid) std::byte block[NativePipeline::max_block_size];
     void* parameter = block;
     KernelNode node{.parameters = &parameter};
+    /// Two small launches in a row may overlap: the second starts, and waits on the device for
+    /// the first to end (see cuda_launch.h). Larger ones gain nothing, and blocks that start early
+    /// would crowd onto whichever multiprocessors are free first.
+    bool may_overlap = false;
 };
 
 class CudaPipeline final : public NativePipeline {

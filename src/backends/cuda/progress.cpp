@@ -3,9 +3,10 @@
 namespace kernlet::backend::cuda {
 
 Progress::Progress(const Context& context, StreamHandle stream)
-    : context_(context), stream_(stream) {
+    : context_(context), stream_(stream), side_stream_(create_stream(context)),
+      alarm_(create_event(context, event_blocking_sync | event_disable_timing)) {
     for (Owned<EventHandle>& event : events_) {
-        event = create_event(context, event_blocking_sync | event_disable_timing);
+        event = create_event(context, event_disable_timing);
     }
     watcher_ = std::thread([this] { watch(); });
 }
@@ -57,6 +58,15 @@ bool Progress::wait(Tick tick, std::chrono::nanoseconds timeout) {
     return completed_ >= tick;
 }
 
+Result Progress::sleep_until(Tick tick) {
+    const Api& cu = context_.cu;
+    Result result = cu.stream_wait(side_stream_.get(), event_of(tick), 0);
+    if (result == Result::success) {
+        result = cu.event_record(alarm_.get(), side_stream_.get());
+    }
+    return result == Result::success ? cu.event_synchronize(alarm_.get()) : result;
+}
+
 void Progress::watch() {
     const Current current(context_);
     // Otherwise sleeping here would spoil a graph that another library is capturing.
@@ -74,7 +84,7 @@ void Progress::watch() {
         seen = std::max(known, seen + 1);
         if (seen > known) {
             lock.unlock();
-            const Result result = context_.cu.event_synchronize(event_of(seen));
+            const Result result = sleep_until(seen);
             lock.lock();
             failure_ = result;
             advance_to(result == Result::success ? seen : 0);

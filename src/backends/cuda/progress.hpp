@@ -26,9 +26,14 @@ class Progress {
     void advance_to(Tick tick);
     /// The driver's sleep has no timeout, so a thread of its own sleeps there for all who wait.
     void watch();
+    Result sleep_until(Tick tick);
 
     const Context& context_;
     StreamHandle stream_;
+    /// An event that can wake a thread adds a microsecond to its stream, so there is only one, in
+    /// a stream of its own.
+    Owned<StreamHandle> side_stream_;
+    Owned<EventHandle> alarm_;
     /// An event that is reused early only makes its first batch seem to take longer.
     std::array<Owned<EventHandle>, 32> events_;
     std::atomic<Tick> submitted_ = 0, completed_ = 0;

@@ -8,10 +8,10 @@ struct CudaTimestamp final : Timestamp {
     Owned<EventHandle> event;
 };
 
-/// One stream, which does not wait for the default stream. The methods are Backend's.
+/// One stream. The methods are Backend's.
 class Queue {
   public:
-    Queue(const Context& context, Copier& copier);
+    explicit Queue(const Context& context);
 
     StreamHandle stream() const { return stream_.get(); }
 
@@ -24,13 +24,14 @@ class Queue {
     void order(StreamHandle earlier, StreamHandle later);
 
   private:
-    void launch(const KernelNode& node);
+    /// The stream, for anything but a launch.
+    StreamHandle between_launches();
 
     const Context& context_;
     const Api& cu_;
-    Copier& copier_;
     Owned<StreamHandle> stream_;
     Owned<EventHandle> hand_over_;
+    bool last_may_overlap_ = false;
 };
 
 } // namespace kernlet::backend::cuda

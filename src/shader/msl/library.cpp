@@ -79,6 +79,27 @@ std::string paste(std::string_view name) {
                   std::ranges::find(files, name, &EmbeddedFile::name)->text);
 }
 
+/// Blanks each one-line definition of a math function that neither the user nor the library calls.
+std::string without_unused_functions(std::string_view library, const Names& words) {
+    std::unordered_map<std::string_view, int> mentions;
+    const std::vector<Token> tokens = lex(library);
+    for (const Token& token : tokens) {
+        ++mentions[token.text];
+    }
+    std::string text;
+    while (!library.empty()) {
+        const std::string_view line = take_line(library);
+        std::string_view name;
+        if (matches(line, "KERNLET_FROM_LIBM_* KERNLET_FUNCTION(*") && line.ends_with(')')) {
+            const std::vector<Token> parts = lex(line);
+            name = parts[parts[2].is_word() ? 2 : 4].text;
+        }
+        text += name.empty() || mentions[name] > 1 || words.contains(name) ? line : "";
+        text += '\n';
+    }
+    return text;
+}
+
 } // namespace
 
 bool matches(std::string_view name, std::string_view patterns) {
@@ -106,7 +127,7 @@ std::string library_before(Names words, Target target) {
     }
     return paste("execution/contract.h") +
            paste(target == Target::cuda ? "execution/cuda.h" : "execution/cpu.h") +
-           "namespace kernlet::msl {\n" + text;
+           "namespace kernlet::msl {\n" + without_unused_functions(text, words);
 }
 
 std::string library_after(Target target) {

@@ -2,7 +2,11 @@
 
 namespace __kl {
 #if KERNLET_CUDA
-KERNLET_INLINE float reciprocal_root(float x) { return ::rsqrtf(x); }
+/// Counts a denormal x as 0, as Metal and WGSL allow. Caring for it takes three more instructions.
+KERNLET_INLINE float reciprocal_root(float x) {
+    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
 KERNLET_INLINE float sine_of_turns(float x) { return ::sinpif(x); }
 KERNLET_INLINE float cosine_of_turns(float x) { return ::cospif(x); }
 KERNLET_INLINE float power_of_ten(float x) { return ::exp10f(x); }

@@ -87,6 +87,14 @@ template <class Entry> struct alignas(Grid) Block {
     u8 bytes[slot_offset<Entry, count_of(typename Entry::Slots())>];
 };
 
+/// Lets the next launch start, and waits for the last to end. It comes before any access to memory,
+/// and does nothing unless the back end let the launches overlap.
+KERNLET_INLINE void take_over() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 constexpr u32 product(u32 x, u32 y, u32 z) { return x * y * z; }
 
 extern __shared__ __align__(16) u8 group_memory[];
@@ -108,6 +116,7 @@ extern __shared__ __align__(16) u8 group_memory[];
     extern "C" __global__ void KERNLET_BOUNDS kernlet_main(                                        \
         const __grid_constant__ kernlet::execution::Block<Entry> block) {                          \
         namespace ex = kernlet::execution;                                                         \
+        ex::take_over();                                                                           \
         ex::Unpack<Entry, ex::Launcher>::call((const ex::Grid&)block, ex::group_memory,            \
                                               ex::Unused());                                       \
     }
