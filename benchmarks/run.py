@@ -10,7 +10,7 @@ import kernlet as kl
 import sweeps
 from harness import Report
 
-BENCHMARKS = ["overheads", "bandwidth", "compute", "sweeps"]
+BENCHMARKS = ["overheads", "bandwidth", "operations", "compute", "sweeps"]
 
 
 def main() -> None:

@@ -2,3 +2,4 @@
 
 #include <kernlet/device.hpp>
 #include <kernlet/error.hpp>
+#include <kernlet/ops.hpp>

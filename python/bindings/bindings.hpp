@@ -24,6 +24,7 @@ void bind_buffer(nb::module_& module, nb::class_<Device>& device);
 void bind_texture(nb::module_& module, nb::class_<Device>& device);
 void bind_kernel(nb::module_& module, nb::class_<Device>& device);
 void bind_graph(nb::module_& module, nb::class_<Device>& device);
+void bind_ops(nb::module_& module);
 void bind_interop(nb::module_& module, nb::class_<Device>& device);
 
 /// The one Python object for this device.

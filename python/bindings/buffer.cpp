@@ -87,6 +87,7 @@ void bind_buffer(nb::module_& module, nb::class_<Device>& device) {
             "view", [](const Buffer& self, nb::handle dtype) { return self.view(to_dtype(dtype)); },
             "dtype"_a, "A view of the same bytes as another type.")
         .def("__array__", as_array, "dtype"_a = nb::none(), "copy"_a = nb::none())
+        .def("_repr_html_", [](nb::handle self) { return helper("_display", "buffer_html")(self); })
         .def("__repr__", [](nb::handle self) { return helper("_display", "buffer_text")(self); });
 
     using Allocate = Buffer (Device::*)(const Shape&, const DType&) const;

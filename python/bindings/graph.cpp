@@ -46,6 +46,8 @@ void bind_graph(nb::module_& module, nb::class_<Device>& device) {
                      "In queue order. Waits for the work.")
         .def("save", &Profile::save, "path"_a, "Write a trace that Perfetto opens.")
         .def("__str__", &Profile::str)
+        .def("_repr_html_",
+             [](nb::handle self) { return helper("_display", "profile_html")(self); })
         .def("__repr__", [](nb::handle self) { return helper("_display", "profile_text")(self); });
 
     device.def(

@@ -164,6 +164,7 @@ void bind_kernel(nb::module_& module, nb::class_<Device>& device) {
             "Its name in errors and profiles.")
         .def_prop_ro("device", [](const PyKernel& self) { return to_python(self.kernel.device()); })
         .def("_request", [](const PyKernel& self) { return to_request(self.kernel); })
+        .def("_repr_html_", [](nb::handle self) { return helper("_display", "kernel_html")(self); })
         .def("__repr__", [](nb::handle self) { return helper("_display", "kernel_text")(self); });
 
     module.def("compile", compile);

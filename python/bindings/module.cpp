@@ -36,5 +36,6 @@ NB_MODULE(_core, module) { // NOLINT(performance-unnecessary-value-param)
     bind_texture(module, device);
     bind_kernel(module, device);
     bind_graph(module, device);
+    bind_ops(module);
     bind_interop(module, device);
 }

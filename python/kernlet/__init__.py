@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from . import _core, _source
+from . import _core, _source, ops
 from ._core import (
     Binding,
     Buffer,
@@ -53,6 +53,7 @@ __all__ = [
     "empty",
     "entries",
     "kernel",
+    "ops",
     "texture",
     "zeros",
 ]

@@ -1,8 +1,10 @@
-"""How buffers, kernels and profiles print."""
+"""How buffers, kernels and profiles print: as text in a terminal, and as HTML in Jupyter."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Sequence
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -17,13 +19,25 @@ _SECONDS_TO_WAIT = 0.5
 
 
 def buffer_text(buffer: Buffer) -> str:
-    head = f"Buffer(shape={buffer.shape}, dtype={buffer.dtype}, device='{buffer.device.id}')"
+    return f"{_buffer_heading(buffer)}\n{_values_or_reason(buffer)}"
+
+
+def buffer_html(buffer: Buffer) -> str:
+    heading, values = escape(_buffer_heading(buffer)), escape(_values_or_reason(buffer))
+    return f"<div><code>{heading}</code> {buffer.nbytes:,} bytes<pre>{values}</pre></div>"
+
+
+def _buffer_heading(buffer: Buffer) -> str:
+    return f"Buffer(shape={buffer.shape}, dtype={buffer.dtype}, device='{buffer.device.id}')"
+
+
+def _values_or_reason(buffer: Buffer) -> str:
     try:
-        return f"{head}\n{_values(buffer)}"
+        return _values(buffer)
     except TimeoutError:
-        return f"{head}\n(queued work is still running)"
+        return "(queued work is still running)"
     except Error as error:
-        return f"{head}\n({type(error).__name__}: {error})"
+        return f"({type(error).__name__}: {error})"
 
 
 def _values(buffer: Buffer) -> str:
@@ -45,24 +59,44 @@ def binding_text(binding: Binding) -> str:
 
 def kernel_text(kernel: Kernel) -> str:
     """The kernel's bindings, with the layout of each struct."""
-    size = kernel.group_size or f"set by the launch, up to {kernel.max_group_size} threads"
-    lines = [f"Kernel '{kernel.label}' on {kernel.device.id}, group size {size}"]
+    lines = [_kernel_heading(kernel)]
     for binding in kernel.bindings.values():
         lines.append(f"  {binding_text(binding)}")
-        if binding.dtype is not None and binding.dtype.base.names:
-            lines += _field_lines(binding.dtype.base, 0, "    ")
-            lines.append(f"    {binding.dtype.base.itemsize:>5}  bytes in all")
+        lines += [f"    {line}" for line in _layout_lines(binding)]
     return "\n".join(lines)
 
 
-def _field_lines(dtype: np.dtype[Any], start: int, indent: str, prefix: str = "") -> list[str]:
+def kernel_html(kernel: Kernel) -> str:
+    rows = [
+        (b.name, b.type, b.kind, b.group, b.index, _access(b), "\n".join(_layout_lines(b)))
+        for b in kernel.bindings.values()
+    ]
+    columns = ("name", "type", "kind", "group", "index", "access", "layout")
+    return _table(_kernel_heading(kernel), columns, rows)
+
+
+def _kernel_heading(kernel: Kernel) -> str:
+    size = kernel.group_size or f"set by the launch, up to {kernel.max_group_size} threads"
+    return f"Kernel '{kernel.label}' on {kernel.device.id}, group size {size}"
+
+
+def _access(binding: Binding) -> str:
+    return "unused" if not binding.used else "writable" if binding.writable else "read-only"
+
+
+def _layout_lines(binding: Binding) -> list[str]:
+    if binding.dtype is None or not binding.dtype.base.names:
+        return []
+    struct = binding.dtype.base
+    return [*_field_lines(struct, 0), f"{struct.itemsize:>5}  bytes in all"]
+
+
+def _field_lines(dtype: np.dtype[Any], start: int, prefix: str = "") -> list[str]:
     lines = []
     for name, (field, offset, *_) in (dtype.fields or {}).items():
         kind = "struct" if field.base.names else field.base.name
-        lines.append(
-            f"{indent}{start + offset:>5}  {prefix}{name}: {kind}{list(field.shape) or ''}"
-        )
-        lines += _field_lines(field.base, start + offset, indent, f"{prefix}{name}.")
+        lines.append(f"{start + offset:>5}  {prefix}{name}: {kind}{list(field.shape) or ''}")
+        lines += _field_lines(field.base, start + offset, f"{prefix}{name}.")
     return lines
 
 
@@ -71,3 +105,24 @@ def profile_text(profile: Profile) -> str:
         return str(profile)
     except Error as error:
         return f"<Profile: {error}>"
+
+
+def profile_html(profile: Profile) -> str:
+    """The rows of the text table, each with a bar for its share of the time."""
+    try:
+        _, *lines = str(profile).split("\n")
+    except Error:
+        return f"<pre>{escape(profile_text(profile))}</pre>"
+    rows = [line.rsplit(maxsplit=4) for line in lines]
+    bars = [[*row, "█" * round(float(row[-1]) / 5)] for row in rows]
+    return _table("Profile", ("name", "calls", "total ms", "mean µs", "%", ""), bars)
+
+
+def _table(caption: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def row(tag: str, cells: Sequence[object]) -> str:
+        start = f'<{tag} style="text-align: left; white-space: pre">'
+        return f"<tr>{''.join(f'{start}{escape(str(cell))}</{tag}>' for cell in cells)}</tr>"
+
+    head, body = row("th", columns), "".join(row("td", cells) for cells in rows)
+    title = f"<caption>{escape(caption)}</caption>"
+    return f"<table>{title}<thead>{head}</thead><tbody>{body}</tbody></table>"
