@@ -77,7 +77,8 @@ def test_every_format_comes_back_as_stored_and_loads_as_specified(device):
         texture = device.texture(stored, format)
         kernel(out, **one_of_each_kind(device) | {kind: texture}, groups=1)
         np.testing.assert_array_equal(texture.numpy(), stored, strict=True, err_msg=format)
-        tolerance = 2e-3 if "srgb" in format else 1e-6 if "norm" in format else 0
+        # Hardware decodes sRGB to within half a stored step.
+        tolerance = 4e-3 if "srgb" in format else 1e-6 if "norm" in format else 0
         np.testing.assert_allclose(
             out.numpy()[kind], model.decode(stored, format), rtol=0, atol=tolerance, err_msg=format
         )

@@ -1,5 +1,6 @@
 """What only the Vulkan back end does: patched SPIR-V, descriptor paths and driver limits."""
 
+import contextlib
 import os
 
 import numpy as np
@@ -105,27 +106,35 @@ def test_array_lengths_are_exact(vulkan_device):
         assert whole.numpy().tolist() == [1] * n + [0] * (8 - n)
 
 
-def test_a_uniform_may_be_a_value_in_one_launch_and_a_buffer_in_the_next(vulkan_device):
+@pytest.mark.parametrize("recorded", [False, True])
+def test_commands_that_share_bytes_stay_in_order_among_those_that_do_not(vulkan_device, recorded):
     kernel = vulkan_device.kernel("""
-        struct Step { matrix: mat2x2f, shift: vec2f }
-        @group(0) @binding(0) var<uniform> table: array<vec4f, 2>;
-        @group(0) @binding(1) var<uniform> by: Step;
-        @group(0) @binding(2) var<storage, read_write> points: array<vec2f>;
-        @compute @workgroup_size(2)
-        fn main(@builtin(local_invocation_index) i: u32) {
-            points[i] = by.matrix * points[i] + by.shift + table[i].xy;
+        @group(0) @binding(0) var<storage, read> x: array<u32>;
+        @group(0) @binding(1) var<storage, read_write> y: array<u32>;
+        @group(0) @binding(2) var<uniform> a: u32;
+        @compute @workgroup_size(64)
+        fn main(@builtin(global_invocation_id) id: vec3u) {
+            y[id.x] = 3 * y[id.x] + x[arrayLength(&x) - 1 - id.x] + a;
         }
     """)
     rng = np.random.default_rng(0)
-    points, expected = vulkan_device.zeros((2, 2)), np.zeros((2, 2))
-    for as_buffer in [False, False, True, False, True, True]:
-        table, matrix, shift = (rng.integers(-3, 4, shape) for shape in [(2, 4), (2, 2), 2])
-        step = {"matrix": matrix, "shift": shift}
-        if as_buffer:
-            step = vulkan_device.array(step, kernel.bindings["by"].dtype)
-        kernel(table.tolist(), step, points, groups=1)
-        expected = expected @ matrix + shift + table[:, :2]
-    np.testing.assert_array_equal(points.numpy(), expected)
+    expected = rng.integers(0, 2**32, (40, 1024), np.uint32)
+    rows = vulkan_device.array(expected)
+    with vulkan_device.record() if recorded else contextlib.nullcontext() as graph:
+        for step in range(500):
+            # Two rows each, so that some ranges overlap only in part.
+            x, y = rng.choice(39, 2)
+            if abs(x - y) < 2:
+                continue
+            if step % 16 < 4:
+                rows[y : y + 2].write(rows[x : x + 2])
+                expected[y : y + 2] = expected[x : x + 2]
+            else:
+                kernel(rows[x : x + 2], rows[y : y + 2], step, threads=2048)
+                expected[y : y + 2] = 3 * expected[y : y + 2] + np.flip(expected[x : x + 2]) + step
+    if recorded:
+        graph()
+    np.testing.assert_array_equal(rows.numpy(), expected)
 
 
 def test_large_values_in_flight_keep_their_own_bytes(vulkan_device):

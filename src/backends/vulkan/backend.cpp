@@ -12,10 +12,6 @@ Info describe(const LogicalDevice& device) {
               .environment = device.environment,
               .unified = is_unified(device),
               .batch_size = 128};
-    if (auto* n = std::getenv("KV_BATCH"))
-        info.batch_size = std::atoi(n); // TUNE
-    if (auto* n = std::getenv("KV_BATCHES"))
-        info.max_batches = std::atoi(n); // TUNE
     if (device.has.properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) {
         info.warning = "Mesa's software driver silently stops a thread's loops after 65,535 rounds "
                        "in all. Prefer the cpu device.";

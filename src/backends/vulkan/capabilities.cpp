@@ -117,8 +117,6 @@ Capabilities::Capabilities(const PhysicalDevice& physical)
     v12.descriptorBindingStorageTexelBufferUpdateAfterBind = VK_FALSE;
     // On its own, the memory model would forbid the device scope that atomics use.
     v12.vulkanMemoryModel &= v12.vulkanMemoryModelDeviceScope;
-    if (std::getenv("KV_NO_ROBUST"))
-        core.features.robustBufferAccess = robustness.robustBufferAccess2 = 0; // TUNE
 }
 
 void Capabilities::choose_extensions(VkPhysicalDevice physical) {

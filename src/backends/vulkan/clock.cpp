@@ -44,8 +44,8 @@ std::unique_ptr<Timestamp> Clock::read(CommandList& commands) {
     const auto [pool, index] = reading->query;
     // On the host, so that the reset is not part of what is timed.
     device_.vk.ResetQueryPool(device_.handle, pool, index, 1);
-    device_.vk.CmdWriteTimestamp(commands.current(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, pool,
-                                 index);
+    device_.vk.CmdWriteTimestamp(commands.prepare_marker(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
+                                 pool, index);
     return reading;
 }
 

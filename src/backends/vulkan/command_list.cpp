@@ -1,5 +1,6 @@
 #include "backends/vulkan/command_list.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace kernlet::backend::vulkan {
@@ -10,7 +11,15 @@ constexpr Access any_command{VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_
 constexpr Access host_access{VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT,
                              VK_ACCESS_HOST_WRITE_BIT};
 
+/// Past this many, searching them takes the host longer than a barrier does.
+constexpr std::size_t max_touches = 128;
+
 } // namespace
+
+Touch::Touch(const Range& range, bool written)
+    : space(range.memory->host ? nullptr : range.memory),
+      begin(reinterpret_cast<std::uintptr_t>(range.memory->host) + range.offset),
+      end(begin + range.size), written(written) {}
 
 CommandList::CommandList(const LogicalDevice& device, VkCommandBufferUsageFlags usage)
     : device_(device), usage_(usage),
@@ -41,18 +50,34 @@ VkCommandBuffer CommandList::prepare(const Access& next) {
     // Barriers chain, so each need name only its two neighbours: what older commands wrote is
     // available already, and this makes all of it visible.
     if (last_.stages) {
-        VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+        const VkMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
                                       .srcAccessMask = last_.writes,
                                       .dstAccessMask = next.reads | next.writes};
-        static const int tune = std::getenv("KV_BARRIER") ? std::atoi(std::getenv("KV_BARRIER")) : 0; // TUNE
-        if (tune == 1) barrier.dstAccessMask &= ~VK_ACCESS_UNIFORM_READ_BIT; // TUNE
-        if (tune == 2) barrier.dstAccessMask = barrier.srcAccessMask = 0; // TUNE
-        if (tune == 3) return commands; // TUNE
         device_.vk.CmdPipelineBarrier(commands, last_.stages, next.stages, 0, 1, &barrier, 0,
                                       nullptr, 0, nullptr);
     }
     last_ = next;
+    touched_.clear();
     return commands;
+}
+
+VkCommandBuffer CommandList::prepare(const Access& next, std::span<const Touch> touches) {
+    const auto conflicts = [&](const Touch& earlier) {
+        return std::ranges::any_of(
+            touches, [&](const Touch& touch) { return touch.conflicts_with(earlier); });
+    };
+    // The last barrier covers only commands of the kind that followed it.
+    if (touched_.empty() || touched_.size() > max_touches || next.stages != last_.stages ||
+        std::ranges::any_of(touched_, conflicts)) {
+        prepare(next);
+    }
+    touched_.insert(touched_.end(), touches.begin(), touches.end());
+    return open_;
+}
+
+VkCommandBuffer CommandList::prepare_marker() {
+    touched_.clear();
+    return current();
 }
 
 void CommandList::append(std::span<const VkCommandBuffer> finished) {

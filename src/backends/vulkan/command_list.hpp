@@ -14,15 +14,35 @@ struct Access {
     VkAccessFlags writes = 0;
 };
 
-/// A sequence of command buffers, in which each command follows the one before.
+/// Bytes, or a texture, that a command uses.
+struct Touch {
+    Touch(const Range& range, bool written);
+    Touch(const Texture& texture, bool written) : space(&texture), end(1), written(written) {}
+
+    bool conflicts_with(const Touch& other) const {
+        return (written || other.written) && space == other.space && begin < other.end &&
+               other.begin < end;
+    }
+
+    /// Null for the host's addresses: two imports may cover the same bytes.
+    const void* space;
+    std::uint64_t begin = 0;
+    std::uint64_t end;
+    bool written;
+};
+
+/// A sequence of command buffers, in which each command sees what those before it wrote.
 class CommandList {
   public:
     CommandList(const LogicalDevice& device, VkCommandBufferUsageFlags usage);
 
-    /// The command buffer that is being recorded.
-    VkCommandBuffer current() { return open_ ? open_ : begin(); }
     /// Orders the command that is recorded next after all earlier ones.
     VkCommandBuffer prepare(const Access& next);
+    /// Likewise, for one that uses only `touches`. It may run beside commands that it cannot
+    /// affect.
+    VkCommandBuffer prepare(const Access& next, std::span<const Touch> touches);
+    /// For a command that touches no memory, but that later ones must not share a barrier across.
+    VkCommandBuffer prepare_marker();
     /// Adds command buffers that another list finished.
     void append(std::span<const VkCommandBuffer> finished);
     /// All that there is to submit. The host can read what it writes.
@@ -33,6 +53,7 @@ class CommandList {
     void assume_idle() { last_ = {}; }
 
   private:
+    VkCommandBuffer current() { return open_ ? open_ : begin(); }
     VkCommandBuffer begin();
 
     const LogicalDevice& device_;
@@ -43,6 +64,8 @@ class CommandList {
     VkCommandBuffer open_ = nullptr;
     std::vector<VkCommandBuffer> finished_;
     Access last_;
+    /// All that was used since the last barrier, or empty if that is not known.
+    std::vector<Touch> touched_;
 };
 
 } // namespace kernlet::backend::vulkan

@@ -5,7 +5,6 @@
 #include <kernlet/error.hpp>
 
 #include <algorithm>
-#include <cstdlib>
 #include <string>
 #include <string_view>
 
@@ -49,8 +48,6 @@ std::vector<PhysicalDevice> usable_devices(const GladVulkanContext& vk, VkInstan
         const auto families =
             enumerate<VkQueueFamilyProperties>(vk.GetPhysicalDeviceQueueFamilyProperties, physical);
         const auto family = std::ranges::find_if(families, [](const auto& candidate) {
-            if (std::getenv("KV_COMPUTE_QUEUE") && (candidate.queueFlags & VK_QUEUE_GRAPHICS_BIT))
-                return false; // TUNE
             return (candidate.queueFlags & VK_QUEUE_COMPUTE_BIT) != 0;
         });
         if (device.properties.apiVersion < VK_API_VERSION_1_2 || family == families.end()) {

@@ -34,8 +34,6 @@ std::vector<VkMemoryPropertyFlags> choices(const LogicalDevice& device, Placemen
         return {cached, mapped};
     }
     if (placement == Placement::upload) {
-        if (std::getenv("KV_HOST_RING"))
-            return {cached}; // TUNE
         return {local | mapped, mapped};
     }
     return {placement == Placement::device && is_unified(device) ? local | cached : local};

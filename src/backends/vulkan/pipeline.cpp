@@ -1,6 +1,7 @@
 #include "backends/vulkan/pipeline.hpp"
 
 #include "backends/vulkan/launch_block.hpp"
+#include "backends/vulkan/spirv_images.hpp"
 #include "backends/vulkan/values.hpp"
 #include "support/text.hpp"
 
@@ -34,16 +35,13 @@ std::vector<Descriptor> descriptors_of(std::span<const shader::Binding> bindings
             continue;
         }
         // GLSL's sampler2D is a texture and then a sampler, in one slot.
-        if (binding.kind == BindingKind::sampler && !descriptors.empty()) {
-            const shader::Binding& previous = bindings[descriptors.back().position];
-            if (previous.group == binding.group && previous.index == binding.index) {
-                descriptors.back().type = VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER;
-                descriptors.back().sampler_position = position;
-                continue;
-            }
+        if (position > 0 && bindings[position - 1].texture.combined) {
+            descriptors.back().type = VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER;
+            continue;
         }
-        descriptors.push_back({descriptor_type(binding), position, position,
-                               binding.texture.dimension == TextureDimension::cube});
+        descriptors.push_back({descriptor_type(binding), position,
+                               binding.texture.dimension == TextureDimension::cube,
+                               binding.writable});
     }
     return descriptors;
 }
@@ -98,21 +96,12 @@ ComputePipeline::ComputePipeline(const LogicalDevice& device, const shader::Prog
                                                    std::numeric_limits<std::uint32_t>::max());
     }
 
-    SpirvModule module(code_, entry_);
-    const Positions positions = renumber_bindings(module, bindings_);
-    const auto variable = find_pushable_uniform(module, positions, bindings_,
-                                                device.has.limits().maxPushConstantsSize);
-    if (variable && !disabled("pushed_uniforms")) {
-        pushable_ = positions.at(*variable);
-        pushable_variable_ = *variable;
-    }
-
     const auto cache = device.make(device.vk.CreatePipelineCache, device.vk.DestroyPipelineCache,
                                    {.sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO,
                                     .initialDataSize = binary.size(),
                                     .pInitialData = binary.data()},
                                    "load a kernel");
-    variant(pushable_ ? Form::pushed : Form::plain, cache.get());
+    variant(Form::plain, cache.get());
     if (binary.empty()) {
         binary = cache_data(device, cache.get());
     }
@@ -129,7 +118,7 @@ void ComputePipeline::describe_slots() {
                 storage_.push_back(slots.size());
             }
         } else if (binding.kind == BindingKind::uniform) {
-            slot.alignment = limits.minUniformBufferOffsetAlignment;
+            slot.alignment = std::max<VkDeviceSize>(limits.minUniformBufferOffsetAlignment, 4);
             slot.max_value_size = std::min(limits.maxUniformBufferRange, value_chunk_size);
         } else if (binding.kind == BindingKind::push_constant) {
             slot.max_value_size = binding.type->size;
@@ -153,7 +142,7 @@ Form ComputePipeline::form_for(const Launch& launch) const {
             return Form::tiled;
         }
     }
-    return pushable_ && launch.arguments[*pushable_].value ? Form::pushed : Form::plain;
+    return Form::plain;
 }
 
 Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
@@ -167,14 +156,12 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
     SpirvModule module(code_, entry_);
     const Positions positions = renumber_bindings(module, bindings_);
     mend_size_queries(module);
-    if (form == Form::pushed) {
-        module.move_variable(pushable_variable_, spv::StorageClassPushConstant);
-        variant.push_constants = pushable_;
-    }
+    if (!std::getenv("KV_NO_HOIST"))
+        hoist_size_queries(module); // TUNE
     variant.descriptors = descriptors_of(bindings_, variant.push_constants);
-    if (form == Form::tiled || form == Form::indirect) {
+    if (form != Form::plain) {
         use_launch_block(module, positions, count, group_size_, form == Form::indirect);
-        variant.descriptors.push_back({VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, count, count});
+        variant.descriptors.push_back({VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, count});
     }
     create_layouts(variant);
 

@@ -16,18 +16,15 @@ struct Descriptor {
     VkDescriptorType type;
     /// In Launch::arguments. One past the last is the launch block.
     std::uint32_t position;
-    /// The argument that holds its sampler, if it has one.
-    std::uint32_t sampler_position;
     /// Whether an image is seen as a cube rather than as layers.
     bool cube = false;
+    bool writable = false;
 };
 
-/// The ways to compile one kernel. All but the usual one are compiled when first needed.
+/// The ways to compile one kernel. All but the first are compiled when first needed.
 enum class Form : std::uint8_t {
     /// As written.
     plain,
-    /// With one small uniform as push constants, which need no memory and no descriptor.
-    pushed,
     /// With a launch block, for exact lengths and for grids past the driver's limit.
     tiled,
     /// Likewise, for counts that only the device knows.
@@ -70,10 +67,7 @@ class ComputePipeline : public Pipeline {
     Extent group_size_;
     /// The positions of the storage buffers that the entry uses.
     std::vector<std::uint32_t> storage_;
-    /// The uniform that Form::pushed moves: its position, and its id in the module.
-    std::optional<std::uint32_t> pushable_;
-    std::uint32_t pushable_variable_ = 0;
-    std::array<Lazy<Variant>, 4> variants_;
+    std::array<Lazy<Variant>, 3> variants_;
 };
 
 } // namespace kernlet::backend::vulkan

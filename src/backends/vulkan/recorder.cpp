@@ -85,6 +85,7 @@ VkDescriptorBufferInfo Recorder::buffer_target(const Bound& argument) {
 
 void Recorder::gather_targets(const Variant& variant, const Launch& launch) {
     targets_.clear();
+    touches_.clear();
     for (const Descriptor& descriptor : variant.descriptors) {
         Target& target = targets_.emplace_back();
         if (descriptor.position == launch.arguments.size()) {
@@ -95,19 +96,28 @@ void Recorder::gather_targets(const Variant& variant, const Launch& launch) {
         if (type == VK_DESCRIPTOR_TYPE_STORAGE_BUFFER ||
             type == VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER) {
             target.buffer = buffer_target(argument);
+            if (type == VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER) {
+                // Mesa drops a last half word. The allocation always holds the whole word.
+                target.buffer.range = round_up(target.buffer.range, 4);
+            }
+            if (argument.range.size > 0 && !argument.value) {
+                touches_.emplace_back(argument.range, descriptor.writable);
+            }
             continue;
         }
         if (type != VK_DESCRIPTOR_TYPE_SAMPLER) {
             if (type != VK_DESCRIPTOR_TYPE_STORAGE_IMAGE && !argument.texture->filterable) {
                 require_filterable(*argument.texture, launch);
             }
+            touches_.emplace_back(*argument.texture, descriptor.writable);
             target.view = static_cast<Image*>(argument.texture)
                               ->view(type == VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, descriptor.cube);
         }
-        if (type == VK_DESCRIPTOR_TYPE_SAMPLER ||
-            type == VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER) {
+        if (type == VK_DESCRIPTOR_TYPE_SAMPLER) {
+            target.sampler = context_.samplers.get(argument.sampler);
+        } else if (type == VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER) {
             target.sampler =
-                context_.samplers.get(launch.arguments[descriptor.sampler_position].sampler);
+                context_.samplers.get(launch.arguments[descriptor.position + 1].sampler);
         }
     }
 }
@@ -120,8 +130,7 @@ VkDescriptorBufferInfo Recorder::store_block(const LaunchBlock& block, const Lau
     return values_.store(std::as_bytes(std::span(words)));
 }
 
-VkCommandBuffer Recorder::bind(const Variant& variant, const Launch& launch, const Access& access) {
-    VkCommandBuffer commands = commands_.prepare(access);
+void Recorder::bind(VkCommandBuffer commands, const Variant& variant, const Launch& launch) {
     binder_.bind(commands, variant, targets_);
     if (variant.push_constants) {
         const Bound& argument = launch.arguments[*variant.push_constants];
@@ -140,7 +149,12 @@ VkCommandBuffer Recorder::bind(const Variant& variant, const Launch& launch, con
             push(whole, sizeof last, &last);
         }
     }
-    return commands;
+}
+
+void Recorder::dispatch(const Variant& variant, const Launch& launch, const auto& groups) {
+    VkCommandBuffer commands = commands_.prepare(kernel_access, touches_);
+    bind(commands, variant, launch);
+    vk_.CmdDispatch(commands, groups[0], groups[1], groups[2]);
 }
 
 void Recorder::record(const Launch& launch) {
@@ -153,8 +167,7 @@ void Recorder::record(const Launch& launch) {
     } else if (form == Form::indirect) {
         record_indirect(variant, launch);
     } else {
-        vk_.CmdDispatch(bind(variant, launch, kernel_access), launch.groups[0], launch.groups[1],
-                        launch.groups[2]);
+        dispatch(variant, launch, launch.groups);
     }
 }
 
@@ -170,8 +183,7 @@ void Recorder::record_tiles(const Variant& variant, const Launch& launch) {
     binder_.reserve(variant, tiles.size());
     for (std::size_t i = 0; i < tiles.size(); ++i) {
         targets_.back().buffer = blocks[i];
-        const auto& grid = tiles[i].dispatch;
-        vk_.CmdDispatch(bind(variant, launch, kernel_access), grid[0], grid[1], grid[2]);
+        dispatch(variant, launch, tiles[i].dispatch);
     }
 }
 
@@ -180,30 +192,31 @@ void Recorder::record_indirect(const Variant& variant, const Launch& launch) {
     const std::uint32_t lead =
         counts.offset % context_.device.has.limits().minStorageBufferOffsetAlignment;
     const VkDescriptorBufferInfo block = store_block({.first_count = lead / 4}, launch);
-    targets_.back().buffer = block;
+    const std::array<Target, 3> planner_targets{
+        {{{buffer_of(counts), counts.offset - lead, lead + sizeof(VkDispatchIndirectCommand)}},
+         {block},
+         {context_.planner.overflow()}}};
+    VkCommandBuffer commands = commands_.prepare(kernel_access);
+    binder_.bind(commands, context_.planner.kernel(), planner_targets);
+    vk_.CmdDispatch(commands, 1, 1, 1);
 
-    const Variant& planner = context_.planner.kernel();
-    std::vector<Target> other{
-        {{buffer_of(counts), counts.offset - lead, lead + sizeof(VkDispatchIndirectCommand)}},
-        {block},
-        {context_.planner.overflow()}};
-    targets_.swap(other);
-    vk_.CmdDispatch(bind(planner, {}, kernel_access), 1, 1, 1);
-    targets_.swap(other);
-    vk_.CmdDispatchIndirect(bind(variant, launch, indirect_access), block.buffer,
-                            block.offset + offsetof(LaunchBlock, dispatch));
+    targets_.back().buffer = block;
+    bind(commands_.prepare(indirect_access), variant, launch);
+    vk_.CmdDispatchIndirect(commands, block.buffer, block.offset + offsetof(LaunchBlock, dispatch));
 }
 
 void Recorder::record(const Copy& copy) {
+    const std::array touches{Touch(copy.from, false), Touch(copy.to, true)};
     const VkBufferCopy region{copy.from.offset, copy.to.offset, copy.to.size};
-    vk_.CmdCopyBuffer(commands_.prepare(copy_access), buffer_of(copy.from), buffer_of(copy.to), 1,
-                      &region);
+    vk_.CmdCopyBuffer(commands_.prepare(copy_access, touches), buffer_of(copy.from),
+                      buffer_of(copy.to), 1, &region);
 }
 
 void Recorder::record(const Clear& clear) {
     const Range& range = clear.range;
     if (range.size > 0) {
-        vk_.CmdFillBuffer(commands_.prepare(copy_access), buffer_of(range), range.offset,
+        const std::array touches{Touch(range, true)};
+        vk_.CmdFillBuffer(commands_.prepare(copy_access, touches), buffer_of(range), range.offset,
                           range.size, 0);
     }
 }

@@ -21,11 +21,12 @@ class Recorder {
     void reset();
 
   private:
+    /// Fills `targets_` and `touches_`.
     void gather_targets(const Variant& variant, const Launch& launch);
     VkDescriptorBufferInfo buffer_target(const Bound& argument);
     VkDescriptorBufferInfo store_block(const LaunchBlock& block, const Launch& launch);
-    /// Records all that comes before a dispatch.
-    VkCommandBuffer bind(const Variant& variant, const Launch& launch, const Access& access);
+    void bind(VkCommandBuffer commands, const Variant& variant, const Launch& launch);
+    void dispatch(const Variant& variant, const Launch& launch, const auto& groups);
     void record_tiles(const Variant& variant, const Launch& launch);
     void record_indirect(const Variant& variant, const Launch& launch);
 
@@ -34,8 +35,9 @@ class Recorder {
     ValueArena values_;
     Binder binder_;
     CommandList commands_;
-    /// Those of the launch that is being recorded.
+    // Those of the launch that is being recorded.
     std::vector<Target> targets_;
+    std::vector<Touch> touches_;
 };
 
 } // namespace kernlet::backend::vulkan

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
 #include <utility>
 
 namespace kernlet::backend::vulkan {
@@ -20,12 +21,13 @@ auto is_variable(Id variable) {
     };
 }
 
-} // namespace
-
+/// Whether the instruction makes a pointer from the pointer in its third operand.
 bool derives_pointer(const Instruction& instruction) {
     return instruction.op == spv::OpAccessChain || instruction.op == spv::OpInBoundsAccessChain ||
            instruction.op == spv::OpCopyObject;
 }
+
+} // namespace
 
 SpirvModule::SpirvModule(std::string_view code, std::string_view entry) {
     Words words(code.size() / sizeof(std::uint32_t));
@@ -170,21 +172,12 @@ std::optional<std::uint32_t> SpirvModule::decoration(Id target, std::uint32_t me
     return std::nullopt;
 }
 
-std::set<Id> SpirvModule::pointers_into(Id variable) const {
-    std::set<Id> pointers{variable};
-    for (const Instruction& instruction : functions) {
-        if (derives_pointer(instruction) && pointers.contains(instruction.operands[2])) {
-            pointers.insert(instruction.operands[1]);
-        }
-    }
-    return pointers;
-}
-
 void SpirvModule::move_variable(Id variable, spv::StorageClass storage) {
-    const std::set<Id> pointers = pointers_into(variable);
+    std::set<Id> pointers{variable};
     std::map<Id, Id> moved_types;
     for (Instruction& instruction : functions) {
-        if (derives_pointer(instruction) && pointers.contains(instruction.operands[1])) {
+        if (derives_pointer(instruction) && pointers.contains(instruction.operands[2])) {
+            pointers.insert(instruction.operands[1]);
             Id& moved = moved_types[instruction.operands[0]];
             if (!moved) {
                 moved =

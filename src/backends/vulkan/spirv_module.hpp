@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <set>
 #include <string_view>
 #include <vector>
 
@@ -45,8 +44,6 @@ class SpirvModule {
     std::optional<std::uint32_t> decoration(Id target, std::uint32_t member,
                                             spv::Decoration kind) const;
 
-    /// A variable, and each pointer that the code derives from it.
-    std::set<Id> pointers_into(Id variable) const;
     /// Puts a global variable into another storage class, without its decorations.
     void move_variable(Id variable, spv::StorageClass storage);
 
@@ -71,8 +68,5 @@ class SpirvModule {
     std::vector<Instruction> debug_names_;
     std::map<std::pair<spv::Op, Words>, Id> declared_;
 };
-
-/// Whether the instruction makes a pointer from the pointer in its third operand.
-bool derives_pointer(const Instruction& instruction);
 
 } // namespace kernlet::backend::vulkan
