@@ -23,8 +23,8 @@ FROM_CPP = Path(__file__).resolve().parents[1] / "build/tests/launch_benchmark"
 
 PEERS_OF = {
     "cuda": ["CuPy", "PyTorch"],
-    "vulkan": ["wgpu-py", "CuPy"],
-    "software": ["wgpu-py"],
+    "vulkan": ["wgpu-py", "CuPy", "SlangPy"],
+    "software": ["wgpu-py", "SlangPy"],
     "cpu": ["wgpu-py"],
 }
 

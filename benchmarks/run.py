@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import importlib.metadata
 from pathlib import Path
 
 import kernlet as kl
@@ -23,6 +24,10 @@ def main() -> None:
     devices = [kl.Device(name) for name in arguments.device or kl.devices()]
     for device in devices:
         print(f"{device.id}: {device.name}")
+    peers = {"wgpu", "slangpy", "torch", "cupy"}
+    for package in importlib.metadata.distributions():
+        if package.name.split("-")[0] in peers:
+            print(package.name, package.version)
     print("\n| Work | Device | kernlet | Peers, and how many times faster kernlet is |")
     print("| --- | --- | --- | --- |")
     report = Report()

@@ -35,6 +35,15 @@ extern "C" __global__ void saxpy(const float* x, float* y, float a, unsigned n) 
 }}
 """
 
+SLANG = f"""
+[shader("compute")] [numthreads({GROUP}, 1, 1)]
+void main(uint3 id: SV_DispatchThreadID, StructuredBuffer<float> x, RWStructuredBuffer<float> y,
+          uniform float a, uniform uint n) {{
+    uint i = id.y * {ROW}u + id.x;
+    if (i < n) y[i] += a * x[i];
+}}
+"""
+
 
 def groups_for(length: int) -> tuple[int, int]:
     return -(-min(length, ROW) // GROUP), -(-length // ROW)
@@ -221,7 +230,46 @@ class Torch(Subject):
         return graph.replay
 
 
-PEERS: dict[str, Callable[[], Subject]] = {peer.name: peer for peer in (Wgpu, Cupy, Torch)}
+class Slang(Subject):
+    name = "SlangPy"
+
+    def __init__(self) -> None:
+        import slangpy
+
+        self.device = slangpy.Device(type=slangpy.DeviceType.vulkan, enable_hot_reload=False)
+        self.usage = slangpy.BufferUsage.shader_resource | slangpy.BufferUsage.unordered_access
+        module = self.device.load_module_from_source("saxpy", SLANG)
+        program = self.device.link_program([module], [module.entry_point("main")])
+        self.saxpy = self.device.create_compute_kernel(program)
+
+    def array(self, data: Floats) -> Any:
+        return self.device.create_buffer(data=data, usage=self.usage)
+
+    def write(self, buffer: Any, data: Floats) -> None:
+        buffer.copy_from_numpy(data)
+
+    def read(self, buffer: Any) -> Floats:
+        return buffer.to_numpy().view(np.float32)
+
+    def wait(self) -> None:
+        self.device.wait()
+
+    def launcher(self, x: Any, y: Any, length: int, **options: Any) -> Callable[[], object]:
+        dispatch, threads = self.saxpy.dispatch, [min(length, ROW), groups_for(length)[1], 1]
+        return lambda: dispatch(thread_count=threads, x=x, y=y, a=A, n=length, **options)
+
+    def replayer(self, x: Any, y: Any, length: int, count: int) -> Callable[[], object]:
+        def one_submission() -> None:
+            encoder = self.device.create_command_encoder()
+            launch = self.launcher(x, y, length, command_encoder=encoder)
+            for _ in range(count):
+                launch()
+            self.device.submit_command_buffer(encoder.finish())
+
+        return one_submission
+
+
+PEERS: dict[str, Callable[[], Subject]] = {peer.name: peer for peer in (Wgpu, Cupy, Torch, Slang)}
 
 
 def first_result(name: str, device_id: str) -> None:

@@ -76,7 +76,7 @@ class Call {
             content = texture;
         } else if (const auto* sampler = instance_of<Sampler>(object)) {
             content.emplace<Sampler>(*sampler);
-        } else if (is_array(object)) {
+        } else if (is_array(object) || (is_numpy_record(object) && !bindings_[position].writable)) {
             host_.add(object, bindings_[position], arguments_[position]);
         } else if (TensorArguments::takes(object, bindings_[position])) {
             content = tensors_.add(object, bindings_[position]);

@@ -88,6 +88,7 @@ void import_numpy() {
 
 bool is_array(nb::handle object) { return PyArray_Check(object.ptr()); }
 bool is_numpy_integer(nb::handle object) { return PyArray_IsScalar(object.ptr(), Integer); }
+bool is_numpy_record(nb::handle object) { return PyArray_IsScalar(object.ptr(), Void); }
 bool is_numpy_float(nb::handle object) { return PyArray_IsScalar(object.ptr(), Floating); }
 
 DType to_dtype(nb::handle dtype) {

@@ -14,6 +14,8 @@ bool is_array(nb::handle object);
 /// Whether it is one of NumPy's own integer or floating scalars, such as np.float32(1).
 bool is_numpy_integer(nb::handle object);
 bool is_numpy_float(nb::handle object);
+/// One element of a structured array.
+bool is_numpy_record(nb::handle object);
 
 /// Anything that np.dtype takes. Byte order is dropped.
 DType to_dtype(nb::handle dtype);
