@@ -3,6 +3,7 @@
 //! A session parses one shader, and then writes one entry point of it. Each step leaves a JSON
 //! reply, which has an `error` if the step failed. No panic leaves this crate.
 
+mod alignment;
 mod emit;
 mod failure;
 mod features;
@@ -36,6 +37,8 @@ impl Bytes {
 #[derive(Default)]
 pub struct Session {
     shader: Option<parse::Shader>,
+    /// What naga read, which is what errors point into.
+    source: Vec<u8>,
     reply: String,
     code: Vec<u8>,
 }
@@ -47,9 +50,12 @@ impl Session {
         QUIET.call_once(|| panic::set_hook(Box::new(|_| {})));
         let outcome = panic::catch_unwind(AssertUnwindSafe(|| step(self)))
             .unwrap_or_else(|payload| Err(Failure::from_panic(&*payload)));
-        self.reply = outcome
-            .unwrap_or_else(|failure| json!({"error": failure.message, "at": failure.offset}))
-            .to_string();
+        let reply = outcome.unwrap_or_else(|failure| {
+            let before = failure.offset.and_then(|offset| self.source.get(..offset));
+            let line = before.map_or(0, |text| text.split(|byte| *byte == b'\n').count());
+            json!({"error": failure.message, "line": line})
+        });
+        self.reply = reply.to_string();
         Bytes::of(self.reply.as_bytes())
     }
 }
@@ -73,7 +79,8 @@ pub unsafe extern "C" fn kernlet_naga_parse(
     source: Bytes,
 ) -> Bytes {
     session.answer(|session| {
-        let shader = parse::parse(language.get(), source.get())?;
+        session.source = source.get().into();
+        let shader = parse::parse(language.get(), &mut session.source)?;
         Ok(reflect::describe(session.shader.insert(shader)))
     })
 }

@@ -1,5 +1,6 @@
 //! The three front ends, and the spellings that they need help with.
 
+use crate::alignment::with_inherited_alignments;
 use crate::failure::{Failure, Result};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{
@@ -18,16 +19,18 @@ pub fn validate(module: &Module, capabilities: Capabilities) -> Result<ModuleInf
         .map_err(|error| Failure::from_validation(&error))
 }
 
-pub fn parse(language: &[u8], source: &[u8]) -> Result<Shader> {
-    let text = || {
-        std::str::from_utf8(source).map_err(|error| Failure {
-            message: "this line is not UTF-8 text. Save the file as UTF-8.".into(),
-            offset: Some(error.valid_up_to()),
-        })
-    };
+/// `source` may gain text, within its lines.
+pub fn parse(language: &[u8], source: &mut Vec<u8>) -> Result<Shader> {
     let mut module = match language {
-        b"wgsl" => parse_wgsl(text()?)?,
-        b"glsl" => parse_glsl(text()?)?,
+        b"wgsl" => {
+            let mut module = parse_wgsl(as_text(source)?)?;
+            if let Some(text) = with_inherited_alignments(as_text(source)?, &module) {
+                *source = text.into_bytes();
+                module = parse_wgsl(as_text(source)?)?;
+            }
+            module
+        }
+        b"glsl" => parse_glsl(as_text(source)?)?,
         _ => {
             front::spv::parse_u8_slice(source, &Default::default()).map_err(Failure::from_error)?
         }
@@ -43,6 +46,13 @@ pub fn parse(language: &[u8], source: &[u8]) -> Result<Shader> {
     }
     let info = validate(&module, Capabilities::all())?;
     Ok(Shader { module, info })
+}
+
+fn as_text(source: &[u8]) -> Result<&str> {
+    std::str::from_utf8(source).map_err(|error| Failure {
+        message: "this line is not UTF-8 text. Save the file as UTF-8.".into(),
+        offset: Some(error.valid_up_to()),
+    })
 }
 
 fn parse_wgsl(text: &str) -> Result<Module> {

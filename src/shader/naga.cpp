@@ -1,7 +1,6 @@
 #include "shader/naga.hpp"
 
 #include "shader/respell.hpp"
-#include "shader/source_text.hpp"
 #include "shader/type_builder.hpp"
 #include "support/text.hpp"
 
@@ -89,14 +88,14 @@ struct NagaShader::Session {
 };
 
 NagaShader::NagaShader(const Preprocessed& source, Language language)
-    : source_(source), language_(language),
-      text_(language == Language::spirv ? source.text : respelt_for_naga(source.text, language)),
-      session_(std::make_unique<Session>()) {
+    : source_(source), language_(language), session_(std::make_unique<Session>()) {
+    const std::string text =
+        language == Language::spirv ? source.text : respelt_for_naga(source.text, language);
     const char* name = language == Language::wgsl   ? "wgsl"
                        : language == Language::glsl ? "glsl"
                                                     : "spirv";
     session_->declared =
-        checked(view_of(kernlet_naga_parse(session_->naga.get(), bytes_of(name), bytes_of(text_))));
+        checked(view_of(kernlet_naga_parse(session_->naga.get(), bytes_of(name), bytes_of(text))));
 }
 
 NagaShader::~NagaShader() = default;
@@ -111,10 +110,9 @@ json NagaShader::checked(std::string_view reply) const {
         message =
             "only a Vulkan device can run this SPIR-V, as naga cannot translate it: " + message;
     } else if (language_ == Language::glsl && !session_->declared.is_object()) {
-        message += glsl_advice(text_);
+        message += glsl_advice(source_.text);
     }
-    const json& at = result["at"];
-    throw source_.error(at.is_null() ? 0 : line_at(text_, at), message);
+    throw source_.error(result["line"], message);
 }
 
 std::vector<std::string> NagaShader::entries() const {

@@ -38,7 +38,6 @@ class NagaShader {
 
     const Preprocessed& source_;
     Language language_;
-    std::string text_;
     std::unique_ptr<Session> session_;
 };
 

@@ -69,3 +69,24 @@ def test_the_kernel_reads_where_the_layout_says(device):
     out = np.zeros((3, 4), np.float32)
     gather(np.int32([100]), out, words.tobytes(), groups=1)
     assert out[:, :3].tolist() == [[8 + 20, 9 + 21, 10 + 22], [23, 17, 128], [34, 35, 33]]
+
+
+def test_a_struct_is_as_aligned_as_its_members_attributes(device):
+    source = """
+        const wide = 16;
+        struct Inner { @size(4) @align(
+            wide * 2) a: u32 }
+        alias Pair = array<Inner, 2>;
+        struct Middle { x: u32, pair: Pair }
+        struct Outer { y: vec2f, middle : Middle, z: u32 }
+        @group(0) @binding(0) var<storage, read_write> outer: Outer;
+        @compute @workgroup_size(1) fn main() { outer.middle.pair[1].a = 7; }"""
+    kernel = device.kernel(source)
+    outer = kernel.bindings["outer"].dtype
+    assert (offsets(outer), outer.itemsize) == ({"y": 0, "middle": 32, "z": 128}, 160)
+    words = np.zeros(40, np.uint32)
+    kernel(words.view(np.uint8), groups=1)
+    assert np.flatnonzero(words).tolist() == [(32 + 32 + 32) // 4]
+    with pytest.raises(kl.CompileError) as caught:
+        device.kernel(source.replace("= 7", "= 7 + vec2f(outer.y)"))
+    assert caught.value.line == 9
