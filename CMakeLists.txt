@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(kernlet VERSION 0.1.0 LANGUAGES C CXX)
 
-option(KERNLET_PYTHON "Build the Python package" ${SKBUILD})
+option(KERNLET_PYTHON "Build the Python package" OFF)
 option(KERNLET_TESTS "Build the C++ tests, examples and benchmarks" OFF)
 set(KERNLET_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
