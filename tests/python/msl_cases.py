@@ -38,7 +38,7 @@ def evaluate(device, expressions, operand, result, *inputs, lanes=1):
     arrays = [device.array(np.asarray(values).astype(DTYPES[operand])) for values in inputs]
     out = device.zeros((len(expressions), *arrays[0].shape), DTYPES[result])
     kernel(*arrays, out, threads=np.size(inputs[0]) // lanes)
-    return dict(zip(expressions, out.numpy()))
+    return dict(zip(expressions, out.numpy(), strict=True))
 
 
 def assert_values(device, cases, declarations="", options=None):
@@ -60,6 +60,6 @@ def assert_values(device, cases, declarations="", options=None):
     )
     out = device.zeros((len(cases), 4))
     kernel(out, 1, threads=1)
-    for (body, expected), got in zip(cases.items(), out.numpy()):
+    for (body, expected), got in zip(cases.items(), out.numpy(), strict=True):
         expected = np.ravel(expected).astype(np.float32)
         np.testing.assert_allclose(got[: len(expected)], expected, rtol=1e-6, err_msg=body)

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from msl_cases import HEADER
 
 import kernlet as kl
+from msl_cases import HEADER
 
 SOURCE = (
     HEADER

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from msl_cases import HEADER
 
 import kernlet as kl
+from msl_cases import HEADER
 
 TEMPLATES = """
 template <typename T, int N>
@@ -69,7 +69,8 @@ def test_bindings_follow_their_indices_and_have_metals_layouts(msl_device):
     assert (dtype.itemsize, bindings["counters"].dtype) == (96, np.uint32)
 
     points = [{"weight": 0, "place": [0, 0, z]} for z in (9, 1)]
-    settings = dict(mode=1, shift=[0, 10, 0], points=points, turn=[[0, 0], [100, 0]], a=-3, b=5)
+    settings = {"mode": 1, "shift": [0, 10, 0], "points": points, "a": -3, "b": 5}
+    settings["turn"] = [[0, 0], [100, 0]]
     out = msl_device.zeros(1)
     kernel(msl_device.array(np.uint16([7 << 8])), out, settings, None, room=4, threads=1)
     assert out.numpy()[0] == 1 + 100 + 2 + 10 + 1 + 7

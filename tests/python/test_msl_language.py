@@ -1,6 +1,7 @@
 """Metal's dialect of C++: types, swizzles, address spaces and what public kernels rely on."""
 
 import numpy as np
+
 from msl_cases import HEADER, assert_values
 
 
@@ -27,8 +28,8 @@ def test_types_have_metals_sizes_and_limits(msl_device):
         ),
         "half h = 2048; h += one; return h;": 2048,
         "as_type<uchar4>(1.0 * one)": [0, 0, 128, 63],
-        "bool4(is_floating_point_v<half>, is_signed_v<uint>, is_same_v<make_unsigned_t<int2>, uint2>,"
-        "is_convertible_v<float2, int2>)": [1, 0, 1, 0],
+        "bool4(is_floating_point_v<half>, is_signed_v<uint>, "
+        "is_same_v<make_unsigned_t<int2>, uint2>, is_convertible_v<float2, int2>)": [1, 0, 1, 0],
     }
     assert_values(msl_device, cases)
 
@@ -82,15 +83,14 @@ def test_conditionals_mix_half_with_other_numbers(msl_device):
         template <int A, int B> struct Pair { enum { sum = A + B }; };"""
     cases = {
         "half3(relu(-1.5h), relu(1.5h), relu(2.5bf))": [0, 1.5, 2.5],
-        "half h = 1.5; return int3(sizeof(one ? h : 2), sizeof(one ? 1.f : h), sizeof(one ? h : h));": (
-            [2, 4, 2]
-        ),
-        "half h = 1.5; return float3(one ? h : 2, !one ? h : 70000.5, one < 0 ? 1 : one > 0 ? h : 3);": (
-            [1.5, 70000.5, 1.5]
-        ),
+        "half h = 1.5; return int3(sizeof(one ? h : 2), sizeof(one ? 1.f : h),"
+        "sizeof(one ? h : h));": ([2, 4, 2]),
+        "half h = 1.5; return float3(one ? h : 2, !one ? h : 70000.5,"
+        "one < 0 ? 1 : one > 0 ? h : 3);": ([1.5, 70000.5, 1.5]),
         "half2 v = one ? 0.5h : half2(1, 2); return v;": [0.5, 0.5],
         "int a = 0, b = 0; if (one) (one ? a : b) = 3; return int2(a, b);": [3, 0],
-        "thread int* p = one ? &one : 0; return *p + (one ? Pair<1, 2>::sum : Pair<true ? 3 : 4, 5>::sum);": 4,
+        "thread int* p = one ? &one : 0; return *p +"
+        "(one ? Pair<1, 2>::sum : Pair<true ? 3 : 4, 5>::sum);": 4,
     }
     assert_values(msl_device, cases, declarations)
 
@@ -120,7 +120,9 @@ def test_habits_of_public_kernels(msl_device):
         constant const float table[] = {3, 4};
         template <class T> T exp(T x) { return T(exp(float(x))); }
         float dot(float a, float b) { return a * b; }
-        namespace metal { bfloat cos(bfloat x) { return bfloat(__metal_cos(float(x), __METAL_FAST_MATH__)); } }
+        namespace metal {
+        bfloat cos(bfloat x) { return bfloat(__metal_cos(float(x), __METAL_FAST_MATH__)); }
+        }
         namespace inner { constant int table = 5; int both() { return table + ::table[1]; } }
         template <class T> struct Sizes { using type = T; static constant int count = 4; };
         template <class T> T shared(T x) {
@@ -146,7 +148,8 @@ def test_habits_of_public_kernels(msl_device):
         "Span{.to = 4}.to + ((Span){.from = 1}).from + whole.to": 14,
         "const uniform<int> u = make_uniform(one); return u << __builtin_ctz(8);": 8,
         "array<int, 3> a = {1, 2, 3}; int s = a.size(); for (int x : a) s += x; return s;": 9,
-        'int s = 0; _Pragma("clang loop unroll(full)") for (int i = 0; i < 4; ++i) s += i; return s;': 6,
+        'int s = 0; _Pragma("clang loop unroll(full)")'
+        "for (int i = 0; i < 4; ++i) s += i; return s;": 6,
     }
     assert_values(msl_device, cases, declarations)
 

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+
 from msl_cases import DTYPES, assert_values, evaluate
 
 EDGES = [0.0, -0.0, 0.5, -0.5, 1, -1, 1.5, 2.5, -2.5, 3, 1e-6, 1e-30, 1e-41, 88.5, -87, -100, 1e4]
@@ -31,7 +32,7 @@ FUNCTIONS = {
     "atanh(x)": (5, lambda x, y, z: np.arctanh(x)),
     "ceil(x)": (0, lambda x, y, z: np.ceil(x)),
     "clamp(x, -1, 2)": (0, lambda x, y, z: np.fmin(np.fmax(x, -1), 2)),
-    "copysign(x, -abs(y))": (0, lambda x, y, z: -abs(x)),
+    "copysign(x, fmax(y, -1))": (0, lambda x, y, z: np.copysign(x, np.fmax(y, -1))),
     "cos(x)": (4, lambda x, y, z: np.cos(x)),
     "cosh(x)": (4, lambda x, y, z: np.cosh(x)),
     "cospi(x)": (4, lambda x, y, z: cospi(x)),
@@ -105,6 +106,8 @@ def test_functions_stay_within_the_specs_bounds(msl_device, scalar, lanes):
         got = results[expression]
         near = abs(got.astype(float) - expected.astype(float)) <= ulps * np.spacing(abs(expected))
         wrong = ~(near | (got == expected) | (np.isnan(got) & np.isnan(expected)))
+        if expression == "rsqrt(x)":  # Metal may read a subnormal number as zero
+            wrong &= ~(np.isinf(got) & (abs(inputs[0].astype(float)) < np.finfo(np.float32).tiny))
         assert not wrong.any(), (expression, inputs.T[wrong][:3], got[wrong][:3])
 
 

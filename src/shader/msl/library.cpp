@@ -34,6 +34,7 @@ constexpr Part parts[] = {
     {"common.h"},
     {"exponentials.h"},
     {"math.h"},
+    {"math_exact.h", "fma fract frexp ilogb ldexp modf nextafter sincos"},
     {"arguments.h"},
     {"layout_codes.h", "__kl::writer"},
     {"layout.h", "__kl::writer"},
@@ -46,7 +47,7 @@ constexpr Part parts[] = {
     {"dialect.h"},
     {"array.h", "array"},
     {"geometric.h", "dot cross length* distance* normalize faceforward reflect refract"},
-    {"math_modes.h", "fast precise", "dot"},
+    {"math_modes.h", "fast precise"},
     {"integer.h", "absdiff addsat clz ctz extract_bits hadd insert_bits mad24 madhi madsat mul24 "
                   "mulhi popcount reverse_bits rhadd rotate subsat"},
     {"packing.h", "pack_float_to_* pack_half_to_* unpack_unorm* unpack_snorm*"},
@@ -79,25 +80,38 @@ std::string paste(std::string_view name) {
                   std::ranges::find(files, name, &EmbeddedFile::name)->text);
 }
 
-/// Blanks each one-line definition of a math function that neither the user nor the library calls.
-std::string without_unused_functions(std::string_view library, const Names& words) {
-    std::unordered_map<std::string_view, int> mentions;
-    const std::vector<Token> tokens = lex(library);
-    for (const Token& token : tokens) {
-        ++mentions[token.text];
+/// The function that a line such as `KERNLET_FUNCTION(1, rsqrt, ...)` defines, if it is such a
+/// line.
+std::string_view defined_function(std::string_view line) {
+    constexpr std::string_view definers =
+        "KERNLET_FUNCTION KERNLET_FROM_LIBM_* KERNLET_NUMERIC KERNLET_TEST KERNLET_LANEWISE "
+        "KERNLET_INTEGER KERNLET_BOTH KERNLET_SHORTCUT KERNLET_UNCHANGED";
+    if (!line.starts_with("KERNLET_") || !line.ends_with(')') ||
+        !matches(take_word(line), definers)) {
+        return {};
     }
-    std::string text;
-    while (!library.empty()) {
-        const std::string_view line = take_line(library);
-        std::string_view name;
-        if (matches(line, "KERNLET_FROM_LIBM_* KERNLET_FUNCTION(*") && line.ends_with(')')) {
-            const std::vector<Token> parts = lex(line);
-            name = parts[parts[2].is_word() ? 2 : 4].text;
+    const std::vector<Token> arguments = lex(line);
+    return std::ranges::find_if(arguments, &Token::is_word)->text;
+}
+
+/// Leaves out each such line whose function neither the user's code nor a later line names.
+std::string without_unused_functions(std::string_view text, Names named) {
+    std::vector<std::string_view> lines;
+    while (!text.empty()) {
+        lines.push_back(take_line(text));
+    }
+    for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
+        const std::string_view function = defined_function(*line);
+        if (!function.empty() && !named.contains(function)) {
+            *line = {};
         }
-        text += name.empty() || mentions[name] > 1 || words.contains(name) ? line : "";
-        text += '\n';
+        for (std::string_view code = line->substr(0, line->find("//")); !code.empty();) {
+            const std::string_view word = take_word(code);
+            named.insert(word);
+            code.remove_prefix(word.empty() && !code.empty() ? 1 : 0);
+        }
     }
-    return text;
+    return join(lines, "\n") + '\n';
 }
 
 } // namespace
@@ -127,7 +141,7 @@ std::string library_before(Names words, Target target) {
     }
     return paste("execution/contract.h") +
            paste(target == Target::cuda ? "execution/cuda.h" : "execution/cpu.h") +
-           "namespace kernlet::msl {\n" + without_unused_functions(text, words);
+           "namespace kernlet::msl {\n" + without_unused_functions(text, std::move(words));
 }
 
 std::string library_after(Target target) {

@@ -42,6 +42,9 @@ template <class... T> using wide_t = like<floating_t<T...>, float>;
     }
 
 namespace metal {
+namespace precise {}
+namespace fast {}
+
 KERNLET_SHORTCUT(1, cos, __cosf)
 KERNLET_SHORTCUT(1, exp, __expf)
 KERNLET_SHORTCUT(1, exp10, __exp10f)
