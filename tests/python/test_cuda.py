@@ -130,6 +130,18 @@ def test_small_launches_that_overlap_still_see_each_others_writes(gpu, recorded)
     np.testing.assert_array_equal(a.numpy(), np.roll(start, -1031 * 2000) + 2000)
 
 
+def test_an_array_of_more_elements_than_an_index_reaches_is_not_cut_short(gpu):
+    if gpu.limits.memory_size < 32 << 30:
+        pytest.skip("needs 16 GiB to spare")
+    huge = gpu.empty(2**32 + 2)
+    huge[:4].write([1, 2, 3, 4])
+    y = gpu.zeros(4)
+    gpu.kernel(SAXPY)(huge, y, 2, threads=4)
+    assert y.numpy().tolist() == [2, 4, 6, 8]
+    del huge
+    gpu.trim()
+
+
 def test_wrapping_memory_that_is_wrapped_already_still_works(gpu):
     host = np.ones(4096, np.float32)
     whole, part = gpu.wrap(host), gpu.wrap(host[100:103])

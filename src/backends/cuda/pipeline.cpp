@@ -30,7 +30,8 @@ CudaPipeline::CudaPipeline(const Context& context, Compiler& compiler,
                            const shader::Program& program, std::string& binary)
     : context_(context), compiler_(compiler),
       direct_(context, compiled(compiler, program, binary)), source_{.entry = program.entry,
-                                                                     .code = program.code} {
+                                                                     .code = program.code},
+      checks_lengths_(program.language != Language::msl || program.checked) {
     read_slots(program, exported_table(binary, "kernlet_slots"));
     layout_table = exported_table(binary, "kernlet_layouts");
 
@@ -52,6 +53,16 @@ CudaPipeline::CudaPipeline(const Context& context, Compiler& compiler,
         (context.group_memory - attribute(FunctionAttribute::shared_size)) / 16 * 16;
 }
 
+bool CudaPipeline::needs_looping(const Launch& launch) const {
+    for (std::size_t i = 0; checks_lengths_ && i < slots.size(); ++i) {
+        if (launch.arguments[i].range.size >> 31 >= slots[i].alignment) {
+            return true;
+        }
+    }
+    return launch.indirect.memory ||
+           std::max(launch.groups[1], launch.groups[2]) > max_blocks_on_y_and_z;
+}
+
 FunctionHandle CudaPipeline::looping() {
     const std::lock_guard lock(mutex_);
     if (!looping_) {
@@ -70,8 +81,7 @@ void CudaPipeline::prepare(const Launch& launch, KernelCall& call) {
         geometry.grid[axis] = launch.groups[axis];
         geometry.block[axis] = launch.group_size[axis];
     }
-    if (launch.indirect.memory ||
-        std::max(launch.groups[1], launch.groups[2]) > max_blocks_on_y_and_z) [[unlikely]] {
+    if (needs_looping(launch)) [[unlikely]] {
         // As many blocks as the GPU holds at once.
         node.function = looping();
         int blocks = 0;

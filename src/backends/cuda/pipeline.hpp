@@ -39,14 +39,16 @@ class CudaPipeline final : public NativePipeline {
     void prepare(const Launch& launch, KernelCall& call);
 
   private:
-    /// The same kernel with a loop over groups, for a grid that CUDA cannot launch as it is.
+    /// The same kernel with a loop over groups, for what the direct form cannot do.
     /// Few kernels need it, so it is compiled at first use.
     FunctionHandle looping();
+    bool needs_looping(const Launch& launch) const;
 
     const Context& context_;
     Compiler& compiler_;
     Function direct_;
     shader::Program source_;
+    bool checks_lengths_;
     std::mutex mutex_;
     std::optional<Function> looping_;
 };

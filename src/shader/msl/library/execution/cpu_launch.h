@@ -255,16 +255,6 @@ struct Launcher {
     static KERNLET_INLINE bool holds(const Elements<stride>& array, u32 index) {
         return narrowed(array).size == array.size && index < u32(array.size / stride);
     }
-
-    /// Shows the compiler that the count of elements has 32 bits, so that the kernel's own bounds
-    /// check reduces to the same comparison as in `holds`.
-    template <class Other> static KERNLET_INLINE const Other& narrowed(const Other& other) {
-        return other;
-    }
-    template <u32 stride>
-    static KERNLET_INLINE Elements<stride> narrowed(const Elements<stride>& array) {
-        return {{array.data, array.size % (u64(stride) << 32)}};
-    }
 #endif
 };
 

@@ -1,8 +1,8 @@
 // Runs an entry as a CUDA kernel.
 //
 // As a rule a block is a group. Where the grid is too large for that, or only the device knows it,
-// the back end compiles the same text again with KERNLET_GRID_LOOP set to the most threads in a
-// group. Then each block runs many groups.
+// or a buffer has 2^31 elements or more, the back end compiles the same text again with
+// KERNLET_GRID_LOOP set to the most threads in a group. Then each block runs many groups.
 
 namespace kernlet::execution {
 
@@ -60,7 +60,7 @@ struct Launcher {
     template <class Entry, class... Arguments>
     static KERNLET_INLINE void run(const Grid& block, Unused, const Arguments&... arguments) {
 #ifndef KERNLET_GRID_LOOP
-        run_group<Entry>(block, {blockIdx.x, blockIdx.y, blockIdx.z}, arguments...);
+        run_group<Entry>(block, {blockIdx.x, blockIdx.y, blockIdx.z}, narrowed(arguments)...);
 #else
         Grid grid = block;
         if (grid.indirect) {

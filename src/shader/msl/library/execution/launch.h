@@ -97,6 +97,13 @@ template <> struct Argument<GroupMemorySlot, 0> : PlainArgument<Buffer> {
 /// A buffer that is likely an array with this stride.
 template <u32 stride> struct Elements : Buffer {};
 
+/// Tells the compiler that the count of elements is below 2^31, which leaves one comparison of a
+/// bounds check. The caller knows that it is.
+template <u32 stride> KERNLET_INLINE Elements<stride> narrowed(const Elements<stride>& array) {
+    return {{array.data, array.size % (u64(stride) << 31)}};
+}
+template <class Other> KERNLET_INLINE const Other& narrowed(const Other& other) { return other; }
+
 template <Access access, u32 alignment, u64 value_size, u64 capacity>
 struct Argument<BufferSlot<access, alignment, value_size>, capacity> {
     // Across a barrier other threads' writes show, which `restrict` would deny.
