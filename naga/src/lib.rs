@@ -7,6 +7,7 @@ mod alignment;
 mod emit;
 mod failure;
 mod features;
+mod glsl;
 mod msl;
 mod parse;
 mod passes;

@@ -4,8 +4,8 @@ use crate::alignment::with_inherited_alignments;
 use crate::failure::{Failure, Result};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{
-    front, AddressSpace, Barrier, Block, Module, PredeclaredType, Scalar, ShaderStage, Span,
-    Statement, StorageAccess, Type, TypeInner,
+    front, AddressSpace, Module, PredeclaredType, Scalar, ShaderStage, Span, StorageAccess, Type,
+    TypeInner,
 };
 
 pub struct Shader {
@@ -30,7 +30,7 @@ pub fn parse(language: &[u8], source: &mut Vec<u8>) -> Result<Shader> {
             }
             module
         }
-        b"glsl" => parse_glsl(as_text(source)?)?,
+        b"glsl" => crate::glsl::parse(as_text(source)?)?,
         _ => {
             front::spv::parse_u8_slice(source, &Default::default()).map_err(Failure::from_error)?
         }
@@ -86,23 +86,4 @@ fn with_32_bit_exponents(mut module: Module) -> Module {
         module.types.replace(result, ty);
     }
     module
-}
-
-fn parse_glsl(text: &str) -> Result<Module> {
-    let parsed = front::glsl::Frontend::default().parse(&ShaderStage::Compute.into(), text);
-    let mut module = parsed.map_err(|failed| match failed.errors.first() {
-        Some(error) => Failure::new(error.kind.to_string()).at(error.meta),
-        None => Failure::new("this is not GLSL"),
-    })?;
-    for (_, function) in module.functions.iter_mut() {
-        let memory = match function.name.as_deref() {
-            Some("memoryBarrierShared") => Barrier::WORK_GROUP,
-            Some("memoryBarrierBuffer") => Barrier::STORAGE,
-            Some("memoryBarrierImage") => Barrier::TEXTURE,
-            Some("memoryBarrier" | "groupMemoryBarrier") => Barrier::all() - Barrier::SUB_GROUP,
-            _ => continue,
-        };
-        function.body = Block::from_vec(vec![Statement::MemoryBarrier(memory)]);
-    }
-    Ok(module)
 }

@@ -67,7 +67,7 @@ std::string respelt_wgsl(std::string_view text) {
 }
 
 std::string respelt_glsl(std::string_view text) {
-    // naga lacks the fences. naga/src/parse.rs gives these their bodies.
+    // naga lacks the fences. naga/src/glsl.rs gives these their bodies.
     std::string_view fences = "void memoryBarrier() {} void memoryBarrierShared() {} "
                               "void memoryBarrierBuffer() {} void memoryBarrierImage() {} "
                               "void groupMemoryBarrier() {} ";

@@ -41,6 +41,27 @@ def test_blocks_layouts_constants_and_shared_memory(device):
     np.testing.assert_array_equal(result, (7 - i) * 2 + (i % 3 + 1) * 10 + 100.5)
 
 
+def test_a_named_block_with_a_header(device):
+    kernel = device.kernel(
+        HEAD
+        + """
+        layout(binding = 1) buffer List { float scale; vec2 shift; float items[]; } list;
+        layout(binding = 2) buffer Bare { float first; float rest[]; };
+        void main() {
+            result.values[0] = list.scale * list.items[1] + list.shift.y
+                + list.items.length() * rest.length() + first;
+        }"""
+    )
+    result = np.zeros(1, np.float32)
+    kernel(
+        result,
+        np.float32([2, 0, 10, 20, 3, 4, 5]).view(np.uint8),
+        np.float32([100, 0, 0]).view(np.uint8),
+        groups=1,
+    )
+    assert result[0] == 2 * 4 + 20 + 3 * 2 + 100
+
+
 def test_functions_that_wgsl_lacks(device):
     kernel = device.kernel(
         HEAD
@@ -63,6 +84,11 @@ def test_functions_that_wgsl_lacks(device):
     ("line", "message"),
     [
         ("void main() { result.values[0] = nowhere; }", "nowhere"),
+        ("void main()\u00a0{}", "plain ASCII"),
+        (
+            "struct S { float x; }; layout(binding=1) uniform U { int a; S s; }; void main() {}",
+            "multiple of 16",
+        ),
         ("shared uint n; void main() { atomicAdd(n, 1u); }", "lacks atomics.*glslangValidator"),
         ("void main() { result.values[0] = subgroupAdd(1.0); }", "lacks subgroup operations"),
         ("layout(binding = 1) uniform sampler2D image; void main() {}", "combined image samplers"),

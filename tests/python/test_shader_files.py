@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from helpers import SAXPY, run_script
 
 import kernlet as kl
+from helpers import SAXPY, run_script
 
 METAL = """#include <metal_stdlib>
 #define SCALED(v) \\

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from helpers import needs
 
 import kernlet as kl
+from helpers import needs
 
 SCALE = """
 layout(local_size_x = 4, local_size_x_id = 0) in;
@@ -162,7 +162,8 @@ def test_bad_constants(device, spirv, constants, message):
             "array of bindings",
         ),
         (
-            "layout(binding = 0, r32f) uniform imageBuffer i; void main() { imageStore(i, 0, vec4(1)); }",
+            "layout(binding = 0, r32f) uniform imageBuffer i;"
+            "void main() { imageStore(i, 0, vec4(1)); }",
             "capability ImageBuffer",
         ),
     ],
@@ -174,7 +175,7 @@ def test_what_cannot_run_is_named(device, spirv, text, message):
 
 def test_cut_off_and_random_modules_are_refused(device, spirv):
     code, rng = spirv(SCALE), np.random.default_rng(1)
-    broken = [code[:end] for end in [*range(0, 30), *range(30, len(code), 97), len(code) - 4]]
+    broken = [code[:end] for end in [*range(30), *range(30, len(code), 97), len(code) - 4]]
     broken += [code[:start] + rng.bytes(400) for start in range(0, len(code), 200)]
     for module in broken:
         with pytest.raises(kl.CompileError, match="SPIR-V"):

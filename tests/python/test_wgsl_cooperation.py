@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from helpers import needs
 from wgsl_cases import DTYPES, THREADS, Case, check, integers
 
@@ -36,9 +37,10 @@ def test_atomics_return_the_old_value_and_store_the_new(device, scalar):
         for call in calls
     )
     kernel = device.kernel(f"""
-        @group(0) @binding(0) var<storage> given: array<array<{scalar}, {THREADS}>, 2>;
+        alias Pair = array<array<{scalar}, {THREADS}>, 2>;
+        @group(0) @binding(0) var<storage> given: Pair;
         @group(0) @binding(1) var<storage, read_write> cells: array<atomic<{scalar}>>;
-        @group(0) @binding(2) var<storage, read_write> found: array<array<array<{scalar}, {THREADS}>, 2>>;
+        @group(0) @binding(2) var<storage, read_write> found: array<Pair>;
         var<workgroup> shared_cells: array<atomic<{scalar}>, {THREADS}>;
         @compute @workgroup_size({THREADS}) fn main(@builtin(local_invocation_index) i: u32) {{
             let first = given[0][i];
@@ -66,7 +68,8 @@ def test_contended_atomics_lose_nothing(device):
             atomicMin(&totals.low, 5 - i32(id.x));
             loop {
                 let old = atomicLoad(&totals.looped);
-                if i > 0 || atomicCompareExchangeWeak(&totals.looped, old, old + 3).exchanged { break; }
+                if i > 0 { break; }
+                if atomicCompareExchangeWeak(&totals.looped, old, old + 3).exchanged { break; }
             }
             atomicAdd(&bins[id.x * id.x % 19], 1u);
             workgroupBarrier();

@@ -8,6 +8,7 @@ import itertools
 
 import numpy as np
 import pytest
+
 from helpers import needs
 from wgsl_cases import DTYPES, THREADS, Case, check, sample, ulp, wgsl_type
 

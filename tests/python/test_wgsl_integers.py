@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
+
 from helpers import needs
 from wgsl_cases import DTYPES, THREADS, Case, check, integers, sample, ulp, wgsl_type
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from helpers import needs
 
 import kernlet as kl
+from helpers import needs
 
 OUT = "@group(0) @binding(0) var<storage, read_write> out: array<f32>;\n"
 MAIN = "@compute @workgroup_size(1) fn main()"
@@ -58,7 +58,10 @@ def test_a_vector_of_three_wide_numbers_shares_its_slot(device):
     needs(device, "f64")
     source = f"""{OUT}struct Body {{ at: vec3<f64>, mass: f64 }}
         @group(0) @binding(1) var<storage, read_write> bodies: array<Body>;
-        {MAIN} {{ bodies[1].at = bodies[0].at.zyx * bodies[1].mass; out[0] = f32(bodies[0].mass); }}"""
+        {MAIN} {{
+            bodies[1].at = bodies[0].at.zyx * bodies[1].mass;
+            out[0] = f32(bodies[0].mass);
+        }}"""
     bodies = np.arange(8.0).reshape(2, 4)
     assert run(device, source, 1, bodies) == [3]
     assert bodies[1].tolist() == [14, 7, 0, 7]
@@ -67,7 +70,9 @@ def test_a_vector_of_three_wide_numbers_shares_its_slot(device):
 def test_an_empty_array_has_no_element(device):
     source = f"""{OUT}
         @group(0) @binding(1) var<storage, read_write> none: array<atomic<u32>>;
-        {MAIN} {{ out[0] = f32(arrayLength(&none) + atomicAdd(&none[0], 1u) + atomicLoad(&none[0]) + 3); }}"""
+        {MAIN} {{
+            out[0] = f32(arrayLength(&none) + atomicAdd(&none[0], 1u) + atomicLoad(&none[0]) + 3);
+        }}"""
     assert run(device, source, 1, device.zeros(0, np.uint32)) == [3]
 
 

@@ -13,7 +13,9 @@ namespace {
 /// The feature that a capability needs: "" for none, and nothing if no device offers it.
 std::optional<std::string_view> feature_for(std::uint32_t capability) {
     using namespace spv;
+    constexpr std::uint32_t cooperative_matrix_khr = 6022; // Newer than Debian's headers.
     switch (capability) {
+    case cooperative_matrix_khr: return "cooperative_matrix";
     case CapabilityShader:
     case CapabilityMatrix:
     case CapabilitySampled1D:
