@@ -105,7 +105,7 @@ def from_dlpack(device: Device, tensor: Any) -> Buffer:
             "Copy it with array(buf.numpy())."
         )
     imported = _import(device, tensor, for_one_launch=False)
-    if imported.read_only and _library_of(type(tensor)) != "jax":
+    if imported.read_only and _library_of(tensor.__class__) != "jax":
         raise ArgumentError(
             "The tensor is read-only, and any kernel may write a buffer.\n"
             "Pass it straight to a binding that is only read, or copy it with array()."
@@ -119,7 +119,7 @@ def borrow(
     device: Device, tensor: Any, written: bool, kernel: str, binding: str
 ) -> tuple[Buffer, int, bool]:
     """For a launch: a buffer, the stream to order against, and whether the call must wait."""
-    immutable = _library_of(type(tensor)) == "jax"
+    immutable = _library_of(tensor.__class__) == "jax"
     try:
         buffer, read_only, stream, stream_is_own = _import(device, tensor, for_one_launch=True)
         if written and (read_only or immutable):
@@ -142,7 +142,7 @@ def _library_of(kind: type) -> str | None:
 
 def _current_stream(tensor: Any, index: int) -> int | None:
     """The stream on which the tensor's library now works, if it can be known."""
-    library = _library_of(type(tensor))
+    library = _library_of(tensor.__class__)
     if library == "torch":
         return sys.modules["torch"].cuda.current_stream(index).cuda_stream or _DEFAULT_STREAM
     if library == "cupy":

@@ -163,7 +163,7 @@ def _dtype_of(description: str | dict[str, Any]) -> np.dtype[Any]:
     size, fields = description["size"], description["fields"]
     if not fields:
         return np.dtype((np.void, size))
-    return np.dtype(
+    structure: np.dtype[Any] = np.dtype(
         {
             "names": [name for name, _, _, _ in fields],
             "offsets": [offset for _, offset, _, _ in fields],
@@ -171,3 +171,4 @@ def _dtype_of(description: str | dict[str, Any]) -> np.dtype[Any]:
             "itemsize": size,
         }
     )
+    return structure
