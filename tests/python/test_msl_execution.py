@@ -5,6 +5,8 @@ import itertools
 import numpy as np
 import pytest
 
+import kernlet as kl
+
 BUILT_INS = """
 using namespace metal;
 kernel void built_ins(device uint* out,
@@ -144,6 +146,16 @@ def test_a_small_constant_is_the_same_as_a_value_or_a_buffer(msl_device):
         out = msl_device.zeros(100)
         kernel(out, wrap(small), wrap(large), threads=100)
         np.testing.assert_array_equal(out.numpy(), np.tile(small, 25) + large)
+
+
+def test_threadgroup_variables_past_the_limit_are_refused(msl_device):
+    with pytest.raises(kl.CompileError, match=r"(?i)limit|max"):
+        msl_device.kernel("""
+            kernel void huge(device int* data, uint i [[thread_position_in_grid]]) {
+                threadgroup int tile[100000];
+                tile[data[i]] = i;
+                data[i] = tile[i];
+            }""")
 
 
 def test_large_local_arrays_stay_apart_across_a_barrier(msl_device):

@@ -109,10 +109,15 @@ int count_unless(bool skip) {
 }
 struct Counter {
     template <int scale> int scaled() const { return scale * count(); }
+    int operator()(int each) const { return simd_sum(each); }
 };
+template <class Function> int call_if(bool wanted, Function function) {
+    if (wanted) return function(1);
+    return 0;
+}
 
 kernel void divergent(device int* out, constant uint& one, uint i [[thread_position_in_grid]]) {
-    out += i * 14;
+    out += i * 17;
     if (i < 5) out[0] = simd_sum(1);
     out[1] = simd_sum(1);
 
@@ -151,8 +156,21 @@ kernel void divergent(device int* out, constant uint& one, uint i [[thread_posit
     int total = 0;
     for (uint k = i; k < 100 * one; k += 32) total += 7 / one;
     out[12] = simd_sum(total);
+
+    out[13] = call_if(i < 6, Counter()) + 100 * call_if(true, Counter());
+    const auto above = [&](int each) {
+        if (i <= 20) return 0;
+        return simd_sum(each);
+    };
+    out[14] = call_if(i % 2 == 0, above) + 100 * count();
+    threadgroup int shared[32];
+    shared[i] = i;
+    if (i < 16) simdgroup_barrier(mem_flags::mem_none);
+    simdgroup_barrier(mem_flags::mem_threadgroup);
+    out[15] = shared[31 - i];
+
     if (i % 2 == 0) return;
-    out[13] = count();
+    out[16] = count();
 }
 """
 
@@ -185,9 +203,12 @@ def test_lanes_that_part_at_a_branch_meet_again_after_it(msl_device):
         2 * 2 + 30,
         10,
         700,
+        count(i < 6) + 3200,
+        count((i > 20) & (i % 2 == 0)) + 3200,
+        31 - i,
         count(i % 2 == 1),
     ]
-    out = np.zeros((32, 14), np.int32)
+    out = np.zeros((32, 17), np.int32)
     msl_device.kernel(DIVERGENT)(out, 1, threads=32, group_size=32)
     for column, values in enumerate(expected):
         np.testing.assert_array_equal(out[:, column], values, err_msg=f"out[{column}]")
@@ -211,8 +232,13 @@ def test_simdgroup_matrices_load_multiply_and_store(msl_device):
             sum.thread_elements()[1] += 0.5;
             simdgroup_store(sum, out, 16, ulong2(8, simdgroup * 8));
 
+            // A load or a store is one step of all lanes, so it needs no barrier.
+            simdgroup_store(sum, staged[simdgroup]);
+            simdgroup_load(sum, staged[simdgroup], 8, 0, true);
+            staged[simdgroup][lane] = -1;
             simdgroup_store(sum, staged[simdgroup], 8, 0, true);
-            simdgroup_barrier(mem_flags::mem_threadgroup);
+            simdgroup_load(sum, staged[simdgroup], 8, 0, true);
+            simdgroup_store(sum, staged[simdgroup]);
             for (uint i = lane; i < 64; i += 32)
                 out[(simdgroup * 8 + i / 8) * 16 + i % 8] = staged[simdgroup][i];
         }""")

@@ -34,7 +34,7 @@ constexpr const char* flags[] = {
     "-fno-strict-aliasing", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast",
     "-fsigned-char", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics",
     "-fno-stack-protector", "-fstack-usage", "-w", "-Wno-narrowing", "-pipe", "-fPIC", "-fno-plt",
-    "-fvisibility=hidden", "-ftls-model=local-dynamic", "-shared", "-s"};
+    "-fvisibility=hidden", "-ftls-model=local-dynamic", "-shared", "-Wl,-z,defs", "-s"};
 
 /// g++ alone turns a division by a known zero into a trap.
 constexpr const char* gnu_flags[] = {"-fno-isolate-erroneous-paths-dereference", "-fpermissive"};

@@ -5,13 +5,21 @@
 #include <mutex>
 #include <utility>
 
+#include <pthread.h>
 #include <ucontext.h>
 
 namespace kernlet::backend::cpu {
 namespace {
 
-// Any other model may allocate at a thread's first use, which a handler must not.
-[[gnu::tls_model("initial-exec")]] thread_local bool forgiven = false;
+/// Set on the threads that run kernels. A thread_local may allocate, which a handler must not.
+pthread_key_t worker_key() {
+    static const pthread_key_t key = [] {
+        pthread_key_t made = 0;
+        pthread_key_create(&made, nullptr);
+        return made;
+    }();
+    return key;
+}
 
 #ifdef __x86_64__
 
@@ -41,6 +49,7 @@ void skip_division(greg_t* registers) {
 }
 
 void on_arithmetic_error(int signal, siginfo_t* info, void* context) {
+    const bool forgiven = pthread_getspecific(worker_key()) != nullptr;
     if (forgiven && info->si_code == FPE_INTDIV) {
         skip_division(static_cast<ucontext_t*>(context)->uc_mcontext.gregs);
     } else if (forgiven) {
@@ -61,6 +70,7 @@ void on_arithmetic_error(int signal, siginfo_t* info, void* context) {
 
 void install_division_handler() {
 #ifdef __x86_64__
+    worker_key(); // made now, not in the handler
     static std::mutex mutex;
     const std::lock_guard lock(mutex);
     struct sigaction action {};
@@ -76,6 +86,6 @@ void install_division_handler() {
 #endif
 }
 
-void forgive_divisions_on_this_thread() { forgiven = true; }
+void forgive_divisions_on_this_thread() { pthread_setspecific(worker_key(), "kernlet"); }
 
 } // namespace kernlet::backend::cpu

@@ -1,5 +1,6 @@
 #include "backends/cpu/pipeline.hpp"
 
+#include "backends/common/elf.hpp"
 #include "backends/cpu/division.hpp"
 #include "support/shared_library.hpp"
 
@@ -39,6 +40,33 @@ void* load(std::string_view image) {
     return library;
 }
 
+/// The bytes of thread-local variables in a shared object.
+std::uint64_t thread_local_size(std::string_view image) {
+    const auto header = read_elf<Elf64_Ehdr>(image, 0);
+    for (unsigned i = 0; i < header.e_phnum; ++i) {
+        const auto segment = read_elf<Elf64_Phdr>(image, header.e_phoff + i * header.e_phentsize);
+        if (segment.p_type == PT_TLS) {
+            return segment.p_memsz;
+        }
+    }
+    return 0;
+}
+
+void check_limits(const shader::Program& program, const Compiler::Output& output) {
+    if (output.stack_size > max_stack_size) {
+        throw CompileError(concat(program.entry, ": its local variables take ", output.stack_size,
+                                  " bytes a thread, but the limit on cpu is ", max_stack_size,
+                                  ". Move large arrays to a buffer."));
+    }
+    // Other languages are checked in translation. The scheduler has a few variables there too.
+    if (const std::uint64_t size = thread_local_size(output.shared_object);
+        program.language == Language::msl && size > Worker::group_memory_size + 512) {
+        throw CompileError(concat(program.entry, ": its threadgroup variables take about ", size,
+                                  " bytes, but the limit on cpu is ", Worker::group_memory_size,
+                                  ". Move large arrays to a buffer."));
+    }
+}
+
 std::span<const std::uint64_t> exported_table(void* library, const char* name) {
     const auto* table = static_cast<const std::uint64_t*>(dlsym(library, name));
     return table ? std::span(table + 1, table[0]) : std::span<const std::uint64_t>();
@@ -52,12 +80,7 @@ CpuPipeline::CpuPipeline(const Compiler& compiler, const shader::Program& progra
     // A binary is the stack size, then the shared object.
     if (binary.size() <= sizeof stack_size_) {
         const Compiler::Output output = compiler.compile(program);
-        if (output.stack_size > max_stack_size) {
-            throw CompileError(concat(program.entry, ": its local variables take ",
-                                      output.stack_size,
-                                      " bytes a thread, but the limit on cpu is ", max_stack_size,
-                                      ". Move large arrays to a buffer."));
-        }
+        check_limits(program, output);
         binary.assign(reinterpret_cast<const char*>(&output.stack_size), sizeof stack_size_);
         binary += output.shared_object;
     }

@@ -1,12 +1,9 @@
 #include "backends/cuda/compiler.hpp"
 
+#include "backends/common/elf.hpp"
 #include "backends/common/native.hpp"
 #include "backends/cuda/nvrtc_search.hpp"
 #include "support/shared_library.hpp"
-
-#include <cstring>
-
-#include <elf.h>
 
 namespace kernlet::backend::cuda {
 namespace {
@@ -16,15 +13,6 @@ namespace fs = std::filesystem;
 using ProgramHandle = struct NvrtcProgram*;
 constexpr int compilation_error = 6;
 constexpr const char* fixed_options[] = {"-std=c++17", "-default-device", "-w"};
-
-template <class T> T read_at(std::string_view file, std::uint64_t offset) {
-    if (offset > file.size() || file.size() - offset < sizeof(T)) {
-        throw DeviceError("cuda: a compiled kernel is cut short. Empty kernlet's cache folder.");
-    }
-    T value;
-    std::memcpy(&value, file.data() + offset, sizeof value);
-    return value;
-}
 
 } // namespace
 
@@ -153,9 +141,9 @@ std::string Compiler::compile(const shader::Program& program, std::vector<std::s
 }
 
 std::vector<std::uint64_t> exported_table(std::string_view cubin, std::string_view name) {
-    const auto header = read_at<Elf64_Ehdr>(cubin, 0);
+    const auto header = read_elf<Elf64_Ehdr>(cubin, 0);
     const auto section = [&](std::uint64_t index) {
-        return read_at<Elf64_Shdr>(cubin, header.e_shoff + index * header.e_shentsize);
+        return read_elf<Elf64_Shdr>(cubin, header.e_shoff + index * header.e_shentsize);
     };
     const std::string terminated = std::string(name) + '\0';
     std::vector<std::uint64_t> words;
@@ -163,14 +151,14 @@ std::vector<std::uint64_t> exported_table(std::string_view cubin, std::string_vi
         const Elf64_Shdr symbols = section(index);
         for (std::uint64_t at = 0; symbols.sh_type == SHT_SYMTAB && at < symbols.sh_size;
              at += sizeof(Elf64_Sym)) {
-            const auto symbol = read_at<Elf64_Sym>(cubin, symbols.sh_offset + at);
+            const auto symbol = read_elf<Elf64_Sym>(cubin, symbols.sh_offset + at);
             const std::uint64_t name_offset = section(symbols.sh_link).sh_offset + symbol.st_name;
             if (name_offset > cubin.size() || !cubin.substr(name_offset).starts_with(terminated)) {
                 continue;
             }
             const std::uint64_t start = section(symbol.st_shndx).sh_offset + symbol.st_value;
-            for (std::uint64_t word = 1; word <= read_at<std::uint64_t>(cubin, start); ++word) {
-                words.push_back(read_at<std::uint64_t>(cubin, start + word * sizeof word));
+            for (std::uint64_t word = 1; word <= read_elf<std::uint64_t>(cubin, start); ++word) {
+                words.push_back(read_elf<std::uint64_t>(cubin, start + word * sizeof word));
             }
         }
     }

@@ -192,6 +192,15 @@ KERNLET_INLINE void lane_barrier() {
     meet(nullptr, [](Fiber*, u32) {});
 }
 
+/// Calls each active lane's `action` after all have come here, and before any goes on.
+template <class Action> KERNLET_INLINE void in_lockstep(Action action) {
+    meet(&action, [](Fiber* lanes, u32 mask) {
+        for (u32 lane : Lanes{mask}) {
+            record_of<Action>(lanes[lane])();
+        }
+    });
+}
+
 /// The active lanes whose `vote` is true.
 KERNLET_INLINE u32 ballot(bool vote) {
     u32 record = vote;

@@ -40,6 +40,11 @@ KERNLET_INLINE u32 lane() {
 }
 
 KERNLET_INLINE void lane_barrier() { __syncwarp(__activemask()); }
+template <class Action> KERNLET_INLINE void in_lockstep(Action action) {
+    lane_barrier();
+    action();
+    lane_barrier();
+}
 KERNLET_INLINE u32 ballot(bool vote) { return __ballot_sync(__activemask(), vote); }
 
 template <class T> KERNLET_INLINE T shuffle_among(u32 mask, T value, u32 source) {

@@ -56,17 +56,17 @@ KERNLET_INLINE metal::float2 matrix_product(metal::vec<A, 2> a, metal::vec<B, 2>
 }
 #endif
 
-/// Where the `i`th of this lane's elements lies in memory.
-KERNLET_INLINE unsigned long matrix_offset(int i, unsigned long stride, metal::ulong2 origin,
-                                           bool transposed) {
-    const unsigned row = matrix_row(execution::lane());
-    const unsigned column = matrix_column(execution::lane()) + i;
-    return (origin.y + (transposed ? column : row)) * stride + origin.x +
-           (transposed ? row : column);
+/// Calls `move` with this lane's two elements of a matrix in memory. That matrix belongs to all
+/// lanes, so what any did before is seen, and what any does next comes after.
+template <class T, class Move>
+KERNLET_INLINE void move_elements(T* matrix, unsigned long stride, metal::ulong2 origin,
+                                  bool transposed, Move move) {
+    const unsigned row = matrix_row(execution::lane()), column = matrix_column(execution::lane());
+    T* const first = matrix + (origin.y + (transposed ? column : row)) * stride + origin.x +
+                     (transposed ? row : column);
+    T* const second = first + (transposed ? stride : 1);
+    execution::in_lockstep([=] { move(*first, *second); });
 }
-
-/// Lanes do not run in lockstep on either target, and a matrix in memory belongs to all of them.
-KERNLET_INLINE void matrix_fence() { execution::lane_barrier(); }
 
 } // namespace __kl
 
@@ -107,17 +107,20 @@ template <class T>
 KERNLET_INLINE void simdgroup_load(simdgroup_matrix<T, 8, 8>& matrix, const T* from,
                                    ulong stride = 8, ulong2 origin = ulong2(0),
                                    bool transposed = false) {
-    matrix.__elements = vec<T, 2>(from[__kl::matrix_offset(0, stride, origin, transposed)],
-                                  from[__kl::matrix_offset(1, stride, origin, transposed)]);
+    // Through a copy, so that the matrix itself can stay in registers.
+    vec<T, 2> loaded;
+    __kl::move_elements(from, stride, origin, transposed,
+                        [&](T first, T second) { loaded = vec<T, 2>(first, second); });
+    matrix.__elements = loaded;
 }
 
 template <class T>
 KERNLET_INLINE void simdgroup_store(simdgroup_matrix<T, 8, 8> matrix, T* to, ulong stride = 8,
                                     ulong2 origin = ulong2(0), bool transposed = false) {
-    __kl::matrix_fence();
-    to[__kl::matrix_offset(0, stride, origin, transposed)] = matrix.__elements.x;
-    to[__kl::matrix_offset(1, stride, origin, transposed)] = matrix.__elements.y;
-    __kl::matrix_fence();
+    __kl::move_elements(to, stride, origin, transposed, [=](T& first, T& second) {
+        first = matrix.__elements.x;
+        second = matrix.__elements.y;
+    });
 }
 
 template <class D, class A, class B, class C>
