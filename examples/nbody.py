@@ -67,7 +67,7 @@ def two_discs(stars: int) -> NDArray[np.void]:
 
 def main() -> None:
     panels = []
-    for bodies in simulate(kl.Device(), two_discs(1024), dt=0.015, steps=45, frames=3):
+    for bodies in simulate(kl.Device(), two_discs(640), dt=0.022, steps=30, frames=3):
         picture = np.zeros((240, 240, 3), np.uint8)
         x, y = (120 + 45 * bodies["position"][:, :2].T).astype(int)
         colours = np.repeat([[255, 190, 110], [130, 190, 255]], len(bodies) // 2, axis=0)

@@ -1,4 +1,5 @@
 #include "ops/common.hpp"
+#include "ops/matmul_plan.hpp"
 #include "support/text.hpp"
 
 #include <kernlet/error.hpp>
@@ -8,29 +9,6 @@
 
 namespace kernlet::ops {
 namespace {
-
-/// The most steps along k in one launch. Short runs round less, and stay within the count of
-/// rounds at which software Vulkan stops a loop.
-constexpr std::size_t longest_run = 4096;
-
-struct Params {
-    std::uint32_t m, n, k_start, k_count, a_row, a_matrix, b_matrix;
-};
-
-/// See matmul.wgsl.
-struct Tile {
-    std::size_t down, across, row_quads, column_quads, depth;
-
-    std::size_t rows() const { return down * row_quads * 4; }
-    std::size_t columns() const { return across * column_quads * 4; }
-};
-
-Tile tile_for(std::size_t m, std::size_t n) {
-    constexpr Tile small{4, 8, 1, 1, 8};
-    constexpr Tile large{8, 16, 4, 2, 8};
-    // Large tiles do more for each load, but a small or thin result has too few of them.
-    return std::min(m, n) < 64 || m * n < std::size_t{768} * 768 ? small : large;
-}
 
 /// The length of an axis, counted from the last. As in broadcasting, a missing one has length 1.
 std::size_t from_last(const Shape& shape, std::size_t axis) {
@@ -48,37 +26,22 @@ std::size_t matrices_in(const Buffer& stack) {
 
 /// `a` and `b` each hold one matrix, or as many as `c`.
 void launch(const Buffer& a, const Buffer& b, const Buffer& c) {
-    const Device device = c.device();
     const std::size_t m = from_last(c.shape(), 1);
     const std::size_t n = from_last(c.shape(), 0);
     const std::size_t k = from_last(a.shape(), 0);
-    const Tile tile = tile_for(m, n);
-    Defines defines{{"DOWN", std::to_string(tile.down)},
-                    {"ACROSS", std::to_string(tile.across)},
-                    {"ROW_QUADS", std::to_string(tile.row_quads)},
-                    {"COLUMN_QUADS", std::to_string(tile.column_quads)},
-                    {"DEPTH", std::to_string(tile.depth)}};
-    const std::size_t run = std::clamp<std::size_t>(window_size(device) / n, 1, longest_run);
-    if (k % 4 == 0 && n % 4 == 0 && run % 4 == 0) {
-        defines["QUADS"] = "1";
-    }
-    const Kernel& kernel = builtin(device, "matmul.wgsl", "matmul", defines);
-
-    const auto u32 = [](std::size_t value) { return static_cast<std::uint32_t>(value); };
-    const Grid grid = groups(u32(divide_up(n, tile.columns())), u32(divide_up(m, tile.rows())),
-                             u32(matrices_in(c)));
+    const MatmulPlan plan = plan_matmul(c.device(), matrices_in(c), m, k, n);
     const Buffer flat_b = b.reshape(b.shape().count());
-    for (std::size_t start = 0; start == 0 || start < k; start += run) {
-        const std::size_t count = std::min(run, k - start);
-        const Params params{u32(m),
-                            u32(n),
-                            u32(start),
-                            u32(count),
-                            u32(k),
-                            u32(matrices_in(a) > 1 ? m * k : 0),
-                            u32(matrices_in(b) > 1 ? k * n : 0)};
-        kernel(grid, a, flat_b.slice(start * n, flat_b.size() - (k - start - count) * n), c,
-               params);
+    for (std::size_t start = 0; start == 0 || start < k; start += plan.run) {
+        const std::size_t count = std::min(plan.run, k - start);
+        plan.kernel(plan.grid, a, flat_b.slice(start * n, flat_b.size() - (k - start - count) * n),
+                    c,
+                    fields({{"m", m},
+                            {"n", n},
+                            {"k_start", start},
+                            {"k_count", count},
+                            {"a_row", k},
+                            {"a_matrix", matrices_in(a) > 1 ? m * k : 0},
+                            {"b_matrix", matrices_in(b) > 1 ? k * n : 0}}));
     }
 }
 

@@ -31,7 +31,7 @@ Buffer reduce_tiles(const Buffer& x, const Tiling& tiling, const char* kind, std
     Defines defines = std::string_view(kind) == "SUM"
                           ? Defines{{"T", x.dtype() == Scalar::float32 ? "f32" : "u32"}}
                           : order_of(x.dtype());
-    defines[kind] = "1";
+    defines.emplace(kind, "1");
     const Kernel& kernel = builtin(device, "reduce.wgsl", "reduce", tiling.defines(defines));
 
     const Buffer bits = x.view(Scalar::uint32);

@@ -39,7 +39,7 @@ Buffer radix_sort(std::string_view operation, const Buffer& x, bool indices) {
     Defines defines = tiling.defines(order_of(x.dtype()));
     const Kernel& count_digits = builtin(device, "sort.wgsl", "count_digits", defines);
     if (indices) {
-        defines["INDICES"] = "1";
+        defines.emplace("INDICES", "1");
     }
     const Kernel& scatter = builtin(device, "sort.wgsl", "scatter", defines);
 

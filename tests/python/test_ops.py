@@ -179,8 +179,15 @@ def check_product(device, left, right, dtype=np.float32):
         ((20, 12), (12, 36)),
         ((1027, 19), (19, 1029)),
         ((1030, 20), (20, 1028)),
-        ((3, 70_001), (70_001, 2)),
-        ((5, 8200), (8200, 4)),
+        ((9, 70_001), (70_001, 10)),
+        ((8, 8200), (8200, 12)),
+        ((1001, 3), (3, 3)),
+        ((37, 301), (301, 2)),
+        ((3, 70_001), (70_001, 21)),
+        ((1_100_003,), (1_100_003,)),
+        ((3, 9, 11), (3, 11, 10)),
+        ((2, 8, 4100), (2, 4100, 8)),
+        ((8, 0), (0, 8)),
         ((7,), (7,)),
         ((7,), (2, 7, 3)),
         ((2, 5, 7), (7,)),
@@ -199,6 +206,14 @@ def test_matmul_shapes(device, left, right):
     check_product(device, left, right)
 
 
+def test_matmul_of_a_matrix_larger_than_software_vulkan_binds(device):
+    rng = np.random.default_rng(4)
+    host = rng.integers(-4, 5, (8195, 4099), np.int8).astype(np.float32)
+    matrix, row, column = device.array(host), host[1], host[:, 1]
+    same(kl.ops.matmul(matrix, device.array(row)), host @ row)
+    same(kl.ops.matmul(device.array(column), matrix), column @ host)
+
+
 def test_matmul_of_float16_sums_in_float32(device):
     needs(device, "f16")
     check_product(device, (5, 7), (7, 3), np.float16)
@@ -206,7 +221,7 @@ def test_matmul_of_float16_sums_in_float32(device):
     same(kl.ops.matmul(ones, ones), np.float16(5000))
 
 
-@pytest.mark.parametrize("size", [5, 8])
+@pytest.mark.parametrize("size", [3, 5, 8])
 def test_matmul_keeps_nan_and_infinity_in_their_rows_and_columns(device, size):
     a, b = np.ones((2, 2, size + 4, size + 4), np.float32)
     a[0, 1, 0], a[1, 0, 0], b[0, 2, 0], b[1, 0, 3] = np.nan, np.inf, np.inf, np.nan

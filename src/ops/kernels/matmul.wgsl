@@ -1,34 +1,21 @@
-// c = a @ b for a batch of row-major matrices.
+// c = a @ b in tiles.
 //
 // A group of DOWN x ACROSS threads makes a tile of c, DEPTH steps along k at a time. A thread keeps
 // ROW_QUADS x COLUMN_QUADS blocks of 4 x 4 in registers. The next slabs of a and b are fetched
 // while the present ones are multiplied. QUADS says that every row is a whole number of vec4f.
 
-struct Params {
-    m: u32,
-    n: u32,
-    // The stretch of a's rows that this launch covers; b starts at its first row.
-    k_start: u32,
-    k_count: u32,
-    // Elements from one row of a to the next, and from one matrix of a and of b to the next.
-    a_row: u32,
-    a_matrix: u32,
-    b_matrix: u32,
-}
-
+// LOAD gives four elements from `i` on, of which only the first `left` count: for the rest it reads
+// out of range, which gives zero.
 #ifdef QUADS
 alias Stored = vec4f;
 #define LOAD(matrix, i, left) matrix[select(0xffffffffu, (i) / 4u, (left) > 0)]
 #else
 alias Stored = f32;
 #define ONE(matrix, i, left, n) matrix[select(0xffffffffu, (i) + n, (left) > n)]
-#define LOAD(...) vec4f(ONE(__VA_ARGS__, 0), ONE(__VA_ARGS__, 1), ONE(__VA_ARGS__, 2), ONE(__VA_ARGS__, 3))
+#define LOAD(...) \
+    vec4f(ONE(__VA_ARGS__, 0), ONE(__VA_ARGS__, 1), ONE(__VA_ARGS__, 2), ONE(__VA_ARGS__, 3))
 #endif
-
-@group(0) @binding(0) var<storage, read> a: array<Stored>;
-@group(0) @binding(1) var<storage, read> b: array<Stored>;
-@group(0) @binding(2) var<storage, read_write> c: array<Stored>;
-@group(0) @binding(3) var<uniform> params: Params;
+#include "matmul_params.wgsl"
 
 const THREADS = u32(DOWN * ACROSS);
 // The tile's sides, in quads.
@@ -58,7 +45,8 @@ fn fetch(tile: vec3u, thread: u32, k: u32) {
     for (var i = 0u; i < B_FETCHES; i++) {
         let quad = i * THREADS + thread;
         let step = k + quad / WIDTH;
-        let index = tile.z * params.b_matrix + step * params.n + (tile.x * WIDTH + quad % WIDTH) * 4u;
+        let column = (tile.x * WIDTH + quad % WIDTH) * 4u;
+        let index = tile.z * params.b_matrix + step * params.n + column;
         b_next[i] = LOAD(b, index, select(0, 4, step < params.k_count));
     }
 }
@@ -90,12 +78,12 @@ fn multiply(place: vec2u, slab: u32, step: u32) {
     }
 }
 
-// A launch that starts further along k adds to what the one before left.
 fn store(matrix: u32, row: u32, column: u32, quad: vec4f) {
     if row >= params.m || column >= params.n {
         return;
     }
     let index = (matrix * params.m + row) * params.n + column;
+    // The first launch reads out of range, which gives zero.
     let earlier = select(0xffffffffu - 4u, index, params.k_start > 0u);
 #ifdef QUADS
     c[index / 4u] = quad + c[earlier / 4u];
