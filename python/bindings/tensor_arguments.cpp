@@ -15,7 +15,11 @@ bool TensorArguments::takes(nb::handle object, const Binding& binding) {
 }
 
 const Buffer* TensorArguments::add(nb::handle tensor, const Binding& binding) {
-    static const nb::handle borrow = helper("_dlpack", "borrow").release();
+    // Not an initializer: an import gives up the GIL, and a second thread would wait holding it.
+    static nb::handle borrow;
+    if (!borrow) {
+        borrow = helper("_dlpack", "borrow").release();
+    }
     const Device device = kernel_.device();
     if (device.recording()) {
         throw ArgumentError(concat(kernel_.label(), ": '", binding.name, "' is ", describe(tensor),

@@ -144,10 +144,23 @@ def _current_stream(tensor: Any, index: int) -> int | None:
     """The stream on which the tensor's library now works, if it can be known."""
     library = _library_of(tensor.__class__)
     if library == "torch":
-        return sys.modules["torch"].cuda.current_stream(index).cuda_stream or _DEFAULT_STREAM
-    if library == "cupy":
-        return sys.modules["cupy"].cuda.get_current_stream(index).ptr or _DEFAULT_STREAM
-    return None
+        cuda = sys.modules["torch"].cuda
+        address, capturing = (
+            cuda.current_stream(index).cuda_stream,
+            cuda.is_current_stream_capturing(),
+        )
+    elif library == "cupy":
+        stream = sys.modules["cupy"].cuda.get_current_stream(index)
+        address, capturing = stream.ptr, stream.ptr and stream.is_capturing()
+    else:
+        return None
+    # Following that stream would draw kernlet's own into the capture, and lose the device.
+    if capturing:
+        raise ArgumentError(
+            "The tensor's stream is capturing a CUDA graph, which kernlet cannot join.\n"
+            "Launch outside the capture."
+        )
+    return address or _DEFAULT_STREAM
 
 
 def _import(device: Device, tensor: Any, for_one_launch: bool) -> _Imported:

@@ -156,6 +156,16 @@ def test_pytorch_tensors_that_cannot_be_shared_say_what_to_call(device, torch):
     assert y.tolist() == [2, 4, 6, 8]
 
 
+def test_a_launch_inside_pytorchs_graph_capture_is_refused(cuda, torch):
+    saxpy, x, y = cuda.kernel(SAXPY), torch.ones(4, device=cuda.id), cuda.zeros(4)
+    with torch.cuda.graph(torch.cuda.CUDAGraph()):
+        x.add_(1)
+        with pytest.raises(kl.ArgumentError, match="capturing"):
+            saxpy(x, y, 1, threads=4)
+    saxpy(x, y, 1, threads=4)
+    assert y.numpy().tolist() == [1] * 4
+
+
 def test_the_autograd_example_matches_pytorch(msl_device, torch):
     swiglu = runpy.run_path(str(ROOT / "examples" / "torch_autograd.py"))["SwiGLU"]
     inputs = [torch.randn(33, 70, device=msl_device.id, requires_grad=True) for _ in range(2)]
