@@ -12,7 +12,8 @@ namespace fs = std::filesystem;
 
 using ProgramHandle = struct NvrtcProgram*;
 constexpr int compilation_error = 6;
-constexpr const char* fixed_options[] = {"-std=c++17", "-default-device", "-w"};
+/// -minimal leaves out declarations that kernels here never use, which compiles faster.
+constexpr const char* fixed_options[] = {"-std=c++17", "-default-device", "-minimal", "-w"};
 
 } // namespace
 
@@ -87,10 +88,6 @@ Compiler::Library::Library(const fs::path& path, int capability) {
                                  capability / 10, '.', capability % 10, ". Install a newer one."));
     }
     options.push_back(concat("-arch=sm_", target));
-    if (std::pair(major, minor) >= std::pair(12, 4)) {
-        // Leaves out declarations that kernels here never use, which compiles faster.
-        options.emplace_back("-minimal");
-    }
     if (std::pair(major, minor) >= std::pair(12, 9)) {
         // kernlet has a cache of its own.
         options.emplace_back("-no-cache");

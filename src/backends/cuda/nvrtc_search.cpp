@@ -5,6 +5,7 @@
 #include <kernlet/error.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <vector>
 
@@ -101,6 +102,16 @@ Paths folders_to_search() {
     return folders;
 }
 
+/// Before 12.4, NVRTC cannot compile kernlet's library. Its companion's name has the minor version.
+bool is_too_old(const fs::path& nvrtc) {
+    return nvrtc.filename().string().starts_with("libnvrtc.so.12") &&
+           std::ranges::any_of(std::array{0, 1, 2, 3}, [&](int minor) {
+               std::error_code missing;
+               return fs::exists(nvrtc.parent_path() / concat("libnvrtc-builtins.so.12.", minor),
+                                 missing);
+           });
+}
+
 } // namespace
 
 fs::path find_nvrtc(int driver_version, int capability) {
@@ -111,15 +122,16 @@ fs::path find_nvrtc(int driver_version, int capability) {
         for (const fs::path& folder : folders) {
             std::error_code missing;
             fs::path file = fs::canonical(folder / concat("libnvrtc.so.", major), missing);
-            if (!missing) {
+            if (!missing && !is_too_old(file)) {
                 return file;
             }
         }
     }
+    const char* const package =
+        newest > 12 ? "'kernlet[cuda]'" : "--upgrade nvidia-cuda-nvrtc-cu12";
     throw DeviceError(
-        concat("cuda needs NVIDIA's compiler library NVRTC, of version ", newest,
-               newest > 12 ? " or an older one from 12" : "", " for this driver and GPU. Run ",
-               newest > 12 ? "pip install 'kernlet[cuda]'" : "pip install nvidia-cuda-nvrtc-cu12",
+        concat("cuda needs NVIDIA's compiler library NVRTC, of a version from 12.4 to ", newest,
+               ".x for this driver and GPU. Run pip install ", package,
                ", or set CUDA_HOME to a CUDA toolkit."));
 }
 
