@@ -9,7 +9,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include <cxxabi.h>
 #include <memory>
+#include <unistd.h>
+#include <utility>
 
 namespace kernlet::python {
 
@@ -32,8 +35,30 @@ nb::object to_python(const Device& device);
 nb::object to_python(Future&& future);
 nb::object to_python(const Readback& readback);
 
+/// Makes a call that may wait for the GIL. Before 3.14, Python ends a daemon thread that does so at
+/// exit by unwinding it, and our destructors would then run without the GIL. So, like 3.14, this
+/// parks the thread instead.
+template <class Call> auto or_park(const Call& call) {
+    try {
+        return call();
+    } catch (const abi::__forced_unwind&) {
+        for (;;) {
+            pause();
+        }
+    }
+}
+
+/// A function that may give up the GIL, as all Python code may.
+struct Helper {
+    template <class... Arguments> nb::object operator()(Arguments&&... arguments) const {
+        return or_park([&] { return function(std::forward<Arguments>(arguments)...); });
+    }
+
+    nb::object function;
+};
+
 /// A function that is written in Python, from `kernlet.<module>`.
-nb::object helper(const char* module, const char* name);
+Helper helper(const char* module, const char* name);
 
 /// Keeps a Python object alive from C++. The result may be dropped without the GIL.
 std::shared_ptr<void> keep_alive(nb::handle object);

@@ -58,7 +58,7 @@ nb::object as_array(const Buffer& self, nb::handle dtype, std::optional<bool> co
     } else {
         array = to_numpy(self);
     }
-    return dtype.is_none() ? array : array.attr("astype")(dtype, "copy"_a = false);
+    return dtype.is_none() ? array : Helper{array.attr("astype")}(dtype, "copy"_a = false);
 }
 
 } // namespace

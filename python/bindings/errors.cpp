@@ -13,8 +13,8 @@ nb::object text_of(const std::exception& error) {
 
 template <class... Extra> void set_error(const char* name, const Error& error, Extra... extra) {
     try {
-        const nb::object type = helper("_errors", name);
-        PyErr_SetObject(type.ptr(), type(text_of(error), extra...).ptr());
+        const Helper type = helper("_errors", name);
+        PyErr_SetObject(type.function.ptr(), type(text_of(error), extra...).ptr());
     } catch (nb::python_error& failure) {
         failure.restore();
     }

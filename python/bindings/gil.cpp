@@ -2,7 +2,6 @@
 
 #include <kernlet/wait_hooks.hpp>
 
-#include <unistd.h>
 #include <utility>
 
 namespace kernlet::python {
@@ -20,15 +19,7 @@ bool release_gil() {
 }
 
 void take_gil() {
-    try {
-        PyEval_RestoreThread(std::exchange(paused, nullptr));
-    } catch (...) {
-        // Before 3.14, Python ends a daemon thread at exit by unwinding it, which would abort in
-        // the destructor that called this. 3.14 parks the thread, as here.
-        for (;;) {
-            pause();
-        }
-    }
+    or_park([] { PyEval_RestoreThread(std::exchange(paused, nullptr)); });
 }
 
 /// Holds the GIL for a scope, in the middle of a pause.

@@ -3,8 +3,9 @@
 
 namespace kernlet::python {
 
-nb::object helper(const char* module, const char* name) {
-    return nb::module_::import_((std::string("kernlet.") + module).c_str()).attr(name);
+Helper helper(const char* module, const char* name) {
+    const std::string path = std::string("kernlet.") + module;
+    return {or_park([&] { return nb::module_::import_(path.c_str()); }).attr(name)};
 }
 
 std::int64_t to_integer(nb::handle object, std::string_view what) {

@@ -16,10 +16,11 @@ bool TensorArguments::takes(nb::handle object, const Binding& binding) {
 
 const Buffer* TensorArguments::add(nb::handle tensor, const Binding& binding) {
     // Not an initializer: an import gives up the GIL, and a second thread would wait holding it.
-    static nb::handle borrow;
-    if (!borrow) {
-        borrow = helper("_dlpack", "borrow").release();
+    static nb::handle function;
+    if (!function) {
+        function = helper("_dlpack", "borrow").function.release();
     }
+    const Helper borrow{nb::borrow(function)};
     const Device device = kernel_.device();
     if (device.recording()) {
         throw ArgumentError(concat(kernel_.label(), ": '", binding.name, "' is ", describe(tensor),

@@ -103,6 +103,10 @@ ENDINGS = {
 keep_doing(lambda _: graph())
 keep_doing(lambda _: graph().wait())
 keep_doing(lambda _: dev.array(np.ones(1 << 20, np.float32)).numpy())""",
+    "daemons_in_python": """
+keep_doing(lambda _: dev.array([1.0] * 100))
+keep_doing(lambda _: saxpy(range(100), y, 1, threads=0))
+keep_doing(lambda _: repr(saxpy))""",
     "daemons_compiling": """
 keep_doing(lambda _: kl.entries(SAXPY, defines={"A": 1}))
 keep_doing(lambda n: dev.kernel(SAXPY.replace("+=", f"+= {n}.0 +"))(x, y, 1, threads=1))""",
