@@ -16,17 +16,25 @@ constexpr std::array<std::string_view, 4> languages{"wgsl", "msl", "spirv", "gls
 
 std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
+template <class T> T converted(nb::handle value, std::string_view name) {
+    if (T result; nb::try_cast(value, result)) {
+        return result;
+    }
+    throw ArgumentError(concat("A kernel's ", name, " cannot be ", nb::repr(value).c_str(),
+                               ".\nText must be valid Unicode, and numbers must fit 64 bits."));
+}
+
 /// From `kernlet._source.Request`, which has checked the types.
 Source to_source(nb::handle request) {
-    const nb::object path = request.attr("path");
+    const auto path = converted<std::filesystem::path>(request.attr("path"), "path");
     if (request.attr("code").is_none()) {
-        return nb::cast<std::filesystem::path>(path);
+        return path;
     }
     Source source(to_string(nb::cast<nb::bytes>(request.attr("code"))));
     source.binary = nb::cast<bool>(request.attr("binary"));
-    source.path = nb::cast<std::filesystem::path>(path);
+    source.path = path;
     for (const auto& [name, text] : nb::cast<nb::dict>(request.attr("includes"))) {
-        source.includes.emplace(nb::cast<std::filesystem::path>(name),
+        source.includes.emplace(converted<std::filesystem::path>(name, "included file"),
                                 to_string(nb::cast<nb::bytes>(text)));
     }
     return source;
@@ -34,8 +42,8 @@ Source to_source(nb::handle request) {
 
 KernelOptions to_options(nb::handle request) {
     KernelOptions options;
-    const auto read = [&]<class T>(const char* name, T& field) {
-        field = nb::cast<T>(request.attr(name));
+    const auto read = [&]<class T>(const char* key, T& field) {
+        field = converted<T>(request.attr(key), key);
     };
     read("entry", options.entry);
     read("constants", options.constants);
@@ -43,7 +51,9 @@ KernelOptions to_options(nb::handle request) {
     read("include_dirs", options.include_dirs);
     read("checked", options.checked);
     read("label", options.label);
-    if (const auto name = nb::cast<std::string>(request.attr("language")); !name.empty()) {
+    std::string name;
+    read("language", name);
+    if (!name.empty()) {
         const auto* found = std::ranges::find(languages, name);
         if (found == languages.end()) {
             throw ArgumentError(concat("There is no language '", name,

@@ -89,7 +89,7 @@ def load_buffer(version: int, state: dict[str, Any]) -> Buffer:
     _check("buffer", version, state, _BUFFER_FIELDS)
     try:
         array = np.frombuffer(state["data"], _dtype_of(state["dtype"])).reshape(state["shape"])
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, OverflowError, SyntaxError, TypeError, ValueError) as error:
         raise _damaged("buffer", f"its dtype, shape and data do not agree ({error})") from error
     return Device().array(array)
 

@@ -1,0 +1,25 @@
+# A project of its own, which run.py builds with clang from only the sources that the targets need.
+cmake_minimum_required(VERSION 3.22)
+project(kernlet_fuzz LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(sanitizers address,bounds,integer-divide-by-zero,shift,signed-integer-overflow)
+add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,${sanitizers}
+                    -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+add_link_options(-fsanitize=fuzzer,${sanitizers})
+
+cmake_path(SET root NORMALIZE "${PROJECT_SOURCE_DIR}/../..")
+set(sources runtime/cache_folder.cpp runtime/dtype.cpp runtime/shape.cpp runtime/texture_format.cpp
+            shader/language.cpp shader/nesting.cpp shader/preprocess.cpp shader/source_text.cpp)
+list(TRANSFORM sources PREPEND "${root}/src/")
+file(GLOB rewriter CONFIGURE_DEPENDS "${root}/src/shader/msl/*.cpp")
+add_library(kernlet_core STATIC ${sources} ${rewriter})
+target_include_directories(kernlet_core PUBLIC "${root}/include" "${root}/src")
+target_precompile_headers(kernlet_core PRIVATE <algorithm> <filesystem> <functional> <map> <set>)
+include("${root}/cmake/Embed.cmake")
+include("${root}/src/shader/msl/part.cmake")
+
+foreach(name cache language msl)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE kernlet_core)
+endforeach()
