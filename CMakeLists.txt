@@ -37,6 +37,12 @@ target_include_directories(kernlet_core PUBLIC include src)
 target_link_libraries(kernlet_core PUBLIC Threads::Threads nlohmann_json::nlohmann_json
                                           ${CMAKE_DL_LIBS})
 target_compile_definitions(kernlet_core PRIVATE KERNLET_VERSION="${PROJECT_VERSION}")
+if(KERNLET_SANITIZE)
+  # Without optimization, most of a compile goes to reading these.
+  foreach(header algorithm chrono filesystem functional map memory mutex set sstream thread variant)
+    target_precompile_headers(kernlet_core PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+  endforeach()
+endif()
 
 # A folder that needs a dependency or embeds files says so in its own part.cmake.
 file(GLOB_RECURSE parts CONFIGURE_DEPENDS src/part.cmake)

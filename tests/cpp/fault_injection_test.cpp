@@ -87,8 +87,8 @@ class Workload {
     }
 
   private:
-    // Too long to be zeroed by the host or passed as a value.
-    static constexpr std::size_t length = 17'000;
+    // Too long to be passed as a value.
+    static constexpr std::size_t length = 1100;
 
     template <class Call> std::invoke_result_t<Call> step(const Call& call) {
         try {

@@ -80,8 +80,7 @@ class Types:
         name, parts, lines, end, alignment = f"S{next(self.serial)}", [], [], 0, 1
         for index in range(members):
             part, key = self.any(depth), f"m{index}"
-            outermost = name == "S0"
-            aligned = part.alignment * (self.pick(1, 1, 1, 1, 2) if outermost or self.msl else 1)
+            aligned = part.alignment * self.pick(1, 1, 1, 1, 2)
             spare = 0 if self.msl else self.pick(0, 0, 0, 0, 4)
             if self.msl:
                 prefix = f"alignas({aligned})" if aligned > part.alignment else ""
