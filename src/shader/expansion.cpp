@@ -1,6 +1,7 @@
 #include "shader/expansion.hpp"
 
 #include "shader/bounds.hpp"
+#include "shader/defines.hpp"
 #include "shader/source_text.hpp"
 #include "shader/wave.hpp"
 #include "support/text.hpp"
@@ -18,40 +19,6 @@ constexpr auto npos = std::string_view::npos;
 /// Directives that are meant for the compiler cross Wave as a call of this name, so that they also
 /// work inside macros and their arguments.
 constexpr std::string_view forwarded = "__kernlet_directive";
-/// Stands in for `__cplusplus`, which Wave always defines.
-constexpr const char* cplusplus = "__kernlet_cplusplus";
-
-std::vector<std::string> all_defines(Language language, const KernelOptions& options) {
-    std::map<std::string, std::string> defines;
-    if (language == Language::msl) {
-        defines = {{"__METAL__", "1"},           {"__LITTLE_ENDIAN__", "1"},
-                   {"TARGET_OS_OSX", "1"},       {"TARGET_OS_IPHONE", "0"},
-                   {"TARGET_OS_SIMULATOR", "0"}, {"__METAL_VERSION__", "320"},
-                   {"__METAL_MACOS__", "1"},     {"__HAVE_BFLOAT__", "1"},
-                   {cplusplus, "201703L"},       {"__has_attribute(x)", "0"},
-                   {"__has_builtin(x)", "0"},    {"__has_feature(x)", "0"},
-                   {"__has_extension(x)", "0"},  {"__has_cpp_attribute(x)", "0"}};
-    } else if (language == Language::glsl) {
-        defines = {{"__VERSION__", "450"}, {"GL_core_profile", "1"}, {"VULKAN", "100"}};
-    }
-    for (const auto& [name, value] : options.defines) {
-        std::string_view rest = name;
-        const auto word = take_word(rest);
-        if (word.empty() || is_digit(word[0]) || name.find('=') != npos ||
-            !(rest.empty() || (rest.starts_with('(') && rest.ends_with(')')))) {
-            throw CompileError(concat("the define '", name, "' needs a name such as TILE_SIZE"));
-        }
-        defines[name] =
-            without_comments({concat("the define ", name), normalized(value)}, language);
-        std::ranges::replace(defines[name], '\n', ' ');
-    }
-    std::vector<std::string> result;
-    result.reserve(defines.size());
-    for (const auto& [name, value] : defines) {
-        result.push_back(concat(name, '=', trimmed(value)));
-    }
-    return result;
-}
 
 void replace_word(std::string& text, std::string_view word, std::string_view replacement) {
     for (std::size_t at = 0; (at = text.find(word, at)) != npos; at += word.size()) {

@@ -173,6 +173,12 @@ def test_what_cannot_run_is_named(device, spirv, text, message):
         device.kernel(spirv(text))
 
 
+def test_a_capability_needs_its_feature(msl_device, spirv):
+    code = spirv("#pragma use_vulkan_memory_model\nvoid main() {}", "--target-env", "vulkan1.2")
+    with pytest.raises(kl.CompileError, match=r"VulkanMemoryModel.*feature 'memory_model'"):
+        msl_device.kernel(code)
+
+
 def test_cut_off_and_random_modules_are_refused(device, spirv):
     code, rng = spirv(SCALE), np.random.default_rng(1)
     broken = [code[:end] for end in [*range(30), *range(30, len(code), 97), len(code) - 4]]

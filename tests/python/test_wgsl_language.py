@@ -210,18 +210,3 @@ def test_what_cannot_run_is_named_unless_it_is_unused(device, declaration, use, 
     with pytest.raises(kl.CompileError, match=message):
         device.kernel(source, "main")
     assert run(device, source, 1, entry="other") == [1]
-
-
-def test_a_missing_feature_is_named(device):
-    uses = {
-        "f64": "var<private> t: f64;",
-        "i64": "var<private> t: i64;",
-        "atomic_f32": "@group(0) @binding(1) var<storage, read_write> t: atomic<f32>;",
-        "atomic_i64": "@group(0) @binding(1) var<storage, read_write> t: atomic<u64>;",
-    }
-    missing = sorted(set(uses) - device.features)
-    if not missing:
-        pytest.skip(f"{device.id} has them all")
-    value = "atomicLoad(&t)" if "atomic" in missing[0] else "t"
-    with pytest.raises(kl.CompileError, match=f"feature '{missing[0]}', which {device.id} lacks"):
-        device.kernel(f"{OUT}{uses[missing[0]]} {MAIN} {{ out[0] = f32({value}); }}")

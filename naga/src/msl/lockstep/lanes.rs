@@ -2,21 +2,19 @@
 
 use super::plan::{Local, Plan};
 use super::storage::{inputs, result_of, Storage};
+use super::thread::{built_in, Thread};
 use crate::passes::builder::{Builder, Value};
 use crate::passes::operands;
 use naga::proc::{any_statement, Layouter};
 use naga::valid::FunctionInfo;
 use naga::{
     AddressSpace, ArraySize, BinaryOperator as Op, Binding, Block, BuiltIn, Expression, Function,
-    FunctionArgument, Handle, Module, Scalar, Statement, SwitchCase, SwitchValue, Type, TypeInner,
-    VectorSize,
+    FunctionArgument, Module, Scalar, Statement, SwitchCase, SwitchValue, TypeInner, VectorSize,
 };
 use std::collections::HashMap;
 
 /// What all threads carry lies on one stack.
 const MOST_BYTES: u64 = 256 << 10;
-/// The lanes of a SIMD group in the library.
-const SUBGROUP_SIZE: u32 = 32;
 const POSITION: TypeInner = TypeInner::Vector { size: VectorSize::Tri, scalar: Scalar::U32 };
 
 /// Nothing if the threads carry too much.
@@ -91,13 +89,6 @@ pub fn write(
     Some(function)
 }
 
-/// The thread whose turn it is.
-struct Thread {
-    position: [Value; 3],
-    index: Value,
-    values: HashMap<Value, Value>,
-}
-
 /// Values and variables of the old function are keys; what they map to is in the new one.
 struct Writer<'a> {
     plan: &'a Plan,
@@ -155,10 +146,7 @@ impl Writer<'_> {
         code.count(counters[2], depth, 1, |code, z| {
             code.count(counters[1], height, 1, |code, y| {
                 code.count(counters[0], width, 1, |code, x| {
-                    let row = multiply_add(code, z, height, y);
-                    let index = multiply_add(code, row, width, x);
-                    self.thread =
-                        Some(Thread { position: [x, y, z], index, values: HashMap::new() });
+                    self.thread = Some(Thread::at(code, self.size, [x, y, z]));
                     fill(self, code);
                     self.thread = None;
                 })
@@ -206,7 +194,13 @@ impl Writer<'_> {
             Expression::LocalVariable(local) => return self.variable(code, local),
             Expression::FunctionArgument(at) => {
                 let argument = &self.plan.function.arguments[at as usize];
-                return self.built_in(code, argument.ty, argument.binding.as_ref());
+                return built_in(
+                    code,
+                    self.size,
+                    self.thread.as_ref(),
+                    argument.ty,
+                    argument.binding.as_ref(),
+                );
             }
             _ => {}
         }
@@ -214,52 +208,6 @@ impl Writer<'_> {
             *operand = self.get(code, *operand);
         }
         code.add(expression)
-    }
-
-    fn built_in(&self, code: &mut Builder, ty: Handle<Type>, binding: Option<&Binding>) -> Value {
-        if let TypeInner::Struct { members, .. } = code.types[ty].inner.clone() {
-            let components = members
-                .iter()
-                .map(|each| self.built_in(code, each.ty, each.binding.as_ref()))
-                .collect();
-            return code.add(Expression::Compose { ty, components });
-        }
-        let Some(&Binding::BuiltIn(built_in)) = binding else {
-            unreachable!("a compute input is built in")
-        };
-        let thread = match (built_in, &self.thread) {
-            (BuiltIn::NumWorkGroups, _) => return code.add(Expression::FunctionArgument(1)),
-            (BuiltIn::WorkGroupId, _) | (_, None) => {
-                return code.add(Expression::FunctionArgument(0))
-            }
-            (_, Some(thread)) => thread,
-        };
-        let lanes = code.uint(SUBGROUP_SIZE);
-        match built_in {
-            BuiltIn::LocalInvocationIndex => thread.index,
-            BuiltIn::SubgroupSize => lanes,
-            BuiltIn::WorkGroupSize => {
-                let components = self.size.map(|length| code.uint(length)).into();
-                code.add(Expression::Compose { ty, components })
-            }
-            BuiltIn::SubgroupId => code.binary(thread.index, Op::Divide, lanes),
-            BuiltIn::SubgroupInvocationId => code.binary(thread.index, Op::Modulo, lanes),
-            BuiltIn::NumSubgroups => {
-                code.uint(self.size.iter().product::<u32>().div_ceil(SUBGROUP_SIZE))
-            }
-            BuiltIn::LocalInvocationId => {
-                code.add(Expression::Compose { ty, components: thread.position.into() })
-            }
-            _ => {
-                let base = code.add(Expression::FunctionArgument(0));
-                let components = (0..3).map(|axis| {
-                    let group = code.add(Expression::AccessIndex { base, index: axis as u32 });
-                    multiply_add(code, group, self.size[axis], thread.position[axis])
-                });
-                let components = components.collect();
-                code.add(Expression::Compose { ty, components })
-            }
-        }
     }
 
     fn group_block(&mut self, code: &mut Builder, block: Block) {
@@ -363,10 +311,4 @@ impl Writer<'_> {
             code.store(pointer, new);
         }
     }
-}
-
-fn multiply_add(code: &mut Builder, value: Value, factor: u32, addend: Value) -> Value {
-    let factor = code.uint(factor);
-    let product = code.binary(value, Op::Multiply, factor);
-    code.binary(product, Op::Add, addend)
 }

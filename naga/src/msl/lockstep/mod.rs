@@ -8,6 +8,7 @@ mod inline;
 mod lanes;
 mod plan;
 mod storage;
+mod thread;
 
 use crate::failure::Result;
 use crate::passes::analyze;

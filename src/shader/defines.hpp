@@ -1,0 +1,13 @@
+#pragma once
+
+#include <kernlet/source.hpp>
+
+namespace kernlet::shader {
+
+/// Stands in for `__cplusplus`, which Wave always defines.
+inline constexpr const char* cplusplus = "__kernlet_cplusplus";
+
+/// The language's own macros and the user's, each as "NAME=text". Throws CompileError.
+std::vector<std::string> all_defines(Language language, const KernelOptions& options);
+
+} // namespace kernlet::shader
