@@ -139,6 +139,7 @@ def test_the_sources_cap_on_a_group_is_kept(msl_device):
         ("kernel void run(constant float* x) { *x = 1; }", "read-only|modifiable"),
         ("kernel void run(device float* x) { (*x; }", "expected '\\)'"),
         ("float f(); kernel void run(device float* x) { *x = f(); }", "'f' is declared but never"),
+        ("kernel void run(device float4* x) { *x = float4{2}; }", "first lane or all"),
         ("kernel void run(device double* x) {}", "no double"),
         ("kernel void run(float x) {}", "'float x' is not supported"),
         ("kernel void run(float2 p [[stage_in]]) {}", "stage_in"),

@@ -115,6 +115,10 @@ def test_habits_of_public_kernels(msl_device):
         __extension__ typedef struct { int i; } Extended, *ExtendedPointer;
         template <class T> struct Tagged { T value; constexpr Tagged() threadgroup = default; };
         template <class T> struct _numeric_limits_impl<Tagged<T>> { static T max() { return 9; } };
+        struct Flag { operator bool() const thread { return true; } };
+        extern "C" struct Linked { int i; };
+        extern "C" { int linked() { return 4; } }
+        constant int forward = 2;
         struct Span { int from, to; int2 step; };
         constant Span whole = {.to = 9};
         constant const float table[] = {3, 4};
@@ -143,6 +147,9 @@ def test_habits_of_public_kernels(msl_device):
         "cos(0.bf)": 1,
         "float2 v = (float2){1, 2}; return v;": [1, 2],
         "shared(one)": 3,
+        "uint4 v = {1, 2, 3}; return v + uint4{uint2(1), one} + uint4{uint3(0), 9};": [2, 3, 4, 9],
+        "half h; h = Flag(); return h + forward + Linked{1}.i + linked();": 8,
+        "_disjunction<false_type, is_same<int, int>>::value": 1,
         "float zeros[3] = {[0 ... 2] = 0.f}; return zeros[2] + Counter::step;": 2,
         "Span s = {.from = one, .step = {2, 3},}; return int4(s.from, s.to, s.step);": [1, 0, 2, 3],
         "Span{.to = 4}.to + ((Span){.from = 1}).from + whole.to": 14,
@@ -179,3 +186,15 @@ def test_built_ins_at_program_scope_reach_every_function(msl_device):
     out = msl_device.zeros(10, np.uint32)
     kernel(out, threads=10, group_size=4)
     np.testing.assert_array_equal(out.numpy(), np.arange(10) * 20 + np.arange(10) % 4)
+
+
+def test_the_librarys_macros_leave_names_in_wgsl_alone(msl_device):
+    kernel = msl_device.kernel(
+        """@group(0) @binding(0) var<storage, read_write> out: array<u32>;
+        @compute @workgroup_size(1) fn main() {
+            var UINT32_MAX = out[0] + 2; var SIZE_MAX = UINT32_MAX * 3; out[0] = SIZE_MAX;
+        }"""
+    )
+    out = np.uint32([1])
+    kernel(out, threads=1)
+    assert out[0] == 9

@@ -117,7 +117,7 @@ void rewrite_address_spaces(Rewrite& rewrite) {
     Tokens& tokens = rewrite.tokens;
     std::size_t declared_until = 0;
     rewrite.for_each_token([&](std::size_t i) {
-        if (tokens[i].is("coherent") && tokens[i + 1].is("(") && is_address_space(tokens, i + 2)) {
+        if (tokens[i].is("coherent") && tokens[i + 1].partner == i + 3 && tokens[i + 4].is_word()) {
             tokens.erase({i, tokens.next(i + 1)});
         }
         if (!is_address_space(tokens, i)) {

@@ -146,6 +146,13 @@ Declaration parse_declaration(const Tokens& tokens, Range range) {
             return declaration;
         }
     }
+    if (first.is("extern") && tokens[range.begin + 1].kind == Token::Kind::string &&
+        tokens[range.begin + 2].is("{") && range.begin + 2 < range.end) {
+        declaration.kind = Kind::name_space;
+        declaration.name = declaration.body = range.begin + 2;
+        declaration.range.end = tokens.next(declaration.body);
+        return declaration;
+    }
     while (tokens[declaration.head].is("template") && tokens[declaration.head + 1].is("<")) {
         declaration.head = tokens.next(declaration.head + 1);
     }
@@ -207,6 +214,15 @@ std::optional<Record> record_at(const Tokens& tokens, std::size_t i) {
         record.name == none && tokens[after_annotations(tokens, tokens.next(i))].is(";");
     record.members = parse_declarations(tokens, tokens.inside(i));
     return record;
+}
+
+bool starts_operand(const Tokens& tokens, std::size_t i) {
+    const Token& before = tokens[i - 1];
+    if (before.is(">")) {
+        return before.partner == none && tokens[i].spaced;
+    }
+    return before.is_word() ? before.is_any({"return", "else", "case"})
+                            : !before.is_any({")", "]"});
 }
 
 Range type_around(const Tokens& tokens, std::size_t i) {

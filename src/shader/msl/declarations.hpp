@@ -63,6 +63,9 @@ struct Record {
 /// The record whose keyword is the token `i`, if it is defined there.
 std::optional<Record> record_at(const Tokens& tokens, std::size_t i);
 
+/// Whether an operand may start at the token `i`.
+bool starts_operand(const Tokens& tokens, std::size_t i);
+
 /// The words, `::` and template arguments around the token `i` that together name a type.
 Range type_around(const Tokens& tokens, std::size_t i);
 

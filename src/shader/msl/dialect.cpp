@@ -66,16 +66,6 @@ void rewrite_pragma(Rewrite& rewrite, std::size_t i) {
     }
 }
 
-/// Whether an operand may start at the token `i`.
-bool starts_operand(const Tokens& tokens, std::size_t i) {
-    const Token& before = tokens[i - 1];
-    if (before.is(">")) {
-        return before.partner == none && tokens[i].spaced;
-    }
-    return before.is_word() ? before.is_any({"return", "else", "case"})
-                            : !before.is_any({")", "]"});
-}
-
 /// Public kernels extend the library as Apple's headers build it, with calls such as
 /// `__metal_exp(x, __METAL_FAST_MATH__)`.
 void rewrite_private_builtin(Rewrite& rewrite, std::size_t i) {
@@ -94,40 +84,6 @@ void rewrite_private_builtin(Rewrite& rewrite, std::size_t i) {
         tokens.erase({close - 2, close});
     } else if (name == "frexp" && tokens[close - 2].is("&")) {
         tokens.replace(close - 2, "");
-    }
-}
-
-/// `(float2){1, 2}` is C, which NVRTC does not take.
-void rewrite_compound_literal(Tokens& tokens, std::size_t open) {
-    const std::size_t close = tokens[open].partner;
-    if (tokens[close + 1].is("{") && tokens[open + 1].is_word() && starts_operand(tokens, open) &&
-        !tokens[open - 2].is("operator") && !tokens[open - 3].is("operator") &&
-        type_around(tokens, open + 1).end == close) {
-        tokens.replace(open, "__kl::same<");
-        tokens.replace(close, ">");
-    }
-}
-
-/// `{[0 ... N] = 0}`, which only clang takes.
-bool is_range_of_zeros(const Tokens& tokens, std::size_t open) {
-    const std::size_t equals = tokens.next(open + 1);
-    const Token& value = tokens[equals + 1];
-    return tokens[open + 1].is("[") && tokens[equals].is("=") &&
-           tokens[open].partner == equals + 2 && value.kind == Token::Kind::number &&
-           value.text.find_first_not_of("0.fh") == none;
-}
-
-/// NVRTC lacks `{.a = 1, .b = 2}` in C++17. It becomes a list of assignments.
-void rewrite_designators(Tokens& tokens, std::size_t open, bool in_function) {
-    const Range inside = tokens.inside(open);
-    tokens.replace(open,
-                   concat("(__kl::designated([", in_function ? "&" : "", "](auto& __value) {"));
-    for (const Range item : tokens.split(inside)) {
-        tokens.insert_before(item.begin, "__value");
-    }
-    tokens.replace(inside.end, "; }))");
-    if (tokens[inside.end - 1].is(",")) {
-        tokens.replace(inside.end - 1, "");
     }
 }
 
@@ -156,6 +112,13 @@ void rewrite_function(Rewrite& rewrite, const Declaration& function) {
 
 void rewrite_dialect(Rewrite& rewrite) {
     Tokens& tokens = rewrite.tokens;
+    // Other passes add templates, which cannot have C's linkage. Nothing is linked anyway.
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+        if (tokens[i].is("extern") && tokens[i + 1].kind == Token::Kind::string) {
+            tokens.replace(i, tokens[i + 2].is("{") ? "inline namespace" : "");
+            tokens.replace(i + 1, "");
+        }
+    }
     rewrite.for_each_token([&](std::size_t i) {
         const Token& token = tokens[i];
         if (token.kind == Token::Kind::number) {
@@ -164,10 +127,6 @@ void rewrite_dialect(Rewrite& rewrite) {
             rewrite_pragma(rewrite, i);
         } else if (token.text.starts_with("__metal_") && tokens[i + 1].is("(")) {
             rewrite_private_builtin(rewrite, i);
-        } else if (token.is("{") && is_range_of_zeros(tokens, i)) {
-            tokens.erase(tokens.inside(i));
-        } else if (token.is("(")) {
-            rewrite_compound_literal(tokens, i);
         } else if (token.is("::") &&
                    (starts_operand(tokens, i) || is_address_space(tokens, i - 1) ||
                     tokens[i - 1].is_any({"using", "const", "namespace"}))) {
@@ -190,11 +149,6 @@ void rewrite_dialect(Rewrite& rewrite) {
                    declaration->scope.empty() && !tokens[declaration->name - 1].is("::")) {
             // Only clang finds the template to specialize through a using-directive.
             tokens.insert_before(declaration->name, "metal::");
-        }
-        for (std::size_t i = declaration->head; i < declaration->range.end; ++i) {
-            if (rewrite.target == Target::cuda && tokens[i].is("{") && tokens[i + 1].is(".")) {
-                rewrite_designators(tokens, i, declaration->body != none);
-            }
         }
     }
 }

@@ -92,6 +92,10 @@ bool is_library_template(const Token& name) {
                         "simdgroup_matrix",
                         "texture_buffer",
                         "declval",
+                        "conjunction",
+                        "disjunction",
+                        "_conjunction",
+                        "_disjunction",
                         "uniform"});
 }
 

@@ -26,6 +26,7 @@ constexpr std::string_view texture_words =
 constexpr Part parts[] = {
     {"traits.h"},
     {"constants.h"},
+    {"macros.h", handwritten},
     {"float16.h"},
     {"vector.h"},
     {"lanes.h"},
@@ -36,13 +37,14 @@ constexpr Part parts[] = {
     {"math.h"},
     {"math_exact.h", "fma fract frexp ilogb ldexp modf nextafter sincos"},
     {"arguments.h"},
-    {"layout_codes.h", "__kl::writer"},
-    {"layout.h", "__kl::writer"},
+    {"layout_codes.h", handwritten},
+    {"layout.h", handwritten},
     {"shifts.h", "__kl::shift"},
     {"conditional.h", "__kl::chosen"},
     {"type_traits.h",
-     "is_* remove_* add_* make_signed* make_unsigned* make_scalar decay* common_type* "
-     "underlying_type* conjunction* disjunction* negation* alignment_of* move forward"},
+     "is_* remove_* add_* make_signed* make_unsigned* make_scalar decay_t common_type* "
+     "underlying_type* conjunction* disjunction* negation* alignment_of* _conjunction "
+     "_disjunction"},
     {"limits.h", "*numeric_limits _numeric_limits_impl"},
     {"dialect.h"},
     {"array.h", "array"},

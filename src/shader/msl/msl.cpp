@@ -136,9 +136,10 @@ Program translate(const Preprocessed& source, const KernelOptions& options,
         program.group_size = generated->group_size;
     } else {
         merge_overloads(rewrite);
+        rewrite_initializers(rewrite);
         rewrite_conditionals(rewrite);
         rewrite_shifts(rewrite);
-        rewrite.selection.words.insert("__kl::writer");
+        rewrite.selection.words.insert(handwritten);
         program.read_layouts = [records = describe_records(rewrite)](auto& bindings, auto table) {
             read_layouts(records, bindings, table);
         };

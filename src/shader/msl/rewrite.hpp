@@ -41,6 +41,7 @@ void refuse_unsupported(const Rewrite& rewrite);
 
 /// Literals, pragmas, function qualifiers, `::` and what only Apple's compiler accepts.
 void rewrite_dialect(Rewrite& rewrite);
+void rewrite_initializers(Rewrite& rewrite);
 /// Gives each function the built-in values that are declared at program scope. Says if any are.
 bool rewrite_global_builtins(Rewrite& rewrite);
 void rewrite_swizzles(Rewrite& rewrite);

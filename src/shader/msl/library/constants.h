@@ -1,27 +1,13 @@
 // The macros of Metal's headers.
 
-#define METAL_FUNC inline __attribute__((always_inline))
-#define METAL_INTERNAL static METAL_FUNC
-#ifndef NULL
-#define NULL nullptr
-#endif
-#define __extension__
-#undef assert
-#define assert(...) ((void)0)
-#undef offsetof
-#define offsetof KERNLET_OFFSETOF
-
 #define KERNLET_HALF_BITS(bits) (::kernlet::msl::__types::half::from_bits(bits))
-#define KERNLET_BFLOAT_BITS(bits) (::kernlet::msl::__types::bfloat::from_bits(bits))
 
 #define INFINITY __builtin_bit_cast(float, 0x7f800000u)
 #define NAN __builtin_bit_cast(float, 0x7fc00000u)
 #define HUGE_VALF INFINITY
 #define HUGE_VALH KERNLET_HALF_BITS(0x7c00)
-#define HUGE_VALBF KERNLET_BFLOAT_BITS(0x7f80)
 #define MAXFLOAT FLT_MAX
 #define MAXHALF HALF_MAX
-#define MAXBFLOAT BFLT_MAX
 #define FP_ILOGB0 INT_MIN
 #define FP_ILOGBNAN INT_MIN
 
@@ -47,10 +33,6 @@
 #define HALF_MIN KERNLET_HALF_BITS(0x0400)
 #define HALF_EPSILON KERNLET_HALF_BITS(0x1400)
 
-#define BFLT_MAX KERNLET_BFLOAT_BITS(0x7f7f)
-#define BFLT_MIN KERNLET_BFLOAT_BITS(0x0080)
-#define BFLT_EPSILON KERNLET_BFLOAT_BITS(0x3c00)
-
 #define CHAR_BIT 8
 #define SCHAR_MAX 127
 #define SCHAR_MIN (-128)
@@ -66,19 +48,6 @@
 #define LONG_MAX 9223372036854775807l
 #define LONG_MIN (-LONG_MAX - 1)
 #define ULONG_MAX 18446744073709551615ul
-#define INT8_MAX SCHAR_MAX
-#define INT8_MIN SCHAR_MIN
-#define UINT8_MAX UCHAR_MAX
-#define INT16_MAX SHRT_MAX
-#define INT16_MIN SHRT_MIN
-#define UINT16_MAX USHRT_MAX
-#define INT32_MAX INT_MAX
-#define INT32_MIN INT_MIN
-#define UINT32_MAX UINT_MAX
-#define INT64_MAX LONG_MAX
-#define INT64_MIN LONG_MIN
-#define UINT64_MAX ULONG_MAX
-#define SIZE_MAX ULONG_MAX
 
 #define M_E_F 2.7182818285f
 #define M_LOG2E_F 1.4426950409f
@@ -108,18 +77,3 @@
 #define M_2_SQRTPI_H KERNLET_HALF(M_2_SQRTPI_F)
 #define M_SQRT2_H KERNLET_HALF(M_SQRT2_F)
 #define M_SQRT1_2_H KERNLET_HALF(M_SQRT1_2_F)
-
-#define KERNLET_BFLOAT(value) (::kernlet::msl::__types::bfloat(value))
-#define M_E_BF KERNLET_BFLOAT(M_E_F)
-#define M_LOG2E_BF KERNLET_BFLOAT(M_LOG2E_F)
-#define M_LOG10E_BF KERNLET_BFLOAT(M_LOG10E_F)
-#define M_LN2_BF KERNLET_BFLOAT(M_LN2_F)
-#define M_LN10_BF KERNLET_BFLOAT(M_LN10_F)
-#define M_PI_BF KERNLET_BFLOAT(M_PI_F)
-#define M_PI_2_BF KERNLET_BFLOAT(M_PI_2_F)
-#define M_PI_4_BF KERNLET_BFLOAT(M_PI_4_F)
-#define M_1_PI_BF KERNLET_BFLOAT(M_1_PI_F)
-#define M_2_PI_BF KERNLET_BFLOAT(M_2_PI_F)
-#define M_2_SQRTPI_BF KERNLET_BFLOAT(M_2_SQRTPI_F)
-#define M_SQRT2_BF KERNLET_BFLOAT(M_SQRT2_F)
-#define M_SQRT1_2_BF KERNLET_BFLOAT(M_SQRT1_2_F)

@@ -77,11 +77,16 @@ template <class Format> struct narrow_float {
                            : Format::narrow(float(value))) {}
     /// From the other format, and from a user's class that converts to float.
     template <class T, enable_if_t<__is_class(T) && !is_same_v<T, narrow_float>, int> = 0,
-              class = decltype(metal::declval<T>().operator float())>
+              class = decltype(float(metal::declval<T>()))>
     KERNLET_INLINE constexpr explicit narrow_float(T value) : narrow_float(float(value)) {}
 
     // Assigning to a temporary, such as a lane of a swizzle that was read, must not compile.
     narrow_float& operator=(const narrow_float&) & = default;
+    template <class T, enable_if_t<__is_class(T) && !is_same_v<T, narrow_float>, int> = 0,
+              class = decltype(float(metal::declval<T>()))>
+    KERNLET_INLINE constexpr narrow_float& operator=(T value) & {
+        return *this = narrow_float(value);
+    }
 
     KERNLET_INLINE constexpr operator float() const {
         return compiling() ? Format::widen_in_software(bits) : Format::widen(bits);

@@ -86,10 +86,11 @@ template <class Format> struct narrow_float;
 template <class T, int N, bool Packed = false> struct vector;
 template <class T, int Columns, int Rows = Columns> struct matrix;
 template <int... Lane> struct lane_list {};
+struct padded {};
 struct binary16;
 struct brain16;
 } // namespace values
-using values::binary16, values::brain16, values::lane_list;
+using values::binary16, values::brain16, values::lane_list, values::padded;
 using values::matrix, values::narrow_float, values::vector;
 
 /// Of two numbers, the one of lower rank is converted.

@@ -1,4 +1,4 @@
-// The rest of <metal_type_traits> and <metal_utility>.
+// The rest of <metal_type_traits>.
 
 namespace __kl {
 template <class T> struct identity { using type = T; };
@@ -23,7 +23,6 @@ template <class T> struct remove_extent : __kl::identity<T> {};
 template <class T, size_t N> struct remove_extent<T[N]> : __kl::identity<T> {};
 template <class T> struct remove_addrspace : __kl::identity<T> {};
 template <class T> struct remove_cvref : remove_cv<typename remove_reference<T>::type> {};
-template <class T> struct decay : remove_cvref<T> {};
 template <class T> struct add_const : __kl::identity<const T> {};
 template <class T> struct add_volatile : __kl::identity<volatile T> {};
 template <class T> struct add_cv : __kl::identity<const volatile T> {};
@@ -45,7 +44,6 @@ KERNLET_TRANSFORM(remove_pointer)
 KERNLET_TRANSFORM(remove_extent)
 KERNLET_TRANSFORM(remove_addrspace)
 KERNLET_TRANSFORM(remove_cvref)
-KERNLET_TRANSFORM(decay)
 KERNLET_TRANSFORM(add_const)
 KERNLET_TRANSFORM(add_volatile)
 KERNLET_TRANSFORM(add_cv)
@@ -55,6 +53,7 @@ KERNLET_TRANSFORM(add_rvalue_reference)
 KERNLET_TRANSFORM(make_signed)
 KERNLET_TRANSFORM(make_unsigned)
 KERNLET_TRANSFORM(underlying_type)
+template <class T> using decay_t = remove_cvref_t<T>;
 
 #define KERNLET_PREDICATE_OF(name)                                                                 \
     template <class T> struct name : bool_constant<name##_v<T>> {};
@@ -100,10 +99,7 @@ KERNLET_PREDICATE_OF(negation)
 template <class T> struct alignment_of : integral_constant<size_t, alignof(T)> {};
 template <class T> constexpr size_t alignment_of_v = alignof(T);
 
-template <class T> constexpr remove_reference_t<T>&& move(T&& value) {
-    return static_cast<remove_reference_t<T>&&>(value);
-}
-template <class T> constexpr T&& forward(remove_reference_t<T>& value) {
-    return static_cast<T&&>(value);
-}
+// Apple's private names for them, which public kernels use.
+template <class... T> using _conjunction = conjunction<T...>;
+template <class... T> using _disjunction = disjunction<T...>;
 } // namespace metal

@@ -45,13 +45,22 @@ struct alignas(vector_alignment<T, N, Packed>) vector : named_lanes<T, N> {
         __fill<0>(from);
     }
     /// From scalars, or from objects of a user's class that convert to one.
-    template <class... S,
-              enable_if_t<sizeof...(S) == N && N != 1 && ((shape<S>::lanes < 2) && ...), int> = 0>
+    template <class... S, enable_if_t<sizeof...(S) == N && N != 1 &&
+                                          ((shape<S>::lanes < 2 && !is_same_v<S, padded>)&&...),
+                                      int> = 0>
     KERNLET_INLINE constexpr vector(S... scalars) : named_lanes<T, N>{T(scalars)...} {}
-    template <class... S, enable_if_t<(sizeof...(S) > 1 && sizeof...(S) < N) &&
-                                          (shape<S>::lanes + ... + 0) == N,
-                                      long> = 0>
+    template <class... S,
+              enable_if_t<(sizeof...(S) > 1 && sizeof...(S) < N) && (shape<S>::lanes && ...) &&
+                              (shape<S>::lanes + ... + 0) == N,
+                          long> = 0>
     KERNLET_INLINE constexpr vector(S... parts) : named_lanes<T, N>{} {
+        __fill<0>(parts...);
+    }
+
+    /// For a list in braces, which may leave the last lanes zero.
+    template <class... S>
+    KERNLET_INLINE constexpr vector(padded, S... parts) : named_lanes<T, N>{} {
+        *this = vector(0);
         __fill<0>(parts...);
     }
 
@@ -99,7 +108,8 @@ struct alignas(vector_alignment<T, N, Packed>) vector : named_lanes<T, N> {
     /// Sets the lanes from `To` on, starting with lane `From` of `first`.
     template <int To, int From = 0, class First, class... Rest>
     KERNLET_INLINE constexpr void __fill(const First& first, const Rest&... rest) {
-        if constexpr (rank<First> != no_number) {
+        static_assert(To < N, "these parts have more lanes than the vector");
+        if constexpr (shape<First>::lanes < 2) {
             __lane<To>(*this) = T(first);
         } else {
             __lane<To>(*this) = T(First::template __lane<From>(first));
