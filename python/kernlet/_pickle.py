@@ -7,6 +7,7 @@ both must go on reading every earlier version.
 from __future__ import annotations
 
 import functools
+import importlib
 import math
 import pickle
 import threading
@@ -155,14 +156,12 @@ def _describe(dtype: np.dtype[Any]) -> str | dict[str, Any]:
 
 def _dtype_of(description: str | dict[str, Any]) -> np.dtype[Any]:
     if description == "bfloat16":
-        import ml_dtypes
-
-        return np.dtype(ml_dtypes.bfloat16)
+        importlib.import_module("ml_dtypes")  # Teaches NumPy the name.
     if isinstance(description, str):
         return np.dtype(description)
     size, fields = description["size"], description["fields"]
     if not fields:
-        return np.dtype((np.void, size))
+        return np.dtype(f"V{size}")
     structure: np.dtype[Any] = np.dtype(
         {
             "names": [name for name, _, _, _ in fields],

@@ -167,7 +167,7 @@ def test_macros_constants_and_threadgroup_memory(gpu):
         constant uint second [[function_constant(1)]];
         constant half2 pair [[function_constant(2)]];
         constant bool reversed [[function_constant(3)]];
-        kernel void mirror(device float* x [[buffer(0)]], threadgroup float* tile [[threadgroup(0)]],
+        kernel void mirror(device float* x, threadgroup float* tile [[threadgroup(0)]],
                            uint i [[thread_index_in_threadgroup]]) {
             tile[i] = x[i];
             threadgroup_barrier(mem_flags::mem_threadgroup);
@@ -215,14 +215,24 @@ def test_set_bytes_fills_structs_vectors_arrays_and_device_pointers(gpu):
             out[0] = tail.b; out[1] = size.z; out[2] = list[2]; out[3] = loose[1]; out[4] = first;
         }
     """
-    out = buffer_of(gpu, [0] * 5)
-    commands, encoder = begin(gpu, pipeline_of(gpu, source))
+    out, pipeline = buffer_of(gpu, [0] * 5), pipeline_of(gpu, source)
+    commands, encoder = begin(gpu, pipeline)
     encoder.setBuffer_offset_atIndex_(out, 0, 0)
     for index, dtype in enumerate(["f4", "u4", "i4", "f4", "i4"], 1):
         encoder.setBytes_length_atIndex_(np.arange(3, dtype=dtype) + 10 * index, 12, index)
     encoder.dispatchThreads_threadsPerThreadgroup_((1, 1, 1), (1, 1, 1))
     finish(commands, encoder)
     assert values_of(out).tolist() == [12, 22, 32, 41, 50]
+
+    commands, encoder = begin(gpu, pipeline)
+    for index in range(6):
+        encoder.setBuffer_offset_atIndex_(out, 0, index)
+    encoder.setBytes_length_atIndex_(bytes(8), 8, 1)
+    encoder.dispatchThreads_threadsPerThreadgroup_((1, 1, 1), (1, 1, 1))
+    encoder.endEncoding()
+    commands.commit()
+    commands.waitUntilCompleted()
+    assert "'tail'" in commands.error().localizedDescription()
 
 
 def test_textures_are_written_sampled_and_read_by_region(gpu):
@@ -247,8 +257,7 @@ def test_textures_are_written_sampled_and_read_by_region(gpu):
     how.setSAddressMode_(Metal.MTLSamplerAddressModeRepeat)
 
     commands, encoder = begin(gpu, pipeline_of(gpu, source))
-    for index, texture in enumerate(textures):
-        encoder.setTexture_atIndex_(texture, index)
+    encoder.setTextures_withRange_(textures, (0, 2))
     encoder.setSamplerState_atIndex_(gpu.newSamplerStateWithDescriptor_(how), 0)
     with pytest.raises(kl.ArgumentError, match="one address mode"):
         encoder.dispatchThreads_threadsPerThreadgroup_((4, 2, 1), (4, 2, 1))

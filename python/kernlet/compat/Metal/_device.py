@@ -156,6 +156,16 @@ class MTLDevice(NSObject):
         pipeline, problem = _pipeline(function, 0)
         return pipeline, None, problem
 
+    def newComputePipelineStateWithDescriptor_error_(
+        self, descriptor: MTLComputePipelineDescriptor, error: object
+    ) -> Outcome[MTLComputePipelineState]:
+        outcome = _pipeline(
+            descriptor.computeFunction(), descriptor.maxTotalThreadsPerThreadgroup()
+        )
+        if outcome[0] is not None:
+            outcome[0].setLabel_(descriptor.label())
+        return outcome
+
     def newComputePipelineStateWithDescriptor_options_reflection_error_(
         self,
         descriptor: MTLComputePipelineDescriptor,
@@ -163,11 +173,7 @@ class MTLDevice(NSObject):
         reflection: object,
         error: object,
     ) -> tuple[MTLComputePipelineState | None, None, NSError | None]:
-        pipeline, problem = _pipeline(
-            descriptor.computeFunction(), descriptor.maxTotalThreadsPerThreadgroup()
-        )
-        if pipeline is not None:
-            pipeline.setLabel_(descriptor.label())
+        pipeline, problem = self.newComputePipelineStateWithDescriptor_error_(descriptor, error)
         return pipeline, None, problem
 
 

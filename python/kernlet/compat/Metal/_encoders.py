@@ -98,6 +98,11 @@ class MTLComputeCommandEncoder(MTLCommandEncoder):
     def setTexture_atIndex_(self, texture: MTLTexture | None, index: int) -> None:
         self._arguments["texture", index] = texture and texture.texture
 
+    def setTextures_withRange_(self, textures: Sequence[MTLTexture | None], span: Range) -> None:
+        first, count = span
+        for i in range(count):
+            self.setTexture_atIndex_(textures[i], first + i)
+
     def setSamplerState_atIndex_(self, sampler: MTLSamplerState | None, index: int) -> None:
         self._arguments["sampler", index] = sampler
 
@@ -120,6 +125,9 @@ class MTLComputeCommandEncoder(MTLCommandEncoder):
         """Each dispatch already sees all that earlier ones wrote."""
 
     def useResource_usage_(self, resource: MTLResource, usage: int) -> None:
+        """Every resource is always resident."""
+
+    def useResources_count_usage_(self, resources: object, count: int, usage: int) -> None:
         """Every resource is always resident."""
 
     def _dispatch(self, **grid: object) -> None:
@@ -150,8 +158,9 @@ class MTLComputeCommandEncoder(MTLCommandEncoder):
 def _from_bytes(kernel: kl.Kernel, binding: kl.Binding, data: bytes) -> bytes | kl.Buffer:
     """kernlet takes exact bytes for what is only read. Metal takes any bytes for anything."""
     element = binding.dtype or np.dtype(np.uint8)
-    if len(data) >= _unpadded_size(binding, element):
-        data = data.ljust(max(binding.min_size, element.itemsize), b"\0")
+    whole = max(binding.min_size, element.itemsize)
+    if whole - len(data) <= element.itemsize - _unpadded_size(binding, element):
+        data = data.ljust(whole, b"\0")
     fits = (
         len(data) % element.itemsize == 0
         if binding.runtime_sized
