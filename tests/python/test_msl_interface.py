@@ -107,6 +107,16 @@ def test_function_constants_set_values_and_turn_parameters_off(msl_device):
     assert out.numpy()[0] == 107
 
 
+def test_an_attribute_may_ask_whether_a_constant_is_defined(msl_device):
+    kernel = msl_device.kernel(
+        """constant int step [[function_constant(0)]];
+        kernel void run(device int* x [[function_constant(is_function_constant_defined(step))]]) {
+            if (step) *x += step;
+        }"""
+    )
+    assert not kernel.bindings["x"].used
+
+
 @pytest.mark.parametrize(
     ("constants", "message"),
     [

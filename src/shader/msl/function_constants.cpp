@@ -128,6 +128,13 @@ Constants::Constants(Module& module, const std::map<std::string, Constant>& give
             optional_.insert(tokens[i + 2].text);
         }
     }
+    for (const Attribute& attribute : tokens.attributes({0, tokens.size()})) {
+        for (std::size_t i = 2; i < attribute.argument.size(); ++i) {
+            if (attribute.argument[i - 2].is("is_function_constant_defined")) {
+                optional_.insert(attribute.argument[i].text);
+            }
+        }
+    }
     for (const auto& [key, value] : given) {
         assign(key, value);
     }
