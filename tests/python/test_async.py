@@ -26,11 +26,13 @@ def long_launch(device):
     churn, states = device.kernel(CHURN), device.zeros(64, np.uint32)
     churn(states, groups=1).wait()
     groups, seconds = 1, 0
-    while seconds < 0.05:
+    while seconds < 0.02:
         groups *= 2
         with device.profile() as profile:
-            churn(states, groups=groups)
-        seconds = profile.entries[0].seconds
+            for _ in range(4):
+                churn(states, groups=groups)
+        # The least of several, since other processes may hold the device for a while.
+        seconds = min(entry.seconds for entry in profile.entries)
     yield lambda: churn(states, groups=int(groups * 0.5 / seconds) + 1)
     device.wait()
 
