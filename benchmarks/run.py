@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import importlib.metadata
+import sys
 from pathlib import Path
 
 import kernlet as kl
@@ -24,10 +24,6 @@ def main() -> None:
     devices = [kl.Device(name) for name in arguments.device or kl.devices()]
     for device in devices:
         print(f"{device.id}: {device.name}")
-    peers = {"wgpu", "slangpy", "torch", "cupy"}
-    for package in importlib.metadata.distributions():
-        if package.name.split("-")[0] in peers:
-            print(package.name, package.version)
     print("\n| Work | Device | kernlet | Peers, and how many times faster kernlet is |")
     print("| --- | --- | --- | --- |")
     report = Report()
@@ -35,6 +31,8 @@ def main() -> None:
         for device in devices:
             importlib.import_module(name).run(report, device)
             device.trim()
+    peers = [name for name in ("wgpu", "slangpy", "cupy", "torch") if name in sys.modules]
+    print("\nPeers:", ", ".join(f"{name} {sys.modules[name].__version__}" for name in peers))
     if report.curves:
         arguments.chart.parent.mkdir(parents=True, exist_ok=True)
         sweeps.draw(report, ", ".join(sorted({d.name for d in devices})), arguments.chart)
