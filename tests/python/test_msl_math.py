@@ -100,6 +100,7 @@ def test_functions_stay_within_the_specs_bounds(msl_device, scalar, lanes):
     dtype = DTYPES[scalar]
     inputs = operands(dtype)
     results = evaluate(msl_device, FUNCTIONS, scalar, scalar, *inputs, lanes=lanes)
+    failures = []
     for expression, (bound, reference) in FUNCTIONS.items():
         expected = np.asarray(reference(*inputs.astype(np.float64)), np.float64).astype(dtype)
         ulps = bound if scalar == "float" else min(bound, 1)
@@ -108,7 +109,9 @@ def test_functions_stay_within_the_specs_bounds(msl_device, scalar, lanes):
         wrong = ~(near | (got == expected) | (np.isnan(got) & np.isnan(expected)))
         if expression == "rsqrt(x)":  # Metal may read a subnormal number as zero
             wrong &= ~(np.isinf(got) & (abs(inputs[0].astype(float)) < np.finfo(np.float32).tiny))
-        assert not wrong.any(), (expression, inputs.T[wrong][:3], got[wrong][:3])
+        if wrong.any():
+            failures.append(f"{expression} of {inputs.T[wrong][0]} is {got[wrong][0]}")
+    assert not failures, "\n".join(failures)
 
 
 def test_fast_and_precise_functions_work_in_float(msl_device):
