@@ -26,12 +26,14 @@ execution::Grid grid_of(const Launch& launch) {
     const auto partial = [&](std::size_t axis) {
         return last(axis) == size[axis] ? ~std::uint64_t(0) : groups[axis] - 1;
     };
-    return {narrow(groups[0], groups[1], groups[2]),
-            narrow(size[0], size[1], size[2]),
-            narrow(last(0), last(1), last(2)),
-            narrow(partial(0), partial(1), partial(2)),
-            reinterpret_cast<execution::Fault*>(address_of(launch.fault)),
-            reinterpret_cast<const std::uint32_t*>(address_of(launch.indirect))};
+    const bool whole_rows = last(1) == size[1] && last(2) == size[2];
+    return {.groups = narrow(groups[0], groups[1], groups[2]),
+            .group_size = narrow(size[0], size[1], size[2]),
+            .last_size = narrow(last(0), last(1), last(2)),
+            .partial = narrow(partial(0), partial(1), partial(2)),
+            .whole_columns = whole_rows ? std::uint32_t(partial(0)) : 0,
+            .fault = reinterpret_cast<execution::Fault*>(address_of(launch.fault)),
+            .indirect = reinterpret_cast<const std::uint32_t*>(address_of(launch.indirect))};
 }
 
 } // namespace

@@ -95,6 +95,7 @@ void CudaPipeline::prepare(const Launch& launch, KernelCall& call) {
     call.may_overlap = context_.capability >= 90 &&
                        std::uint64_t(geometry.grid[0]) * geometry.grid[1] * geometry.grid[2] <=
                            std::uint64_t(context_.multiprocessors / 2);
+    reinterpret_cast<execution::Grid*>(call.block)->overlap = call.may_overlap;
 }
 
 } // namespace kernlet::backend::cuda

@@ -146,6 +146,10 @@ struct alignas(16) Grid {
     Index3 last_size;
     /// The position of that group if it is partial, else ~0.
     Index3 partial;
+    /// Every group whose x is below this is whole: a test that costs a GPU thread less.
+    u32 whole_columns;
+    /// On cuda, whether this launch and its neighbours may overlap.
+    u32 overlap;
     Fault* fault;
     /// If set, three counts that stand for `groups`.
     const u32* indirect;

@@ -17,10 +17,8 @@ KERNLET_INLINE bool locate(const Grid& grid, Index3 group, Thread& thread) {
 #endif
     const u32 index = local.x + whole.x * (local.y + whole.y * local.z);
     bool present = true;
-    if (!KERNLET_WHOLE_GROUPS &&
-        __builtin_expect((group.x == grid.partial.x) | (group.y == grid.partial.y) |
-                             (group.z == grid.partial.z),
-                         false)) {
+    if (!KERNLET_WHOLE_GROUPS && __builtin_expect(group.x >= grid.whole_columns, false) &&
+        (group.x == grid.partial.x || group.y == grid.partial.y || group.z == grid.partial.z)) {
         // Metal numbers the threads of a partial group without gaps, and cuts SIMD groups from
         // that.
         size = size_of_group(grid, group);
@@ -87,11 +85,13 @@ template <class Entry> struct alignas(Grid) Block {
     u8 bytes[slot_offset<Entry, count_of(typename Entry::Slots())>];
 };
 
-/// Lets the next launch start, and waits for the last to end. It comes before any access to memory,
-/// and does nothing unless the back end let the launches overlap.
-KERNLET_INLINE void take_over() {
+/// Lets the next launch start, and waits for the last to end. It comes before any access to memory.
+/// In a large launch it would slow each short block by a third.
+KERNLET_INLINE void take_over(const Grid& grid) {
 #if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+    if (grid.overlap) {
+        asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
+    }
 #endif
 }
 
@@ -116,7 +116,7 @@ extern __shared__ __align__(16) u8 group_memory[];
     extern "C" __global__ void KERNLET_BOUNDS kernlet_main(                                        \
         const __grid_constant__ kernlet::execution::Block<Entry> block) {                          \
         namespace ex = kernlet::execution;                                                         \
-        ex::take_over();                                                                           \
+        ex::take_over((const ex::Grid&)block);                                                     \
         ex::Unpack<Entry, ex::Launcher>::call((const ex::Grid&)block, ex::group_memory,            \
                                               ex::Unused());                                       \
     }
