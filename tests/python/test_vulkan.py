@@ -106,6 +106,22 @@ def test_array_lengths_are_exact(vulkan_device):
         assert whole.numpy().tolist() == [1] * n + [0] * (8 - n)
 
 
+def test_the_end_of_the_largest_binding_can_be_read_and_written(vulkan_device):
+    limits = vulkan_device.limits
+    size = min(limits["max_storage_binding_size"], limits["max_buffer_size"], 7 << 29)
+    kernel = vulkan_device.kernel("""
+        @group(0) @binding(0) var<storage, read_write> data: array<u32>;
+        @compute @workgroup_size(1)
+        fn main() { data[arrayLength(&data) - 1] = data[arrayLength(&data) - 2] + 1; }
+    """)
+    data = vulkan_device.empty(size // 4, np.uint32)
+    data[-2:].write([41, 0])
+    kernel(data, groups=1)
+    assert data[-2:].numpy().tolist() == [41, 42]
+    del data
+    vulkan_device.trim()
+
+
 @pytest.mark.parametrize("recorded", [False, True])
 def test_commands_that_share_bytes_stay_in_order_among_those_that_do_not(vulkan_device, recorded):
     kernel = vulkan_device.kernel("""

@@ -1,6 +1,28 @@
 #include "backends/vulkan/device.hpp"
 
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
 namespace kernlet::backend::vulkan {
+namespace {
+
+/// NVIDIA's driver waits at exit for its threads, which a forked child does not have. So a child
+/// ends before it comes to the exit handlers that it inherited.
+void let_forked_children_exit() {
+    [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
+        on_exit(
+            [](int status, void*) {
+                std::fflush(nullptr);
+                _exit(status);
+            },
+            nullptr);
+    });
+}
+
+} // namespace
 
 LogicalDevice::LogicalDevice(const PhysicalDevice& physical)
     : physical(physical), has(physical), environment(has.environment()), vk(instance().vk) {
@@ -18,6 +40,9 @@ LogicalDevice::LogicalDevice(const PhysicalDevice& physical)
                                   .ppEnabledExtensionNames = has.extensions.data()};
     check(vk.CreateDevice(physical.handle, &info, nullptr, &handle), "open the device");
     gladLoaderLoadVulkanContext(&vk, instance().handle, physical.handle, handle);
+    if (has.properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY && !std::getenv("KV_EXIT")) {
+        let_forked_children_exit();
+    }
 }
 
 LogicalDevice::~LogicalDevice() { vk.DestroyDevice(handle, nullptr); }

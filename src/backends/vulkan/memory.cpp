@@ -3,7 +3,10 @@
 #include <kernlet/error.hpp>
 
 #include <algorithm>
+#include <cstdio>
+#include <fstream>
 #include <optional>
+#include <string>
 
 namespace kernlet::backend::vulkan {
 namespace {
@@ -37,6 +40,23 @@ std::vector<VkMemoryPropertyFlags> choices(const LogicalDevice& device, Placemen
         return {local | mapped, mapped};
     }
     return {placement == Placement::device && is_unified(device) ? local | cached : local};
+}
+
+/// Whether the pages are writable and belong to no file.
+bool is_anonymous(std::span<const std::byte> pages) {
+    const auto begin = reinterpret_cast<std::uintptr_t>(pages.data());
+    std::ifstream mappings("/proc/self/maps");
+    for (std::string line; std::getline(mappings, line);) {
+        std::uintptr_t from = 0;
+        std::uintptr_t to = 0;
+        std::uintptr_t inode = 0;
+        char writable = '-';
+        std::sscanf(line.c_str(), "%zx-%zx %*c%c%*s %*s %*s %zu", &from, &to, &writable, &inode);
+        if (from < begin + pages.size() && begin < to && (inode != 0 || writable != 'w')) {
+            return false;
+        }
+    }
+    return mappings.eof();
 }
 
 } // namespace
@@ -146,11 +166,15 @@ std::unique_ptr<Memory> import_host_memory(const LogicalDevice& device,
         return nullptr;
     }
     const std::uint64_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % page;
+    const std::span pages(bytes.data() - lead, round_up(lead + bytes.size(), page));
+    // GPUs' drivers refuse other pages, and after a refusal NVIDIA's fails the next allocations.
+    if (!device.physical.software() && !is_anonymous(pages) && !std::getenv("KV_IMPORT")) {
+        return nullptr;
+    }
     try {
-        return std::make_unique<BufferMemory>(
-            device, std::span(bytes.data() - lead, round_up(lead + bytes.size(), page)));
+        return std::make_unique<BufferMemory>(device, pages);
     } catch (const Error&) {
-        // Drivers refuse read-only pages, files' pages and more, each with a code of its own.
+        // Each driver refuses with a code of its own.
         return nullptr;
     }
 }

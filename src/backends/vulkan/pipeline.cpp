@@ -136,9 +136,10 @@ Form ComputePipeline::form_for(const Launch& launch) const {
         return Form::tiled;
     }
     for (const std::uint32_t position : storage_) {
-        // A descriptor cannot be empty, and some drivers round its size up to whole words.
+        // A descriptor cannot be empty, some drivers round its size up to whole words, and
+        // NVIDIA's takes it for a signed number when asked for an array's length.
         const std::uint64_t size = launch.arguments[position].range.size;
-        if (size == 0 || size % 4 != 0) {
+        if (size == 0 || size % 4 != 0 || size > std::numeric_limits<std::int32_t>::max()) {
             return Form::tiled;
         }
     }
@@ -156,8 +157,7 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
     SpirvModule module(code_, entry_);
     const Positions positions = renumber_bindings(module, bindings_);
     mend_size_queries(module);
-    if (!std::getenv("KV_NO_HOIST"))
-        hoist_size_queries(module); // TUNE
+    hoist_size_queries(module);
     variant.descriptors = descriptors_of(bindings_, variant.push_constants);
     if (form != Form::plain) {
         use_launch_block(module, positions, count, group_size_, form == Form::indirect);
