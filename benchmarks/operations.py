@@ -121,23 +121,21 @@ def sorts(bench: Bench) -> None:
         )
 
 
-def products(bench: Bench) -> None:
+def product(bench: Bench, dtype: str, tolerance: float, target: float | None = None) -> None:
     """PyTorch uses no TF32 for float32 unless asked. For float16 it uses tensor cores."""
     size = 4096 if bench.on_gpu else 512
-    halves = bench.on_gpu and "f16" in bench.device.features
-    for dtype, target, tolerance in [("float32", 0.8, 2e-3)] + [("float16", None, 0.3)] * halves:
-        a, b = bench.rng.standard_normal((2, size, size), np.float32).astype(dtype)
-        rows = a[::31].astype(np.float64) @ b.astype(np.float64)
-        bench.compare(
-            f"ops.matmul, {size}² {dtype}",
-            "matmul",
-            [a, b],
-            lambda c, rows=rows, tolerance=tolerance: np.abs(c[::31] - rows).max() < tolerance,
-            peer="PyTorch",
-            target=target,
-            unit="GFLOP/s",
-            amount=2 * size**3 / 1e9,
-        )
+    a, b = bench.rng.standard_normal((2, size, size), np.float32).astype(dtype)
+    rows = a[::31].astype(np.float64) @ b.astype(np.float64)
+    bench.compare(
+        f"ops.matmul, {size}² {dtype}",
+        "matmul",
+        [a, b],
+        lambda c: np.abs(c[::31] - rows).max() < tolerance,
+        peer="PyTorch",
+        target=target,
+        unit="GFLOP/s",
+        amount=2 * size**3 / 1e9,
+    )
 
 
 def quantized(bench: Bench, bits: int) -> None:
@@ -156,7 +154,7 @@ def quantized(bench: Bench, bits: int) -> None:
     copy = f"{peer} copy"
     seconds = race(
         {
-            "kernlet": bench.repeated(lambda: matvec(*arguments, groups=rows // 8), device.wait),
+            "kernlet": bench.repeated(lambda: matvec(*arguments, groups=rows // 16), device.wait),
             copy: bench.repeated(lambda: target.__setitem__(..., source), wait),
         }
     )
@@ -180,6 +178,8 @@ def run(report: Report, device: kl.Device) -> None:
     bench = Bench(report, device)
     sums(bench)
     sorts(bench)
-    products(bench)
+    product(bench, "float32", tolerance=2e-3, target=0.8)
+    if bench.on_gpu and "f16" in device.features:
+        product(bench, "float16", tolerance=0.3)
     for bits in (4, 8):
         quantized(bench, bits)

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::uint32_t rows = 203;
 constexpr std::uint32_t columns = 1088;
-constexpr std::uint32_t rows_per_group = 8;
+constexpr std::uint32_t rows_per_group = 16;
 
 struct Params {
     std::uint32_t rows;

@@ -1,11 +1,13 @@
-// y = W x, where W is in GGUF's Q4_0 or Q8_0 format, byte for byte. Define BITS as 4 or 8.
+// y = W x, where W is in GGUF's Q4_0 or Q8_0 format, byte for byte. Define BITS as 4 or 8, and
+// launch one group for every 16 rows.
 //
 // A block is a float16 scale and 32 small integers: 18 or 34 bytes. Two blocks are whole words, so
-// the number of columns must be a multiple of 64. Launch one group for every ROWS rows.
+// the number of columns must be a multiple of 64.
 
 #ifndef ROWS
-#define ROWS 8
+#define ROWS 16
 #define THREADS 64
+#define BATCH 2
 #endif
 
 struct Params { rows: u32, columns: u32 }
@@ -17,59 +19,116 @@ struct Pair { words: array<u32, 2 * BITS + 1> }
 @group(0) @binding(2) var<storage, read_write> y: array<f32>;
 @group(0) @binding(3) var<uniform> params: Params;
 
-// The BITS bits at `shift`, less half their range. Putting them into a float's mantissa is exact,
-// and much faster on a GPU than converting an integer.
-fn field(word: u32, shift: u32) -> f32 {
-    let power = (150u - shift) << 23u;
-    let mask = ((1u << BITS) - 1u) << shift;
-    return bitcast<f32>((word & mask) | power) - (bitcast<f32>(power) + f32(1u << (BITS - 1u)));
+// The threads that share a pair. Each takes two words of each block.
+const LANES = BITS / 2u;
+struct Share { words: vec4u, first_scale: u32, second_scale: u32 }
+
+fn load_share(pair: u32, lane: u32) -> Share {
+    let w = &weights[pair].words;
+    let i = 2u * lane + 1u;
+    let head = (*w)[0];
+    // The first block's last word ends with the second's scale. Two integers lie beside its own
+    // scale, and take that place.
+    let swapped = select(0u, 0xffff0000u, lane == LANES - 1u);
+    let mended = ((*w)[i + 1u] & ~swapped) | (head & swapped);
+    let words = vec4u((*w)[i], mended, (*w)[BITS + i], (*w)[min(BITS + i + 1u, 2u * BITS)]);
+    return Share(words, head, (*w)[BITS]);
 }
 
-fn bytes(word: u32, shift: u32) -> vec4f {
-    return vec4f(field(word, shift), field(word, shift + 8u),
-                 field(word >> 16u, shift), field(word >> 16u, shift + 8u));
+// The activations for the four bytes of a word. A byte of Q4_0 holds weights i and i + 16.
+struct Inputs { low: vec4f, high: vec4f }
+
+fn inputs_in_step(quad: u32) -> Inputs { return Inputs(x[quad], x[quad + 4u]); }
+
+fn inputs_out_of_step(block: u32, word: u32) -> Inputs {
+    let here = inputs_in_step(block + word);
+    let next = inputs_in_step(block + (word + 1u) % BITS);
+    return Inputs(vec4f(here.low.zw, next.low.xy), vec4f(here.high.zw, next.high.xy));
 }
 
+// Converting an integer is slow on a GPU, so a byte is shifted to bits 15 to 22 and masked into the
+// mantissa of 256.0 or 16.0. `excess` is what those add to a word's sum, with the format's offset.
+var<private> float_bits: vec2u;
 #if BITS == 4
-// The low halves of the bytes are the block's first 16 weights, and the high halves its last.
-fn product(word: u32, low: vec4f, high: vec4f) -> f32 {
-    return dot(bytes(word, 0u), low) + dot(bytes(word, 4u), high);
+const FLOAT_BITS = vec2u(0x43800000, 0x41800000);
+fn excess(inputs: Inputs) -> f32 { return dot(inputs.low, vec4f(264)) + dot(inputs.high, vec4f(24)); }
+fn add_byte(sum: f32, shifted: u32, low: f32, high: f32) -> f32 {
+    let floats = bitcast<vec2f>((vec2u(shifted) & vec2u(15u << 15u, 15u << 19u)) | float_bits);
+    return fma(floats.y, high, fma(floats.x, low, sum));
 }
 #else
-fn product(word: u32, low: vec4f, high: vec4f) -> f32 {
-    return dot(bytes(word ^ 0x80808080u, 0u), low);
+// Flipping a signed byte's top bit adds 128 to it.
+const FLOAT_BITS = vec2u(0x43800000 | (128 << 15));
+fn excess(inputs: Inputs) -> f32 { return dot(inputs.low, vec4f(384)); }
+fn add_byte(sum: f32, shifted: u32, low: f32, high: f32) -> f32 {
+    return fma(bitcast<f32>((shifted & (255u << 15u)) ^ float_bits.x), low, sum);
 }
 #endif
 
-var<workgroup> partial: array<array<f32, THREADS + 1>, ROWS>;
+fn add_word(sum: f32, word: u32, inputs: Inputs) -> f32 {
+    var total = add_byte(sum, word << 15u, inputs.low.x, inputs.high.x);
+    total = add_byte(total, word << 7u, inputs.low.y, inputs.high.y);
+    total = add_byte(total, word >> 1u, inputs.low.z, inputs.high.z);
+    return add_byte(total, word >> 9u, inputs.low.w, inputs.high.w);
+}
 
-// A thread takes one word from each block of a pair, and uses its activations for ROWS rows.
+fn add_share(sum: f32, share: Share, inputs: array<Inputs, 4>, start: vec2f) -> f32 {
+    let first = add_word(add_word(start.x, share.words.x, inputs[0]), share.words.y, inputs[1]);
+    let second = add_word(add_word(start.y, share.words.z, inputs[2]), share.words.w, inputs[3]);
+    return fma(unpack2x16float(share.first_scale).x, first,
+               fma(unpack2x16float(share.second_scale).y, second, sum));
+}
+
+var<workgroup> partial: array<f32, ROWS * THREADS>;
+
 @compute @workgroup_size(THREADS)
 fn matvec(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) thread: u32) {
+    // Adding a zero that the compiler cannot see keeps these in registers. As constants they would
+    // cost an instruction at each use.
+    float_bits = FLOAT_BITS + params.columns % 64u;
     let pairs = params.columns / 64u;
-    let word = thread % BITS;
-    var sums: array<f32, ROWS>;
-    for (var pair = thread / BITS; pair < pairs; pair += THREADS / BITS) {
-        let quad = pair * 16u + word;
-        let inputs = array(x[quad], x[quad + 4u], x[quad + 8u], x[quad + 12u]);
-        for (var row = 0u; row < ROWS; row++) {
-            let index = min((group.x * ROWS + row) * pairs + pair, arrayLength(&weights) - 1u);
-            let words = &weights[index].words;
-            let first = ((*words)[word] >> 16u) | ((*words)[word + 1u] << 16u);
-            let second = (*words)[BITS + 1u + word];
-            sums[row] += unpack2x16float((*words)[0]).x * product(first, inputs[0], inputs[1]);
-            sums[row] += unpack2x16float((*words)[BITS]).y * product(second, inputs[2], inputs[3]);
-        }
+    let lane = thread % LANES;
+    let first_row = group.x * ROWS * pairs;
+
+#ifdef PREFETCH
+    var next: array<Share, BATCH>;
+    for (var i = 0u; i < BATCH; i++) {
+        next[i] = load_share(first_row + i * pairs + thread / LANES, lane);
+    }
+#endif
+    for (var pair = thread / LANES; pair < pairs; pair += THREADS / LANES) {
+        // A thread keeps its activations in registers for all the group's rows.
+        let quad = pair * 16u;
+        let inputs = array(inputs_out_of_step(quad, 2u * lane), inputs_out_of_step(quad, 2u * lane + 1u),
+                           inputs_in_step(quad + 8u + 2u * lane), inputs_in_step(quad + 9u + 2u * lane));
+        let start = -vec2f(excess(inputs[0]) + excess(inputs[1]), excess(inputs[2]) + excess(inputs[3]));
+#define STEP(row) { \
+            LOADS(row) \
+            for (var i = 0u; i < BATCH; i++) { \
+                let slot = ((row) + i) % ROWS * THREADS + thread; \
+                partial[slot] = add_share(partial[slot], shares[i], inputs, start); \
+            } }
+#ifdef PREFETCH
+#define LOADS(row) var shares = next; \
+            let ahead = first_row + pair + select(((row) + BATCH) * pairs, THREADS / LANES, (row) + BATCH == ROWS); \
+            for (var i = 0u; i < BATCH; i++) { next[i] = load_share(ahead + i * pairs, lane); }
+#else
+#define LOADS(row) var shares: array<Share, BATCH>; \
+            for (var i = 0u; i < BATCH; i++) { shares[i] = load_share(first_row + ((row) + i) * pairs + pair, lane); }
+#endif
+#if PREFETCH == 2
+        for (var row = 0u; row < ROWS; row += 2u * BATCH) { STEP(row) STEP(row + BATCH) }
+#else
+        for (var row = 0u; row < ROWS; row += BATCH) STEP(row)
+#endif
     }
 
-    for (var row = 0u; row < ROWS; row++) {
-        partial[row][thread] = sums[row];
-    }
     workgroupBarrier();
     if thread < ROWS && group.x * ROWS + thread < params.rows {
         var total = 0.0;
         for (var other = 0u; other < THREADS; other++) {
-            total += partial[thread][other];
+            // Each thread goes in its own order, so that they use different banks.
+            total += partial[thread % ROWS * THREADS + (other ^ (thread % ROWS))];
         }
         y[group.x * ROWS + thread] = total;
     }

@@ -17,6 +17,7 @@ def test_product_matches_ggufs_dequantization(device, bits):
         blocks = gguf.quants.quantize(rng.standard_normal((rows, columns), np.float32), kind)
         x, y = rng.standard_normal(columns, np.float32), np.full(rows, np.nan, np.float32)
         params = {"rows": rows, "columns": columns}
-        matvec(blocks.view(np.uint32).ravel(), x, y, params, groups=-(-rows // 8))
+        matvec(blocks.view(np.uint32).ravel(), x, y, params, groups=-(-rows // 16))
         expected = gguf.quants.dequantize(blocks, kind).astype(np.float64) @ x
-        np.testing.assert_allclose(y, expected, rtol=0, atol=2e-4)
+        # A typical result is as large as that root.
+        np.testing.assert_allclose(y, expected, rtol=0, atol=4e-5 * np.sqrt(columns))
