@@ -108,7 +108,8 @@ def test_array_lengths_are_exact(vulkan_device):
 
 def test_the_end_of_the_largest_binding_can_be_read_and_written(vulkan_device):
     limits = vulkan_device.limits
-    size = min(limits["max_storage_binding_size"], limits["max_buffer_size"], 7 << 29)
+    caps = limits["max_storage_binding_size"], limits["max_buffer_size"], limits["memory_size"] // 2
+    size = min(*caps, 7 << 29)
     kernel = vulkan_device.kernel("""
         @group(0) @binding(0) var<storage, read_write> data: array<u32>;
         @compute @workgroup_size(1)
