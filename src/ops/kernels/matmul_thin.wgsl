@@ -13,7 +13,8 @@ fn matmul_thin(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_in
     let lane = select(thread / ELEMENTS, thread % LANES, ALONG_K);
     let element = group.x * ELEMENTS + select(thread % ELEMENTS, thread / LANES, ALONG_K);
     let matrix = element / params.n / params.m;
-    let row = matrix * params.a_matrix + element / params.n % params.m * params.a_row + params.k_start;
+    let row_index = element / params.n % params.m;
+    let row = matrix * params.a_matrix + row_index * params.a_row + params.k_start;
     let column = matrix * params.b_matrix + element % params.n;
     let count = select(0u, params.k_count, element < arrayLength(&c));
 

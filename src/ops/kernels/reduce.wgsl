@@ -37,12 +37,19 @@ var<workgroup> totals: array<u32, THREADS>;
 @compute @workgroup_size(THREADS)
 fn reduce(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) thread: u32) {
     var total = identity();
+#if THREADS == 1 && !defined(SUM)
+    // The order does not matter here, and a C++ compiler vectorizes a plain loop.
+    for (var i = tile.x * ITEMS; i < min((tile.x + 1u) * ITEMS, arrayLength(&x)); i++) {
+        total = combine(total, enter(x[i]));
+    }
+#else
     for (var item = 0u; item < ITEMS; item += 8u) {
         let i = (tile.x * ITEMS + item) * THREADS + thread;
         // Eight loads that do not wait for each other.
 #define PAIR(n) combine(load(i + n * THREADS), load(i + (n + 1u) * THREADS))
         total = combine(total, combine(combine(PAIR(0u), PAIR(2u)), combine(PAIR(4u), PAIR(6u))));
     }
+#endif
 #if THREADS > 1
     for (var width = THREADS / 4u; width > 0u; width /= 4u) {
         if thread < 4u * width {
