@@ -72,9 +72,7 @@ def run(device: Device) -> int:
     expected = _gravity_in_numpy(stars)
     numpy = time.perf_counter() - start
     error = np.linalg.norm(pull.numpy()[:, :3] - expected) / np.linalg.norm(expected)
-    print(
-        f"gravity between {_STARS} stars: {ours * 1e3:.2f} ms, {numpy / ours:.0f} times NumPy's speed"
-    )
+    print(f"gravity between {_STARS} stars: {ours * 1e3:.2f} ms; NumPy took {numpy * 1e3:.0f} ms")
     print(f"relative difference from NumPy: {error:.1e}")
 
     def launch_all() -> None:

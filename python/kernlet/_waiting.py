@@ -46,7 +46,12 @@ def wait_async(future: Future[T]) -> Generator[Any, None, T]:
     if not future.done():
         loop = asyncio.get_running_loop()
         finished = loop.create_future()
-        _dispatcher_of(loop).watch(future, lambda: finished.done() or finished.set_result(None))
+
+        def wake() -> None:
+            if not finished.cancelled():
+                finished.set_result(None)
+
+        _dispatcher_of(loop).watch(future, wake)
         yield from finished
     return future.wait()
 

@@ -38,7 +38,7 @@ def run_python(device, *arguments, timeout=120, **environment):
 
 
 def run_script(device, script, **options):
-    """Runs `script` with np, kl and SAXPY defined, and returns what it printed if it ended cleanly."""
+    """Runs `script` with np, kl and SAXPY defined, and returns its output if it ended cleanly."""
     prelude = f"import numpy as np\nimport kernlet as kl\nSAXPY = {SAXPY!r}\n"
     result = run_python(device, "-c", prelude + textwrap.dedent(script), **options)
     assert (result.returncode, result.stderr) == (0, ""), result.stdout + result.stderr

@@ -187,7 +187,8 @@ def test_disjoint_slices_work_from_any_element(device, start):
 def test_an_unaligned_slice_binds_as_vectors(device):
     twice = device.kernel("""
         @group(0) @binding(0) var<storage, read_write> v: array<vec4f>;
-        @compute @workgroup_size(4) fn twice(@builtin(global_invocation_id) id: vec3u) { v[id.x] *= 2.0; }
+        @compute @workgroup_size(4)
+        fn twice(@builtin(global_invocation_id) id: vec3u) { v[id.x] *= 2.0; }
     """)
     whole = device.array(np.ones(10, np.float32))
     twice(whole[1:9], threads=4)
