@@ -150,7 +150,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.names is None:
             return None if value.dtype.kind in "SUTc" else value.tolist()
-        records = np.asarray(value)
+        records: Array = np.asarray(value)
         return list(records) if value.ndim else {name: records[name] for name in value.dtype.names}
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
