@@ -55,9 +55,11 @@ std::string in_metal_terms(std::string_view message) {
                                "ulong", "half", "bfloat", "float"}) {
         for (int lanes = 2; lanes <= 4; ++lanes) {
             const std::string start = concat("vector<", scalar, ", ", lanes);
-            replace_all(text, start + ">", concat(scalar, lanes));
-            replace_all(text, start + ", false>", concat(scalar, lanes));
-            replace_all(text, start + ", true>", concat("packed_", scalar, lanes));
+            const std::string name = concat(scalar, lanes);
+            replace_all(text, start + ">", name);
+            replace_all(text, start + ", false>", name);
+            replace_all(text, start + ", true>", "packed_" + name);
+            replace_all(text, concat(name, "' (aka '", name, "')"), name + "'");
         }
     }
     for (const std::string_view method : {"__read", "__write"}) {
