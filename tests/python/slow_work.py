@@ -21,13 +21,16 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
 def calibrated(device):
     """The kernel, and how many groups of it run in a second."""
     kernel, scratch, groups = device.kernel(SOURCE), device.zeros(1, np.uint32), 1
-    kernel(scratch, groups=1).wait()
-    while True:
+
+    def timed():
         start = time.perf_counter()
         kernel(scratch, groups=groups).wait()
-        if (seconds := time.perf_counter() - start) > 0.03:
-            return kernel, groups / seconds
+        return time.perf_counter() - start
+
+    # The least of three, since one delay would make all later work too short.
+    while (seconds := min(timed() for _ in range(3))) < 0.02:
         groups *= 2
+    return kernel, groups / seconds
 
 
 class SlowWork:

@@ -14,7 +14,7 @@ from slow_work import SlowWork
 def assert_returns_early(device, interrupted_wait):
     """Lengthens the work until it outlasts the wait, so that a busy machine fails nothing."""
     work = SlowWork(device)
-    for seconds in (0.2, 0.5, 1, 2, 4):
+    for seconds in (0.2, 0.5, 1.5, 5, 15):
         future = work.start(seconds)
         was_interrupted = interrupted_wait(future, work.finished)
         early = was_interrupted and not future.done()
@@ -89,7 +89,7 @@ def test_a_cancelled_task_ends_its_wait_and_no_other(device, caplog):
         return early, (await other)[0]
 
     work = SlowWork(device)
-    for seconds in (0.1, 0.5, 2):
+    for seconds in (0.1, 0.5, 2, 8):
         early, finished = asyncio.run(cancel_one_of_two(work.start(seconds), work.finished))
         assert finished == work.threads
         if early:

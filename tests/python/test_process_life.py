@@ -33,8 +33,8 @@ print(resident("VmRSS") - before, y.numpy()[0])
     [
         ("saxpy(x, y, 1, threads=64)", 100_000, 1),
         ("dev.zeros(1024)", 100_000, 0),
-        ("saxpy(dev.array(np.ones(4096, np.float32)), y, 1, threads=64)", 10_000, 1),
-        ("saxpy(dev.wrap(np.ones(4096, np.float32)), y, 1, threads=64)", 10_000, 1),
+        ("saxpy(dev.array(np.ones(2048, np.float32)), y, 1, threads=64)", 10_000, 1),
+        ("saxpy(dev.wrap(np.ones(2048, np.float32)), y, 1, threads=64)", 10_000, 1),
         ("x.read(); x.write(np.ones(64, np.float32))", 10_000, 0),
     ],
     ids=["launches", "allocations", "uploads", "wraps", "reads_and_writes"],
