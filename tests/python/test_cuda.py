@@ -131,7 +131,7 @@ def test_small_launches_that_overlap_still_see_each_others_writes(gpu, recorded)
 
 
 def test_an_array_of_more_elements_than_an_index_reaches_is_not_cut_short(gpu):
-    if gpu.limits.memory_size < 32 << 30:
+    if gpu.limits["memory_size"] < 32 << 30:
         pytest.skip("needs 16 GiB to spare")
     huge = gpu.empty(2**32 + 2)
     huge[:4].write([1, 2, 3, 4])
