@@ -13,8 +13,9 @@ backend::Range Work::use(Storage& storage, std::size_t offset, std::size_t size,
 }
 
 backend::Range Work::hold(std::shared_ptr<Storage> storage) {
-    uses.push_back(storage.get());
-    return held_.emplace_back(std::move(storage))->range;
+    held_.push_back(std::move(storage));
+    uses.push_back(held_.back().get());
+    return held_.back()->range;
 }
 
 } // namespace kernlet::runtime
