@@ -9,8 +9,8 @@
 namespace kernlet::backend::vulkan {
 namespace {
 
-/// NVIDIA's driver waits at exit for its threads, which a forked child does not have. So a child
-/// ends before it comes to the exit handlers that it inherited.
+/// In a forked child, the exit handlers of NVIDIA's driver crash, and leave the parent's device
+/// hanging. So a child ends before it comes to the handlers that it inherited.
 void let_forked_children_exit() {
     [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
         on_exit(
@@ -40,7 +40,7 @@ LogicalDevice::LogicalDevice(const PhysicalDevice& physical)
                                   .ppEnabledExtensionNames = has.extensions.data()};
     check(vk.CreateDevice(physical.handle, &info, nullptr, &handle), "open the device");
     gladLoaderLoadVulkanContext(&vk, instance().handle, physical.handle, handle);
-    if (has.properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY && !std::getenv("KV_EXIT")) {
+    if (has.properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY) {
         let_forked_children_exit();
     }
 }

@@ -167,8 +167,8 @@ std::unique_ptr<Memory> import_host_memory(const LogicalDevice& device,
     }
     const std::uint64_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % page;
     const std::span pages(bytes.data() - lead, round_up(lead + bytes.size(), page));
-    // GPUs' drivers refuse other pages, and after a refusal NVIDIA's fails the next allocations.
-    if (!device.physical.software() && !is_anonymous(pages) && !std::getenv("KV_IMPORT")) {
+    // GPUs' drivers refuse most other pages, and NVIDIA's may then fail the next allocation.
+    if (!device.physical.software() && !is_anonymous(pages)) {
         return nullptr;
     }
     try {
