@@ -138,15 +138,16 @@ def product(bench: Bench, dtype: str, tolerance: float, target: float | None = N
     )
 
 
-def quantized(bench: Bench, bits: int) -> None:
+def quantized(bench: Bench, bits: int, rows: int) -> None:
     device, rng = bench.device, bench.rng
-    columns, rows = 8192, (2**19 if bench.on_gpu else 2**14) // bits
+    columns = 8192
     shape = (rows, columns // 32, 2 + 4 * bits)
     blocks = rng.integers(0, 2**32, np.prod(shape) // 4, np.uint32).view(np.uint8).reshape(shape)
     blocks[..., 1] &= 0xA7  # Makes each scale a small, finite float16.
     x = rng.standard_normal(columns, np.float32)
 
-    matvec = device.kernel(MATVEC, defines={"BITS": bits})
+    batch = 4 if device.backend == "vulkan" else 2
+    matvec = device.kernel(MATVEC, defines={"BITS": bits, "BATCH": batch})
     y = device.empty(rows)
     arguments = (device.array(blocks), device.array(x), y, {"rows": rows, "columns": columns})
     peer, module, wait = bench.peer("PyTorch")
@@ -181,5 +182,5 @@ def run(report: Report, device: kl.Device) -> None:
     product(bench, "float32", tolerance=2e-3, target=0.8)
     if bench.on_gpu and "f16" in device.features:
         product(bench, "float16", tolerance=0.3)
-    for bits in (4, 8):
-        quantized(bench, bits)
+    for bits, power in [(4, 17), (4, 18), (8, 16)] if bench.on_gpu else [(4, 12), (8, 11)]:
+        quantized(bench, bits, rows=2**power)

@@ -4,11 +4,12 @@
 // A block is a float16 scale and 32 small integers: 18 or 34 bytes. Two blocks are whole words, so
 // the number of columns must be a multiple of 64.
 
-#ifndef ROWS
-#define ROWS 16
-#define THREADS 64
+// The rows that a thread fetches at once. On NVIDIA's GPUs 2 is best for CUDA, and 4 for Vulkan.
+#ifndef BATCH
 #define BATCH 2
 #endif
+const ROWS = 16u;
+const THREADS = 64u;
 
 struct Params { rows: u32, columns: u32 }
 // A block's integers fill BITS words. The first block's are half a word out of step.
@@ -51,7 +52,9 @@ fn inputs_out_of_step(block: u32, word: u32) -> Inputs {
 var<private> float_bits: vec2u;
 #if BITS == 4
 const FLOAT_BITS = vec2u(0x43800000, 0x41800000);
-fn excess(inputs: Inputs) -> f32 { return dot(inputs.low, vec4f(264)) + dot(inputs.high, vec4f(24)); }
+fn excess(inputs: Inputs) -> f32 {
+    return dot(inputs.low, vec4f(256 + 8)) + dot(inputs.high, vec4f(16 + 8));
+}
 fn add_byte(sum: f32, shifted: u32, low: f32, high: f32) -> f32 {
     let floats = bitcast<vec2f>((vec2u(shifted) & vec2u(15u << 15u, 15u << 19u)) | float_bits);
     return fma(floats.y, high, fma(floats.x, low, sum));
@@ -59,7 +62,7 @@ fn add_byte(sum: f32, shifted: u32, low: f32, high: f32) -> f32 {
 #else
 // Flipping a signed byte's top bit adds 128 to it.
 const FLOAT_BITS = vec2u(0x43800000 | (128 << 15));
-fn excess(inputs: Inputs) -> f32 { return dot(inputs.low, vec4f(384)); }
+fn excess(inputs: Inputs) -> f32 { return dot(inputs.low, vec4f(256 + 128)); }
 fn add_byte(sum: f32, shifted: u32, low: f32, high: f32) -> f32 {
     return fma(bitcast<f32>((shifted & (255u << 15u)) ^ float_bits.x), low, sum);
 }
@@ -90,37 +93,24 @@ fn matvec(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) 
     let lane = thread % LANES;
     let first_row = group.x * ROWS * pairs;
 
-#ifdef PREFETCH
-    var next: array<Share, BATCH>;
-    for (var i = 0u; i < BATCH; i++) {
-        next[i] = load_share(first_row + i * pairs + thread / LANES, lane);
-    }
-#endif
     for (var pair = thread / LANES; pair < pairs; pair += THREADS / LANES) {
         // A thread keeps its activations in registers for all the group's rows.
         let quad = pair * 16u;
-        let inputs = array(inputs_out_of_step(quad, 2u * lane), inputs_out_of_step(quad, 2u * lane + 1u),
-                           inputs_in_step(quad + 8u + 2u * lane), inputs_in_step(quad + 9u + 2u * lane));
-        let start = -vec2f(excess(inputs[0]) + excess(inputs[1]), excess(inputs[2]) + excess(inputs[3]));
-#define STEP(row) { \
-            LOADS(row) \
-            for (var i = 0u; i < BATCH; i++) { \
-                let slot = ((row) + i) % ROWS * THREADS + thread; \
-                partial[slot] = add_share(partial[slot], shares[i], inputs, start); \
-            } }
-#ifdef PREFETCH
-#define LOADS(row) var shares = next; \
-            let ahead = first_row + pair + select(((row) + BATCH) * pairs, THREADS / LANES, (row) + BATCH == ROWS); \
-            for (var i = 0u; i < BATCH; i++) { next[i] = load_share(ahead + i * pairs, lane); }
-#else
-#define LOADS(row) var shares: array<Share, BATCH>; \
-            for (var i = 0u; i < BATCH; i++) { shares[i] = load_share(first_row + ((row) + i) * pairs + pair, lane); }
-#endif
-#if PREFETCH == 2
-        for (var row = 0u; row < ROWS; row += 2u * BATCH) { STEP(row) STEP(row + BATCH) }
-#else
-        for (var row = 0u; row < ROWS; row += BATCH) STEP(row)
-#endif
+        let word = 2u * lane;
+        let inputs = array(inputs_out_of_step(quad, word), inputs_out_of_step(quad, word + 1u),
+                           inputs_in_step(quad + 8u + word), inputs_in_step(quad + 9u + word));
+        let start = -vec2f(excess(inputs[0]) + excess(inputs[1]),
+                           excess(inputs[2]) + excess(inputs[3]));
+        for (var row = 0u; row < ROWS; row += BATCH) {
+            var shares: array<Share, BATCH>;
+            for (var i = 0u; i < BATCH; i++) {
+                shares[i] = load_share(first_row + (row + i) * pairs + pair, lane);
+            }
+            for (var i = 0u; i < BATCH; i++) {
+                let slot = (row + i) % ROWS * THREADS + thread;
+                partial[slot] = add_share(partial[slot], shares[i], inputs, start);
+            }
+        }
     }
 
     workgroupBarrier();

@@ -36,11 +36,12 @@ struct Tile {
     std::size_t down, across, row_quads, column_quads, depth;
 };
 
-Tile tile_for(std::size_t matrices, std::size_t m, std::size_t n) {
+Tile tile_for(const Device& device, std::size_t matrices, std::size_t m, std::size_t n) {
     constexpr Tile small{4, 8, 1, 1, 8};
     constexpr Tile large{8, 16, 4, 2, 8};
     // Large tiles do more for each load, but a small result has too few of them to fill a device.
-    return std::min(m, n) < 64 || matrices * m * n < std::size_t{768} * 768 ? small : large;
+    const std::size_t side = device.backend() == "cpu" ? 512 : 1100;
+    return std::min(m, n) < 64 || matrices * m * n < side * side ? small : large;
 }
 
 } // namespace
@@ -50,7 +51,7 @@ MatmulPlan plan_matmul(const Device& device, std::size_t matrices, std::size_t m
     if (std::min(m, n) < thin) {
         return plan_thin(device, matrices * m * n, k, n);
     }
-    const Tile tile = tile_for(matrices, m, n);
+    const Tile tile = tile_for(device, matrices, m, n);
     Defines defines{{"DOWN", std::to_string(tile.down)},
                     {"ACROSS", std::to_string(tile.across)},
                     {"ROW_QUADS", std::to_string(tile.row_quads)},

@@ -8,9 +8,11 @@ from helpers import ROOT
 gguf = pytest.importorskip("gguf")
 
 
-@pytest.mark.parametrize("bits", [4, 8])
-def test_product_matches_ggufs_dequantization(device, bits):
-    matvec = device.kernel(ROOT / "examples/quantized_matvec.wgsl", defines={"BITS": bits})
+@pytest.mark.parametrize(("bits", "batch"), [(4, 2), (8, 2), (4, 4)])
+def test_product_matches_ggufs_dequantization(device, bits, batch):
+    matvec = device.kernel(
+        ROOT / "examples/quantized_matvec.wgsl", defines={"BITS": bits, "BATCH": batch}
+    )
     kind = gguf.GGMLQuantizationType[f"Q{bits}_0"]
     rng = np.random.default_rng(bits)
     for rows, columns in [(1, 64), (37, 192), (16, 4160)]:
