@@ -147,6 +147,7 @@ def test_habits_of_public_kernels(msl_device):
         "cos(0.bf)": 1,
         "float2 v = (float2){1, 2}; return v;": [1, 2],
         "shared(one)": 3,
+        "int a[4] = {[1 ... 3 - 1] = -one}; return int4(a[0], a[1], a[2], a[3]);": [0, -1, -1, 0],
         "uint4 v = {1, 2, 3}; return v + uint4{uint2(1), one} + uint4{uint3(0), 9};": [2, 3, 4, 9],
         "half h; h = Flag(); return h + forward + Linked{1}.i + linked();": 8,
         "_disjunction<false_type, is_same<int, int>>::value": 1,

@@ -31,6 +31,23 @@ bool is_range_of_zeros(const Tokens& tokens, std::size_t open) {
            tokens[open].partner == equals + 2 && is_zero(value);
 }
 
+/// In a function, `T a[N] = {[0 ... N - 1] = value};` becomes a loop.
+void rewrite_range(Tokens& tokens, std::size_t open) {
+    const std::size_t dots = tokens.find(tokens.inside(open + 1), {"..."});
+    const std::size_t name = tokens[open - 2].partner - 1;
+    const std::size_t close = tokens[open].partner;
+    if (dots == none || !tokens[open - 2].is("]") || !tokens[name].is_word() ||
+        !tokens[close + 1].is(";") || tokens.split(tokens.inside(open)).size() != 1 ||
+        tokens.find(type_around(tokens, name), {"const", "constant"}) != none) {
+        return;
+    }
+    tokens.replace(open, "{}; for (int __i =");
+    tokens.replace(open + 1, "");
+    tokens.replace(dots, "; __i <=");
+    tokens.replace(tokens[open + 1].partner, concat("; ++__i) ", tokens[name].text, "[__i]"));
+    tokens.replace(close, "");
+}
+
 /// NVRTC lacks `{.a = 1, .b = 2}` in C++17. It becomes a list of assignments.
 void rewrite_designators(Tokens& tokens, std::size_t open, bool in_function) {
     const Range inside = tokens.inside(open);
@@ -85,6 +102,9 @@ void rewrite_initializers(Rewrite& rewrite) {
                 rewrite_designators(tokens, i, declaration->body != none);
             } else if (brace && is_range_of_zeros(tokens, i)) {
                 tokens.erase(tokens.inside(i));
+            } else if (brace && tokens[i + 1].is("[") &&
+                       declaration->kind == Declaration::Kind::function) {
+                rewrite_range(tokens, i);
             } else if (brace) {
                 pad_vector(tokens, i);
             }
