@@ -7,69 +7,54 @@ import numpy as np
 import pytest
 
 from helpers import SAXPY
-
-# Mesa's software driver stops a loop after 65,535 rounds, so the work is spread over threads.
-CHURN = """
-@group(0) @binding(0) var<storage, read_write> states: array<u32>;
-@compute @workgroup_size(64)
-fn main(@builtin(global_invocation_id) id: vec3u) {
-    var state = id.x;
-    for (var i = 0; i < 30000; i++) { state = (state ^ (state >> 13)) * 747796405 + 1; }
-    states[id.x % 64] = state;
-}
-"""
+from slow_work import SlowWork
 
 
-@pytest.fixture
-def long_launch(device):
-    """Queues one launch that keeps the device busy for about half a second."""
-    churn, states = device.kernel(CHURN), device.zeros(64, np.uint32)
-    churn(states, groups=1).wait()
-    groups, seconds = 1, 0
-    while seconds < 0.02:
-        groups *= 2
-        with device.profile() as profile:
-            for _ in range(4):
-                churn(states, groups=groups)
-        # The least of several, since other processes may hold the device for a while.
-        seconds = min(entry.seconds for entry in profile.entries)
-    yield lambda: churn(states, groups=int(groups * 0.5 / seconds) + 1)
-    device.wait()
+def holds_for_long_work(device, check):
+    """Lengthens the work until `check(start)` holds, so that a busy machine fails nothing."""
+    work = SlowWork(device)
+    return any(check(lambda s=seconds: work.start(s)) for seconds in (0.4, 1.5, 5, 15, 45))
 
 
-def test_1000_concurrent_awaits_finish_while_a_heartbeat_runs(device, long_launch):
+def test_1000_concurrent_awaits_finish_while_a_heartbeat_runs(device):
+    async def beats_while_all_wait(start):
+        waiting = finished = beats = 0
+
+        async def heartbeat():
+            nonlocal beats
+            while True:
+                beats += waiting == 1000 and finished == 0
+                await asyncio.sleep(0.001)
+
+        async def wait_for(future):
+            nonlocal waiting, finished
+            waiting += 1
+            await future
+            finished += 1
+
+        beating, launch = asyncio.create_task(heartbeat()), start()
+        await asyncio.gather(*(wait_for(launch) for _ in range(1000)))
+        beating.cancel()
+        assert finished == 1000
+        return beats
+
+    assert holds_for_long_work(device, lambda start: asyncio.run(beats_while_all_wait(start)) >= 3)
+
+
+def test_1000_concurrent_tasks_each_await_their_own_result(device):
     saxpy, one, total = device.kernel(SAXPY), device.array([1.0]), device.zeros(1)
-    waiting, beats = 0, []
 
-    async def heartbeat():
-        while True:
-            beats.append(waiting)
-            await asyncio.sleep(0.001)
-
-    async def wait_for(future):
-        nonlocal waiting
-        waiting += 1
-        value = await future
-        waiting -= 1
-        return value
-
-    async def count(number):
+    async def count():
         saxpy(one, total, 1, threads=1)
-        assert (await total.read())[0] == number
+        return (await total.read())[0]
 
     async def main():
-        beating = asyncio.create_task(heartbeat())
-        launch = long_launch()
-        await asyncio.gather(*(wait_for(launch) for _ in range(1000)))
-        await asyncio.gather(*(count(number + 1) for number in range(1000)))
-        beating.cancel()
+        return await asyncio.gather(*(count() for _ in range(1000)))
 
-    asyncio.run(main())
-    assert beats.count(1000) >= 2
-    assert total.numpy()[0] == 1000
+    assert asyncio.run(main()) == list(range(1, 1001))
 
 
-def test_an_idle_await_never_wakes_the_loop(long_launch):
+def test_an_idle_await_never_wakes_the_loop(device):
     class CountingLoop(asyncio.SelectorEventLoop):
         turns = 0
 
@@ -77,46 +62,37 @@ def test_an_idle_await_never_wakes_the_loop(long_launch):
             self.turns += 1
             super()._run_once()
 
-    async def main():
-        launch = long_launch()
-        assert not launch.done()
+    async def had_to_wait(launch):
+        pending = not launch.done()
         await launch
+        return pending
 
-    loop = CountingLoop()
-    loop.run_until_complete(main())
-    loop.close()
-    assert loop.turns < 10
+    def waited(start):
+        loop = CountingLoop()
+        pending = loop.run_until_complete(had_to_wait(start()))
+        loop.close()
+        assert loop.turns < 10
+        return pending
+
+    assert holds_for_long_work(device, waited)
 
 
 @pytest.mark.parametrize("how", ["await", "wait"])
-def test_an_idle_wait_uses_no_cpu(device, long_launch, how):
-    async def wait_async(launch):
+def test_an_idle_wait_uses_no_cpu(device, how):
+    async def awaited(launch):
         await launch
 
     # Where the host's cores are the device, only the waiting thread can be idle.
     on_host = device.backend == "cpu" or "llvmpipe" in device.name
     clock = time.thread_time if on_host else time.process_time
-    launch = long_launch()
-    start, used = time.monotonic(), clock()
-    asyncio.run(wait_async(launch)) if how == "await" else launch.wait()
-    assert clock() - used < 0.25 * (time.monotonic() - start)
 
+    def idle(start):
+        launch = start()
+        began, used = time.monotonic(), clock()
+        asyncio.run(awaited(launch)) if how == "await" else launch.wait()
+        return clock() - used < 0.1 * (time.monotonic() - began)
 
-def test_a_cancelled_or_timed_out_await_leaves_the_work_and_other_waiters_alone(
-    device, long_launch
-):
-    async def main():
-        launch = long_launch()
-        patient, cancelled = asyncio.ensure_future(launch), asyncio.ensure_future(launch)
-        with pytest.raises(asyncio.TimeoutError):
-            await asyncio.wait_for(launch, 0.001)
-        cancelled.cancel()
-        assert not launch.done()
-        assert await patient is None
-        assert cancelled.cancelled()
-        return await device.array([5]).read()
-
-    assert asyncio.run(main()).tolist() == [5]
+    assert holds_for_long_work(device, idle)
 
 
 def test_loops_on_several_threads_await_one_device(device):

@@ -11,13 +11,21 @@ import pytest
 import kernlet as kl
 from helpers import ROOT, SAXPY
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
 WORKER_MEMORY = 512 << 20
 
 
 @pytest.fixture
-def client(device, monkeypatch):
+def never_paused():
+    # A worker whose driver alone takes most of the limit would pause for good.
+    with dask.config.set({"distributed.worker.memory.pause": False}):
+        yield
+
+
+@pytest.fixture
+def client(device, monkeypatch, never_paused):
     monkeypatch.setenv("KERNLET_DEVICE", device.id)
     cluster = distributed.LocalCluster(
         n_workers=2,
