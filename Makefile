@@ -7,6 +7,8 @@ PIP := .venv/bin/python -m pip --disable-pip-version-check
 IN_BUILD := --no-build-isolation --config-settings build-dir=build
 # Any message of the validation layers stops the process that caused it.
 VALIDATED := VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LAYER_SETTINGS_PATH=$(CURDIR)/tests
+# Debian 12's layers predate this extension, and report its structs as unknown.
+VALIDATED += KERNLET_VULKAN_DISABLE=VK_KHR_cooperative_matrix
 PYTEST := KERNLET_CACHE_DIR=$(CURDIR)/build/kernel-cache PYTHONPATH=tests/python pytest -q -n auto
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.h')
 

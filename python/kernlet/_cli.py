@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -52,10 +53,21 @@ def _check(arguments: argparse.Namespace) -> int:
         # With no entry point, `kernel` raises the error that says so.
         for name in names or [None]:
             try:
-                print(device.kernel(file, name, **options), flush=True)
+                print(
+                    device.kernel(file, name, constants=dict(arguments.constants), **options),
+                    flush=True,
+                )
             except Error as error:
                 report(error)
     return 1 if errors else 0
+
+
+def _constant(text: str) -> tuple[str, object]:
+    name, _, value = text.partition("=")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' is not like size=64 or fused=true") from None
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -72,6 +84,9 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("--device", metavar="ID", help="instead of the default device")
     check.add_argument("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]")
     check.add_argument("-I", dest="include_dirs", action="append", default=[], metavar="FOLDER")
+    check.add_argument(
+        "-C", dest="constants", action="append", default=[], type=_constant, metavar="NAME=VALUE"
+    )
     check.set_defaults(run=_check)
 
     commands.add_parser(

@@ -76,3 +76,11 @@ def test_check_prints_bindings_or_the_error(device, tmp_path):
     assert result.returncode == 1
     assert "y: array<f32> (storage, group 0, index 1, writable)" in result.stdout
     assert f"{bad}:6" in result.stderr and "missing.wgsl" in result.stderr
+
+
+def test_check_takes_defines_and_constants(tmp_path):
+    file = tmp_path / "sized.wgsl"
+    file.write_text("override width: u32;\n@compute @workgroup_size(width, HEIGHT) fn main() {}")
+    check = ("-m", "kernlet", "check", file, "-D", "HEIGHT=2")
+    assert "width" in run_python(None, *check).stderr
+    assert "group size (8, 2, 1)" in run_python(None, *check, "-C", "width=8").stdout
