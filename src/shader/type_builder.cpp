@@ -34,10 +34,11 @@ Spelling spelling_of(Scalar scalar) {
 
 Type repeated(std::string name, TypeRef element, std::uint64_t length, std::uint64_t stride,
               std::uint64_t size) {
+    const Scalar scalar = element->scalar;
     return {.kind = Type::Kind::array,
             .name = std::move(name),
             .size = size,
-            .scalar = element->scalar,
+            .scalar = scalar,
             .element = std::move(element),
             .length = length,
             .stride = stride};

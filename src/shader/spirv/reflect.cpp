@@ -54,7 +54,7 @@ class Reflector {
         std::uint32_t stride = 0;
         bool row_major = false;
 
-        auto operator<=>(const MatrixLayout&) const = default;
+        auto operator<=>(const MatrixLayout&) const = default; // NOLINT(modernize-use-nullptr)
     };
 
     Extent group_size() const {
