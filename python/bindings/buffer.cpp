@@ -46,8 +46,8 @@ Buffer slice(const Buffer& self, nb::handle key) {
 }
 
 Buffer reshape(const Buffer& self, nb::handle shape, const nb::args& more) {
-    return self.reshape(to_shape(
-        more.empty() ? nb::borrow(shape) : nb::make_tuple(shape) + more, self.shape().count()));
+    return self.reshape(to_shape(more.empty() ? nb::borrow(shape) : nb::make_tuple(shape) + more,
+                                 self.shape().count()));
 }
 
 nb::object as_array(const Buffer& self, nb::handle dtype, std::optional<bool> copy) {

@@ -67,7 +67,8 @@ class Backend : public Resource {
     /// Prepares launches, copies and clears, at least one. The graph keeps its own copy of values.
     virtual std::unique_ptr<Graph> build_graph(std::span<const Command> commands) = 0;
 
-    // The queue: one thread at a time. Each call joins the open batch, and none waits for the device.
+    // The queue: one thread at a time. Each call joins the open batch, and none waits for the
+    // device.
 
     virtual void run(const Launch& launch) = 0;
     virtual void run(const Copy& copy) = 0;

@@ -48,7 +48,8 @@ struct Launch {
     Extent group_size{};
     /// groups * group_size, or in MSL fewer: then the last group on an axis is partial.
     Extent threads{};
-    /// If set, three uint32 that stand for `groups` and are read when the launch runs. Any may be 0.
+    /// If set, three uint32 that stand for `groups` and are read when the launch runs. Any may be
+    /// 0.
     Range indirect;
     /// For a checked program, a Fault in shared memory.
     Range fault;

@@ -47,7 +47,9 @@ struct TextureLayout {
 
     /// The size of one mip level. Layers do not shrink.
     Extent level_size(std::uint32_t level) const {
-        const auto shrink = [&](std::uint64_t length) { return length >> level ? length >> level : 1; };
+        const auto shrink = [&](std::uint64_t length) {
+            return length >> level ? length >> level : 1;
+        };
         return {shrink(size[0]), shrink(size[1]),
                 dimension == TextureDimension::d3 ? shrink(size[2]) : size[2]};
     }

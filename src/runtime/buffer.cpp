@@ -68,6 +68,7 @@ std::span<std::byte> Buffer::host_bytes() const {
         throw ArgumentError("This buffer is in device memory, so the host has no live view of it.\n"
                             "Copy it, or make it with shared() or wrap().");
     }
+    storage_->viewed = true;
     return {storage_->host + offset_, nbytes()};
 }
 

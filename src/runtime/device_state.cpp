@@ -49,7 +49,7 @@ Tick DeviceState::run(Work& work) {
 
 Tick DeviceState::run_now(Work& work) {
     for (const Mirror& mirror : work.mirrors) {
-        queue.wait(mirror.storage->last_use);
+        queue.wait(mirror.storage->busy_until());
         std::memcpy(mirror_copy(mirror), mirror.storage->host + mirror.offset, mirror.size);
     }
     const Tick tick = enqueue(work);

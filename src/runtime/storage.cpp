@@ -120,7 +120,7 @@ Storage::~Storage() {
 }
 
 Tick Storage::busy_until() const {
-    return foreign_ || exported ? device->queue.last() : last_use.load();
+    return foreign_ || exported || viewed ? device->queue.last() : last_use.load();
 }
 
 } // namespace kernlet::runtime

@@ -61,6 +61,8 @@ class Storage : public Tracked {
     bool mirrored = false;
     /// Whether another library has had its address.
     std::atomic<bool> exported{false};
+    /// Whether users have had `host`, and so may have wrapped it.
+    std::atomic<bool> viewed{false};
 
   private:
     struct Foreign {

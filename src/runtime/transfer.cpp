@@ -65,8 +65,7 @@ class Staging {
 void upload(Storage& storage, std::size_t offset, std::span<const std::byte> bytes) {
     Queue& queue = storage.device->queue;
     queue.check();
-    // Work never writes a mirrored buffer later than its own call.
-    if (storage.mirrored || (storage.host && queue.reached(storage.busy_until()))) {
+    if (storage.host && queue.reached(storage.busy_until())) {
         parallel_copy(storage.host + offset, bytes.data(), bytes.size());
         return;
     }

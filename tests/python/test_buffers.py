@@ -232,6 +232,22 @@ def test_wrap_works_at_any_address_and_writes_nothing_beside(device, offset):
     assert np.shares_memory(np.asarray(wrapped), inside)
 
 
+def test_buffers_over_the_same_memory_keep_queue_order(device):
+    saxpy, ones = device.kernel(SAXPY), device.array(np.ones(1 << 16, np.float32))
+    shared, host = device.shared(len(ones)), np.zeros(len(ones), np.float32)
+    for first, second in (
+        (shared, device.wrap(np.asarray(shared))),
+        (device.wrap(host), device.wrap(host)),
+    ):
+        for step in range(1, 20):
+            saxpy(ones, first, 1, threads=len(ones))
+            saxpy(ones, second, 10, threads=len(ones))
+            assert (first.numpy() == 11 * step).all()
+        saxpy(ones, first, 1, threads=len(ones))
+        second.write(np.zeros(len(ones), np.float32))
+        assert not first.numpy().any()
+
+
 def test_wrap_keeps_its_memory_alive(device):
     wrapped = device.wrap((ctypes.c_float * 2)(1, 2))
     gc.collect()
