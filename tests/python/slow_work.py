@@ -27,8 +27,13 @@ def calibrated(device):
         kernel(scratch, groups=groups).wait()
         return time.perf_counter() - start
 
-    # The least of three, since one delay would make all later work too short.
-    while (seconds := min(timed() for _ in range(3))) < 0.02:
+    def least():
+        """Of three, since one delay would make all later work too short."""
+        return min(timed() for _ in range(3))
+
+    # Where other processes share the device, even one group may take long every time.
+    enough = max(0.02, 3 * least())
+    while (seconds := least()) < enough:
         groups *= 2
     return kernel, groups / seconds
 
