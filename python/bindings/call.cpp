@@ -86,6 +86,9 @@ class Call {
     }
 
     Grid::Counts to_counts(nb::handle object, std::string_view name) const {
+        if (is_array(object)) {
+            return to_counts(object.attr("tolist")(), name);
+        }
         Grid::Counts counts{1, 1, 1};
         const bool sequence = PyTuple_Check(object.ptr()) || PyList_Check(object.ptr());
         if (!sequence && PyIndex_Check(object.ptr())) {

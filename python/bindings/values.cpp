@@ -42,7 +42,11 @@ struct Converter {
             return from_float(object);
         }
         if (PyLong_Check(pointer) || is_numpy_integer(object)) {
-            return from_int(object);
+            try {
+                return from_int(object);
+            } catch (const nb::python_error&) {
+                fail("the argument is an int too large for any type.");
+            }
         }
         if (depth > max_depth) {
             fail("the argument is nested without end.");

@@ -101,6 +101,7 @@ def test_a_uniform_is_packed_by_the_shaders_rules(device):
         (params(at=(1, 2)), r"'p\.at'.*sequence of 2"),
         (params(bias=2.5), r"'p\.bias' is i32.*2\.5"),
         (params(bias=2**31), r"'p\.bias'"),
+        (params(bias=10**400), "too large"),
         (params(bias="1"), "a str"),
         (params(at=(1e39, 0, 0)), r"'p\.at\[0\]'"),
         (params(lights=[{"on": -1, "tint": (0, 0, 0)}] * 2), r"'p\.lights\[0\]\.on' is u32.*-1"),

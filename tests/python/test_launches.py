@@ -58,6 +58,7 @@ def test_a_buffer_for_a_uniform_is_read_when_the_launch_runs(device):
         ({"threads": (100, 3)}, 384),
         ({"groups": (2, 3, 2)}, 768),
         ({"groups": [np.int64(1)]}, 64),
+        ({"groups": np.array([1, 2])}, 128),
         ({"threads": 0}, 0),
         ({"groups": (4, 0)}, 0),
         ({"threads": 4_194_241}, 65_536 * 64),
