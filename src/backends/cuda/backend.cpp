@@ -21,9 +21,10 @@ Info describe(const Context& context, int ordinal) {
     Info info{.name = name.data(),
               .environment = native_environment(shader::Target::cuda),
               .eager = true,
-              // Together below the 1,024 launches at which the driver makes its caller spin.
-              .batch_size = 96,
-              .max_batches = 10,
+              // Well below what the driver queues. Past that it blocks the caller itself, where
+              // neither Ctrl-C nor another Python thread gets through.
+              .batch_size = 48,
+              .max_batches = 5,
               .interop = Interop::cuda,
               .interop_index = ordinal};
     Limits& limits = info.environment.limits;
