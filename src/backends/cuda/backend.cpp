@@ -21,8 +21,8 @@ Info describe(const Context& context, int ordinal) {
     Info info{.name = name.data(),
               .environment = native_environment(shader::Target::cuda),
               .eager = true,
-              // Well below what the driver queues. Past that it blocks the caller itself, where
-              // neither Ctrl-C nor another Python thread gets through.
+              // Well below the 1,021 commands that the driver queues. Past that it blocks the
+              // caller itself, where neither Ctrl-C nor another Python thread gets through.
               .batch_size = 48,
               .max_batches = 5,
               .interop = Interop::cuda,
