@@ -1,6 +1,4 @@
-if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/cpp/CMakeLists.txt")
-  add_subdirectory(cpp)
-endif()
+add_subdirectory(cpp)
 
 # Each example checks its own result, and runs on every back end that this machine has.
 file(GLOB examples CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/examples/*.cpp")

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/queue.hpp"
+#include "support/round_up.hpp"
 
 #include <kernlet/device.hpp>
 
@@ -11,10 +12,6 @@
 #include <unordered_map>
 
 namespace kernlet::runtime {
-
-constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t step) {
-    return (value + step - 1) / step * step;
-}
 
 /// `size` rounded up to one of a few sizes, so that freed memory fits later requests.
 std::uint64_t size_class(std::uint64_t size);

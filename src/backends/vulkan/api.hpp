@@ -1,5 +1,7 @@
 #pragma once
 
+#include "support/round_up.hpp"
+
 #include <glad/vulkan.h>
 
 #include <cstdint>
@@ -38,10 +40,6 @@ std::vector<Item> enumerate(Query query, Arguments... arguments) {
     query(arguments..., &count, items.data());
     items.resize(count);
     return items;
-}
-
-constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t step) {
-    return (value + step - 1) / step * step;
 }
 
 } // namespace kernlet::backend::vulkan
