@@ -26,33 +26,19 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Embed.cmake)
+include(cmake/Layers.cmake)
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 find_package(Threads REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
 # All the code, with its internals visible: the shared library and the C++ tests both link it.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(kernlet_core OBJECT ${sources})
-target_include_directories(kernlet_core PUBLIC include src)
-target_link_libraries(kernlet_core PUBLIC Threads::Threads nlohmann_json::nlohmann_json
-                                          ${CMAKE_DL_LIBS})
-target_compile_definitions(kernlet_core PRIVATE KERNLET_VERSION="${PROJECT_VERSION}")
-if(KERNLET_SANITIZE)
-  # Without optimization, most of a compile goes to reading these.
-  foreach(header algorithm chrono filesystem functional map memory mutex set sstream thread variant)
-    target_precompile_headers(kernlet_core PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
-  endforeach()
-endif()
-
-# A folder that needs a dependency or embeds files says so in its own part.cmake.
-file(GLOB_RECURSE parts CONFIGURE_DEPENDS src/part.cmake)
-foreach(part IN LISTS parts)
-  include("${part}")
+add_library(kernlet_layers INTERFACE)
+foreach(layer core platform kernel_library compiler backends runtime ops)
+  add_subdirectory(src/${layer})
 endforeach()
 
-add_library(kernlet SHARED)
+add_library(kernlet SHARED $<TARGET_OBJECTS:kernlet_core>)
 add_library(kernlet::kernlet ALIAS kernlet)
-target_link_libraries(kernlet PRIVATE kernlet_core)
+target_link_libraries(kernlet PRIVATE kernlet_layers)
 target_compile_features(kernlet PUBLIC cxx_std_20)
 target_include_directories(kernlet PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
                                           "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")

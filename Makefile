@@ -9,7 +9,8 @@ IN_BUILD := --no-build-isolation --config-settings build-dir=build
 VALIDATED := VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LAYER_SETTINGS_PATH=$(CURDIR)/tests
 # Debian 12's layers predate this extension, and report its structs as unknown.
 VALIDATED += KERNLET_VULKAN_DISABLE=VK_KHR_cooperative_matrix
-PYTEST := KERNLET_CACHE_DIR=$(CURDIR)/build/kernel-cache PYTHONPATH=tests/python pytest -q -n auto
+PYTEST := KERNLET_CACHE_DIR=$(CURDIR)/build/kernel-cache pytest -q -n auto
+CRATE := src/compiler/wgsl/crate
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.h')
 
 .PHONY: demo install programs test bench wheel lint format clean
@@ -44,18 +45,18 @@ lint: programs needs-lint
 	ruff format --check
 	mypy
 	clang-format --dry-run -Werror $(CXX_FILES)
-	cargo fmt --check --manifest-path naga/Cargo.toml
-	cargo clippy -q --locked --all-targets --manifest-path naga/Cargo.toml -- -D warnings
+	cargo fmt --check --manifest-path $(CRATE)/Cargo.toml
+	cargo clippy -q --locked --all-targets --manifest-path $(CRATE)/Cargo.toml -- -D warnings
 	git ls-files '*.cpp' | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p build
 
 format: needs-lint
 	ruff check --fix
 	ruff format
 	clang-format -i $(CXX_FILES)
-	cargo fmt --manifest-path naga/Cargo.toml
+	cargo fmt --manifest-path $(CRATE)/Cargo.toml
 
 clean:
-	rm -rf .venv build dist naga/target
+	rm -rf .venv build dist $(CRATE)/target
 
 needs-%:
 	@scripts/install-system-packages $*

@@ -1,8 +1,8 @@
-# kernlet_embed(<function> <folder> <file>...) puts text files into the library and defines
+# kernlet_embed(<target> <function> <folder> <file>...) puts text files into a target and defines
 #     std::span<const kernlet::EmbeddedFile> kernlet::<function>();
 # Each file is named by its path from <folder>.
 if(CMAKE_SCRIPT_MODE_FILE)
-  set(code "#include \"support/embedded.hpp\"\n#include <span>\nnamespace kernlet {\n")
+  set(code "#include \"core/embedded.hpp\"\n#include <span>\nnamespace kernlet {\n")
   string(APPEND code "std::span<const EmbeddedFile> ${FUNCTION}() {\n")
   string(APPEND code "using namespace std::literals;\nstatic constexpr EmbeddedFile files[] = {\n")
   foreach(path IN LISTS FILES)
@@ -14,7 +14,7 @@ if(CMAKE_SCRIPT_MODE_FILE)
   return()
 endif()
 
-function(kernlet_embed function folder)
+function(kernlet_embed target function folder)
   set(output "${PROJECT_BINARY_DIR}/generated/${function}.cpp")
   add_custom_command(
     OUTPUT "${output}"
@@ -22,5 +22,5 @@ function(kernlet_embed function folder)
             "-DOUTPUT=${output}" -P "${CMAKE_CURRENT_FUNCTION_LIST_FILE}"
     DEPENDS ${ARGN} "${CMAKE_CURRENT_FUNCTION_LIST_FILE}"
     VERBATIM)
-  target_sources(kernlet_core PRIVATE "${output}")
+  target_sources(${target} PRIVATE "${output}")
 endfunction()

@@ -5,9 +5,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${bindings})
-target_include_directories(_core PRIVATE "${PROJECT_SOURCE_DIR}/src")
 target_compile_definitions(_core PRIVATE KERNLET_VERSION="${PROJECT_VERSION}")
-target_link_libraries(_core PRIVATE kernlet Python::NumPy)
+target_link_libraries(_core PRIVATE kernlet kernlet_platform Python::NumPy)
 
 # <build>/python holds an importable package, whose Python files are links to the sources.
 set(package "${CMAKE_CURRENT_BINARY_DIR}/kernlet")

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/text.hpp"
+#include "core/text.hpp"
 
 #include <kernlet/kernlet.hpp>
 
@@ -11,7 +11,7 @@
 
 #include <cxxabi.h>
 #include <memory>
-#include <unistd.h>
+#include <thread>
 #include <utility>
 
 namespace kernlet::python {
@@ -43,7 +43,7 @@ template <class Call> auto or_park(const Call& call) {
         return call();
     } catch (const abi::__forced_unwind&) {
         for (;;) {
-            pause();
+            std::this_thread::sleep_for(std::chrono::hours(1));
         }
     }
 }

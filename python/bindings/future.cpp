@@ -1,10 +1,8 @@
 #include "numpy.hpp"
+#include "platform/event.hpp"
 
 #include <cerrno>
-#include <cstring>
 #include <mutex>
-#include <sys/eventfd.h>
-#include <unistd.h>
 #include <utility>
 
 namespace kernlet::python {
@@ -23,34 +21,24 @@ nb::handle future_type;
 /// whoever reads its file descriptor.
 class Mailbox {
   public:
-    Mailbox() : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-        if (descriptor_ < 0) {
-            throw Error(concat("Cannot open a file descriptor to wait on: ", std::strerror(errno)));
-        }
-    }
-    ~Mailbox() { close(descriptor_); }
-    Mailbox(const Mailbox&) = delete;
-    Mailbox& operator=(const Mailbox&) = delete;
-
-    int descriptor() const { return descriptor_; }
+    int descriptor() const { return event_.descriptor(); }
 
     void post(std::int64_t token) {
         const std::lock_guard lock(mutex_);
         tokens_.push_back(token);
         if (tokens_.size() == 1) {
-            eventfd_write(descriptor_, 1);
+            event_.set();
         }
     }
 
     std::vector<std::int64_t> take() {
         const std::lock_guard lock(mutex_);
-        eventfd_t count = 0;
-        eventfd_read(descriptor_, &count);
+        event_.clear();
         return std::exchange(tokens_, {});
     }
 
   private:
-    const int descriptor_;
+    const platform::Event event_;
     std::mutex mutex_;
     std::vector<std::int64_t> tokens_;
 };

@@ -2,7 +2,7 @@
 
 #include "backends/commands.hpp"
 #include "backends/resources.hpp"
-#include "shader/program.hpp"
+#include "core/program.hpp"
 
 #include <chrono>
 #include <cstddef>
@@ -18,7 +18,7 @@ namespace kernlet::backend {
 using Tick = std::uint64_t;
 
 /// How DLPack names a kind of device.
-enum class Interop : std::uint8_t { none, host, cuda };
+enum class AddressKind : std::uint8_t { none, host, cuda };
 
 struct Info {
     std::string name;
@@ -34,7 +34,7 @@ struct Info {
     std::uint32_t batch_size = 64;
     std::uint32_t max_batches = 8;
     /// What Memory::address means, and on which device of that kind.
-    Interop interop = Interop::none;
+    AddressKind addresses = AddressKind::none;
     int interop_index = 0;
 };
 
@@ -54,7 +54,7 @@ class Backend : public Resource {
     /// The caller's own host memory, at any address and of any size above 0, or null if the driver
     /// cannot map it. The result may begin earlier: its `host` says where.
     virtual std::unique_ptr<Memory> import_host(std::span<std::byte> bytes) = 0;
-    /// Another library's memory on this device. Called only for Interop::cuda.
+    /// Another library's memory on this device. Called only for AddressKind::cuda.
     virtual std::unique_ptr<Memory> import_device(std::uint64_t address) = 0;
     /// Throws ArgumentError if the device lacks the format.
     virtual std::unique_ptr<Texture> create_texture(const TextureLayout& layout) = 0;
@@ -79,7 +79,7 @@ class Backend : public Resource {
     /// Reads the clock after all earlier commands and before all later ones.
     virtual std::unique_ptr<Timestamp> timestamp() = 0;
     /// Makes later commands wait for what `stream` holds now. A stream is a CUstream, where 1 and 2
-    /// are the default streams as in DLPack. Called only for Interop::cuda, like `lead`.
+    /// are the default streams as in DLPack. Called only for AddressKind::cuda, like `lead`.
     virtual void follow(std::uintptr_t stream) = 0;
     /// Makes `stream` wait for the commands queued so far.
     virtual void lead(std::uintptr_t stream) = 0;

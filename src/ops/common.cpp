@@ -1,7 +1,7 @@
 #include "ops/common.hpp"
 
-#include "support/embedded.hpp"
-#include "support/text.hpp"
+#include "core/embedded.hpp"
+#include "core/text.hpp"
 
 #include <kernlet/error.hpp>
 

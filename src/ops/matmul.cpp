@@ -1,6 +1,6 @@
+#include "core/text.hpp"
 #include "ops/common.hpp"
 #include "ops/matmul_plan.hpp"
-#include "support/text.hpp"
 
 #include <kernlet/error.hpp>
 #include <kernlet/ops.hpp>

@@ -1,5 +1,5 @@
+#include "core/text.hpp"
 #include "ops/common.hpp"
-#include "support/text.hpp"
 
 #include <kernlet/error.hpp>
 #include <kernlet/ops.hpp>

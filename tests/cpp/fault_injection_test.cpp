@@ -1,7 +1,7 @@
 #include "every_device.hpp"
 #include "faulty_backend.hpp"
 
-#include "runtime/device_state.hpp"
+#include "runtime/device/device_state.hpp"
 
 #include <future>
 

@@ -1,5 +1,6 @@
-#include "shader/program.hpp"
-#include "support/text.hpp"
+#include "compiler/translate.hpp"
+#include "core/program.hpp"
+#include "core/text.hpp"
 
 #include <kernlet/error.hpp>
 

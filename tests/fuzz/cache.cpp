@@ -2,7 +2,7 @@
 
 #include "fuzz.hpp"
 
-#include "runtime/cache_folder.hpp"
+#include "runtime/kernel/cache_folder.hpp"
 
 using kernlet::runtime::CacheFolder;
 

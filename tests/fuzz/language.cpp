@@ -3,7 +3,7 @@
 #include "fuzz.hpp"
 #include "no_directives.hpp"
 
-#include "shader/language.hpp"
+#include "compiler/source/language.hpp"
 
 using namespace kernlet;
 

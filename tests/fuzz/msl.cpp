@@ -3,7 +3,7 @@
 #include "fuzz.hpp"
 #include "no_directives.hpp"
 
-#include "shader/msl/msl.hpp"
+#include "compiler/msl/msl.hpp"
 
 using namespace kernlet;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shader/expansion.hpp"
+#include "compiler/source/expansion.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "backends/common/native.hpp"
 
 #include "backends/common/linear_texture.hpp"
-#include "support/text.hpp"
+#include "core/text.hpp"
 
 #include <kernlet/error.hpp>
 

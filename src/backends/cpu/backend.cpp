@@ -1,20 +1,22 @@
 #include "backends/common/linear_texture.hpp"
 #include "backends/cpu/driver.hpp"
-#include "backends/cpu/host.hpp"
 #include "backends/cpu/queue.hpp"
-#include "support/text.hpp"
+#include "core/text.hpp"
+#include "platform/host.hpp"
 
 #include <kernlet/error.hpp>
 
 namespace kernlet::backend::cpu {
 namespace {
 
+using platform::Host;
+
 Info describe(const Host& host) {
     Info info{.name =
                   concat(host.name, " (", host.cores, host.cores == 1 ? " thread)" : " threads)"),
               .environment = native_environment(shader::Target::cpu),
               .unified = true,
-              .interop = Interop::host};
+              .addresses = AddressKind::host};
     Limits& limits = info.environment.limits;
     limits.memory_size = limits.max_buffer_size = host.memory_size;
     limits.max_storage_binding_size = limits.max_uniform_binding_size = host.memory_size;
@@ -33,7 +35,7 @@ class CpuBackend final : public Backend {
             throw OutOfMemoryError(concat("cpu: ", size, " bytes are more than the ",
                                           host_.memory_size, " that this process may use."));
         }
-        return std::make_unique<Pages>(size, Pages::Use::buffers);
+        return std::make_unique<OwnMemory>(take_pages(size, platform::PageUse::buffers));
     }
     std::unique_ptr<Memory> import_host(std::span<std::byte> bytes) override {
         return std::make_unique<HostMemory>(bytes.data());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shader/program.hpp"
+#include "core/program.hpp"
 
 #include <cstdint>
 #include <string>

@@ -31,7 +31,7 @@ void CommandList::clear() {
     blocks_.clear();
 }
 
-void CommandList::run(Worker& worker, Pool& pool) {
+void CommandList::run(Worker& worker, ThreadPool& pool) {
     for (const auto& step : steps_) {
         if (const auto* kernel = std::get_if<Kernel>(&step)) {
             run(*kernel, worker, pool);
@@ -45,7 +45,7 @@ void CommandList::run(Worker& worker, Pool& pool) {
     }
 }
 
-void CommandList::run(const Kernel& kernel, Worker& worker, Pool& pool) {
+void CommandList::run(const Kernel& kernel, Worker& worker, ThreadPool& pool) {
     auto& block = reinterpret_cast<execution::Grid&>(blocks_[kernel.block]);
     if (block.indirect) {
         std::memcpy(&block.groups, block.indirect, sizeof block.groups);
@@ -53,7 +53,7 @@ void CommandList::run(const Kernel& kernel, Worker& worker, Pool& pool) {
     kernel.pipeline->run(block, worker, pool);
 }
 
-void CommandList::run(const Move& move, Worker& worker, Pool& pool) {
+void CommandList::run(const Move& move, Worker& worker, ThreadPool& pool) {
     constexpr std::uint64_t piece = 256 << 10;
     const auto move_pieces = [&](Worker&, std::uint64_t first, std::uint64_t last) {
         const std::uint64_t offset = first * piece;

@@ -22,7 +22,7 @@ class CommandList final : public Graph {
 
     /// Keeps its memory for the next commands.
     void clear();
-    void run(Worker& worker, Pool& pool);
+    void run(Worker& worker, ThreadPool& pool);
 
   private:
     struct Kernel {
@@ -40,8 +40,8 @@ class CommandList final : public Graph {
         std::byte bytes[alignof(execution::Grid)];
     };
 
-    void run(const Kernel& kernel, Worker& worker, Pool& pool);
-    static void run(const Move& move, Worker& worker, Pool& pool);
+    void run(const Kernel& kernel, Worker& worker, ThreadPool& pool);
+    static void run(const Move& move, Worker& worker, ThreadPool& pool);
 
     std::vector<std::variant<Kernel, Move, CommandList*, CpuTimestamp*>> steps_;
     std::vector<Bytes> blocks_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/resources.hpp"
+#include "platform/pages.hpp"
 
 #include <span>
 
@@ -12,17 +13,15 @@ class HostMemory : public Memory {
     explicit HostMemory(std::byte* start);
 };
 
-/// Fresh pages, which take up memory only once they are touched.
-class Pages final : public HostMemory {
-  public:
-    enum class Use : std::uint8_t { buffers, stacks };
+/// Throws OutOfMemoryError.
+platform::Pages take_pages(std::uint64_t size, platform::PageUse use);
 
-    /// Throws OutOfMemoryError.
-    Pages(std::uint64_t size, Use use);
-    ~Pages() override;
+class OwnMemory final : public HostMemory {
+  public:
+    explicit OwnMemory(platform::Pages pages) : HostMemory(pages.get()), pages_(std::move(pages)) {}
 
   private:
-    std::uint64_t size_;
+    platform::Pages pages_;
 };
 
 } // namespace kernlet::backend::cpu

@@ -1,14 +1,11 @@
 #include "backends/cpu/pipeline.hpp"
 
-#include "backends/common/elf.hpp"
-#include "backends/cpu/division.hpp"
-#include "support/shared_library.hpp"
+#include "platform/division.hpp"
+#include "platform/elf.hpp"
+#include "platform/shared_library.hpp"
 
 #include <algorithm>
 #include <cstring>
-
-#include <sys/mman.h>
-#include <unistd.h>
 
 namespace kernlet::backend::cpu {
 namespace {
@@ -18,40 +15,6 @@ constexpr std::uint64_t max_stack_size = 1 << 20;
 /// Below this, helpers cost more than they save.
 constexpr double seconds_worth_sharing = 20e-6;
 
-/// Loads a shared object from memory, so that no folder need allow execution.
-void* load(std::string_view image) {
-    // The loader hands back an open library of the same name, and descriptors are reused. So each
-    // path spells a serial number in components that lead nowhere.
-    static std::atomic<std::uint64_t> serial = 1;
-    std::string path = "/proc/self/fd/";
-    for (std::uint64_t bits = serial++; bits != 0; bits /= 2) {
-        path += bits % 2 == 1 ? "./" : "/";
-    }
-    const int file = memfd_create("kernlet-kernel", MFD_CLOEXEC);
-    const bool written =
-        file >= 0 && write(file, image.data(), image.size()) == ssize_t(image.size());
-    void* const library = written ? dlopen(concat(path, file).c_str(), RTLD_NOW) : nullptr;
-    const std::string reason = library ? "" : written ? dlerror() : std::strerror(errno);
-    close(file);
-    if (!library) {
-        throw DeviceError(concat("cpu: cannot load a compiled kernel: ", reason,
-                                 ". It needs /proc, and a system that lets memfd files run."));
-    }
-    return library;
-}
-
-/// The bytes of thread-local variables in a shared object.
-std::uint64_t thread_local_size(std::string_view image) {
-    const auto header = read_elf<Elf64_Ehdr>(image, 0);
-    for (unsigned i = 0; i < header.e_phnum; ++i) {
-        const auto segment = read_elf<Elf64_Phdr>(image, header.e_phoff + i * header.e_phentsize);
-        if (segment.p_type == PT_TLS) {
-            return segment.p_memsz;
-        }
-    }
-    return 0;
-}
-
 void check_limits(const shader::Program& program, const Compiler::Output& output) {
     if (output.stack_size > max_stack_size) {
         throw CompileError(concat(program.entry, ": its local variables take ", output.stack_size,
@@ -59,7 +22,7 @@ void check_limits(const shader::Program& program, const Compiler::Output& output
                                   ". Move large arrays to a buffer."));
     }
     // Other languages are checked in translation. The scheduler has a few variables there too.
-    if (const std::uint64_t size = thread_local_size(output.shared_object);
+    if (const std::uint64_t size = platform::thread_local_size(output.shared_object);
         program.language == Language::msl && size > Worker::group_memory_size + 512) {
         throw CompileError(concat(program.entry, ": its threadgroup variables take about ", size,
                                   " bytes, but the limit on cpu is ", Worker::group_memory_size,
@@ -68,7 +31,7 @@ void check_limits(const shader::Program& program, const Compiler::Output& output
 }
 
 std::span<const std::uint64_t> exported_table(void* library, const char* name) {
-    const auto* table = static_cast<const std::uint64_t*>(dlsym(library, name));
+    const auto* table = static_cast<const std::uint64_t*>(platform::find_symbol(library, name));
     return table ? std::span(table + 1, table[0]) : std::span<const std::uint64_t>();
 }
 
@@ -76,7 +39,7 @@ std::span<const std::uint64_t> exported_table(void* library, const char* name) {
 
 CpuPipeline::CpuPipeline(const Compiler& compiler, const shader::Program& program,
                          std::string& binary)
-    : library_(nullptr, dlclose) {
+    : library_(nullptr, platform::close_library) {
     // A binary is the stack size, then the shared object.
     if (binary.size() <= sizeof stack_size_) {
         const Compiler::Output output = compiler.compile(program);
@@ -85,9 +48,9 @@ CpuPipeline::CpuPipeline(const Compiler& compiler, const shader::Program& progra
         binary += output.shared_object;
     }
     std::memcpy(&stack_size_, binary.data(), sizeof stack_size_);
-    library_.reset(load(std::string_view(binary).substr(sizeof stack_size_)));
-    load_symbol(library_.get(), "kernlet_main", main_);
-    fibers_ = dlsym(library_.get(), "kernlet_fibers") != nullptr;
+    library_.reset(platform::load_library(std::string_view(binary).substr(sizeof stack_size_)));
+    platform::load_symbol(library_.get(), "kernlet_main", main_);
+    fibers_ = platform::find_symbol(library_.get(), "kernlet_fibers") != nullptr;
 
     read_slots(program, exported_table(library_.get(), "kernlet_slots"));
     const auto layouts = exported_table(library_.get(), "kernlet_layouts");
@@ -97,7 +60,7 @@ CpuPipeline::CpuPipeline(const Compiler& compiler, const shader::Program& progra
     max_groups = limits.max_groups;
     max_dynamic_group_memory = Worker::group_memory_size;
     // Again for each kernel: switching Python's faulthandler off, for one, removes it.
-    install_division_handler();
+    platform::install_division_handler();
 }
 
 void CpuPipeline::run_groups(const execution::Grid& block, Worker& worker, std::uint64_t begin,
@@ -107,7 +70,7 @@ void CpuPipeline::run_groups(const execution::Grid& block, Worker& worker, std::
            fibers_ ? worker.stacks(size.x * size.y * size.z, stack_size_) : nullptr});
 }
 
-void CpuPipeline::run(const execution::Grid& block, Worker& worker, Pool& pool) {
+void CpuPipeline::run(const execution::Grid& block, Worker& worker, ThreadPool& pool) {
     const execution::Index3 groups = block.groups;
     // No launch could finish 2^63 groups, but it must not seem to.
     const auto count =

@@ -2,7 +2,7 @@
 
 #include "backends/common/native.hpp"
 #include "backends/cpu/compiler.hpp"
-#include "backends/cpu/pool.hpp"
+#include "backends/cpu/thread_pool.hpp"
 
 namespace kernlet::backend::cpu {
 
@@ -13,13 +13,13 @@ class CpuPipeline final : public NativePipeline {
     CpuPipeline(const Compiler& compiler, const shader::Program& program, std::string& binary);
 
     /// Runs the launch that `pack` wrote. Only the queue's thread calls it.
-    void run(const execution::Grid& block, Worker& worker, Pool& pool);
+    void run(const execution::Grid& block, Worker& worker, ThreadPool& pool);
 
   private:
     void run_groups(const execution::Grid& block, Worker& worker, std::uint64_t begin,
                     std::uint64_t end) const;
 
-    std::unique_ptr<void, int (*)(void*)> library_;
+    std::unique_ptr<void, void (*)(void*)> library_;
     void (*main_)(const execution::Share&) = nullptr;
     bool fibers_ = false;
     std::uint64_t stack_size_ = 0;

@@ -1,6 +1,6 @@
 #include "backends/cpu/queue.hpp"
 
-#include "support/text.hpp"
+#include "core/text.hpp"
 
 #include <kernlet/error.hpp>
 

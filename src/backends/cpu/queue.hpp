@@ -37,7 +37,7 @@ class Queue {
     alignas(64) std::atomic<Tick> completed_ = 0;
     std::atomic<bool> lost_ = false;
 
-    Pool pool_;
+    ThreadPool pool_;
     std::thread thread_;
 };
 

@@ -1,30 +1,31 @@
 #include "backends/cuda/api.hpp"
 
-#include "support/shared_library.hpp"
+#include "platform/shared_library.hpp"
 
 namespace kernlet::backend::cuda {
 namespace {
 
 Api load() {
-    void* const library = dlopen("libcuda.so.1", RTLD_NOW);
+    void* const library = platform::open_library("libcuda.so.1");
     if (!library) {
-        throw DeviceError(concat("cuda needs an NVIDIA GPU and its driver (", dlerror(),
+        throw DeviceError(concat("cuda needs an NVIDIA GPU and its driver (",
+                                 platform::library_error(),
                                  "). Install the driver, version 525 or later; in a container, "
                                  "pass the GPU in."));
     }
     Api table{};
-    load_symbol(library, "cuDriverGetVersion", table.driver_version);
+    platform::load_symbol(library, "cuDriverGetVersion", table.driver_version);
     table.driver_version(&table.version);
     if (table.version < 12000) {
         throw DeviceError(concat("cuda needs a driver for CUDA 12 or later, but this one is for ",
                                  table.version / 1000, '.', table.version % 1000 / 10,
                                  ". Install NVIDIA's driver, version 525 or later."));
     }
-#define KERNLET_LOAD(name, symbol, ...) load_symbol(library, #symbol, table.name);
+#define KERNLET_LOAD(name, symbol, ...) platform::load_symbol(library, #symbol, table.name);
     KERNLET_CUDA_FUNCTIONS(KERNLET_LOAD)
 #undef KERNLET_LOAD
     if (table.version >= 12030) {
-        load_symbol(library, "cuGraphAddDependencies_v2", table.graph_add_edges);
+        platform::load_symbol(library, "cuGraphAddDependencies_v2", table.graph_add_edges);
     }
     return table;
 }

@@ -25,7 +25,7 @@ Info describe(const Context& context, int ordinal) {
               // caller itself, where neither Ctrl-C nor another Python thread gets through.
               .batch_size = 48,
               .max_batches = 5,
-              .interop = Interop::cuda,
+              .addresses = AddressKind::cuda,
               .interop_index = ordinal};
     Limits& limits = info.environment.limits;
     limits.memory_size = limits.max_buffer_size = memory_size;

@@ -1,9 +1,8 @@
 #include "backends/cuda/compiler.hpp"
 
-#include "backends/common/elf.hpp"
 #include "backends/common/native.hpp"
 #include "backends/cuda/nvrtc_search.hpp"
-#include "support/shared_library.hpp"
+#include "platform/shared_library.hpp"
 
 namespace kernlet::backend::cuda {
 namespace {
@@ -48,29 +47,29 @@ struct Compiler::Library {
 };
 
 Compiler::Library::Library(const fs::path& path, int capability) {
-    void* const library = dlopen(path.c_str(), RTLD_LAZY);
+    void* const library = platform::open_library(path);
     if (!library) {
-        throw DeviceError(concat("cuda cannot load NVRTC: ", dlerror(), ". Install it again."));
+        throw DeviceError(
+            concat("cuda cannot load NVRTC: ", platform::library_error(), ". Install it again."));
     }
     int (*version)(int*, int*) = nullptr, (*target_count)(int*) = nullptr,
                          (*targets)(int*) = nullptr;
-    load_symbol(library, "nvrtcVersion", version);
-    load_symbol(library, "nvrtcGetNumSupportedArchs", target_count);
-    load_symbol(library, "nvrtcGetSupportedArchs", targets);
-    load_symbol(library, "nvrtcGetErrorString", error_string);
-    load_symbol(library, "nvrtcCreateProgram", create);
-    load_symbol(library, "nvrtcDestroyProgram", destroy);
-    load_symbol(library, "nvrtcCompileProgram", compile);
-    load_symbol(library, "nvrtcGetProgramLogSize", log_size);
-    load_symbol(library, "nvrtcGetProgramLog", log);
-    load_symbol(library, "nvrtcGetCUBINSize", cubin_size);
-    load_symbol(library, "nvrtcGetCUBIN", cubin);
+    platform::load_symbol(library, "nvrtcVersion", version);
+    platform::load_symbol(library, "nvrtcGetNumSupportedArchs", target_count);
+    platform::load_symbol(library, "nvrtcGetSupportedArchs", targets);
+    platform::load_symbol(library, "nvrtcGetErrorString", error_string);
+    platform::load_symbol(library, "nvrtcCreateProgram", create);
+    platform::load_symbol(library, "nvrtcDestroyProgram", destroy);
+    platform::load_symbol(library, "nvrtcCompileProgram", compile);
+    platform::load_symbol(library, "nvrtcGetProgramLogSize", log_size);
+    platform::load_symbol(library, "nvrtcGetProgramLog", log);
+    platform::load_symbol(library, "nvrtcGetCUBINSize", cubin_size);
+    platform::load_symbol(library, "nvrtcGetCUBIN", cubin);
 
     int major = 0, minor = 0, count = 0;
     check(version(&major, &minor));
     // NVRTC opens this by its bare name, and a wheel's folder is not on the loader's path.
-    dlopen((path.parent_path() / concat("libnvrtc-builtins.so.", major, '.', minor)).c_str(),
-           RTLD_LAZY);
+    platform::open_library(path.parent_path() / concat("libnvrtc-builtins.so.", major, '.', minor));
 
     check(target_count(&count));
     std::vector<int> supported(count);
@@ -135,31 +134,6 @@ std::string Compiler::compile(const shader::Program& program, std::vector<std::s
         nvrtc.check(result, log);
     }
     return nvrtc.output(handle, nvrtc.cubin_size, nvrtc.cubin);
-}
-
-std::vector<std::uint64_t> exported_table(std::string_view cubin, std::string_view name) {
-    const auto header = read_elf<Elf64_Ehdr>(cubin, 0);
-    const auto section = [&](std::uint64_t index) {
-        return read_elf<Elf64_Shdr>(cubin, header.e_shoff + index * header.e_shentsize);
-    };
-    const std::string terminated = std::string(name) + '\0';
-    std::vector<std::uint64_t> words;
-    for (unsigned index = 0; index < header.e_shnum && words.empty(); ++index) {
-        const Elf64_Shdr symbols = section(index);
-        for (std::uint64_t at = 0; symbols.sh_type == SHT_SYMTAB && at < symbols.sh_size;
-             at += sizeof(Elf64_Sym)) {
-            const auto symbol = read_elf<Elf64_Sym>(cubin, symbols.sh_offset + at);
-            const std::uint64_t name_offset = section(symbols.sh_link).sh_offset + symbol.st_name;
-            if (name_offset > cubin.size() || !cubin.substr(name_offset).starts_with(terminated)) {
-                continue;
-            }
-            const std::uint64_t start = section(symbol.st_shndx).sh_offset + symbol.st_value;
-            for (std::uint64_t word = 1; word <= read_elf<std::uint64_t>(cubin, start); ++word) {
-                words.push_back(read_elf<std::uint64_t>(cubin, start + word * sizeof word));
-            }
-        }
-    }
-    return words;
 }
 
 } // namespace kernlet::backend::cuda

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "shader/program.hpp"
+#include "core/program.hpp"
 
 #include <filesystem>
 #include <memory>
@@ -30,9 +30,5 @@ class Compiler {
     std::mutex mutex_;
     std::unique_ptr<Library> library_;
 };
-
-/// The words of a table that a cubin exports (see KERNLET_EXPORT_TABLE), or none. Reading the file
-/// spares a copy from the device, which would have to wait its turn.
-std::vector<std::uint64_t> exported_table(std::string_view cubin, std::string_view name);
 
 } // namespace kernlet::backend::cuda

@@ -1,6 +1,7 @@
 #include "backends/cuda/nvrtc_search.hpp"
 
-#include "support/text.hpp"
+#include "core/text.hpp"
+#include "platform/shared_library.hpp"
 
 #include <kernlet/error.hpp>
 
@@ -9,25 +10,11 @@
 #include <cstdlib>
 #include <vector>
 
-#include <link.h>
-#include <sys/auxv.h>
-
 namespace kernlet::backend::cuda {
 namespace {
 
 namespace fs = std::filesystem;
 using Paths = std::vector<fs::path>;
-
-Paths loaded_libraries() {
-    Paths paths;
-    dl_iterate_phdr(
-        [](dl_phdr_info* library, std::size_t, void* found) {
-            static_cast<Paths*>(found)->emplace_back(library->dlpi_name);
-            return 0;
-        },
-        &paths);
-    return paths;
-}
 
 Paths children_of(const fs::path& folder) {
     std::error_code missing;
@@ -55,7 +42,7 @@ Paths folders_to_search() {
         }
     };
     // Python's package folders show in the paths of its extensions: kernlet's own, and NumPy's.
-    for (const fs::path& library : loaded_libraries()) {
+    for (const fs::path& library : platform::loaded_libraries()) {
         const std::string name = library.filename();
         if (name.starts_with("libnvrtc.so")) {
             add(folders, library.parent_path());
@@ -68,9 +55,7 @@ Paths folders_to_search() {
             }
         }
     }
-    // Unlike /proc/self/exe, this is still inside a virtual environment.
-    const auto* const program = reinterpret_cast<const char*>(getauxval(AT_EXECFN));
-    const fs::path own_libraries = fs::path(program ? program : "").parent_path() / "../lib";
+    const fs::path own_libraries = platform::program_path().parent_path() / "../lib";
     if (own_libraries.is_absolute()) {
         for (const fs::path& python : children_of(own_libraries)) {
             if (python.filename().string().starts_with("python3")) {

@@ -1,6 +1,7 @@
 #include "backends/cuda/pipeline.hpp"
 
-#include "support/text.hpp"
+#include "core/text.hpp"
+#include "platform/elf.hpp"
 
 #include <kernlet/error.hpp>
 
@@ -32,8 +33,8 @@ CudaPipeline::CudaPipeline(const Context& context, Compiler& compiler,
       direct_(context, compiled(compiler, program, binary)), source_{.entry = program.entry,
                                                                      .code = program.code},
       checks_lengths_(program.language != Language::msl || program.checked) {
-    read_slots(program, exported_table(binary, "kernlet_slots"));
-    layout_table = exported_table(binary, "kernlet_layouts");
+    read_slots(program, platform::exported_table(binary, "kernlet_slots"));
+    layout_table = platform::exported_table(binary, "kernlet_layouts");
 
     const Current current(context);
     const auto attribute = [&](FunctionAttribute which) {

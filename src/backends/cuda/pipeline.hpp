@@ -24,7 +24,7 @@ struct KernelCall {
     void* parameter = block;
     KernelNode node{.parameters = &parameter};
     /// Two small launches in a row may overlap: the second starts, and waits on the device for
-    /// the first to end (see cuda_launch.h). Larger ones gain nothing, and blocks that start early
+    /// the first to end (see cuda/launch.h). Larger ones gain nothing, and blocks that start early
     /// would crowd onto whichever multiprocessors are free first.
     bool may_overlap = false;
 };

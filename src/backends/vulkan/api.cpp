@@ -1,6 +1,6 @@
 #include "backends/vulkan/api.hpp"
 
-#include "support/text.hpp"
+#include "core/text.hpp"
 
 #include <kernlet/error.hpp>
 

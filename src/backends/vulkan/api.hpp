@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/round_up.hpp"
+#include "core/round_up.hpp"
 
 #include <glad/vulkan.h>
 

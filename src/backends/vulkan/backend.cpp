@@ -2,7 +2,7 @@
 #include "backends/vulkan/driver.hpp"
 #include "backends/vulkan/graph.hpp"
 #include "backends/vulkan/queue.hpp"
-#include "support/text.hpp"
+#include "core/text.hpp"
 
 namespace kernlet::backend::vulkan {
 namespace {
@@ -73,7 +73,7 @@ class VulkanBackend final : public Backend {
         return clock_.seconds_between(from, to);
     }
 
-    // Called only for Interop::cuda.
+    // Called only for AddressKind::cuda.
     std::unique_ptr<Memory> import_device(std::uint64_t) override { return nullptr; }
     void follow(std::uintptr_t) override {}
     void lead(std::uintptr_t) override {}

@@ -1,6 +1,6 @@
 #include "backends/vulkan/capabilities.hpp"
 
-#include "support/text.hpp"
+#include "core/text.hpp"
 
 #include <algorithm>
 #include <cstdlib>

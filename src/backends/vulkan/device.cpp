@@ -1,10 +1,6 @@
 #include "backends/vulkan/device.hpp"
 
-#include <pthread.h>
-#include <unistd.h>
-
-#include <cstdio>
-#include <cstdlib>
+#include "platform/process.hpp"
 
 namespace kernlet::backend::vulkan {
 namespace {
@@ -12,14 +8,8 @@ namespace {
 /// In a forked child, the exit handlers of NVIDIA's driver crash, and leave the parent's device
 /// hanging. So a child ends before it comes to the handlers that it inherited.
 void let_forked_children_exit() {
-    [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] {
-        on_exit(
-            [](int status, void*) {
-                std::fflush(nullptr);
-                _exit(status);
-            },
-            nullptr);
-    });
+    [[maybe_unused]] static const bool registered =
+        platform::in_forked_children(platform::skip_earlier_exit_handlers);
 }
 
 } // namespace

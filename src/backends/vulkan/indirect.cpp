@@ -1,7 +1,8 @@
 #include "backends/vulkan/indirect.hpp"
 
 #include "backends/vulkan/launch_block.hpp"
-#include "support/text.hpp"
+#include "compiler/translate.hpp"
+#include "core/text.hpp"
 
 #include <kernlet/error.hpp>
 

@@ -3,7 +3,7 @@
 #include "backends/vulkan/launch_block.hpp"
 #include "backends/vulkan/spirv_images.hpp"
 #include "backends/vulkan/values.hpp"
-#include "support/text.hpp"
+#include "core/text.hpp"
 
 #include <kernlet/error.hpp>
 

@@ -1,6 +1,6 @@
 #include "backends/vulkan/recorder.hpp"
 
-#include "support/text.hpp"
+#include "core/text.hpp"
 
 #include <kernlet/error.hpp>
 

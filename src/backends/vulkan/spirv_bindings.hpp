@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/vulkan/spirv_module.hpp"
-#include "shader/reflection.hpp"
+#include "core/reflection.hpp"
 
 #include <span>
 

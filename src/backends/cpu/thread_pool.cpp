@@ -1,0 +1,119 @@
+#include "backends/cpu/thread_pool.hpp"
+
+#include "platform/division.hpp"
+#include "platform/threads.hpp"
+
+#include <algorithm>
+#include <cfenv>
+#include <utility>
+
+namespace kernlet::backend::cpu {
+
+Worker::Worker() {
+    // The creating thread may round otherwise, or flush denormal numbers to zero.
+    std::fesetenv(FE_DFL_ENV);
+    // The program's handlers belong on its own threads, not on a fiber's stack.
+    platform::become_worker_thread("kernlet-cpu");
+    platform::forgive_divisions_on_this_thread();
+}
+
+std::uint8_t* const* Worker::stacks(std::size_t count, std::size_t size) {
+    if (count <= stack_tops_.size() && size <= stack_size_) {
+        return stack_tops_.data();
+    }
+    count = std::max(count, stack_tops_.size());
+    size = std::max(size, stack_size_);
+    const std::size_t page = platform::page_size();
+    // Spare room for the C library and a signal's frame. With an odd number of pages, and a
+    // different offset in each, the busy ends of the stacks do not compete for the same cache sets.
+    const std::size_t stride = ((size + (64 << 10)) / page + 2) / 2 * 2 * page + page;
+    stack_pages_ = take_pages(count * stride, platform::PageUse::stacks);
+    stack_size_ = size;
+    stack_tops_.resize(count);
+    for (std::size_t i = 0; i < count; ++i) {
+        auto* const bottom = reinterpret_cast<std::uint8_t*>(stack_pages_.get()) + i * stride;
+        stack_tops_[i] = bottom + stride - i * 5 % 64 * 64;
+        // Only recursion can overflow a stack.
+        platform::guard_page(bottom);
+    }
+    return stack_tops_.data();
+}
+
+ThreadPool::~ThreadPool() {
+    {
+        const std::lock_guard lock(mutex_);
+        stopping_ = true;
+    }
+    opened_.notify_all();
+    for (std::thread& helper : helpers_) {
+        helper.join();
+    }
+}
+
+void ThreadPool::share(Worker& leader, std::uint64_t begin, std::uint64_t end, const Task& task) {
+    while (helpers_.size() + 1 < threads_) {
+        helpers_.emplace_back([this] { help(); });
+    }
+    task_ = &task;
+    next_ = begin;
+    end_ = end;
+    // Small enough to even out uneven work, and large enough to stream through memory.
+    piece_ = std::max<std::uint64_t>(1, (end - begin) / (threads_ * 32));
+    {
+        const std::lock_guard lock(mutex_);
+        ++phase_;
+    }
+    opened_.notify_all();
+    take_pieces(leader);
+
+    ++phase_;
+    const auto finished = [&] { return busy_helpers_ == 0; };
+    if (!spin_until(finished)) {
+        std::unique_lock lock(mutex_);
+        finished_.wait(lock, finished);
+    }
+    if (failure_) {
+        std::rethrow_exception(std::exchange(failure_, nullptr));
+    }
+}
+
+void ThreadPool::help() {
+    const auto worker = std::make_unique<Worker>();
+    for (std::uint64_t joined = 0;;) {
+        std::uint64_t phase = 0;
+        const auto open = [&] {
+            phase = phase_;
+            return phase % 2 == 1 && phase != joined;
+        };
+        if (!spin_until(open)) {
+            std::unique_lock lock(mutex_);
+            opened_.wait(lock, [&] { return stopping_ || open(); });
+            if (stopping_) {
+                return;
+            }
+        }
+        joined = phase;
+        // Either the leader sees this helper, or this helper sees that the range has closed.
+        ++busy_helpers_;
+        if (phase_ == joined) {
+            take_pieces(*worker);
+        }
+        if (--busy_helpers_ == 0) {
+            const std::lock_guard lock(mutex_);
+            finished_.notify_one();
+        }
+    }
+}
+
+void ThreadPool::take_pieces(Worker& worker) {
+    try {
+        for (std::uint64_t begin = 0; (begin = next_.fetch_add(piece_)) < end_;) {
+            (*task_)(worker, begin, std::min(end_, begin + piece_));
+        }
+    } catch (...) {
+        const std::lock_guard lock(mutex_);
+        failure_ = std::current_exception();
+    }
+}
+
+} // namespace kernlet::backend::cpu

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "backends/cpu/memory.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace kernlet::backend::cpu {
+
+using Clock = std::chrono::steady_clock;
+
+/// Polls for about as long as it takes to wake a thread, and says whether `ready` came true.
+template <class Condition> bool spin_until(const Condition& ready) {
+    for (const auto end = Clock::now() + std::chrono::microseconds(100); !ready();) {
+        if (Clock::now() > end) {
+            return false;
+        }
+        std::this_thread::yield();
+    }
+    return true;
+}
+
+/// What one host thread needs to run kernels.
+class Worker {
+  public:
+    static constexpr std::size_t group_memory_size = 64 << 10;
+
+    /// To be made on the thread itself, which it sets up.
+    Worker();
+
+    std::uint8_t* group_memory() { return group_memory_; }
+    /// The tops of `count` stacks, each with room for frames of `size` bytes in all.
+    std::uint8_t* const* stacks(std::size_t count, std::size_t size);
+
+  private:
+    alignas(64) std::uint8_t group_memory_[group_memory_size];
+    platform::Pages stack_pages_;
+    std::vector<std::uint8_t*> stack_tops_;
+    std::size_t stack_size_ = 0;
+};
+
+/// Threads that help one leading thread through a range of work. They start at first need.
+class ThreadPool {
+  public:
+    using Task = std::function<void(Worker& worker, std::uint64_t begin, std::uint64_t end)>;
+
+    /// `threads` counts the leader.
+    explicit ThreadPool(unsigned threads) : threads_(threads) {}
+    ~ThreadPool();
+
+    unsigned threads() const { return threads_; }
+    /// Runs `task` over pieces of the range, which start in order, and returns when all are done.
+    void share(Worker& leader, std::uint64_t begin, std::uint64_t end, const Task& task);
+
+  private:
+    void help();
+    void take_pieces(Worker& worker);
+
+    const unsigned threads_;
+    std::vector<std::thread> helpers_;
+
+    std::mutex mutex_;
+    std::condition_variable opened_, finished_;
+    /// Odd while helpers may join a range.
+    std::atomic<std::uint64_t> phase_ = 0;
+    std::atomic<unsigned> busy_helpers_ = 0;
+    bool stopping_ = false;
+    std::exception_ptr failure_;
+
+    const Task* task_ = nullptr;
+    std::uint64_t end_ = 0, piece_ = 0;
+    alignas(64) std::atomic<std::uint64_t> next_ = 0;
+};
+
+} // namespace kernlet::backend::cpu

@@ -1,0 +1,31 @@
+kernlet_layer(compiler platform kernel_library)
+
+# Debian's static Boost archives cannot go into a shared object.
+set(Boost_USE_STATIC_LIBS OFF)
+find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS wave filesystem thread)
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(kernlet_compiler PRIVATE Boost::wave Boost::filesystem Boost::thread
+                                               nlohmann_json::nlohmann_json)
+
+find_package(SPIRV-Tools REQUIRED)
+find_package(SPIRV-Tools-opt REQUIRED)
+target_link_libraries(kernlet_compiler PRIVATE SPIRV-Tools-opt)
+
+find_program(CARGO cargo HINTS "$ENV{HOME}/.cargo/bin" REQUIRED)
+set(crate "${CMAKE_CURRENT_SOURCE_DIR}/wgsl/crate")
+set(KERNLET_NAGA_DIR "${PROJECT_BINARY_DIR}/naga" CACHE PATH "Where cargo builds; builds may share it")
+set(crate_library "${KERNLET_NAGA_DIR}/release/libkernlet_wgsl.a")
+file(GLOB_RECURSE crate_files CONFIGURE_DEPENDS "${crate}/src/*")
+add_custom_command(
+  OUTPUT "${crate_library}"
+  COMMAND "${CARGO}" build --release --locked --manifest-path "${crate}/Cargo.toml"
+          --target-dir "${KERNLET_NAGA_DIR}"
+  DEPENDS ${crate_files} "${crate}/Cargo.toml" "${crate}/Cargo.lock"
+  COMMENT "Building naga"
+  VERBATIM)
+add_custom_target(kernlet_wgsl_build DEPENDS "${crate_library}")
+# Through an imported target only the link waits for cargo, and the C++ compiles meanwhile.
+add_library(kernlet_wgsl STATIC IMPORTED GLOBAL)
+set_target_properties(kernlet_wgsl PROPERTIES IMPORTED_LOCATION "${crate_library}")
+add_dependencies(kernlet_wgsl kernlet_wgsl_build)
+target_link_libraries(kernlet_compiler INTERFACE kernlet_wgsl)

@@ -1,0 +1,223 @@
+#include "compiler/interface.hpp"
+
+#include "compiler/type_builder.hpp"
+#include "core/input_limits.hpp"
+#include "core/text.hpp"
+
+#include <kernlet/error.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <iomanip>
+#include <tuple>
+
+namespace kernlet::shader {
+namespace {
+
+auto slot_of(const Binding& binding) {
+    return std::tuple(binding.kind == BindingKind::push_constant, binding.group, binding.index);
+}
+
+std::string default_name(const Binding& binding) {
+    if (binding.kind == BindingKind::push_constant) {
+        return "push_constants";
+    }
+    return binding.group == 0 ? concat("binding", binding.index)
+                              : concat("group", binding.group, "_binding", binding.index);
+}
+
+bool is_modest(const Type& type, std::size_t depth, std::size_t& members) {
+    members += type.members.size();
+    return depth <= input_limits::type_depth && members <= input_limits::type_members &&
+           (!type.element || is_modest(*type.element, depth + 1, members)) &&
+           std::ranges::all_of(type.members, [&](const Member& member) {
+               return is_modest(*member.type, depth + 1, members);
+           });
+}
+
+std::string label_of(const DeclaredConstant& constant) {
+    if (!constant.id) {
+        return constant.name;
+    }
+    return constant.name.empty() ? concat(*constant.id)
+                                 : concat(constant.name, " (id ", *constant.id, ')');
+}
+
+/// Holds every 64-bit integer and every double exactly.
+using Exact = long double;
+
+Exact number_of(const Constant& value) {
+    return std::visit(
+        []<class T>(const T& given) -> Exact {
+            if constexpr (std::is_arithmetic_v<T>) {
+                return given;
+            } else {
+                return NAN;
+            }
+        },
+        value);
+}
+
+/// The bits of `number` as a `scalar`, if that holds it. A float may round it.
+std::optional<std::uint64_t> bits_of(Exact number, Scalar scalar) {
+    const auto if_finite = [](double rounded, std::uint64_t bits) {
+        return std::isfinite(rounded) ? std::optional(bits) : std::nullopt;
+    };
+    const auto wide = static_cast<double>(number);
+    const auto single = static_cast<float>(number);
+    switch (scalar) {
+    case Scalar::float16: return if_finite(float(Float16(wide)), Float16(wide).bits);
+    case Scalar::float32: return if_finite(single, std::bit_cast<std::uint32_t>(single));
+    case Scalar::float64: return if_finite(wide, std::bit_cast<std::uint64_t>(wide));
+    default: break;
+    }
+    const bool is_signed = scalar >= Scalar::int8 && scalar <= Scalar::int64;
+    const int width = scalar == Scalar::boolean ? 1 : static_cast<int>(size_of(scalar)) * 8;
+    const Exact end = std::ldexp(Exact{1}, width - int{is_signed});
+    if (number != std::trunc(number) || number >= end || number < (is_signed ? -end : 0)) {
+        return std::nullopt;
+    }
+    return number < 0 ? static_cast<std::uint64_t>(static_cast<std::int64_t>(number))
+                      : static_cast<std::uint64_t>(number);
+}
+
+} // namespace
+
+std::string choose_entry(const std::vector<std::string>& names, const std::string& wanted,
+                         std::string_view file) {
+    if (names.empty()) {
+        throw CompileError(concat(file, ": there is no compute entry point"));
+    }
+    if (wanted.empty() && names.size() > 1) {
+        throw CompileError(concat(file, ": there are ", names.size(),
+                                  " entry points. Pass one as entry: ", join(names)));
+    }
+    if (!wanted.empty() && std::ranges::find(names, wanted) == names.end()) {
+        throw CompileError(concat(file, ": there is no compute entry point '", wanted,
+                                  "'. It has: ", join(names)));
+    }
+    return wanted.empty() ? names.front() : wanted;
+}
+
+std::vector<Binding> arrange_bindings(std::vector<Binding> variables, std::string_view file) {
+    std::ranges::stable_sort(variables, {}, [](const Binding& variable) {
+        return std::pair(slot_of(variable), !variable.used);
+    });
+    std::vector<Binding> bindings;
+    for (Binding& variable : variables) {
+        if (bindings.empty() || slot_of(bindings.back()) != slot_of(variable)) {
+            bindings.push_back(std::move(variable));
+        } else if (variable.used && variable.writable) {
+            // SPIR-V may look at one buffer through several variables.
+            bindings.back().writable = true;
+        }
+    }
+    std::set<std::string> taken;
+    for (auto binding = bindings.begin(); binding != bindings.end(); ++binding) {
+        if (binding->name.empty() || taken.contains(binding->name)) {
+            binding->name = default_name(*binding);
+        }
+        while (!taken.insert(binding->name).second) {
+            binding->name += '_';
+        }
+        if (std::size_t members = 0; binding->type && !is_modest(*binding->type, 0, members)) {
+            throw CompileError(concat(file, ": the type of '", binding->name,
+                                      "' is past the limit of ", input_limits::type_depth,
+                                      " levels or ", input_limits::type_members, " members"));
+        }
+        if (binding->texture.combined) {
+            const Binding sampler{.name = binding->name + "_sampler",
+                                  .kind = BindingKind::sampler,
+                                  .group = binding->group,
+                                  .index = binding->index,
+                                  .used = binding->used};
+            binding = bindings.insert(binding + 1, sampler) - 1;
+        }
+    }
+    return bindings;
+}
+
+void unwrap_block(Binding& binding) {
+    if (!binding.type || binding.type->kind != Type::Kind::structure) {
+        return;
+    }
+    const TypeRef block = binding.type;
+    const bool single = block->members.size() == 1 && block->members[0].offset == 0;
+    const bool anonymous = binding.name.empty();
+    if (single && (anonymous || block->name == "struct" || is_runtime_sized(*block))) {
+        binding.type = block->members[0].type;
+    }
+    if (anonymous && single && block->members[0].name != "member0") {
+        binding.name = block->members[0].name;
+    } else if (anonymous && block->name != "struct") {
+        binding.name = block->name;
+    }
+}
+
+void set_format(Binding& binding, std::string_view format, std::string_view file) {
+    const auto formats = texture_formats();
+    const auto found = std::ranges::find(formats, format, &TextureFormat::name);
+    if (found != formats.end()) {
+        binding.texture.format = &*found;
+    } else if (binding.used) {
+        throw CompileError(concat(file, ": '", binding.name, "' has the format ", format,
+                                  ", which kernlet does not offer"));
+    }
+}
+
+std::vector<SetConstant> set_constants(const std::vector<DeclaredConstant>& declared,
+                                       const KernelOptions& options, std::string_view file) {
+    std::vector<SetConstant> result;
+    std::set<const DeclaredConstant*> seen;
+    for (const auto& given : options.constants) {
+        const std::string& key = given.first;
+        const auto found = std::ranges::find_if(declared, [&](const DeclaredConstant& constant) {
+            return (!key.empty() && constant.name == key) ||
+                   (constant.id && concat(*constant.id) == key);
+        });
+        if (found == declared.end()) {
+            std::vector<std::string> labels(declared.size());
+            std::ranges::transform(declared, labels.begin(), label_of);
+            throw CompileError(concat(file, ": there is no constant '", key, "'. It has",
+                                      labels.empty() ? " none." : ": ", join(labels)));
+        }
+        const std::string subject = concat(file, ": the constant ", label_of(*found));
+        if (!seen.insert(&*found).second) {
+            throw CompileError(subject + " is set twice, by name and by id");
+        }
+        const Exact number = number_of(given.second);
+        const auto bits = bits_of(number, found->scalar);
+        if (!bits) {
+            const bool is_list = std::holds_alternative<std::vector<double>>(given.second);
+            const bool whole = number == std::trunc(number) && std::abs(number) < 1e20;
+            throw CompileError(
+                concat(subject, " is one finite ", name_of(found->scalar), ", which cannot hold ",
+                       is_list ? "a list" : concat(std::setprecision(whole ? 20 : 9), number)));
+        }
+        result.push_back({*found, static_cast<double>(number), *bits});
+    }
+    return result;
+}
+
+void check_group(const Extent& size, std::uint64_t memory, const Environment& environment,
+                 std::string_view file) {
+    const Limits& limits = environment.limits;
+    bool fits = true;
+    for (std::size_t axis = 0; axis < size.size(); ++axis) {
+        fits = fits && size[axis] > 0 && size[axis] <= limits.max_group_size[axis];
+    }
+    if (!fits || size[0] * size[1] * size[2] > limits.max_group_threads) {
+        throw CompileError(concat(file, ": the workgroup size is ", join(size, " x "), ", but ",
+                                  environment.device, " allows from 1 to ",
+                                  limits.max_group_threads, " threads (max_group_threads) within ",
+                                  join(limits.max_group_size, " x "), " (max_group_size)"));
+    }
+    if (memory > limits.max_group_memory) {
+        throw CompileError(concat(file, ": the workgroup variables take ", memory, " bytes, but ",
+                                  environment.device, " allows ", limits.max_group_memory,
+                                  " (max_group_memory)"));
+    }
+}
+
+} // namespace kernlet::shader

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "compiler/msl/constants.hpp"
+#include "compiler/msl/msl.hpp"
+
+namespace kernlet::shader::msl {
+
+/// An entry point: a kernel function, or an instantiation of a kernel template.
+struct Kernel {
+    std::string name;
+    const Declaration* declaration = nullptr;
+};
+
+std::vector<Kernel> find_kernels(const Module& module);
+/// The function that names a kernel's parameters: itself, or the template that it instantiates.
+const Declaration& definition_of(const Module& module, const Kernel& kernel);
+
+/// Where one parameter of a kernel gets its value.
+struct Parameter {
+    enum class Source : std::uint8_t {
+        binding,
+        builtin,
+        /// A function constant turns it off.
+        nothing,
+        binding_size,
+        group_variable,
+    };
+
+    Source source = Source::binding;
+    /// An index into Signature::bindings.
+    std::size_t binding = none;
+    std::string_view builtin;
+    /// Whether the kernel may index from the address of this reference.
+    bool address_taken = false;
+};
+
+struct Signature {
+    std::vector<Parameter> parameters;
+    /// In positional order. Unless the MSL is generated, what only the compiler knows is missing.
+    std::vector<Binding> bindings;
+};
+
+Signature read_signature(const Module& module, const Declaration& definition, Constants& constants,
+                         const Generated* generated);
+
+/// The attribute on these tokens that asks for a built-in value, or null.
+const Attribute* builtin_attribute(const Tokens& tokens, Range range);
+
+} // namespace kernlet::shader::msl

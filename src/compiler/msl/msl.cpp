@@ -1,0 +1,164 @@
+#include "compiler/msl/msl.hpp"
+
+#include "compiler/msl/diagnostics.hpp"
+#include "compiler/msl/layouts.hpp"
+#include "compiler/msl/library.hpp"
+#include "compiler/msl/wrapper.hpp"
+#include "core/text.hpp"
+
+namespace kernlet::shader::msl {
+namespace {
+
+Kernel choose_kernel(const Module& module, const std::string& entry) {
+    std::optional<Kernel> chosen;
+    for (const Kernel& kernel : find_kernels(module)) {
+        if (kernel.name == entry && chosen) {
+            throw module.tokens.error(kernel.declaration->name,
+                                      concat("there are two kernels called '", entry, "'"));
+        }
+        if (kernel.name == entry) {
+            chosen = kernel;
+        }
+    }
+    if (!chosen) {
+        throw module.tokens.source().error(0, concat("there is no kernel '", entry, "'"));
+    }
+    return *chosen;
+}
+
+/// Reads what the attributes of a kernel say about its groups.
+void read_group_limits(const Tokens& tokens, const Declaration& kernel, Constants& constants,
+                       Program& program) {
+    const Range head{kernel.range.begin, std::min(kernel.body, kernel.range.end - 1)};
+    // A cap that depends on a template's parameters is only a lost hint.
+    if (const Attribute* cap = tokens.attribute(head, "max_total_threads_per_threadgroup")) {
+        if (const auto values = constants.try_evaluate(*cap); values.size() == 1 && values[0] > 0) {
+            program.max_group_threads = values[0];
+        }
+    }
+    if (const Attribute* size = tokens.attribute(head, "required_threads_per_threadgroup")) {
+        const auto values = constants.try_evaluate(*size);
+        if (values.empty() || values.size() > 3 || std::ranges::min(values) < 1 ||
+            std::ranges::max(values) > 1024) {
+            throw tokens.source().error(size->line, "a group's size is up to three integers "
+                                                    "from 1 to 1024");
+        }
+        program.group_size = Extent{1, 1, 1};
+        std::ranges::copy(values, program.group_size->begin());
+    }
+}
+
+bool uses_simd_groups(const Selection& selection) {
+    return std::ranges::any_of(selection.calls, [](std::string_view name) {
+        return matches(name, "simd_* quad_* simdgroup_* make_filled_simdgroup_matrix") &&
+               !matches(name, "*2 *3 *4");
+    });
+}
+
+/// The macros that tell the launchers what the kernel needs.
+std::string write_facts(const Rewrite& rewrite, const Signature& signature, const Program& program,
+                        bool generated, bool global_builtins) {
+    const bool group_ids =
+        std::ranges::any_of(signature.parameters, [](const Parameter& parameter) {
+            return parameter.source == Parameter::Source::builtin &&
+                   !matches(parameter.builtin, "thread_position_in_grid *_per_grid");
+        });
+    const std::pair<std::string_view, bool> facts[] = {
+        {"CUDA", rewrite.target == Target::cuda},
+        {"CPU", rewrite.target == Target::cpu},
+        {"BARRIERS", rewrite.selection.words.contains("threadgroup_barrier")},
+        {"SIMD", uses_simd_groups(rewrite.selection)},
+        {"GROUP_IDS", group_ids || global_builtins},
+        {"WHOLE_GROUPS", generated},
+        {"NO_ALIAS", generated},
+        {"HOIST_BOUNDS", generated && !rewrite.selection.words.contains("while")},
+        {"AMBIENT_THREAD", global_builtins}};
+    std::string text;
+    for (const auto& [name, holds] : facts) {
+        text += concat("#define KERNLET_", name, ' ', holds, '\n');
+    }
+    if (program.group_size) {
+        text += concat("#define KERNLET_GROUP_SIZE ", join(*program.group_size), '\n');
+    }
+    if (program.max_group_threads != 0) {
+        text += concat("#define KERNLET_MAX_GROUP_THREADS ", program.max_group_threads, '\n');
+    }
+    return text;
+}
+
+} // namespace
+
+std::vector<std::string> entries(const Preprocessed& source) {
+    std::vector<std::string> names;
+    for (Kernel& kernel : find_kernels(Module(source))) {
+        names.push_back(std::move(kernel.name));
+    }
+    return names;
+}
+
+Program translate(const Preprocessed& source, const KernelOptions& options,
+                  const Environment& environment, const Generated* generated) {
+    Module module(source);
+    Tokens& tokens = module.tokens;
+    const Kernel kernel = choose_kernel(module, options.entry);
+    const Declaration& entry = *kernel.declaration;
+    const Declaration& definition = definition_of(module, kernel);
+
+    Program program{.language = Language::msl, .entry = kernel.name, .includes = source.includes()};
+    program.checked = options.checked && !generated;
+    Rewrite rewrite{module, tokens, module.select(entry), {}, environment.target, program.checked};
+    rewrite.for_each_token([&](std::size_t i) {
+        if (auto record = record_at(tokens, i)) {
+            rewrite.records.push_back(std::move(*record));
+        }
+    });
+
+    if (!generated) {
+        refuse_unsupported(rewrite);
+    }
+
+    const std::map<std::string, Constant> no_constants;
+    Constants constants(module, generated ? no_constants : options.constants);
+    const Signature signature = read_signature(module, definition, constants, generated);
+    program.bindings = signature.bindings;
+    read_group_limits(tokens, definition, constants, program);
+    read_group_limits(tokens, entry, constants, program);
+
+    constants.apply(rewrite.selection);
+    if (program.checked) {
+        rewrite_checked_pointers(rewrite);
+    }
+    rewrite_address_spaces(rewrite);
+    rewrite_swizzles(rewrite);
+    rewrite_dialect(rewrite);
+    const bool global_builtins = rewrite_global_builtins(rewrite);
+    if (generated) {
+        program.group_size = generated->group_size;
+    } else {
+        merge_overloads(rewrite);
+        rewrite_initializers(rewrite);
+        rewrite_conditionals(rewrite);
+        rewrite_shifts(rewrite);
+        rewrite.selection.words.insert(handwritten);
+        program.read_layouts = [records = describe_records(rewrite)](auto& bindings, auto table) {
+            read_layouts(records, bindings, table);
+        };
+    }
+    if (rewrite.target == Target::cpu && uses_simd_groups(rewrite.selection)) {
+        mark_convergence(rewrite);
+    }
+    expose_kernel(tokens, entry);
+
+    const std::uint32_t line = tokens[definition.name].line;
+    program.code =
+        concat(write_facts(rewrite, signature, program, generated, global_builtins),
+               library_before(rewrite.selection.words, environment.target), tokens.print(user_file),
+               library_after(environment.target), "#line ", line, " \"", user_file, "\"\n",
+               write_wrapper(rewrite, entry, signature, generated));
+    program.explain_failure = [source, line](std::string_view log) {
+        throw explain(source, log, line);
+    };
+    return program;
+}
+
+} // namespace kernlet::shader::msl

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "compiler/source/preprocess.hpp"
+#include "core/program.hpp"
+
+#include <string>
+#include <vector>
+
+namespace kernlet::shader::msl {
+
+/// The names of the kernel functions, `host_name` instantiations included.
+std::vector<std::string> entries(const Preprocessed& source);
+
+/// What is known of MSL that naga wrote.
+struct Generated {
+    std::vector<Binding> bindings;
+    Extent group_size{};
+};
+
+/// Rewrites the kernel `options.entry`, which is one of `entries`, to C++ for CUDA or the CPU.
+Program translate(const Preprocessed& source, const KernelOptions& options,
+                  const Environment& environment, const Generated* generated = nullptr);
+
+} // namespace kernlet::shader::msl

@@ -1,0 +1,160 @@
+#include "compiler/msl/wrapper.hpp"
+
+#include "core/text.hpp"
+
+namespace kernlet::shader::msl {
+namespace {
+
+using Source = Parameter::Source;
+
+bool is_buffer(BindingKind kind) { return kind <= BindingKind::push_constant; }
+
+std::string type_of(std::size_t parameter) { return concat("Kernel::parameter<", parameter, ">"); }
+
+/// Whether a buffer may be read as a wider type than its parameter has.
+bool casts_buffers(const Rewrite& rewrite) {
+    const Tokens& tokens = rewrite.tokens;
+    bool found = false;
+    rewrite.for_each_token([&](std::size_t i) {
+        if (!found && is_address_space(tokens, i) && tokens[i].is_any({"device", "constant"})) {
+            const std::size_t end = type_around(tokens, i).end;
+            found = tokens[end].is_any({"*", "&"}) && tokens[end + 1].is_any({")", ">"});
+        }
+    });
+    return found;
+}
+
+class Wrapper {
+  public:
+    Wrapper(const Rewrite& rewrite, const Signature& signature, bool generated)
+        : signature_(signature), generated_(generated),
+          least_alignment_(!generated && casts_buffers(rewrite) ? 16 : 1),
+          slots_(signature.bindings.size(), "ex::UnusedSlot"),
+          received_(signature.bindings.size(), "ex::Unused"), layouts_(signature.bindings.size()) {
+        for (std::size_t i = 0; i < signature.parameters.size(); ++i) {
+            arguments_.push_back(argument(i));
+            describe(i);
+        }
+        std::erase(layouts_, "");
+    }
+
+    std::string text(const Declaration& entry) const {
+        std::string text = concat(
+            "namespace ex = kernlet::execution; namespace kl = kernlet::msl::__kl; struct Entry { "
+            "using Kernel = kernlet::msl::",
+            entry.scope, "__kernel; using Slots = ex::Slots<", join(slots_),
+            ">; static KERNLET_INLINE void run(const ex::Thread& thread");
+        for (std::size_t i = 0; i < received_.size(); ++i) {
+            text += concat(", ", received_[i], " a", i);
+        }
+        text += concat(") { ", variables_, "Kernel::call(", join(arguments_), "); } ");
+        if (!generated_) {
+            text += concat("using Layouts = kl::layout_table<", join(layouts_), ">; ");
+        }
+        text += "}; KERNLET_ENTRY(Entry) ";
+        return text + (generated_ ? "\n" : "KERNLET_LAYOUT_TABLE(Entry::Layouts::make())\n");
+    }
+
+  private:
+    std::string argument(std::size_t i) {
+        const Parameter& parameter = signature_.parameters[i];
+        switch (parameter.source) {
+        case Source::binding: return bind(i);
+        case Source::builtin:
+            return concat("kl::builtin_value<", type_of(i), ">(thread.", parameter.builtin, ")");
+        case Source::binding_size: return concat("kl::size_of(a", parameter.binding, ")");
+        case Source::group_variable:
+            variables_ +=
+                concat("KERNLET_GROUP_SHARED kl::value_of<", type_of(i), "> shared", i, "; ");
+            return concat("shared", i);
+        default: return concat("kl::absent<", type_of(i), ">()");
+        }
+    }
+
+    std::string bind(std::size_t i) {
+        const Parameter& parameter = signature_.parameters[i];
+        const Binding& binding = signature_.bindings[parameter.binding];
+        std::string& slot = slots_[parameter.binding];
+        std::string& received = received_[parameter.binding];
+        if (binding.kind == BindingKind::texture || binding.kind == BindingKind::sampler) {
+            const bool texture = binding.kind == BindingKind::texture;
+            slot = texture ? "ex::TextureSlot" : "ex::SamplerSlot";
+            received = texture ? "const ex::Texture&" : "ex::Sampler";
+            return concat("kl::value_of<", type_of(i), ">(a", parameter.binding, ")");
+        }
+        received = "ex::Buffer";
+        const bool constant = generated_ ? !binding.writable : binding.kind == BindingKind::uniform;
+        const bool by_value =
+            generated_ ? has_fixed_size(binding.type.get()) : !parameter.address_taken;
+        slot = binding.kind == BindingKind::threadgroup
+                   ? "ex::GroupMemorySlot"
+                   : concat("kl::buffer_slot<", type_of(i), ", ", constant, ", ", by_value, ", ",
+                            least_alignment_, ">::type");
+        return concat("kl::target<", type_of(i), ">::at(a", parameter.binding, ", thread.fault, ",
+                      parameter.binding, ")");
+    }
+
+    static bool has_fixed_size(const Type* type) {
+        while (type && !type->members.empty()) {
+            type = type->members.back().type.get();
+        }
+        return type && (type->kind != Type::Kind::array || type->length != 0);
+    }
+
+    void describe(std::size_t i) {
+        const std::size_t position = signature_.parameters[i].binding;
+        if (position == none) {
+            return;
+        }
+        const BindingKind kind = signature_.bindings[position].kind;
+        if (is_buffer(kind) || kind == BindingKind::texture) {
+            layouts_[position] = concat(
+                is_buffer(kind) ? "kl::buffer_layout<" : "kl::texture_layout<", type_of(i), ">");
+        }
+    }
+
+    const Signature& signature_;
+    bool generated_;
+    /// A load that is not aligned to its width ends a CUDA context.
+    int least_alignment_;
+    /// These three have one entry for each binding.
+    std::vector<std::string> slots_, received_, layouts_;
+    std::vector<std::string> arguments_;
+    std::string variables_;
+};
+
+} // namespace
+
+void expose_kernel(Tokens& tokens, const Declaration& entry) {
+    std::size_t name = entry.name;
+    const std::size_t end = entry.specifiers().end;
+    if (entry.kind == Declaration::Kind::instantiation) {
+        while (tokens[name - 1].is("::") && tokens[name - 2].is_word()) {
+            name -= 2;
+        }
+        // `template R f<A>(P);` becomes `typedef R __signature(P);`, which picks the overload. The
+        // name moves behind it, so the parameters must move before it.
+        tokens.replace(entry.head, "typedef");
+        tokens.insert_before(name,
+                             concat("__signature", tokens.edited({end, entry.range.end - 1}),
+                                    "; using __kernel = __kl::kernel_function<__signature, &"));
+        tokens.erase({end, entry.range.end - 1});
+        tokens.replace(entry.range.end - 1, ">;");
+        return;
+    }
+    // Under its own name it might overload a function of the user's or of the library.
+    if (!entry.is_template()) {
+        tokens.replace(name, "__entry_point");
+    }
+    const std::string function = tokens.edited({name, end});
+    tokens.insert_after(entry.range.end - 1,
+                        concat("using __kernel = __kl::kernel_function<decltype(", function, "), &",
+                               function, ">;"));
+}
+
+std::string write_wrapper(const Rewrite& rewrite, const Declaration& entry,
+                          const Signature& signature, bool generated) {
+    return Wrapper(rewrite, signature, generated).text(entry);
+}
+
+} // namespace kernlet::shader::msl

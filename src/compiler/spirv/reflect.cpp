@@ -1,0 +1,241 @@
+#include "compiler/spirv/reflect.hpp"
+
+#include "compiler/type_builder.hpp"
+#include "core/text.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace kernlet::shader::spirv {
+namespace {
+
+/// In the order of spv::ImageFormat, as WebGPU spells them.
+constexpr std::string_view image_formats[] = {
+    "",           "rgba32float", "rgba16float",   "r32float",   "rgba8unorm",  "rgba8snorm",
+    "rg32float",  "rg16float",   "rg11b10ufloat", "r16float",   "rgba16unorm", "rgb10a2unorm",
+    "rg16unorm",  "rg8unorm",    "r16unorm",      "r8unorm",    "rgba16snorm", "rg16snorm",
+    "rg8snorm",   "r16snorm",    "r8snorm",       "rgba32sint", "rgba16sint",  "rgba8sint",
+    "r32sint",    "rg32sint",    "rg16sint",      "rg8sint",    "r16sint",     "r8sint",
+    "rgba32uint", "rgba16uint",  "rgba8uint",     "r32uint",    "rgb10a2uint", "rg32uint",
+    "rg16uint",   "rg8uint",     "r16uint",       "r8uint",     "r64uint",     "r64sint"};
+
+Scalar scalar_of(const Instruction& type) {
+    if (type.op == spv::OpTypeFloat) {
+        const auto width = type.operands[0];
+        return width == 16 ? Scalar::float16 : width == 32 ? Scalar::float32 : Scalar::float64;
+    }
+    if (type.op == spv::OpTypeInt) {
+        const auto first = static_cast<int>(type.operands[1] ? Scalar::int8 : Scalar::uint8);
+        return static_cast<Scalar>(first + std::countr_zero(type.operands[0] / 8));
+    }
+    // What is neither a number nor a bool is a buffer's address.
+    return type.op == spv::OpTypeBool ? Scalar::boolean : Scalar::uint64;
+}
+
+class Reflector {
+  public:
+    Reflector(const Module& module, Id entry)
+        : module_(module), entry_(entry), reached_(module.reached_from(entry)) {}
+
+    Reflection run() {
+        for (const Instruction& each : module_.instructions()) {
+            if (each.op == spv::OpVariable) {
+                add_variable(each);
+            }
+        }
+        result_.bindings = arrange_bindings(std::move(result_.bindings), module_.file());
+        result_.group_size = group_size();
+        return std::move(result_);
+    }
+
+  private:
+    /// A struct's member says how the matrices in it lie.
+    struct MatrixLayout {
+        std::uint32_t stride = 0;
+        bool row_major = false;
+
+        auto operator<=>(const MatrixLayout&) const = default; // NOLINT(modernize-use-nullptr)
+    };
+
+    Extent group_size() const {
+        Extent size{};
+        const auto set = [&](const std::uint32_t* values, bool are_ids) {
+            for (std::size_t axis = 0; axis < size.size(); ++axis) {
+                size[axis] = are_ids ? module_.integer(values[axis]) : values[axis];
+            }
+        };
+        // The built-in constant comes later in a module, and wins.
+        for (const Instruction& each : module_.instructions()) {
+            const Words& words = each.operands;
+            if ((each.op == spv::OpExecutionMode || each.op == spv::OpExecutionModeId) &&
+                words[0] == entry_ &&
+                (words[1] == spv::ExecutionModeLocalSize ||
+                 words[1] == spv::ExecutionModeLocalSizeId)) {
+                set(&words[2], words[1] == spv::ExecutionModeLocalSizeId);
+            } else if ((each.op == spv::OpConstantComposite ||
+                        each.op == spv::OpSpecConstantComposite) &&
+                       words.size() == 3 &&
+                       module_.decoration(each.result, spv::DecorationBuiltIn) ==
+                           spv::BuiltInWorkgroupSize) {
+                set(words.data(), true);
+            }
+        }
+        return size;
+    }
+
+    void add_variable(const Instruction& variable) {
+        const auto storage = static_cast<spv::StorageClass>(variable.operands[0]);
+        const Instruction* type =
+            &module_.definition(module_.definition(variable.type).operands[1]);
+        const bool used = reached_.contains(variable.result);
+        if (storage == spv::StorageClassWorkgroup && used) {
+            result_.group_memory += type_of(type->result, {})->size;
+        }
+        const auto index = module_.decoration(variable.result, spv::DecorationBinding);
+        if (storage != spv::StorageClassPushConstant && !index) {
+            return;
+        }
+        Binding& binding = result_.bindings.emplace_back(Binding{
+            .name = module_.name(variable.result),
+            .kind = BindingKind::sampler,
+            .group = module_.decoration(variable.result, spv::DecorationDescriptorSet).value_or(0),
+            .index = index.value_or(0),
+            .used = used});
+        while (type->op == spv::OpTypeArray || type->op == spv::OpTypeRuntimeArray) {
+            refuse(binding, "an array of bindings");
+            type = &module_.definition(type->operands[0]);
+        }
+        const bool read_only = is_read_only(variable.result, *type);
+        if (type->op == spv::OpTypeStruct) {
+            const bool is_storage = storage == spv::StorageClassStorageBuffer ||
+                                    module_.decoration(type->result, spv::DecorationBufferBlock);
+            binding.kind = is_storage                                 ? BindingKind::storage
+                           : storage == spv::StorageClassPushConstant ? BindingKind::push_constant
+                                                                      : BindingKind::uniform;
+            binding.writable = is_storage && !read_only;
+            binding.type = type_of(type->result, {});
+            unwrap_block(binding);
+        } else if (type->op == spv::OpTypeImage) {
+            describe_texture(binding, type->operands);
+            binding.writable = binding.texture.storage && !read_only;
+        } else if (type->op == spv::OpTypeSampledImage) {
+            describe_texture(binding, module_.definition(type->operands[0]).operands);
+            binding.texture.combined = true;
+        } else if (type->op != spv::OpTypeSampler) {
+            refuse(binding, "neither a buffer, a texture nor a sampler");
+        }
+    }
+
+    bool is_read_only(Id variable, const Instruction& type) const {
+        bool all_members = type.op == spv::OpTypeStruct;
+        for (std::uint32_t i = 0; all_members && i < type.operands.size(); ++i) {
+            all_members =
+                module_.decoration(type.result, spv::DecorationNonWritable, i).has_value();
+        }
+        return all_members || module_.decoration(variable, spv::DecorationNonWritable);
+    }
+
+    void describe_texture(Binding& binding, const Words& image) const {
+        const std::uint32_t dimension = image[1], arrayed = image[3], multisampled = image[4],
+                            usage = image[5], format = image[6];
+        if (dimension > spv::DimCube || multisampled || (arrayed && dimension != spv::Dim2D)) {
+            refuse(binding,
+                   "a texel buffer, a multisampled texture, or an array of cube or 1D textures");
+        }
+        using enum TextureDimension;
+        constexpr TextureDimension dimensions[] = {d1, d2, d3, cube};
+        const Scalar sample = scalar_of(module_.definition(image[0]));
+        binding.kind = BindingKind::texture;
+        binding.texture = {arrayed ? d2_array : dimensions[dimension % 4],
+                           sample == Scalar::int32    ? TextureType::Sample::sint
+                           : sample == Scalar::uint32 ? TextureType::Sample::uint
+                                                      : TextureType::Sample::floating,
+                           usage == 2};
+        if (binding.texture.storage && format != spv::ImageFormatUnknown &&
+            format < std::size(image_formats)) {
+            set_format(binding, image_formats[format], module_.file());
+        }
+    }
+
+    void refuse(const Binding& binding, std::string_view what) const {
+        if (binding.used) {
+            throw module_.error(concat("'", binding.name, "' at set ", binding.group, ", binding ",
+                                       binding.index, " is ", what,
+                                       ", which kernlet does not offer"));
+        }
+    }
+
+    TypeRef type_of(Id id, MatrixLayout layout) {
+        TypeRef& type = types_[{id, layout}];
+        return type ? type : type = make_type(module_.definition(id), layout);
+    }
+
+    /// Workgroup variables have no offsets or strides, and are taken as packed.
+    TypeRef make_type(const Instruction& type, MatrixLayout layout) {
+        const Words& words = type.operands;
+        switch (type.op) {
+        case spv::OpTypeVector:
+            return build_.vector(scalar_of(module_.definition(words[0])), words[1]);
+        case spv::OpTypeMatrix: {
+            const TypeRef column = type_of(words[0], {});
+            result_.unusual_matrices |=
+                layout.row_major || (layout.stride && layout.stride != std::bit_ceil(column->size));
+            return build_.matrix(column->scalar, words[1], column->length, layout.stride,
+                                 layout.row_major);
+        }
+        case spv::OpTypeArray:
+        case spv::OpTypeRuntimeArray: {
+            const TypeRef element = type_of(words[0], layout);
+            // Capped, so that no size overflows. No device has buffers or memory that large.
+            constexpr std::uint64_t huge = 0xFFFFFFFF;
+            const auto stride = module_.decoration(type.result, spv::DecorationArrayStride);
+            return build_.array(element,
+                                words.size() > 1 ? std::min(module_.integer(words[1]), huge) : 0,
+                                stride.value_or(std::min(element->size, huge / 4096)));
+        }
+        case spv::OpTypeStruct: return make_struct(type);
+        default: return build_.scalar(scalar_of(type));
+        }
+    }
+
+    TypeRef make_struct(const Instruction& type) {
+        std::vector<Member> members;
+        std::uint64_t end = 0;
+        for (std::uint32_t i = 0; i < type.operands.size(); ++i) {
+            const auto decoration = [&](spv::Decoration kind) {
+                return module_.decoration(type.result, kind, i);
+            };
+            const auto offset = decoration(spv::DecorationOffset);
+            const Member& member = members.emplace_back(Member{
+                module_.name(type.result, i), offset ? *offset : end,
+                type_of(type.operands[i], {decoration(spv::DecorationMatrixStride).value_or(0),
+                                           decoration(spv::DecorationRowMajor).has_value()})});
+            end = std::max(end, member.offset + member.type->size);
+        }
+        return TypeBuilder::structure(module_.name(type.result), std::move(members), end);
+    }
+
+    const Module& module_;
+    Id entry_;
+    std::set<Id> reached_;
+    TypeBuilder build_{Language::spirv};
+    std::map<std::pair<Id, MatrixLayout>, TypeRef> types_;
+    Reflection result_;
+};
+
+} // namespace
+
+std::vector<DeclaredConstant> declared_constants(const Module& module) {
+    std::vector<DeclaredConstant> result;
+    for (const Instruction& each : module.instructions()) {
+        if (const auto id = module.decoration(each.result, spv::DecorationSpecId)) {
+            result.push_back(
+                {module.name(each.result), id, scalar_of(module.definition(each.type))});
+        }
+    }
+    return result;
+}
+
+Reflection reflect(const Module& module, Id entry) { return Reflector(module, entry).run(); }
+
+} // namespace kernlet::shader::spirv

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "compiler/interface.hpp"
+#include "compiler/spirv/module.hpp"
+
+namespace kernlet::shader::spirv {
+
+std::vector<DeclaredConstant> declared_constants(const Module& module);
+
+struct Reflection {
+    std::vector<Binding> bindings;
+    Extent group_size{};
+    /// Without the padding that a driver may add.
+    std::uint64_t group_memory = 0;
+    /// Whether a buffer holds a matrix that is not laid out as in WGSL.
+    bool unusual_matrices = false;
+};
+
+/// `module` has no specialization constants left.
+Reflection reflect(const Module& module, Id entry);
+
+} // namespace kernlet::shader::spirv

@@ -1,0 +1,114 @@
+#include "compiler/spirv/tools.hpp"
+
+#include "compiler/source/source_text.hpp"
+#include "core/text.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <spirv-tools/optimizer.hpp>
+
+namespace kernlet::shader::spirv {
+namespace {
+
+constexpr std::size_t header_words = 5;
+constexpr std::uint32_t capability_word = 2U << 16 | spv::OpCapability;
+
+/// The oldest Vulkan that reads the module, from 1.1 on.
+spv_target_env vulkan_for(const Words& words) {
+    const std::uint32_t minor = (words[1] >> 8) & 0xFF;
+    return minor <= 3 ? SPV_ENV_VULKAN_1_1 : minor <= 5 ? SPV_ENV_VULKAN_1_2 : SPV_ENV_VULKAN_1_3;
+}
+
+spvtools::MessageConsumer keep_first_error(std::string& error) {
+    return
+        [&error](spv_message_level_t level, const char*, const spv_position_t&, const char* text) {
+            if (std::string_view rest = text; level <= SPV_MSG_ERROR && error.empty()) {
+                error = take_line(rest);
+                std::ranges::replace_if(error, std::not_fn(is_ascii), '_');
+            }
+        };
+}
+
+} // namespace
+
+Words words_of(std::string_view bytes, std::string_view file) {
+    Words words(std::max(bytes.size() / 4, header_words));
+    bytes.copy(reinterpret_cast<char*>(words.data()), words.size() * 4);
+    if (words[0] == __builtin_bswap32(spv::MagicNumber)) {
+        std::ranges::transform(words, words.begin(),
+                               [](auto word) { return __builtin_bswap32(word); });
+    }
+    if (words[0] != spv::MagicNumber) {
+        throw CompileError(concat(file,
+                                  ": this is not SPIR-V, which starts with the word "
+                                  "0x07230203. Pass a shader's text as a string, not as bytes."));
+    }
+    if (bytes.size() != words.size() * 4) {
+        throw CompileError(concat(file, ": the SPIR-V is cut off after ", bytes.size(), " bytes"));
+    }
+    // The validator refuses a source language that is newer than itself, such as Slang.
+    for (std::size_t at = header_words; at + 1 < words.size() && words[at] >> 16 > 0;
+         at += words[at] >> 16) {
+        if ((words[at] & spv::OpCodeMask) == spv::OpSource && words[at] >> 16 > 1) {
+            words[at + 1] = spv::SourceLanguageUnknown;
+        }
+    }
+    return words;
+}
+
+bool has_unusual_numbers(const Words& words) {
+    for (std::size_t at = header_words; at + 1 < words.size() && words[at] == capability_word;
+         at += 2) {
+        if (words[at + 1] == spv::CapabilityFloat64 || words[at + 1] == spv::CapabilityInt64 ||
+            words[at + 1] == spv::CapabilityInt16) {
+            return true;
+        }
+    }
+    return false;
+}
+
+std::optional<std::string> first_fault(const Words& words, bool scalar_layout) {
+    std::string error;
+    spvtools::SpirvTools tools(vulkan_for(words));
+    tools.SetMessageConsumer(keep_first_error(error));
+    spvtools::ValidatorOptions options;
+    options.SetScalarBlockLayout(scalar_layout);
+    if (tools.Validate(words.data(), words.size(), options)) {
+        return std::nullopt;
+    }
+    return error;
+}
+
+Words specialized(const Words& words, const std::vector<SetConstant>& constants,
+                  std::string_view file) {
+    std::unordered_map<std::uint32_t, Words> values;
+    for (const auto& [declared, number, bits] : constants) {
+        Words& value = values[declared.id.value_or(0)] = {static_cast<std::uint32_t>(bits)};
+        if (size_of(declared.scalar) == 8) {
+            value.push_back(bits >> 32);
+        }
+    }
+    std::string error;
+    spvtools::Optimizer optimizer(vulkan_for(words));
+    optimizer.SetMessageConsumer(keep_first_error(error));
+    optimizer.RegisterPass(spvtools::CreateSetSpecConstantDefaultValuePass(values))
+        .RegisterPass(spvtools::CreateFreezeSpecConstantValuePass())
+        .RegisterPass(spvtools::CreateFoldSpecConstantOpAndCompositePass());
+    spvtools::OptimizerOptions options;
+    options.set_run_validator(false);
+    Words result;
+    if (!optimizer.Run(words.data(), words.size(), &result, options)) {
+        throw CompileError(concat(file, ": cannot set the specialization constants: ", error));
+    }
+    return result;
+}
+
+std::string capability_name(std::uint32_t capability) {
+    const Words module = {spv::MagicNumber, 0x10000, 0, 1, 0, capability_word, capability};
+    std::string text;
+    spvtools::SpirvTools(SPV_ENV_UNIVERSAL_1_6)
+        .Disassemble(module, &text, SPV_BINARY_TO_TEXT_OPTION_NO_HEADER);
+    return std::string(trimmed(text.substr(text.find(' ') + 1)));
+}
+
+} // namespace kernlet::shader::spirv

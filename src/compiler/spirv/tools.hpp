@@ -1,0 +1,25 @@
+#pragma once
+
+#include "compiler/interface.hpp"
+#include "compiler/spirv/module.hpp"
+
+/// What SPIRV-Tools does for kernlet. Drivers do not validate, and crash.
+namespace kernlet::shader::spirv {
+
+/// A module's words in the host's byte order. Throws CompileError for other bytes.
+Words words_of(std::string_view bytes, std::string_view file);
+
+/// Whether a module declares 64-bit numbers or 16-bit integers.
+bool has_unusual_numbers(const Words& words);
+
+/// Why Vulkan forbids this module, in one line; nothing if it is valid.
+std::optional<std::string> first_fault(const Words& words, bool scalar_layout);
+
+/// Turns the specialization constants into plain ones, with these values or their defaults.
+Words specialized(const Words& words, const std::vector<SetConstant>& constants,
+                  std::string_view file);
+
+/// As the specification spells it.
+std::string capability_name(std::uint32_t capability);
+
+} // namespace kernlet::shader::spirv

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/program.hpp"
+
+namespace kernlet::shader {
+
+/// Reads, checks and translates one entry point. Throws CompileError. Thread-safe.
+Program translate(const Source& source, const KernelOptions& options,
+                  const Environment& environment);
+
+} // namespace kernlet::shader

@@ -1,0 +1,2 @@
+kernlet_layer(core)
+target_include_directories(kernlet_core PUBLIC "${PROJECT_SOURCE_DIR}/include")

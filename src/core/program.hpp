@@ -1,0 +1,60 @@
+#pragma once
+
+#include "core/reflection.hpp"
+
+#include <kernlet/limits.hpp>
+#include <kernlet/source.hpp>
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kernlet::shader {
+
+/// The form of code that a back end compiles.
+enum class Target : std::uint8_t { spirv, cuda, cpu };
+
+/// The device that a shader is translated for.
+struct Environment {
+    Target target = Target::spirv;
+    /// Its id, for errors.
+    std::string device;
+    Features features;
+    Limits limits;
+    /// The newest SPIR-V that it reads, as in a module's header: 0x00010300 is 1.3.
+    std::uint32_t spirv_version = 0;
+};
+
+/// One entry point, ready for a back end. `entry` and `code` decide all that it does, so with the
+/// compiler's identity they are the key of the kernel cache.
+struct Program {
+    /// The language that the user wrote.
+    Language language = Language::wgsl;
+    std::string entry;
+    /// Every declared binding, in positional order.
+    std::vector<Binding> bindings;
+    /// Empty where the source leaves it to the launch.
+    std::optional<Extent> group_size;
+    /// The source's own cap on the threads in a group; 0 for none.
+    std::uint64_t max_group_threads = 0;
+    /// Whether `code` tests its indices and reports to Launch::fault.
+    bool checked = false;
+
+    /// A SPIR-V module with its constants set, or one C++ translation unit.
+    std::string code;
+    /// The text of each included file, by path: enough for Source::includes to stand in for them.
+    std::map<std::string, std::string> includes;
+
+    /// C++ targets: completes `bindings` from the constant table that the compiler worked out
+    /// (Pipeline::layout_table). Empty if they are complete already.
+    std::function<void(std::vector<Binding>&, std::span<const std::uint64_t>)> read_layouts;
+    /// C++ targets: throws the CompileError for a compiler's log, in terms of the user's source.
+    std::function<void(std::string_view log)> explain_failure;
+};
+
+} // namespace kernlet::shader

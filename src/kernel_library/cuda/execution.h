@@ -1,0 +1,160 @@
+// What the library needs from an NVIDIA GPU: barriers, lane exchanges and atomics.
+// cpu/execution.h has the same interface, and describes it.
+
+#define KERNLET_INLINE __forceinline__
+#define KERNLET_GROUP_SHARED __shared__
+#define KERNLET_CONSTANT __device__
+#define KERNLET_EXPORT extern "C" __device__
+#define KERNLET_OFFSETOF(Type, ...) ((unsigned long)__INTADDR__(&((Type*)0)->__VA_ARGS__))
+
+namespace kernlet::execution {
+
+constexpr u32 all_lanes = 0xffffffff;
+
+KERNLET_INLINE u32 lowest_bit(u32 mask) { return __ffs(mask) - 1; }
+
+#ifdef KERNLET_GRID_LOOP
+/// A barrier that threads may reach from different places. Says whether any of them was `busy`.
+KERNLET_INLINE bool counting_barrier(bool busy) {
+    u32 any;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; barrier.red.or.pred p, 0, p;"
+                 "selp.u32 %0, 1, 0, p; }"
+                 : "=r"(any)
+                 : "r"(u32(busy))
+                 : "memory");
+    return any;
+}
+KERNLET_INLINE void group_barrier() { counting_barrier(true); }
+#else
+KERNLET_INLINE void group_barrier() { __syncthreads(); }
+#endif
+
+KERNLET_INLINE void fence() { __threadfence(); }
+/// In cuda/launch.h.
+KERNLET_INLINE Thread current_thread();
+
+KERNLET_INLINE u32 lane() {
+    u32 index;
+    asm("mov.u32 %0, %%laneid;" : "=r"(index));
+    return index;
+}
+
+KERNLET_INLINE void lane_barrier() { __syncwarp(__activemask()); }
+template <class Action> KERNLET_INLINE void in_lockstep(Action action) {
+    lane_barrier();
+    action();
+    lane_barrier();
+}
+KERNLET_INLINE u32 ballot(bool vote) { return __ballot_sync(__activemask(), vote); }
+
+template <class T> KERNLET_INLINE T shuffle_among(u32 mask, T value, u32 source) {
+    u32 words[(sizeof(T) + 3) / 4] = {};
+    memcpy(words, &value, sizeof(T));
+#pragma unroll
+    for (u32& word : words) {
+        word = __shfl_sync(mask, word, source);
+    }
+    memcpy(&value, words, sizeof(T));
+    return value;
+}
+
+template <class T> KERNLET_INLINE T shuffle(T value, u32 source) {
+    return shuffle_among(__activemask(), value, source);
+}
+
+/// Combines `total` with the values of the lanes in `wanted`, one by one: for a partial warp.
+template <class Op, class T> KERNLET_INLINE T gather(u32 active, u32 wanted, T value, T total) {
+#pragma unroll 1
+    for (u32 rest = active; rest != 0; rest &= rest - 1) {
+        const T other = shuffle_among(active, value, lowest_bit(rest));
+        if (wanted >> lowest_bit(rest) & 1) {
+            total = Op::apply(total, other);
+        }
+    }
+    return total;
+}
+
+template <u32 width> KERNLET_INLINE u32 own_run() {
+    return all_lanes >> (32 - width) << (lane() / width * width);
+}
+
+template <class Op, u32 width, class T> KERNLET_INLINE T reduce(T value) {
+    const u32 active = __activemask();
+    if (active != all_lanes) {
+        const u32 members = active & own_run<width>();
+        const T first = shuffle_among(active, value, lowest_bit(members));
+        return gather<Op>(active, members & (members - 1), value, first);
+    }
+#pragma unroll
+    for (u32 distance = width / 2; distance != 0; distance /= 2) {
+        value = Op::apply(value, shuffle_among(all_lanes, value, lane() ^ distance));
+    }
+    return value;
+}
+
+template <class Op, u32 width, class T> KERNLET_INLINE T scan(T value, T identity) {
+    const u32 active = __activemask();
+    if (active != all_lanes) {
+        return gather<Op>(active, own_run<width>() & ((1u << lane()) - 1), value, identity);
+    }
+#pragma unroll
+    for (u32 distance = 1; distance < width; distance *= 2) {
+        const T before = shuffle_among(all_lanes, value, lane() - distance);
+        if (lane() % width >= distance) {
+            value = Op::apply(before, value);
+        }
+    }
+    const T before = shuffle_among(all_lanes, value, lane() - 1);
+    return lane() % width == 0 ? identity : before;
+}
+
+/// The type of the same size and sign that CUDA's atomic functions take.
+template <class T> struct Native { using Type = T; };
+template <> struct Native<long> { using Type = long long; };
+template <> struct Native<unsigned long> { using Type = u64; };
+template <u32 size> struct Word { using Type = u32; };
+template <> struct Word<8> { using Type = u64; };
+
+template <class T> KERNLET_INLINE T atomic_load(const T* at) { return *(const volatile T*)at; }
+template <class T> KERNLET_INLINE void atomic_store(T* at, T value) { *(volatile T*)at = value; }
+template <class T> KERNLET_INLINE T atomic_compare_swap(T* at, T expected, T value) {
+    using Bits = typename Word<sizeof(T)>::Type;
+    return T(atomicCAS((Bits*)at, Bits(expected), Bits(value)));
+}
+
+#define KERNLET_ATOMIC(name, function, ...)                                                        \
+    template <class T> KERNLET_INLINE T atomic_##name(T* at, T value) {                            \
+        using Operand = typename __VA_ARGS__::Type;                                                \
+        return T(function((Operand*)at, Operand(value)));                                          \
+    }
+KERNLET_ATOMIC(swap, atomicExch, Word<sizeof(T)>)
+KERNLET_ATOMIC(add, atomicAdd, Word<sizeof(T)>)
+KERNLET_ATOMIC(and, atomicAnd, Word<sizeof(T)>)
+KERNLET_ATOMIC(or, atomicOr, Word<sizeof(T)>)
+KERNLET_ATOMIC(xor, atomicXor, Word<sizeof(T)>)
+KERNLET_ATOMIC(min, atomicMin, Native<T>)
+KERNLET_ATOMIC(max, atomicMax, Native<T>)
+#undef KERNLET_ATOMIC
+
+KERNLET_INLINE float atomic_add(float* at, float value) { return atomicAdd(at, value); }
+
+// There are no atomics on bytes, but a bool is one bit of the word that holds it.
+KERNLET_INLINE bool atomic_swap(bool* at, bool value) {
+    u32* const word = (u32*)(at - u64(at) % 4);
+    const u32 bit = 1u << u64(at) % 4 * 8;
+    return (value ? atomicOr(word, bit) : atomicAnd(word, ~bit)) & bit;
+}
+KERNLET_INLINE bool atomic_compare_swap(bool* at, bool expected, bool value) {
+    return expected == value ? atomic_load(at) : atomic_swap(at, value);
+}
+
+__noinline__ inline void report_fault(Fault* fault, u64 binding, long long index, u64 length) {
+    // The record is across the bus, where an atomic from every thread would take seconds.
+    if (atomic_load(&fault->binding) == 0 &&
+        atomic_compare_swap(&fault->binding, u64(0), binding) == 0) {
+        fault->index = index;
+        fault->length = length;
+    }
+}
+
+} // namespace kernlet::execution

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace kernlet::platform {
+
+struct Unmap {
+    std::size_t size;
+    void operator()(std::byte* pages) const;
+};
+/// Fresh pages, which take up memory only once they are touched.
+using Pages = std::unique_ptr<std::byte, Unmap>;
+
+enum class PageUse : std::uint8_t { buffers, stacks };
+
+/// Null if the system has none to give.
+Pages map_pages(std::size_t size, PageUse use);
+std::size_t page_size();
+/// Makes a touch of this page a fault, where the system can do so without a mapping of its own.
+void guard_page(void* page);
+
+} // namespace kernlet::platform

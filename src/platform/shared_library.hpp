@@ -1,0 +1,35 @@
+#pragma once
+
+#include "core/text.hpp"
+
+#include <kernlet/error.hpp>
+
+#include <filesystem>
+#include <string_view>
+#include <vector>
+
+namespace kernlet::platform {
+
+/// Null if it cannot be opened; `library_error` then says why.
+void* open_library(const std::filesystem::path& path);
+/// Loads a shared object from memory, so that no folder need allow execution. Throws DeviceError.
+void* load_library(std::string_view image);
+void close_library(void* library);
+/// Null if the library lacks it.
+void* find_symbol(void* library, const char* name);
+/// Why the calling thread's last call of the above gave null.
+std::string library_error();
+
+/// Sets `function` to the symbol `name`, or throws DeviceError.
+template <class Function> void load_symbol(void* library, const char* name, Function*& function) {
+    function = reinterpret_cast<Function*>(find_symbol(library, name));
+    if (!function) {
+        throw DeviceError(concat(library_error(), ". Install a newer version of that library."));
+    }
+}
+
+std::vector<std::filesystem::path> loaded_libraries();
+/// The path by which this program was started: still inside a virtual environment, if it was.
+std::filesystem::path program_path();
+
+} // namespace kernlet::platform

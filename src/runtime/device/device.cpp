@@ -1,0 +1,135 @@
+#include "core/text.hpp"
+#include "runtime/device/device_state.hpp"
+#include "runtime/device/process.hpp"
+#include "runtime/device/registry.hpp"
+#include "runtime/kernel/kernel_state.hpp"
+#include "runtime/memory/host_pool.hpp"
+#include "runtime/memory/transfer.hpp"
+#include "runtime/queue/graph_state.hpp"
+#include "runtime/queue/profile_state.hpp"
+
+#include <kernlet/device.hpp>
+
+#include <cstring>
+
+namespace kernlet {
+namespace {
+
+using runtime::Storage;
+
+std::size_t bytes_of(const Shape& shape, const DType& dtype) {
+    std::size_t size = 0;
+    if (__builtin_mul_overflow(shape.count(), dtype.size(), &size)) {
+        throw OutOfMemoryError(
+            concat(dtype.str(), " of shape ", shape.str(), " takes more than 2^64 bytes."));
+    }
+    return size;
+}
+
+void require_size(std::size_t size, const Shape& shape, const DType& dtype) {
+    if (size != bytes_of(shape, dtype)) {
+        throw ArgumentError(concat(dtype.str(), " of shape ", shape.str(), " takes ",
+                                   bytes_of(shape, dtype), " bytes, but the data has ", size, "."));
+    }
+}
+
+void require_cuda(const runtime::DeviceState& device) {
+    if (device.info.addresses != backend::AddressKind::cuda) {
+        throw ArgumentError(concat(device.id, " cannot use CUDA's memory or streams.\n",
+                                   "Use a cuda device, or copy the data through the host."));
+    }
+}
+
+} // namespace
+
+Device::Device(std::string_view id) : state_(runtime::open_device(id)) {}
+
+const std::string& Device::id() const { return state_->id; }
+const std::string& Device::name() const { return state_->info.name; }
+std::string_view Device::backend() const {
+    return std::string_view(id()).substr(0, id().find(':'));
+}
+const Features& Device::features() const { return state_->info.environment.features; }
+const Limits& Device::limits() const { return state_->info.environment.limits; }
+const std::string& Device::warning() const { return state_->info.warning; }
+
+void Device::wait() const {
+    state_->queue.check();
+    state_->wait(state_->queue.last());
+}
+
+MemoryUse Device::memory() const {
+    runtime::process::check();
+    state_->queue.collect();
+    return state_->memory();
+}
+
+void Device::trim() const {
+    state_->trim();
+    runtime::host_pool::trim();
+}
+
+Buffer Device::empty(const Shape& shape, const DType& dtype) const {
+    return {Storage::scratch(state_, bytes_of(shape, dtype)), 0, shape, dtype};
+}
+
+Buffer Device::zeros(const Shape& shape, const DType& dtype) const {
+    return {runtime::zeroed(state_, bytes_of(shape, dtype)), 0, shape, dtype};
+}
+
+Buffer Device::shared(const Shape& shape, const DType& dtype) const {
+    const std::size_t size = bytes_of(shape, dtype);
+    auto storage = Storage::allocate(state_, size, backend::MemoryKind::shared,
+                                     runtime::MemoryPool::FirstUse::host);
+    std::memset(storage->host, 0, size);
+    return {std::move(storage), 0, shape, dtype};
+}
+
+Buffer Device::array(std::span<const std::byte> bytes, const Shape& shape,
+                     const DType& dtype) const {
+    require_size(bytes.size(), shape, dtype);
+    return {runtime::uploaded(state_, bytes), 0, shape, dtype};
+}
+
+Buffer Device::wrap(std::span<std::byte> bytes, const Shape& shape, const DType& dtype,
+                    std::shared_ptr<void> owner) const {
+    require_size(bytes.size(), shape, dtype);
+    return {Storage::wrap(state_, bytes, std::move(owner)), 0, shape, dtype};
+}
+
+Kernel Device::kernel(const Source& source, const KernelOptions& options) const {
+    return Kernel(std::make_shared<runtime::KernelState>(state_, source, options));
+}
+
+bool Device::recording() const { return runtime::GraphState::recording_on(*state_) != nullptr; }
+
+Graph Device::record() const { return Graph(std::make_shared<runtime::GraphState>(state_)); }
+
+Profile Device::profile() const { return Profile(std::make_shared<runtime::ProfileState>(state_)); }
+
+Interop Device::interop() const {
+    return {state_->info.addresses == backend::AddressKind::cuda, state_->info.interop_index};
+}
+
+Buffer Device::import_cuda(std::uintptr_t address, const Shape& shape, const DType& dtype,
+                           std::shared_ptr<void> owner) const {
+    require_cuda(*state_);
+    return {Storage::import_device(state_, address, bytes_of(shape, dtype), std::move(owner)), 0,
+            shape, dtype};
+}
+
+void Device::follow_stream(std::uintptr_t stream) const {
+    require_cuda(*state_);
+    runtime::Queue::Turn(state_->queue).add([&](backend::Backend& backend) {
+        backend.follow(stream);
+    });
+}
+
+void Device::lead_stream(std::uintptr_t stream) const {
+    require_cuda(*state_);
+    runtime::Queue::Turn(state_->queue).add([&](backend::Backend& backend) {
+        backend.lead(stream);
+    });
+}
+
+} // namespace kernlet

@@ -1,0 +1,120 @@
+#include "runtime/device/device_state.hpp"
+
+#include "core/text.hpp"
+#include "runtime/memory/storage.hpp"
+#include "runtime/queue/graph_state.hpp"
+#include "runtime/queue/profile_state.hpp"
+
+#include <cstring>
+
+namespace kernlet::runtime {
+namespace {
+
+std::byte* mirror_copy(const Mirror& mirror) {
+    const backend::Range& range = mirror.storage->range;
+    return range.memory->host + range.offset + mirror.offset;
+}
+
+} // namespace
+
+DeviceState::DeviceState(std::string device_id, std::unique_ptr<backend::Backend> opened)
+    : id(std::move(device_id)), backend(std::move(opened)), info(backend->info()),
+      queue(*backend, id), device_pool(*backend, backend::MemoryKind::device, queue),
+      shared_pool(*backend, backend::MemoryKind::shared, queue), quarantine(queue),
+      faults(queue, shared_pool), completion_thread(queue) {}
+
+DeviceState::~DeviceState() {
+    finish(Clock::now() + patience_at_exit);
+    completion_thread.stop();
+}
+
+void DeviceState::finish(Clock::time_point deadline) {
+    const Tick last = queue.last();
+    try {
+        while (!queue.reached(last) && !queue.lost() && Clock::now() < deadline) {
+            queue.flush(last);
+            queue.sleep(std::chrono::milliseconds(50));
+        }
+    } catch (const Error&) { // NOLINT(bugprone-empty-catch): nobody is left to tell
+    }
+}
+
+Tick DeviceState::run(Work& work) {
+    if (GraphState* graph = GraphState::recording_on(*this)) [[unlikely]] {
+        graph->append(work);
+        return 0;
+    }
+    return run_now(work);
+}
+
+Tick DeviceState::run_now(Work& work) {
+    for (const Mirror& mirror : work.mirrors) {
+        queue.wait(mirror.storage->busy_until());
+        std::memcpy(mirror_copy(mirror), mirror.storage->host + mirror.offset, mirror.size);
+    }
+    const Tick tick = enqueue(work);
+    if (!info.eager) {
+        completion_thread.work_added();
+    }
+    for (const Mirror& mirror : work.mirrors) {
+        if (mirror.written) {
+            queue.wait(tick);
+            std::memcpy(mirror.storage->host + mirror.offset, mirror_copy(mirror), mirror.size);
+        }
+    }
+    return tick;
+}
+
+Tick DeviceState::enqueue(const Work& work) {
+    Queue::Turn turn(queue);
+    // First, since a step may fail after an earlier one was queued.
+    for (Tracked* used : work.uses) {
+        used->last_use.store(turn.tick(), std::memory_order_release);
+    }
+    if (work.graph && !profile) {
+        turn.add([&](backend::Backend& target) { target.run(*work.graph); });
+        return turn.tick();
+    }
+    for (const Step& step : work.graph ? work.replayed : std::span(work.steps)) {
+        if (profile) [[unlikely]] {
+            profile->start(turn, step.name);
+        }
+        turn.add([&](backend::Backend& target) {
+            std::visit([&](const auto& command) { target.run(command); }, step.command);
+        });
+        if (profile) [[unlikely]] {
+            profile->finish(turn);
+        }
+    }
+    return turn.tick();
+}
+
+void DeviceState::wait(Tick tick, Clock::time_point deadline) {
+    refuse_while_recording("wait");
+    if (!queue.wait(tick, deadline)) {
+        throw TimeoutError(concat("The work on ", id, " did not finish in time. It goes on."));
+    }
+    faults.raise();
+}
+
+void DeviceState::refuse_while_recording(std::string_view action) const {
+    if (GraphState::recording_on(*this)) [[unlikely]] {
+        throw ArgumentError(concat("Cannot ", action, " while recording a graph: nothing runs ",
+                                   "until it is replayed.\nDo that before or after recording."));
+    }
+}
+
+MemoryUse DeviceState::memory() const {
+    const MemoryUse device = device_pool.use();
+    const MemoryUse shared = shared_pool.use();
+    return {device.in_use + shared.in_use + texture_bytes, device.cached + shared.cached};
+}
+
+void DeviceState::trim() {
+    queue.wait(queue.last());
+    quarantine.release_all();
+    device_pool.trim();
+    shared_pool.trim();
+}
+
+} // namespace kernlet::runtime

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "runtime/kernel/faults.hpp"
+#include "runtime/memory/memory_pool.hpp"
+#include "runtime/memory/quarantine.hpp"
+#include "runtime/queue/completion_thread.hpp"
+#include "runtime/queue/queue.hpp"
+#include "runtime/queue/work.hpp"
+
+#include <memory>
+#include <string>
+
+namespace kernlet::runtime {
+
+class ProfileState;
+
+/// Bounded, so that a process whose kernel never ends can still exit.
+inline constexpr std::chrono::seconds patience_at_exit{5};
+
+/// An open back end, and all that the runtime keeps for it.
+class DeviceState {
+  public:
+    DeviceState(std::string device_id, std::unique_ptr<backend::Backend> opened);
+    ~DeviceState();
+
+    /// Queues `work`, or records it if this thread is recording. Returns its batch.
+    Tick run(Work& work);
+    /// Queues `work` even while this thread is recording.
+    Tick run_now(Work& work);
+    /// A user's wait: also raises what checked kernels have reported.
+    void wait(Tick tick, Clock::time_point deadline = Clock::time_point::max());
+    /// Throws an ArgumentError that names `action` if this thread is recording on this device.
+    void refuse_while_recording(std::string_view action) const;
+
+    MemoryUse memory() const;
+    void trim();
+    /// Lets the work queued so far finish. It calls no hook and throws nothing.
+    void finish(Clock::time_point deadline);
+
+    const std::string id;
+    const std::unique_ptr<backend::Backend> backend;
+    const backend::Info& info;
+    Queue queue;
+    MemoryPool device_pool;
+    MemoryPool shared_pool;
+    Quarantine quarantine;
+    Faults faults;
+    CompletionThread completion_thread;
+    /// Held by textures, which come from no pool.
+    std::atomic<std::uint64_t> texture_bytes{0};
+    /// Read and written during a Queue::Turn.
+    ProfileState* profile = nullptr;
+
+  private:
+    Tick enqueue(const Work& work);
+};
+
+} // namespace kernlet::runtime

@@ -1,0 +1,46 @@
+#include "runtime/device/process.hpp"
+#include "platform/process.hpp"
+
+#include <kernlet/error.hpp>
+#include <kernlet/wait_hooks.hpp>
+
+namespace kernlet {
+namespace {
+WaitHooks hooks;
+}
+
+void set_wait_hooks(const WaitHooks& new_hooks) { hooks = new_hooks; }
+
+namespace runtime::process {
+
+std::atomic<Phase> phase{Phase::running};
+
+void watch_for_fork() {
+    [[maybe_unused]] static const bool registered =
+        platform::in_forked_children([] { phase = Phase::forked; });
+}
+
+void throw_abandoned() {
+    if (phase == Phase::exiting) {
+        throw DeviceError("The process is exiting, and its devices are closed.");
+    }
+    throw DeviceError("Devices cannot be used in a process forked after one was opened.\n"
+                      "Start workers with spawn: multiprocessing.get_context(\"spawn\").");
+}
+
+Blocking::Blocking() : paused_(hooks.pause && hooks.pause()) {}
+
+Blocking::~Blocking() {
+    if (paused_) {
+        hooks.resume();
+    }
+}
+
+void Blocking::poll() const {
+    if (hooks.poll) {
+        hooks.poll();
+    }
+}
+
+} // namespace runtime::process
+} // namespace kernlet

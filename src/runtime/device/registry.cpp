@@ -1,0 +1,209 @@
+#include "runtime/device/registry.hpp"
+
+#include "core/exit_delay.hpp"
+#include "core/text.hpp"
+#include "platform/threads.hpp"
+#include "runtime/device/device_state.hpp"
+#include "runtime/device/process.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <thread>
+
+namespace kernlet {
+namespace runtime {
+namespace {
+
+struct Candidate {
+    std::string id;
+    const backend::Driver* driver;
+    std::size_t index;
+    bool software;
+};
+
+/// What one back end offers here.
+struct Offer {
+    std::vector<Candidate> devices;
+    std::string why_none;
+};
+
+class Registry {
+  public:
+    /// Runs `call(registry)` under its lock.
+    template <class Call> static auto with(Call&& call) {
+        process::check();
+        process::watch_for_fork();
+        const process::Blocking blocking;
+        const ExitDelay delay;
+        const std::lock_guard lock(instance().mutex_);
+        return call(instance());
+    }
+
+    const Offer& offer(const backend::Driver& driver) {
+        const auto [found, added] = offers_.try_emplace(&driver);
+        Offer& offer = found->second;
+        if (added) {
+            try {
+                for (const backend::Adapter& adapter : driver.adapters()) {
+                    const std::size_t index = offer.devices.size();
+                    const std::string name = driver.name;
+                    offer.devices.push_back({name == "cpu" ? name : concat(name, ":", index),
+                                             &driver, index, adapter.software});
+                }
+            } catch (const Error& error) {
+                offer.why_none = error.what();
+            }
+        }
+        return offer;
+    }
+
+    /// Drivers that only imitate a GPU come last, after `cpu`.
+    std::vector<Candidate> ranked() {
+        std::vector<Candidate> all;
+        for (const backend::Driver& driver : backend::drivers()) {
+            std::ranges::copy(offer(driver).devices, std::back_inserter(all));
+        }
+        std::stable_partition(all.begin(), all.end(), is_native);
+        return all;
+    }
+
+    std::vector<std::string> ids() {
+        std::vector<std::string> result;
+        for (const Candidate& candidate : ranked()) {
+            result.push_back(candidate.id);
+        }
+        return result;
+    }
+
+    std::shared_ptr<DeviceState> open(std::string_view id) {
+        const Candidate chosen = id.empty() ? best() : named(id);
+        if (!open_.contains(chosen.id)) {
+            open_.emplace(chosen.id, std::make_shared<DeviceState>(
+                                         chosen.id, chosen.driver->open(chosen.index)));
+            // Again for each device, so that it runs before that driver's own exit handlers.
+            std::atexit(close_all);
+        }
+        return open_.at(chosen.id);
+    }
+
+    /// At exit: lets compiles and queued work end, and returns the open devices.
+    static std::vector<std::shared_ptr<DeviceState>> settle() {
+        static const auto deadline = Clock::now() + patience_at_exit;
+        while (ExitDelay::any() && Clock::now() < deadline) {
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        }
+        std::vector<std::shared_ptr<DeviceState>> devices;
+        const std::lock_guard lock(instance().mutex_);
+        for (const auto& [id, device] : instance().open_) {
+            device->finish(deadline);
+            devices.push_back(device);
+        }
+        return devices;
+    }
+
+  private:
+    static Registry& instance() {
+        static Registry& registry = *new Registry; // Handles may outlive static objects.
+        return registry;
+    }
+
+    static bool is_native(const Candidate& candidate) {
+        return !candidate.software || candidate.id == "cpu";
+    }
+
+    static void close_all() {
+        if (!process::abandoned()) {
+            for (const auto& device : settle()) {
+                device->completion_thread.stop();
+            }
+            process::phase = process::Phase::exiting;
+        }
+    }
+
+    // Loads no driver past the first that has a good device.
+    Candidate best() {
+        std::string reasons;
+        for (const backend::Driver& driver : backend::drivers()) {
+            const Offer& found = offer(driver);
+            if (!found.devices.empty() && is_native(found.devices.front())) {
+                return found.devices.front();
+            }
+            reasons += concat("\n", driver.name, ": ", found.why_none);
+        }
+        const std::vector<Candidate> all = ranked();
+        if (all.empty()) {
+            throw DeviceError("No device works here." + reasons);
+        }
+        return all.front();
+    }
+
+    Candidate named(std::string_view id) {
+        const std::string_view name = id.substr(0, id.find(':'));
+        for (const backend::Driver& driver : backend::drivers()) {
+            if (name != driver.name) {
+                continue;
+            }
+            const Offer& found = offer(driver);
+            if (found.devices.empty()) {
+                throw DeviceError(concat("There is no device '", id, "' here. ", found.why_none));
+            }
+            for (const Candidate& candidate : found.devices) {
+                if (id == name || id == concat(name, ":", candidate.index)) {
+                    return candidate;
+                }
+            }
+        }
+        throw DeviceError(
+            concat("There is no device '", id, "'. The devices here are: ", join(ids()), "."));
+    }
+
+    std::mutex mutex_;
+    std::map<const backend::Driver*, Offer> offers_;
+    std::map<std::string, std::shared_ptr<DeviceState>> open_;
+};
+
+// A static object that a compiler or driver makes after its device was opened is destroyed before
+// `close_all` runs. Only the main thread's thread-local objects go earlier than all of those.
+[[gnu::constructor]] void settle_first_at_exit() {
+    struct Hook {
+        ~Hook() {
+            if (platform::is_main_thread() && !process::abandoned()) {
+                Registry::settle();
+            }
+        }
+    };
+    thread_local const Hook hook;
+}
+
+} // namespace
+
+std::shared_ptr<DeviceState> open_device(std::string_view id) {
+    if (const char* chosen = std::getenv("KERNLET_DEVICE"); id.empty() && chosen) {
+        id = chosen;
+    }
+    return Registry::with([&](Registry& registry) { return registry.open(id); });
+}
+
+} // namespace runtime
+
+using runtime::Registry;
+
+std::vector<std::string> devices() {
+    return Registry::with([](Registry& registry) { return registry.ids(); });
+}
+
+std::map<std::string, std::string> missing_backends() {
+    return Registry::with([](Registry& registry) {
+        std::map<std::string, std::string> missing;
+        for (const backend::Driver& driver : backend::drivers()) {
+            if (const runtime::Offer& offer = registry.offer(driver); offer.devices.empty()) {
+                missing.emplace(driver.name, offer.why_none);
+            }
+        }
+        return missing;
+    });
+}
+
+} // namespace kernlet

@@ -1,0 +1,95 @@
+#include "runtime/kernel/grid.hpp"
+
+#include "runtime/device/device_state.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace kernlet::runtime {
+namespace {
+
+constexpr std::string_view axes = "xyz";
+// Thread ids are 32-bit in every language.
+constexpr std::uint64_t max_threads = std::uint64_t{1} << 32;
+
+/// A group of up to 256 threads that covers `threads` with little waste, and whose rows are whole
+/// SIMD groups where the grid is wide enough.
+Extent pick_group_size(const Grid::Counts& threads, std::uint64_t most, const Limits& limits) {
+    const std::uint64_t budget = std::bit_floor(std::min<std::uint64_t>(most, 256));
+    const auto fit = [&](std::size_t axis, std::uint64_t room) {
+        return std::clamp<std::uint64_t>(threads[axis], 1,
+                                         std::min(room, limits.max_group_size[axis]));
+    };
+    const std::uint64_t row = fit(0, std::min<std::uint64_t>(budget, 32));
+    const std::uint64_t y = std::bit_floor(fit(1, budget / row));
+    const std::uint64_t z = std::bit_floor(fit(2, budget / row / y));
+    return {fit(0, budget / y / z), y, z};
+}
+
+Extent group_size_of(const KernelState& kernel, const Grid& grid) {
+    const Limits& limits = kernel.device->info.environment.limits;
+    if (kernel.group_size) {
+        if (grid.group_shape &&
+            !(kernel.is_msl() &&
+              std::ranges::equal(*grid.group_shape, *kernel.group_size,
+                                 [](auto a, auto b) { return std::cmp_equal(a, b); }))) {
+            kernel.fail("the source fixes the group size at (", join(*kernel.group_size),
+                        "), so a launch cannot set it.\nLeave group_size out.");
+        }
+        return *kernel.group_size;
+    }
+    if (!grid.group_shape) {
+        if (grid.counts_groups) {
+            kernel.fail(
+                "MSL leaves the size of a group to the launch.\nPass group_size with groups.");
+        }
+        return pick_group_size(grid.counts, kernel.max_group_threads, limits);
+    }
+    Extent size{};
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+        size[axis] = (*grid.group_shape)[axis];
+        if (size[axis] == 0 || size[axis] > limits.max_group_size[axis]) {
+            kernel.fail("group_size on ", axes[axis], " must be from 1 to ",
+                        limits.max_group_size[axis], " (max_group_size of ", kernel.device->id,
+                        "), but it is ", (*grid.group_shape)[axis], ".");
+        }
+    }
+    if (size[0] * size[1] * size[2] > kernel.max_group_threads) {
+        kernel.fail("group_size (", join(size), ") has ", size[0] * size[1] * size[2],
+                    " threads, but this kernel's max_group_size is ", kernel.max_group_threads,
+                    ".\nUse smaller groups.");
+    }
+    return size;
+}
+
+} // namespace
+
+void lay_out_grid(const KernelState& kernel, const Grid& grid, backend::Launch& launch) {
+    const std::string_view unit = grid.counts_groups ? "groups" : "threads";
+    for (const std::int64_t count : grid.counts) {
+        if (count < 0) {
+            kernel.fail(unit, " cannot be negative, but it is (", join(grid.counts), ").");
+        }
+    }
+    launch.group_size = group_size_of(kernel, grid);
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+        const std::uint64_t count = grid.counts[axis];
+        const std::uint64_t size = launch.group_size[axis];
+        const std::uint64_t groups =
+            grid.counts_groups || size == 1 ? count : (count + size - 1) / size;
+        if (count > max_threads || groups * size > max_threads) {
+            kernel.fail(count, " ", unit, " on ", axes[axis], " are over the limit of ",
+                        max_threads, " threads on an axis.\nSpread them over several axes.");
+        }
+        if (groups > kernel.pipeline->max_groups[axis]) {
+            kernel.fail("the launch has ", groups, " groups on ", axes[axis],
+                        ", but max_groups is ", kernel.pipeline->max_groups[axis], " on ",
+                        kernel.device->id,
+                        ".\nUse larger groups, or spread them over several axes.");
+        }
+        launch.groups[axis] = groups;
+        launch.threads[axis] = kernel.is_msl() && !grid.counts_groups ? count : groups * size;
+    }
+}
+
+} // namespace kernlet::runtime

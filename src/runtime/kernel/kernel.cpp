@@ -1,0 +1,128 @@
+#include "compiler/translate.hpp"
+#include "core/exit_delay.hpp"
+#include "runtime/device/device_state.hpp"
+#include "runtime/device/process.hpp"
+#include "runtime/kernel/kernel_cache.hpp"
+#include "runtime/kernel/kernel_state.hpp"
+#include "runtime/kernel/layout.hpp"
+#include "runtime/texture/texture_state.hpp"
+
+#include <kernlet/device.hpp>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace kernlet {
+namespace runtime {
+namespace {
+
+using shader::BindingKind;
+
+Binding describe(const shader::Binding& declared, bool is_msl) {
+    // In the order of BindingKind.
+    constexpr std::array<std::string_view, 6> kinds{"storage", "uniform", "push_constant",
+                                                    "texture", "sampler", "threadgroup"};
+    Binding binding{declared.name,     kinds[static_cast<std::size_t>(declared.kind)],
+                    declared.writable, declared.used,
+                    declared.group,    declared.index};
+    switch (declared.kind) {
+    case BindingKind::texture: binding.type = describe_texture(declared); break;
+    case BindingKind::sampler: binding.type = "a sampler"; break;
+    case BindingKind::threadgroup: binding.type = "threadgroup memory"; break;
+    default:
+        binding.layout = std::make_shared<Layout>(declared, !is_msl);
+        binding.type = declared.type->name;
+        binding.dtype = binding.layout->element();
+        binding.runtime_sized = binding.layout->tail() != nullptr;
+        binding.min_size = binding.layout->size_with(0);
+    }
+    return binding;
+}
+
+bool checks_everything() {
+    const char* value = std::getenv("KERNLET_CHECK");
+    return value && *value && std::string_view(value) != "0";
+}
+
+} // namespace
+
+KernelState::KernelState(std::shared_ptr<DeviceState> owner, Source kernel_source,
+                         KernelOptions kernel_options)
+    : Tracked(std::move(owner)), source(std::move(kernel_source)),
+      options(std::move(kernel_options)) {
+    device->queue.check();
+    shader::Program program;
+    {
+        const process::Blocking blocking;
+        const ExitDelay delay;
+        shader::Environment environment = device->info.environment;
+        environment.device = device->id;
+        KernelOptions effective = options;
+        effective.checked |= checks_everything();
+        program = shader::translate(source, effective, environment);
+        pipeline = build_cached(*device->backend, program);
+    }
+    if (program.read_layouts) {
+        program.read_layouts(program.bindings, pipeline->layout_table);
+    }
+
+    source.includes = std::move(program.includes);
+    options.entry = program.entry;
+    options.language = program.language;
+    if (options.label.empty()) {
+        options.label = program.entry;
+    }
+    group_size = program.group_size;
+    max_group_threads = pipeline->max_group_threads;
+    if (program.max_group_threads > 0) {
+        max_group_threads = std::min(max_group_threads, program.max_group_threads);
+    }
+    declared = std::move(program.bindings);
+    std::vector<std::string> names;
+    for (const shader::Binding& binding : declared) {
+        bindings.push_back(describe(binding, is_msl()));
+        names.push_back(binding.name);
+    }
+    if (program.checked) {
+        fault_site = &device->faults.add(options.label, std::move(names));
+    }
+}
+
+KernelState::~KernelState() {
+    if (fault_site) {
+        fault_site->last_use = last_use;
+        fault_site->closed = true;
+    }
+    device->queue.retire(last_use, std::move(pipeline));
+}
+
+std::string KernelState::binding_names() const {
+    std::vector<std::string_view> names;
+    for (const Binding& binding : bindings) {
+        names.emplace_back(binding.name);
+    }
+    return names.empty() ? "It has no bindings." : concat("Its bindings are: ", join(names), ".");
+}
+
+std::size_t KernelState::position_of(std::string_view name) const {
+    const auto found = std::ranges::find(bindings, name, &Binding::name);
+    if (found == bindings.end()) {
+        fail("there is no binding '", name, "'.\n", binding_names());
+    }
+    return found - bindings.begin();
+}
+
+} // namespace runtime
+
+std::span<const Binding> Kernel::bindings() const { return state_->bindings; }
+const Binding& Kernel::binding(std::string_view name) const {
+    return state_->bindings[state_->position_of(name)];
+}
+std::optional<Extent> Kernel::group_size() const { return state_->group_size; }
+std::uint64_t Kernel::max_group_size() const { return state_->max_group_threads; }
+const std::string& Kernel::label() const { return state_->options.label; }
+Device Kernel::device() const { return Device(state_->device); }
+const Source& Kernel::source() const { return state_->source; }
+const KernelOptions& Kernel::options() const { return state_->options; }
+
+} // namespace kernlet

@@ -1,0 +1,314 @@
+#include "runtime/device/device_state.hpp"
+#include "runtime/kernel/grid.hpp"
+#include "runtime/kernel/kernel_state.hpp"
+#include "runtime/kernel/pack.hpp"
+#include "runtime/memory/transfer.hpp"
+#include "runtime/texture/texture_state.hpp"
+
+#include <kernlet/device.hpp>
+
+#include <algorithm>
+
+namespace kernlet {
+namespace runtime {
+namespace {
+
+using shader::BindingKind;
+
+std::string describe(const Argument& argument) {
+    if (const auto* value = std::get_if<Value>(&argument.content)) {
+        return runtime::describe(*value);
+    }
+    // In the order of Argument::content.
+    constexpr std::array names{"missing", "None", "a buffer", "a texture", "a sampler"};
+    return names[argument.content.index()];
+}
+
+/// Checks one call against its kernel, and turns it into work.
+class Call {
+  public:
+    explicit Call(KernelState& kernel)
+        : kernel_(kernel), bound_(kernel.bindings.size(), &work_.arena()) {
+        accesses_.reserve(bound_.size());
+    }
+
+    Tick run(const Grid& grid, std::span<const Argument> arguments) {
+        backend::Launch launch{kernel_.pipeline.get(), bound_};
+        lay_out_grid(kernel_, grid, launch);
+        bind_all(arguments);
+        check_overlaps();
+        if (grid.indirect) {
+            launch.indirect = bind_indirect(*grid.indirect);
+        }
+        if (std::ranges::count(launch.groups, 0) > 0) {
+            kernel_.device->queue.check();
+            return kernel_.device->queue.last();
+        }
+        if (kernel_.fault_site) {
+            launch.fault = kernel_.fault_site->range();
+        }
+        work_.uses.push_back(&kernel_);
+        work_.steps.push_back({launch, kernel_.options.label});
+        for (const backend::Copy& copy : copies_back_) {
+            work_.steps.push_back({copy, "copy"});
+        }
+        return kernel_.device->run(work_);
+    }
+
+  private:
+    /// What one binding reads or writes.
+    struct Access {
+        std::size_t position;
+        Storage::Place place;
+        bool written;
+        bool staged;
+    };
+
+    void bind_all(std::span<const Argument> arguments) {
+        static const Argument missing;
+        std::pmr::vector<const Argument*> given(bound_.size(), &missing, &work_.arena());
+        std::size_t next = 0;
+        for (const Argument& argument : arguments) {
+            const std::size_t position =
+                argument.name.empty() ? next++ : kernel_.position_of(argument.name);
+            if (position >= given.size()) {
+                kernel_.fail("there are more positional arguments than its ", given.size(),
+                             " bindings.\n", kernel_.binding_names());
+            }
+            if (std::holds_alternative<std::monostate>(argument.content)) {
+                continue;
+            }
+            if (given[position] != &missing) {
+                kernel_.fail("'", kernel_.bindings[position].name, "' is given twice.\n",
+                             kernel_.binding_names());
+            }
+            given[position] = &argument;
+        }
+        for (std::size_t position = 0; position < given.size(); ++position) {
+            bind(position, *given[position]);
+        }
+    }
+
+    void bind(std::size_t position, const Argument& argument) {
+        const shader::Binding& declared = kernel_.declared[position];
+        const auto& content = argument.content;
+        const bool takes_buffers =
+            declared.kind == BindingKind::storage || declared.kind == BindingKind::uniform;
+        const auto* value = std::get_if<Value>(&content);
+
+        if (const auto* buffer = std::get_if<const Buffer*>(&content); buffer && takes_buffers) {
+            bind_buffer(position, **buffer);
+        } else if (value && kernel_.bindings[position].layout && !declared.writable) {
+            bind_value(position, *value);
+        } else if (value && declared.kind == BindingKind::threadgroup) {
+            bind_group_memory(position, *value);
+        } else if (const auto* texture = std::get_if<const Texture*>(&content);
+                   texture && declared.kind == BindingKind::texture) {
+            bind_texture(position, *(*texture)->state());
+        } else if (const auto* sampler = std::get_if<Sampler>(&content);
+                   sampler && declared.kind == BindingKind::sampler) {
+            bound_[position].sampler = *sampler;
+        } else {
+            const bool none = std::holds_alternative<std::nullptr_t>(content);
+            const bool absent = none || std::holds_alternative<std::monostate>(content);
+            const bool null_pointer =
+                none && kernel_.is_msl() && kernel_.bindings[position].runtime_sized;
+            if (!null_pointer && (!absent || declared.used)) {
+                kernel_.fail_at(position, "the argument is ", describe(argument), ".\n",
+                                advice(declared), absent ? " " + kernel_.binding_names() : "");
+            }
+        }
+    }
+
+    static std::string_view advice(const shader::Binding& declared) {
+        switch (declared.kind) {
+        case BindingKind::push_constant:
+            return "Pass a value: push constants are captured at the call.";
+        case BindingKind::texture: return "Pass a texture.";
+        case BindingKind::sampler: return "Pass a Sampler.";
+        case BindingKind::threadgroup: return "Pass its size in bytes.";
+        default:
+            return declared.writable ? "The shader may write it, so pass a buffer."
+                                     : "Pass a buffer or a value.";
+        }
+    }
+
+    void require_device(std::size_t position, const Tracked& object) const {
+        if (object.device != kernel_.device) {
+            kernel_.fail_at(position, "the argument is on ", object.device->id,
+                            " and the kernel on ", kernel_.device->id,
+                            ".\nCreate both on one device.");
+        }
+    }
+
+    void require_bindable(std::size_t position, std::uint64_t size) const {
+        const Limits& limits = kernel_.device->info.environment.limits;
+        const bool uniform =
+            kernel_.declared[position].kind == BindingKind::uniform && !kernel_.is_msl();
+        const std::uint64_t limit =
+            uniform ? limits.max_uniform_binding_size : limits.max_storage_binding_size;
+        if (size > limit) {
+            kernel_.fail_at(position, "the argument's ", size, " bytes are over max_",
+                            uniform ? "uniform" : "storage", "_binding_size, which is ", limit,
+                            " on ", kernel_.device->id, ".\nLaunch on slices of it.");
+        }
+    }
+
+    void bind_buffer(std::size_t position, const Buffer& buffer) {
+        const Binding& binding = kernel_.bindings[position];
+        Storage& storage = *buffer.storage();
+        require_device(position, storage);
+        if (!binding.layout->fits(buffer.dtype(), buffer.shape())) {
+            kernel_.fail_at(position, binding.layout->explain(buffer.dtype(), buffer.shape()));
+        }
+        if (!binding.used) {
+            return;
+        }
+        // An MSL kernel may index past a reference; no other language can see past a fixed size.
+        const std::uint64_t size =
+            binding.runtime_sized || kernel_.is_msl() ? buffer.nbytes() : binding.min_size;
+        require_bindable(position, size);
+        backend::Range range = work_.use(storage, buffer.offset(), size, binding.writable);
+        const bool staged = fit(range, kernel_.pipeline->slots[position], binding.writable);
+        bound_[position].range = range;
+        accesses_.push_back(
+            {position, storage.place(buffer.offset(), size), binding.writable, staged});
+    }
+
+    /// Replaces a range that the back end cannot bind with a copy that it can. Says whether it did.
+    bool fit(backend::Range& range, const backend::Pipeline::Slot& slot, bool written) {
+        if (((range.memory->skew + range.offset) & (slot.alignment - 1)) == 0 &&
+            (range.size & (slot.granularity - 1)) == 0) [[likely]] {
+            return false;
+        }
+        const std::uint64_t padded =
+            round_up(range.size, std::max<std::uint64_t>(slot.granularity, 4));
+        backend::Range copy = work_.hold(Storage::scratch(kernel_.device, padded));
+        copy.size = range.size;
+        if (range.size % slot.granularity != 0) {
+            const std::uint64_t whole = range.size / 4 * 4;
+            work_.steps.push_back(
+                {backend::Clear{{copy.memory, copy.offset + whole, padded - whole}}, "clear"});
+        }
+        if (range.size > 0) {
+            work_.steps.push_back({backend::Copy{copy, range}, "copy"});
+            if (written) {
+                copies_back_.push_back({range, copy});
+            }
+        }
+        range = copy;
+        return true;
+    }
+
+    void bind_value(std::size_t position, const Value& value) {
+        const Binding& binding = kernel_.bindings[position];
+        const auto bytes =
+            pack(*binding.layout, value, kernel_.options.label, binding.name, work_.arena());
+        if (!binding.used) {
+            return;
+        }
+        const backend::Pipeline::Slot& slot = kernel_.pipeline->slots[position];
+        backend::Bound& bound = bound_[position];
+        if (!bytes.empty() && bytes.size() <= slot.max_value_size) {
+            bound.value = bytes.data();
+            bound.range.size = bytes.size();
+        } else {
+            require_bindable(position, bytes.size());
+            bound.range = work_.hold(uploaded(kernel_.device, bytes));
+            fit(bound.range, slot, false);
+        }
+    }
+
+    void bind_group_memory(std::size_t position, const Value& value) {
+        const auto* number = std::get_if<std::int64_t>(&value.content);
+        const auto* unsigned_number = std::get_if<std::uint64_t>(&value.content);
+        if (!unsigned_number && (!number || *number < 0)) {
+            kernel_.fail_at(position, "the argument is ", runtime::describe(value),
+                            ".\nPass its size in bytes.");
+        }
+        const std::uint64_t size = number ? *number : *unsigned_number;
+        const std::uint64_t left = kernel_.pipeline->max_dynamic_group_memory - group_memory_;
+        if (size > left || round_up(size, 16) > left) {
+            kernel_.fail_at(position, size, " bytes are more than the ", left,
+                            " left of max_group_memory on ", kernel_.device->id,
+                            ".\nAsk for less.");
+        }
+        group_memory_ += round_up(size, 16);
+        bound_[position].range.size = size;
+    }
+
+    void bind_texture(std::size_t position, TextureState& texture) {
+        const shader::Binding& declared = kernel_.declared[position];
+        require_device(position, texture);
+        if (const std::string problem = texture.misfit(declared); !problem.empty()) {
+            kernel_.fail_at(position, problem);
+        }
+        if (declared.used) {
+            work_.uses.push_back(&texture);
+            bound_[position].texture = texture.image.get();
+            accesses_.push_back({position, {&texture, 0, 1}, declared.writable, false});
+        }
+    }
+
+    backend::Range bind_indirect(const Buffer& counts) {
+        Storage& storage = *counts.storage();
+        if (counts.dtype() != Scalar::uint32 || counts.shape().count() != 3 ||
+            storage.device != kernel_.device) {
+            kernel_.fail("groups must be a buffer of three uint32 on ", kernel_.device->id,
+                         ", but it is ", counts.dtype().str(), " of shape ", counts.shape().str(),
+                         " on ", storage.device->id, ".");
+        }
+        backend::Range range = work_.use(storage, counts.offset(), counts.nbytes(), false);
+        const Storage::Place place = storage.place(counts.offset(), counts.nbytes());
+        // The device may read the counts throughout the launch, so one that writes them gets a
+        // copy.
+        if (std::ranges::any_of(accesses_, [&](const Access& access) {
+                return access.written && access.place.overlaps(place);
+            })) {
+            const backend::Range copy = work_.hold(Storage::scratch(kernel_.device, range.size));
+            work_.steps.push_back({backend::Copy{copy, range}, "copy"});
+            return copy;
+        }
+        fit(range, {.alignment = 4}, false);
+        return range;
+    }
+
+    void check_overlaps() const {
+        for (auto a = accesses_.begin(); a != accesses_.end(); ++a) {
+            for (auto b = a + 1; b != accesses_.end(); ++b) {
+                if (!(a->written || b->written) || !a->place.overlaps(b->place)) {
+                    continue;
+                }
+                const auto names = [&] {
+                    return concat("'", kernel_.bindings[a->position].name, "' and '",
+                                  kernel_.bindings[b->position].name,
+                                  "' overlap, and the shader may write '",
+                                  kernel_.bindings[(a->written ? a : b)->position].name, "'");
+                };
+                if (!kernel_.is_msl()) {
+                    kernel_.fail(names(), ".\nPass separate buffers, or disjoint slices.");
+                }
+                if (a->staged || b->staged) {
+                    kernel_.fail(names(), ", but one is not aligned for its type.\n",
+                                 "Start it at a multiple of its element's size.");
+                }
+            }
+        }
+    }
+
+    KernelState& kernel_;
+    Work work_;
+    std::pmr::vector<backend::Bound> bound_;
+    std::pmr::vector<Access> accesses_{&work_.arena()};
+    std::pmr::vector<backend::Copy> copies_back_{&work_.arena()};
+    std::uint64_t group_memory_ = 0;
+};
+
+} // namespace
+} // namespace runtime
+
+Future Kernel::launch(const Grid& grid, std::span<const Argument> arguments) const {
+    return {state_->device, runtime::Call(*state_).run(grid, arguments)};
+}
+
+} // namespace kernlet

@@ -1,0 +1,280 @@
+#include "runtime/kernel/pack.hpp"
+
+#include "core/text.hpp"
+
+#include <kernlet/error.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <iomanip>
+#include <limits>
+#include <utility>
+
+namespace kernlet::runtime {
+namespace {
+
+using shader::Type;
+using Kind = Type::Kind;
+
+/// Where in an argument a value lies. It is spelt out only for an error.
+struct Path {
+    std::string_view kernel;
+    const Path* parent = nullptr;
+    std::string_view name;
+    std::size_t index = 0;
+
+    Path field(std::string_view field_name) const { return {kernel, this, field_name}; }
+    Path item(std::size_t position) const { return {kernel, this, {}, position}; }
+
+    std::string str() const {
+        if (!parent) {
+            return std::string(name);
+        }
+        return name.empty() ? concat(parent->str(), "[", index, "]")
+                            : concat(parent->str(), ".", name);
+    }
+
+    [[noreturn]] void fail(const Type& type, std::string_view problem) const {
+        throw ArgumentError(concat(kernel, ": '", str(), "' is ", type.name, ", but ", problem));
+    }
+    [[noreturn]] void fail(const Type& type, const Value& value, std::string_view fix) const {
+        fail(type, concat("the argument is ", describe(value), ".\n", fix));
+    }
+};
+
+bool is_number(const Value& value) {
+    return std::visit(
+        [](const auto& held) { return std::is_arithmetic_v<std::decay_t<decltype(held)>>; },
+        value.content);
+}
+
+template <class Integer> bool store_integer(auto number, std::byte* out) {
+    using Limits = std::numeric_limits<Integer>;
+    if constexpr (std::is_floating_point_v<decltype(number)>) {
+        if (number != std::trunc(number) || number < static_cast<double>(Limits::min()) ||
+            number >= std::ldexp(1.0, Limits::digits)) {
+            return false;
+        }
+    } else if (!std::in_range<Integer>(+number)) {
+        return false;
+    }
+    const auto converted = static_cast<Integer>(number);
+    std::memcpy(out, &converted, sizeof converted);
+    return true;
+}
+
+template <class Float> bool store_float(auto number, std::byte* out) {
+    const auto wide = static_cast<double>(number);
+    const auto converted = static_cast<Float>(wide);
+    std::memcpy(out, &converted, sizeof converted);
+    return std::is_same_v<Float, double> || !std::isinf(static_cast<float>(converted)) ||
+           std::isinf(wide);
+}
+
+/// Says whether the scalar can hold the number. Floats may round, but not overflow.
+bool store(Scalar scalar, auto number, std::byte* out) {
+    switch (scalar) {
+    case Scalar::float32: return store_float<float>(number, out);
+    case Scalar::float64: return store_float<double>(number, out);
+    case Scalar::float16: return store_float<Float16>(number, out);
+    case Scalar::bfloat16: return store_float<BFloat16>(number, out);
+    case Scalar::boolean: return store_integer<std::uint8_t>(number, out) && *out <= std::byte{1};
+    case Scalar::int8: return store_integer<std::int8_t>(number, out);
+    case Scalar::int16: return store_integer<std::int16_t>(number, out);
+    case Scalar::int32: return store_integer<std::int32_t>(number, out);
+    case Scalar::int64: return store_integer<std::int64_t>(number, out);
+    case Scalar::uint8: return store_integer<std::uint8_t>(number, out);
+    case Scalar::uint16: return store_integer<std::uint16_t>(number, out);
+    case Scalar::uint32: return store_integer<std::uint32_t>(number, out);
+    case Scalar::uint64: return store_integer<std::uint64_t>(number, out);
+    default: return false;
+    }
+}
+
+const Value* find_field(const Value::Fields& fields, std::string_view name) {
+    const auto found = std::ranges::find(fields, name, &Value::Fields::value_type::first);
+    return found == fields.end() ? nullptr : &found->second;
+}
+
+bool wraps_array(const Type& type) {
+    return type.members.size() == 1 && type.members[0].type->kind == Kind::array &&
+           type.members[0].type->length == 0;
+}
+
+/// Whether `value` is one element of the runtime-sized `array` rather than a list of them, as a
+/// number or a dict is for an MSL pointer.
+bool is_lone_element(const Type& array, const Value& value) {
+    const Type* element = array.element.get();
+    const Value* item = &value;
+    for (;; element = element->element.get()) {
+        const auto* list = std::get_if<Value::List>(&item->content);
+        if (!list) {
+            return !std::holds_alternative<Value::Bytes>(item->content);
+        }
+        if (list->empty() || element->kind != Kind::array) {
+            return false;
+        }
+        item = &list->front();
+    }
+}
+
+/// The number of elements that `value` gives the runtime-sized array at the end of `type`.
+/// A value of the wrong form gives 0, and `write` reports it.
+std::uint64_t tail_length(const Type& type, const Value& value) {
+    const auto* list = std::get_if<Value::List>(&value.content);
+    if (type.kind == Kind::array) {
+        if (const auto* bytes = std::get_if<Value::Bytes>(&value.content)) {
+            return (bytes->size() + type.stride - 1) / type.stride;
+        }
+        return is_lone_element(type, value) ? 1 : list->size();
+    }
+    const shader::Member& last = type.members.back();
+    if (const auto* fields = std::get_if<Value::Fields>(&value.content)) {
+        const Value* field = find_field(*fields, last.name);
+        return field ? tail_length(*last.type, *field) : 0;
+    }
+    if (wraps_array(type)) {
+        return tail_length(*last.type, value);
+    }
+    return list && list->size() == type.members.size() ? tail_length(*last.type, list->back()) : 0;
+}
+
+void write(const Type& type, const Value& value, std::byte* out, const Path& path);
+
+void write_scalar(const Type& type, const Value& value, std::byte* out, const Path& path) {
+    const bool stored = std::visit(
+        [&](const auto& held) {
+            if constexpr (std::is_arithmetic_v<std::decay_t<decltype(held)>>) {
+                return store(type.scalar, held, out);
+            } else {
+                return false;
+            }
+        },
+        value.content);
+    if (!stored) {
+        path.fail(type, value,
+                  is_number(value)
+                      ? concat("Pass a number that ", name_of(type.scalar), " can hold.")
+                      : "Pass a number.");
+    }
+}
+
+void write_array(const Type& type, const Value& value, std::byte* out, const Path& path) {
+    if (type.length == 0 && is_lone_element(type, value)) {
+        write(*type.element, value, out, path.item(0));
+        return;
+    }
+    const auto* list = std::get_if<Value::List>(&value.content);
+    if (!list || (type.length > 0 && list->size() != type.length)) {
+        path.fail(type, value, concat("Pass a sequence of ", type.length, "."));
+    }
+    for (std::size_t i = 0; i < list->size(); ++i) {
+        write(*type.element, (*list)[i], out + i * type.stride, path.item(i));
+    }
+}
+
+std::string field_names(const Type& type) {
+    std::vector<std::string_view> names;
+    for (const shader::Member& member : type.members) {
+        names.emplace_back(member.name);
+    }
+    return join(names);
+}
+
+void write_fields(const Type& type, const Value::Fields& fields, std::byte* out, const Path& path) {
+    for (const auto& [name, field] : fields) {
+        if (std::ranges::find(type.members, name, &shader::Member::name) == type.members.end()) {
+            path.fail(type, concat("it has no field '", name,
+                                   "'.\nIts fields are: ", field_names(type), "."));
+        }
+        if (find_field(fields, name) != &field) {
+            path.fail(type, concat("the argument gives the field '", name, "' twice."));
+        }
+    }
+    for (const shader::Member& member : type.members) {
+        const Value* field = find_field(fields, member.name);
+        if (!field) {
+            path.fail(type, concat("the argument lacks the field '", member.name,
+                                   "'.\nIts fields are: ", field_names(type), "."));
+        }
+        write(*member.type, *field, out + member.offset, path.field(member.name));
+    }
+}
+
+void write_struct(const Type& type, const Value& value, std::byte* out, const Path& path) {
+    const auto* list = std::get_if<Value::List>(&value.content);
+    const auto* fields = std::get_if<Value::Fields>(&value.content);
+    if (type.members.empty()) {
+        path.fail(type, value,
+                  concat("Its members have no names here, so pass its ", type.size, " bytes."));
+    } else if (fields) {
+        write_fields(type, *fields, out, path);
+    } else if (wraps_array(type) || (type.members.size() == 1 && is_number(value))) {
+        write(*type.members[0].type, value, out + type.members[0].offset, path);
+    } else if (list && list->size() == type.members.size()) {
+        for (std::size_t i = 0; i < list->size(); ++i) {
+            const shader::Member& member = type.members[i];
+            write(*member.type, (*list)[i], out + member.offset, path.field(member.name));
+        }
+    } else {
+        path.fail(type, value, concat("Pass its fields by name: ", field_names(type), "."));
+    }
+}
+
+void write(const Type& type, const Value& value, std::byte* out, const Path& path) {
+    if (const auto* bytes = std::get_if<Value::Bytes>(&value.content)) {
+        const bool open = type.kind == Kind::array && type.length == 0;
+        if (open ? bytes->size() % type.stride != 0 : bytes->size() != type.size) {
+            path.fail(type, value,
+                      open ? concat("Pass a multiple of ", type.stride, " bytes.")
+                           : concat("Pass exactly ", type.size, " bytes."));
+        }
+        std::ranges::copy(*bytes, out);
+        return;
+    }
+    switch (type.kind) {
+    case Kind::scalar: return write_scalar(type, value, out, path);
+    case Kind::array: return write_array(type, value, out, path);
+    case Kind::structure: return write_struct(type, value, out, path);
+    }
+}
+
+} // namespace
+
+std::string describe(const Value& value) {
+    return std::visit(
+        [](const auto& held) {
+            using Held = std::decay_t<decltype(held)>;
+            if constexpr (std::is_arithmetic_v<Held>) {
+                return concat("the number ", std::setprecision(15), held);
+            } else if constexpr (std::is_same_v<Held, Value::Bytes>) {
+                return concat(held.size(), " bytes");
+            } else if constexpr (std::is_same_v<Held, Value::List>) {
+                return concat("a sequence of ", held.size());
+            } else {
+                return std::string("a set of fields");
+            }
+        },
+        value.content);
+}
+
+std::span<const std::byte> pack(const Layout& layout, const Value& value, std::string_view kernel,
+                                std::string_view binding, std::pmr::memory_resource& arena) {
+    const Path path{kernel, nullptr, binding};
+    const auto* bytes = std::get_if<Value::Bytes>(&value.content);
+    if (bytes && layout.tail()) {
+        if (!layout.fits(Scalar::uint8, bytes->size())) {
+            path.fail(layout.type(), layout.explain(Scalar::uint8, bytes->size()));
+        }
+        return *bytes;
+    }
+    const std::uint64_t size =
+        layout.size_with(layout.tail() ? tail_length(layout.type(), value) : 0);
+    auto* out = static_cast<std::byte*>(arena.allocate(std::max<std::uint64_t>(size, 1)));
+    std::memset(out, 0, size);
+    write(layout.type(), value, out, path);
+    return {out, size};
+}
+
+} // namespace kernlet::runtime

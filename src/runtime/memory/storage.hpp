@@ -1,0 +1,78 @@
+#pragma once
+
+#include "runtime/memory/memory_pool.hpp"
+#include "runtime/queue/work.hpp"
+
+#include <atomic>
+#include <memory>
+#include <span>
+
+namespace kernlet::runtime {
+
+/// The memory behind a buffer and all its views.
+class Storage : public Tracked {
+  public:
+    using Tracked::Tracked;
+    ~Storage() override;
+
+    /// From a pool. With FirstUse::host, no queued work uses it.
+    static std::shared_ptr<Storage> allocate(const std::shared_ptr<DeviceState>& device,
+                                             std::size_t size, backend::MemoryKind kind,
+                                             MemoryPool::FirstUse first_use);
+    /// Device memory for the queue to fill.
+    static std::shared_ptr<Storage> scratch(const std::shared_ptr<DeviceState>& device,
+                                            std::size_t size) {
+        return allocate(device, size, backend::MemoryKind::device, MemoryPool::FirstUse::queue);
+    }
+    static std::shared_ptr<Storage> wrap(const std::shared_ptr<DeviceState>& device,
+                                         std::span<std::byte> bytes, std::shared_ptr<void> owner);
+    static std::shared_ptr<Storage> import_device(const std::shared_ptr<DeviceState>& device,
+                                                  std::uintptr_t address, std::size_t size,
+                                                  std::shared_ptr<void> owner);
+
+    /// The batch after which the host may touch it. Other buffers may cover the same foreign
+    /// memory.
+    Tick busy_until() const;
+
+    /// Where bytes lie, in terms that are the same for all buffers over the same memory.
+    struct Place {
+        const void* space;
+        std::uint64_t begin;
+        std::uint64_t end;
+
+        bool overlaps(const Place& other) const {
+            return space == other.space && std::max(begin, other.begin) < std::min(end, other.end);
+        }
+    };
+    Place place(std::size_t offset, std::size_t size) const {
+        const std::uint64_t start = address ? address : range.offset;
+        return {address ? nullptr : range.memory, start + offset, start + offset + size};
+    }
+
+    /// What the device uses.
+    backend::Range range;
+    /// Where the host reads and writes it directly, or null.
+    std::byte* host = nullptr;
+    /// `host`, or else the device's address for other libraries, or 0. CUDA keeps the two apart.
+    std::uint64_t address = 0;
+    /// Whether users may hold `host`.
+    bool shared = false;
+    /// Whether `host` is the caller's memory and `range` a copy of it.
+    bool mirrored = false;
+    /// Whether another library has had its address.
+    std::atomic<bool> exported{false};
+    /// Whether users have had `host`, and so may have wrapped it.
+    std::atomic<bool> viewed{false};
+
+  private:
+    struct Foreign {
+        std::shared_ptr<void> owner;
+        std::unique_ptr<backend::Memory> memory; // Unmapped before the owner goes.
+    };
+
+    MemoryPool* pool_ = nullptr;
+    MemoryPool::Block block_;
+    std::shared_ptr<Foreign> foreign_;
+};
+
+} // namespace kernlet::runtime

@@ -1,0 +1,21 @@
+#include "runtime/queue/work.hpp"
+
+#include "runtime/memory/storage.hpp"
+
+namespace kernlet::runtime {
+
+backend::Range Work::use(Storage& storage, std::size_t offset, std::size_t size, bool written) {
+    uses.push_back(&storage);
+    if (storage.mirrored) [[unlikely]] {
+        mirrors.push_back({&storage, offset, size, written});
+    }
+    return {storage.range.memory, storage.range.offset + offset, size};
+}
+
+backend::Range Work::hold(std::shared_ptr<Storage> storage) {
+    held_.push_back(std::move(storage));
+    uses.push_back(held_.back().get());
+    return held_.back()->range;
+}
+
+} // namespace kernlet::runtime

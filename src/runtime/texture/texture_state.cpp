@@ -1,0 +1,110 @@
+#include "runtime/texture/texture_state.hpp"
+
+#include "core/text.hpp"
+#include "runtime/device/device_state.hpp"
+
+#include <kernlet/texture.hpp>
+
+#include <array>
+
+namespace kernlet::runtime {
+namespace {
+
+using Sample = shader::TextureType::Sample;
+
+Sample sample_of(const TextureFormat& format) {
+    switch (format.encoding) {
+    case TexelEncoding::uint: return Sample::uint;
+    case TexelEncoding::sint: return Sample::sint;
+    default: return Sample::floating;
+    }
+}
+
+const char* words_for(Sample sample) {
+    return std::array{"floats", "unsigned integers",
+                      "signed integers"}[static_cast<std::size_t>(sample)];
+}
+
+std::uint64_t total_bytes(const backend::TextureLayout& layout) {
+    std::uint64_t total = 0;
+    for (std::uint32_t level = 0; level < layout.levels; ++level) {
+        total += layout.level_bytes(level);
+    }
+    return total;
+}
+
+std::unique_ptr<backend::Texture> create(DeviceState& device,
+                                         const backend::TextureLayout& layout) {
+    device.queue.check();
+    device.queue.collect();
+    try {
+        return device.backend->create_texture(layout);
+    } catch (const OutOfMemoryError&) {
+        device.trim();
+    }
+    try {
+        return device.backend->create_texture(layout);
+    } catch (const OutOfMemoryError& error) {
+        throw OutOfMemoryError(concat("A texture of ", total_bytes(layout),
+                                      " bytes does not fit on ", device.id, ", where ",
+                                      device.memory().in_use, " are in use. ", error.what()));
+    }
+}
+
+} // namespace
+
+TextureState::TextureState(std::shared_ptr<DeviceState> owner, const backend::TextureLayout& layout,
+                           bool channel_axis)
+    : Tracked(std::move(owner)), image(create(*device, layout)), channel_axis(channel_axis) {
+    device->texture_bytes += total_bytes(layout);
+}
+
+TextureState::~TextureState() {
+    device->texture_bytes -= total_bytes(image->layout);
+    device->queue.retire(last_use, std::move(image));
+}
+
+std::string TextureState::misfit(const shader::Binding& binding) const {
+    const shader::TextureType& wanted = binding.texture;
+    const TextureDimension dimension = image->layout.dimension;
+    const TextureFormat& format = *image->layout.format;
+    // WGSL can load and store a cube's faces only as layers.
+    const bool faces =
+        dimension == TextureDimension::cube && wanted.dimension == TextureDimension::d2_array;
+    if (dimension != wanted.dimension && !faces) {
+        return concat("the texture is ", name_of(dimension), ".\nCreate it with dimension=\"",
+                      name_of(wanted.dimension), "\".");
+    }
+    if (wanted.format && wanted.format != &format) {
+        return concat("the texture is ", format.name, ".\nCreate it with format=\"",
+                      wanted.format->name, "\".");
+    }
+    if (wanted.sample != sample_of(format)) {
+        constexpr std::array endings{"float or unorm", "uint", "sint"};
+        return concat("the texture is ", format.name, ", which a shader sees as ",
+                      words_for(sample_of(format)), ".\nUse a format that ends in ",
+                      endings[static_cast<std::size_t>(wanted.sample)], ".");
+    }
+    if (wanted.storage && !image->storable) {
+        return concat(device->id, " cannot use ", format.name,
+                      " as a storage texture.\nUse another format, such as rgba8unorm.");
+    }
+    return {};
+}
+
+void TextureState::copy(std::uint32_t level, Storage& bytes, bool to_texture) {
+    Work work;
+    const backend::Range range = work.use(bytes, 0, image->layout.level_bytes(level), !to_texture);
+    work.uses.push_back(this);
+    work.steps.push_back({backend::TextureCopy{image.get(), level, range, to_texture},
+                          to_texture ? "copy to texture" : "copy from texture"});
+    device->run_now(work);
+}
+
+std::string describe_texture(const shader::Binding& binding) {
+    const shader::TextureType& type = binding.texture;
+    return concat("a ", name_of(type.dimension), type.storage ? " storage" : "", " texture of ",
+                  type.format ? type.format->name : words_for(type.sample));
+}
+
+} // namespace kernlet::runtime

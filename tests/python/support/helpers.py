@@ -1,0 +1,45 @@
+"""What several test files need."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[3]
+
+SAXPY = """
+@group(0) @binding(0) var<storage, read> x: array<f32>;
+@group(0) @binding(1) var<storage, read_write> y: array<f32>;
+@group(0) @binding(2) var<uniform> a: f32;
+@compute @workgroup_size(64)
+fn saxpy(@builtin(global_invocation_id) id: vec3u) { y[id.x] += a * x[id.x]; }
+"""
+
+
+def needs(device, *features):
+    missing = set(features) - device.features
+    if missing:
+        pytest.skip(f"{device.id} lacks {', '.join(sorted(missing))}")
+
+
+def run_python(device, *arguments, timeout=120, **environment):
+    """Runs Python with `device` as its default device."""
+    return subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        env={**os.environ, "KERNLET_DEVICE": device.id if device else "", **environment},
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        check=False,
+    )
+
+
+def run_script(device, script, **options):
+    """Runs `script` with np, kl and SAXPY defined, and returns its output if it ended cleanly."""
+    prelude = f"import numpy as np\nimport kernlet as kl\nSAXPY = {SAXPY!r}\n"
+    result = run_python(device, "-c", prelude + textwrap.dedent(script), **options)
+    assert (result.returncode, result.stderr) == (0, ""), result.stdout + result.stderr
+    return result.stdout

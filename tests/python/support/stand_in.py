@@ -1,0 +1,74 @@
+"""`cuda` without a GPU: the real NVRTC over stand_in_libcuda.cpp.
+
+As a pytest plug-in (`pytest -p stand_in`), it also compiles for `cuda` each
+kernel that a test builds on `cpu`, and fails the test if NVRTC refuses it or lays it out otherwise.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+import kernlet as kl
+
+HERE = Path(__file__).resolve().parent
+
+
+def build_driver(folder):
+    """Returns the environment variables with which a new process finds the stand-in."""
+    command = ["c++", "-std=c++17", "-shared", "-fPIC", f"-I{HERE.parents[2] / 'src'}"]
+    subprocess.run(
+        [*command, HERE / "stand_in_libcuda.cpp", "-o", folder / "libcuda.so.1"], check=True
+    )
+    paths = [str(folder), os.environ.get("LD_LIBRARY_PATH")]
+    return {"LD_LIBRARY_PATH": ":".join(filter(None, paths)), "KERNLET_DEVICE": "cuda"}
+
+
+def layouts(kernel):
+    return {name: str(binding.dtype) for name, binding in kernel.bindings.items()}
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compile_for_cuda_too(tmp_path_factory):
+    environment = {**os.environ, **build_driver(tmp_path_factory.mktemp("stand-in"))}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    original = kl.Device.kernel
+    # Tests compile from several threads.
+    lock = threading.Lock()
+
+    def kernel(device, *arguments, **options):
+        built = original(device, *arguments, **options)
+        if device.backend == "cpu":
+            with lock:
+                server.stdin.write(pickle.dumps((os.getcwd(), arguments, options)))
+                server.stdin.flush()
+                answer = pickle.load(server.stdout)
+            assert answer == layouts(built), f"on cuda: {answer}"
+        return built
+
+    with (
+        subprocess.Popen([sys.executable, __file__], env=environment, **pipes) as server,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setattr(kl.Device, "kernel", kernel)
+        yield
+
+
+def serve():
+    while sys.stdin.buffer.peek(1):
+        folder, arguments, options = pickle.load(sys.stdin.buffer)
+        os.chdir(folder)
+        try:
+            answer = layouts(kl.kernel(*arguments, **options))
+        except kl.Error as error:
+            answer = str(error)
+        pickle.dump(answer, sys.stdout.buffer)
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    serve()

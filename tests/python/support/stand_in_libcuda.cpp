@@ -1,0 +1,158 @@
+// A stand-in for NVIDIA's driver, for machines without a GPU. With it kernlet opens `cuda`,
+// compiles with the real NVRTC and goes through all its host code, but kernels do not run.
+//
+//     c++ -shared -fPIC -Isrc tests/python/support/stand_in_libcuda.cpp -o FOLDER/libcuda.so.1
+//     LD_LIBRARY_PATH=FOLDER kernlet check --device cuda FILE...
+
+#include "backends/cuda/api.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+#include <thread>
+
+using namespace kernlet::backend::cuda;
+
+// Tests read and set these through ctypes.
+extern "C" {
+/// Calls that were made without a current context.
+std::atomic<int> stand_in_stray_calls = 0;
+/// What events answer: 600 while the GPU is busy, or an error.
+std::atomic<int> stand_in_event_result = 0;
+/// Of the last launch or kernel node.
+unsigned stand_in_grid[3];
+}
+
+namespace {
+
+constexpr std::size_t memory_size = std::size_t(1) << 30;
+constexpr auto ok = Result::success;
+thread_local int context_depth = 0;
+char object;
+
+Result in_context() {
+    stand_in_stray_calls += context_depth == 0;
+    return ok;
+}
+
+template <class T, class Value> Result give(T* out, Value value) {
+    *out = T(value);
+    return ok;
+}
+
+template <class Handle> Result make(Handle* out) {
+    give(out, &object);
+    return in_context();
+}
+
+template <class Pointer> Result allocate(Pointer* out, std::size_t size) {
+    if (size > memory_size) {
+        return Result::out_of_memory;
+    }
+    give(out, std::aligned_alloc(256, size));
+    return in_context();
+}
+
+Result release(void* memory) {
+    std::free(memory);
+    return in_context();
+}
+
+} // namespace
+
+extern "C" {
+
+Result cuInit(unsigned) { return ok; }
+Result cuDriverGetVersion(int* out) { return give(out, 13000); }
+Result cuGetErrorName(Result, const char** out) { return give(out, "CUDA_ERROR_STAND_IN"); }
+Result cuGetErrorString(Result, const char** out) { return give(out, "as the test asked"); }
+Result cuDeviceGetCount(int* out) { return give(out, 1); }
+Result cuDeviceGet(int* out, int ordinal) { return give(out, ordinal); }
+Result cuDeviceTotalMem_v2(std::size_t* out, int) { return give(out, memory_size); }
+Result cuDeviceGetName(char* out, int size, int) {
+    std::strncpy(out, "Stand-in that runs nothing", size);
+    return ok;
+}
+Result cuDeviceGetAttribute(int* out, DeviceAttribute attribute, int) {
+    switch (attribute) {
+    case DeviceAttribute::max_shared_memory_per_block: return give(out, 48 << 10);
+    case DeviceAttribute::multiprocessor_count: return give(out, 100);
+    case DeviceAttribute::compute_capability_major: return give(out, 9);
+    default: return give(out, 0);
+    }
+}
+
+Result cuDevicePrimaryCtxRetain(void** out, int) { return give(out, &object); }
+Result cuDevicePrimaryCtxRelease_v2(int) { return ok; }
+Result cuCtxGetCurrent(void** out) { return give(out, context_depth > 0 ? &object : nullptr); }
+Result cuCtxPushCurrent_v2(void*) { return give(&context_depth, context_depth + 1); }
+Result cuCtxPopCurrent_v2(void**) { return give(&context_depth, context_depth - 1); }
+
+Result cuMemAlloc_v2(DevicePointer* out, std::size_t size) { return allocate(out, size); }
+Result cuMemHostAlloc(void** out, std::size_t size, unsigned) { return allocate(out, size); }
+Result cuMemFree_v2(void* memory) { return release(memory); }
+Result cuMemFreeHost(void* memory) { return release(memory); }
+Result cuMemHostGetDevicePointer_v2(DevicePointer* out, void* host) { return give(out, host); }
+Result cuMemcpyAsync(void* to, const void* from, std::size_t size) {
+    std::memcpy(to, from, size);
+    return in_context();
+}
+Result cuMemsetD32Async(void* to, unsigned, std::size_t words) {
+    std::memset(to, 0, words * 4);
+    return in_context();
+}
+
+Result cuFuncGetAttribute(int* out, FunctionAttribute attribute) {
+    return give(out, attribute == FunctionAttribute::max_threads_per_block ? 1024 : 0);
+}
+Result cuOccupancyMaxActiveBlocksPerMultiprocessor(int* out) { return give(out, 2); }
+Result cuLaunchKernelEx(const LaunchConfiguration* launch) {
+    std::memcpy(stand_in_grid, launch->geometry.grid, sizeof stand_in_grid);
+    return in_context();
+}
+Result cuGraphAddKernelNode_v2(void** out, void*, void*, std::size_t, const KernelNode* node) {
+    std::memcpy(stand_in_grid, node->geometry.grid, sizeof stand_in_grid);
+    return make(out);
+}
+
+Result cuEventElapsedTime(float* out) { return give(out, 0); }
+Result cuEventQuery() {
+    in_context();
+    return Result(stand_in_event_result.load());
+}
+Result cuEventSynchronize() {
+    while (cuEventQuery() == Result::not_ready) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    return cuEventQuery();
+}
+
+#define MAKES(name)                                                                                \
+    Result name(void** out) { return make(out); }
+MAKES(cuModuleLoadData)
+MAKES(cuModuleGetFunction)
+MAKES(cuStreamCreate)
+MAKES(cuEventCreate)
+MAKES(cuGraphCreate)
+MAKES(cuGraphAddMemcpyNode)
+MAKES(cuGraphAddMemsetNode)
+MAKES(cuGraphInstantiateWithFlags)
+
+#define ACCEPTS(name)                                                                              \
+    Result name() { return in_context(); }
+ACCEPTS(cuCtxSynchronize)
+ACCEPTS(cuThreadExchangeStreamCaptureMode)
+ACCEPTS(cuMemHostRegister_v2)
+ACCEPTS(cuMemHostUnregister)
+ACCEPTS(cuModuleUnload)
+ACCEPTS(cuStreamDestroy_v2)
+ACCEPTS(cuStreamWaitEvent)
+ACCEPTS(cuEventDestroy_v2)
+ACCEPTS(cuEventRecord)
+ACCEPTS(cuGraphAddDependencies_v2)
+ACCEPTS(cuGraphDestroy)
+ACCEPTS(cuGraphLaunch)
+ACCEPTS(cuGraphExecDestroy)
+
+} // extern "C"
