@@ -55,6 +55,9 @@ struct KernelOptions {
     bool checked = false;
     /// Names the kernel in errors and profiles.
     std::string label{};
+    /// Outside MSL, `threads` rounds up to whole groups. With this, the surplus threads write no
+    /// buffer or texture.
+    bool exact = false;
 };
 
 /// The names of the compute entry points in `source`. Opens no device.
