@@ -2,6 +2,7 @@
 // threads.
 
 #include <atomic>
+#include <cmath>
 #include <cstddef>
 #include <thread>
 #include <vector>
@@ -45,6 +46,28 @@ extern "C" void mandelbrot(unsigned threads, unsigned* rounds, unsigned side) {
                 }
                 rounds[row * side + column] = round;
             }
+        }
+    });
+}
+
+/// The algorithm of `direct` in nbody.wgsl. Its sums keep their order, so the loop stays scalar.
+extern "C" void nbody(unsigned threads, const float* bodies, float* pulls, std::size_t count) {
+    on_threads(threads, [=](unsigned thread) {
+        const std::size_t end = count * (thread + 1) / threads;
+        for (std::size_t i = count * thread / threads; i < end; ++i) {
+            const float* own = bodies + 4 * i;
+            float x = 0, y = 0, z = 0;
+            for (const float* other = bodies; other < bodies + 4 * count; other += 4) {
+                const float dx = other[0] - own[0], dy = other[1] - own[1], dz = other[2] - own[2];
+                const float inverse = 1 / std::sqrt(dx * dx + dy * dy + dz * dz + 0.01f);
+                const float strength = other[3] * inverse * inverse * inverse;
+                x += dx * strength;
+                y += dy * strength;
+                z += dz * strength;
+            }
+            pulls[4 * i] = x;
+            pulls[4 * i + 1] = y;
+            pulls[4 * i + 2] = z;
         }
     });
 }

@@ -4,6 +4,9 @@
 
 @compute @workgroup_size(16, 16)
 fn mandelbrot(@builtin(global_invocation_id) id: vec3u) {
+    if id.x >= side || id.y >= side {
+        return;
+    }
     let c = vec2f(id.xy) * (3 / f32(side)) - vec2f(2, 1.5);
     var z = vec2f();
     var round = 0u;

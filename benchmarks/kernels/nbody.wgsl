@@ -11,6 +11,9 @@ fn pull(own: vec3f, other: vec4f) -> vec3f {
 
 @compute @workgroup_size(256)
 fn direct(@builtin(global_invocation_id) id: vec3u) {
+    if id.x >= n {
+        return;
+    }
     let own = bodies[id.x].xyz;
     var sum = vec3f();
     for (var i = 0u; i < n; i++) {

@@ -4,5 +4,7 @@
 
 @compute @workgroup_size(256)
 fn saxpy(@builtin(global_invocation_id) id: vec3u) {
-    y[id.x] += a * x[id.x];
+    if id.x < arrayLength(&y) {
+        y[id.x] += a * x[id.x];
+    }
 }
