@@ -29,3 +29,6 @@ add_library(kernlet_wgsl STATIC IMPORTED GLOBAL)
 set_target_properties(kernlet_wgsl PROPERTIES IMPORTED_LOCATION "${crate_library}")
 add_dependencies(kernlet_wgsl kernlet_wgsl_build)
 target_link_libraries(kernlet_compiler INTERFACE kernlet_wgsl)
+
+include("${PROJECT_SOURCE_DIR}/cmake/ShaderTools.cmake")
+target_link_libraries(kernlet_compiler PRIVATE kernlet_glslang)
