@@ -33,9 +33,7 @@ def softmax(matrix: kl.Buffer) -> None:
 
 
 def main() -> None:
-    device = kl.Device()
-    if device.backend == "vulkan":  # It does not run MSL.
-        device = kl.Device("cpu")
+    device = kl.Device(language="msl")
     matrix = device.array(np.log([[1, 1, 2], [1, 3, 4]]), np.float32)
     softmax(matrix)
     print(matrix)

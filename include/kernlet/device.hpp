@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,6 +25,9 @@ namespace kernlet {
 KERNLET_API std::vector<std::string> devices();
 /// For each back end with no device here: why, and how to get one.
 KERNLET_API std::map<std::string, std::string> missing_backends();
+
+/// "gpu", "cpu" or "software".
+KERNLET_API std::string_view name_of(DeviceKind kind);
 
 struct MemoryUse {
     std::size_t in_use = 0;
@@ -42,20 +46,27 @@ class KERNLET_API Device {
     /// Opens "cuda:0", "vulkan", "cpu" and so on. With no id: KERNLET_DEVICE if set, else the best.
     /// The same id gives the same device.
     explicit Device(std::string_view id = {});
+    /// The default device if it runs `language`, else the best that does. With an id, that device,
+    /// which must run it.
+    explicit Device(Language language, std::string_view id = {});
     explicit Device(std::shared_ptr<runtime::DeviceState> state) : state_(std::move(state)) {}
 
     const std::string& id() const;
     const std::string& name() const;
     std::string_view backend() const;
+    DeviceKind kind() const;
+    std::set<Language> languages() const;
     const Features& features() const;
     const Limits& limits() const;
+    /// Empty without the feature "cooperative_matrix".
+    const std::vector<MatrixShape>& matrix_shapes() const;
     /// What users must know of this device's faults, or empty.
     const std::string& warning() const;
 
     /// Returns when all work queued so far is done.
     void wait() const;
     MemoryUse memory() const;
-    /// Waits, and gives the cached memory back.
+    /// Waits, and gives back each slab of cached memory that no live buffer is part of.
     void trim() const;
 
     Buffer empty(const Shape& shape, const DType& dtype) const;

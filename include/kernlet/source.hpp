@@ -17,6 +17,10 @@ namespace kernlet {
 
 enum class Language : std::uint8_t { wgsl, msl, spirv, glsl };
 
+/// "wgsl", "msl", "spirv" or "glsl", and the way back.
+KERNLET_API std::string_view name_of(Language language);
+KERNLET_API Language language_named(std::string_view name);
+
 /// A shader: text, a file, or SPIR-V as bytes or words.
 struct KERNLET_API Source {
     Source(std::string text) : code(std::move(text)) {}

@@ -11,9 +11,6 @@
 namespace kernlet::python {
 namespace {
 
-// In the order of Language.
-constexpr std::array<std::string_view, 4> languages{"wgsl", "msl", "spirv", "glsl"};
-
 std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 template <class T> T converted(nb::handle value, std::string_view name) {
@@ -54,12 +51,7 @@ KernelOptions to_options(nb::handle request) {
     std::string name;
     read("language", name);
     if (!name.empty()) {
-        const auto* found = std::ranges::find(languages, name);
-        if (found == languages.end()) {
-            throw ArgumentError(concat("There is no language '", name,
-                                       "'. The languages are: ", join(languages), "."));
-        }
-        options.language = static_cast<Language>(found - languages.begin());
+        options.language = language_named(name);
     }
     return options;
 }
@@ -82,9 +74,9 @@ nb::object to_request(const Kernel& kernel) {
     return helper("_source", "Request")(
         "code"_a = bytes(source.code), "binary"_a = source.binary, "path"_a = path(source.path),
         "includes"_a = includes, "entry"_a = options.entry,
-        "language"_a = languages[static_cast<std::size_t>(options.language.value())],
-        "constants"_a = options.constants, "defines"_a = options.defines,
-        "include_dirs"_a = include_dirs, "checked"_a = options.checked, "label"_a = options.label);
+        "language"_a = name_of(options.language.value()), "constants"_a = options.constants,
+        "defines"_a = options.defines, "include_dirs"_a = include_dirs,
+        "checked"_a = options.checked, "label"_a = options.label);
 }
 
 nb::object compile(const Device& device, nb::handle request) {

@@ -19,9 +19,13 @@ def _list_devices(_: argparse.Namespace) -> int:
             print(f"{device_id}: cannot be opened. {error}\n")
             continue
         print(f"{device.id}: {device.name}")
+        print(f"  kind: {device.kind}")
+        print(f"  languages: {', '.join(sorted(device.languages))}")
         print(f"  features: {', '.join(sorted(device.features))}")
         for name, limit in device.limits.items():
             print(f"  {name}: {limit}")
+        for m, n, k, given, result in device.matrix_shapes:
+            print(f"  matrix shape: {m} x {n} x {k}, {given} to {result}")
         print(f"  warning: {device.warning}\n" if device.warning else "")
     for backend, why in _core.missing_backends().items():
         print(f"{backend}: not available. {why}")

@@ -203,7 +203,7 @@ def _import_cuda_array(device: Device, tensor: Any) -> _Imported:
             f"A {type(tensor).__name__} has neither __dlpack__ nor __cuda_array_interface__.\n"
             "Copy it with array()."
         )
-    if device.backend != "cuda":
+    if _core.place_of(device) == _ON_HOST:
         _require_place(device, (_CUDA, 0))
     shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
     if interface.get("mask") is not None or not dtype.isnative:

@@ -22,6 +22,7 @@ enum class AddressKind : std::uint8_t { none, host, cuda };
 
 struct Info {
     std::string name;
+    DeviceKind kind = DeviceKind::gpu;
     /// Its `device` is left for the runtime to fill.
     shader::Environment environment;
     /// What users must know of this device's faults, or empty.
@@ -92,7 +93,8 @@ class Backend : public Resource {
     virtual Tick completed() = 0;
     /// Sleeps until the submitted batch `tick` has finished, or for `timeout`. Says whether it has.
     virtual bool wait(Tick tick, std::chrono::nanoseconds timeout) = 0;
-    /// Waits for all work on the hardware, other libraries' too.
+    /// Waits for all work on the hardware, other libraries' too. It must leave alone what they are
+    /// recording.
     virtual void wait_for_all_users() = 0;
     /// The time between two readings whose batches have finished.
     virtual double seconds_between(const Timestamp& from, const Timestamp& to) = 0;
@@ -100,13 +102,14 @@ class Backend : public Resource {
 
 /// A device that can be opened.
 struct Adapter {
-    /// A driver that runs on the host's processor, such as Mesa's lavapipe.
-    bool software = false;
+    DeviceKind kind = DeviceKind::gpu;
 };
 
 /// The way in to one back end. Nothing is loaded before the first call.
 struct Driver {
     const char* name;
+    /// That of all its devices.
+    shader::Target target;
     /// The devices that work, best first. With none, throws a DeviceError that says why and what
     /// to install.
     std::vector<Adapter> (*adapters)();

@@ -19,6 +19,10 @@ namespace kernlet::shader {
 /// The form of code that a back end compiles.
 enum class Target : std::uint8_t { spirv, cuda, cpu };
 
+inline bool runs(Target target, Language language) {
+    return language != Language::msl || target != Target::spirv;
+}
+
 /// The device that a shader is translated for.
 struct Environment {
     Target target = Target::spirv;
@@ -28,6 +32,7 @@ struct Environment {
     Limits limits;
     /// The newest SPIR-V that it reads, as in a module's header: 0x00010300 is 1.3.
     std::uint32_t spirv_version = 0;
+    std::vector<MatrixShape> matrix_shapes{};
 };
 
 /// One entry point, ready for a back end. `entry` and `code` decide all that it does, so with the

@@ -194,7 +194,7 @@ TEST_P(Interface, MslRunsWithBarriersAndCheckedIndices) {
             threadgroup_barrier(mem_flags::mem_threadgroup);
             data[i] = kept[LAST(count) - i];
         })";
-    if (device.backend() == "vulkan") {
+    if (!device.languages().contains(Language::msl)) {
         EXPECT_TRUE(raises<CompileError>("cpu", [&] { device.kernel(source); }));
         return;
     }

@@ -16,7 +16,7 @@ def device(request):
     return kl.Device(request.param)
 
 
-@pytest.fixture(params=[d for d in DEVICES if not d.startswith("vulkan")])
+@pytest.fixture(params=[d for d in DEVICES if "msl" in kl.Device(d).languages])
 def msl_device(request):
     return kl.Device(request.param)
 

@@ -46,7 +46,7 @@ shader::Environment native_environment(shader::Target target) {
     Limits& limits = environment.limits;
     limits.max_group_threads = 1024;
     limits.max_groups = {0x7fffffff, 0x7fffffff, 0x7fffffff};
-    limits.subgroup_size = 32;
+    limits.subgroup_size = limits.min_subgroup_size = limits.max_subgroup_size = 32;
     limits.max_texture_size = 32768;
     limits.max_texture_size_3d = 16384;
     limits.max_texture_layers = 2048;

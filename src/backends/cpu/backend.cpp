@@ -14,6 +14,7 @@ using platform::Host;
 Info describe(const Host& host) {
     Info info{.name =
                   concat(host.name, " (", host.cores, host.cores == 1 ? " thread)" : " threads)"),
+              .kind = DeviceKind::cpu,
               .environment = native_environment(shader::Target::cpu),
               .unified = true,
               .addresses = AddressKind::host};
@@ -97,7 +98,7 @@ class CpuBackend final : public Backend {
 
 std::vector<Adapter> adapters() {
     Compiler::find();
-    return std::vector<Adapter>(1);
+    return {{DeviceKind::cpu}};
 }
 
 std::unique_ptr<Backend> open(std::size_t) { return std::make_unique<CpuBackend>(); }

@@ -27,6 +27,8 @@ Info describe(const Context& context, int ordinal) {
               .max_batches = 5,
               .addresses = AddressKind::cuda,
               .interop_index = ordinal};
+    // A group that has started keeps running, so a later one may wait for it.
+    info.environment.features.emplace("forward_progress");
     Limits& limits = info.environment.limits;
     limits.memory_size = limits.max_buffer_size = memory_size;
     limits.max_storage_binding_size = limits.max_uniform_binding_size = memory_size;

@@ -7,8 +7,13 @@
 namespace kernlet::backend::vulkan {
 namespace {
 
+DeviceKind kind_of(const PhysicalDevice& physical) {
+    return physical.software() ? DeviceKind::software : DeviceKind::gpu;
+}
+
 Info describe(const LogicalDevice& device) {
     Info info{.name = device.physical.properties.deviceName,
+              .kind = kind_of(device.physical),
               .environment = device.environment,
               .unified = is_unified(device),
               .batch_size = 128};
@@ -91,7 +96,7 @@ class VulkanBackend final : public Backend {
 std::vector<Adapter> adapters() {
     std::vector<Adapter> found;
     for (const PhysicalDevice& device : instance().devices) {
-        found.push_back({.software = device.software()});
+        found.push_back({kind_of(device)});
     }
     return found;
 }

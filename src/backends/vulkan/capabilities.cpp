@@ -3,6 +3,7 @@
 #include "core/text.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <limits>
 
@@ -69,11 +70,28 @@ Limits limits_of(const Capabilities& has) {
     // A launch past the driver's own limit is split.
     limits.max_groups.fill(std::numeric_limits<std::uint32_t>::max());
     limits.subgroup_size = has.properties11.subgroupSize;
+    const auto& sizes = has.subgroup_sizes;
+    limits.min_subgroup_size = sizes.sType ? sizes.minSubgroupSize : limits.subgroup_size;
+    limits.max_subgroup_size = sizes.sType ? sizes.maxSubgroupSize : limits.subgroup_size;
     limits.max_texture_size = std::min(
         {driver.maxImageDimension1D, driver.maxImageDimension2D, driver.maxImageDimensionCube});
     limits.max_texture_size_3d = driver.maxImageDimension3D;
     limits.max_texture_layers = driver.maxImageArrayLayers;
     return limits;
+}
+
+/// The sizes that Vulkan promises of every device.
+void lower_to_minimum(VkPhysicalDeviceLimits& limits) {
+    limits.maxComputeSharedMemorySize = 16 << 10;
+    limits.maxComputeWorkGroupInvocations = 128;
+    std::ranges::copy(std::array{128u, 128u, 64u}, limits.maxComputeWorkGroupSize);
+    std::ranges::fill(limits.maxComputeWorkGroupCount, 65535u);
+    limits.maxStorageBufferRange = 128 << 20;
+    limits.maxUniformBufferRange = 16 << 10;
+    limits.maxPushConstantsSize = 128;
+    limits.minStorageBufferOffsetAlignment = limits.minUniformBufferOffsetAlignment = 256;
+    limits.maxImageDimension1D = limits.maxImageDimension2D = limits.maxImageDimensionCube = 4096;
+    limits.maxImageDimension3D = limits.maxImageArrayLayers = 256;
 }
 
 } // namespace
@@ -99,11 +117,17 @@ Capabilities::Capabilities(const PhysicalDevice& physical)
     if (api_version >= VK_API_VERSION_1_3) {
         chain(core, v13, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_FEATURES);
         chain(properties, properties13, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_3_PROPERTIES);
+        chain(properties, subgroup_sizes,
+              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES);
     }
     choose_extensions(physical.handle);
     vk.GetPhysicalDeviceFeatures2(physical.handle, &core);
     vk.GetPhysicalDeviceProperties2(physical.handle, &properties);
     vk.GetPhysicalDeviceMemoryProperties(physical.handle, &memory);
+    if (const char* wanted = std::getenv("KERNLET_VULKAN_LIMITS");
+        wanted && std::string_view(wanted) == "minimum") {
+        lower_to_minimum(properties.properties.limits);
+    }
 
     // No kernel can use these, and some drivers do more work with them on.
     v11.protectedMemory = VK_FALSE;
@@ -140,6 +164,11 @@ void Capabilities::choose_extensions(VkPhysicalDevice physical) {
     // A driver that offers this one requires it.
     enable("VK_KHR_portability_subset");
     enable("VK_KHR_shader_non_semantic_info");
+    if (api_version < VK_API_VERSION_1_3 && enable("VK_EXT_subgroup_size_control")) {
+        chain(core, size_control, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES);
+        chain(properties, subgroup_sizes,
+              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES);
+    }
     option(VK_KHR_PUSH_DESCRIPTOR_EXTENSION_NAME, properties, push_descriptors,
            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PUSH_DESCRIPTOR_PROPERTIES_KHR);
     option(VK_EXT_EXTERNAL_MEMORY_HOST_EXTENSION_NAME, properties, host_import,

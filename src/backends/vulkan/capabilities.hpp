@@ -23,6 +23,7 @@ struct Capabilities : Resource {
     VkPhysicalDeviceVulkan11Features v11{};
     VkPhysicalDeviceVulkan12Features v12{};
     VkPhysicalDeviceVulkan13Features v13{};
+    VkPhysicalDeviceSubgroupSizeControlFeatures size_control{};
     VkPhysicalDeviceRobustness2FeaturesEXT robustness{};
     VkPhysicalDeviceShaderAtomicFloatFeaturesEXT atomic_float{};
     VkPhysicalDeviceShaderAtomicFloat2FeaturesEXT atomic_float2{};
@@ -35,6 +36,7 @@ struct Capabilities : Resource {
     VkPhysicalDeviceVulkan11Properties properties11{};
     VkPhysicalDeviceVulkan12Properties properties12{};
     VkPhysicalDeviceVulkan13Properties properties13{};
+    VkPhysicalDeviceSubgroupSizeControlProperties subgroup_sizes{};
     VkPhysicalDevicePushDescriptorPropertiesKHR push_descriptors{};
     VkPhysicalDeviceExternalMemoryHostPropertiesEXT host_import{};
     VkPhysicalDeviceMemoryProperties memory{};

@@ -10,6 +10,7 @@
 
 #include <kernlet/device.hpp>
 
+#include <array>
 #include <cstring>
 
 namespace kernlet {
@@ -42,15 +43,33 @@ void require_cuda(const runtime::DeviceState& device) {
 
 } // namespace
 
+std::string_view name_of(DeviceKind kind) {
+    constexpr std::array<std::string_view, 3> names{"gpu", "cpu", "software"};
+    return names.at(static_cast<std::size_t>(kind));
+}
+
 Device::Device(std::string_view id) : state_(runtime::open_device(id)) {}
+Device::Device(Language language, std::string_view id)
+    : state_(runtime::open_device(id, language)) {}
 
 const std::string& Device::id() const { return state_->id; }
 const std::string& Device::name() const { return state_->info.name; }
 std::string_view Device::backend() const {
     return std::string_view(id()).substr(0, id().find(':'));
 }
+DeviceKind Device::kind() const { return state_->info.kind; }
+std::set<Language> Device::languages() const {
+    std::set<Language> result{Language::wgsl, Language::glsl, Language::spirv, Language::msl};
+    std::erase_if(result, [&](Language language) {
+        return !shader::runs(state_->info.environment.target, language);
+    });
+    return result;
+}
 const Features& Device::features() const { return state_->info.environment.features; }
 const Limits& Device::limits() const { return state_->info.environment.limits; }
+const std::vector<MatrixShape>& Device::matrix_shapes() const {
+    return state_->info.environment.matrix_shapes;
+}
 const std::string& Device::warning() const { return state_->info.warning; }
 
 void Device::wait() const {

@@ -20,8 +20,12 @@ struct Candidate {
     std::string id;
     const backend::Driver* driver;
     std::size_t index;
-    bool software;
+    DeviceKind kind;
 };
+
+bool runs(const backend::Driver& driver, std::optional<Language> language) {
+    return !language || shader::runs(driver.target, *language);
+}
 
 /// What one back end offers here.
 struct Offer {
@@ -48,9 +52,10 @@ class Registry {
             try {
                 for (const backend::Adapter& adapter : driver.adapters()) {
                     const std::size_t index = offer.devices.size();
-                    const std::string name = driver.name;
-                    offer.devices.push_back({name == "cpu" ? name : concat(name, ":", index),
-                                             &driver, index, adapter.software});
+                    offer.devices.push_back({adapter.kind == DeviceKind::cpu
+                                                 ? driver.name
+                                                 : concat(driver.name, ":", index),
+                                             &driver, index, adapter.kind});
                 }
             } catch (const Error& error) {
                 offer.why_none = error.what();
@@ -77,8 +82,24 @@ class Registry {
         return result;
     }
 
-    std::shared_ptr<DeviceState> open(std::string_view id) {
-        const Candidate chosen = id.empty() ? best() : named(id);
+    Candidate choose(std::string_view id, std::optional<Language> language) {
+        const char* const preferred = id.empty() ? std::getenv("KERNLET_DEVICE") : nullptr;
+        if (id.empty() && (!preferred || !*preferred)) {
+            return best(language);
+        }
+        Candidate chosen = named(preferred ? preferred : id);
+        if (runs(*chosen.driver, language)) {
+            return chosen;
+        }
+        if (!preferred) {
+            throw DeviceError(concat(chosen.id, " cannot run ",
+                                     name_of(language.value_or(Language{})),
+                                     ".\nLeave the id out to get the best device that can."));
+        }
+        return best(language);
+    }
+
+    std::shared_ptr<DeviceState> open(const Candidate& chosen) {
         if (!open_.contains(chosen.id)) {
             open_.emplace(chosen.id, std::make_shared<DeviceState>(
                                          chosen.id, chosen.driver->open(chosen.index)));
@@ -110,7 +131,7 @@ class Registry {
     }
 
     static bool is_native(const Candidate& candidate) {
-        return !candidate.software || candidate.id == "cpu";
+        return candidate.kind != DeviceKind::software;
     }
 
     static void close_all() {
@@ -123,20 +144,28 @@ class Registry {
     }
 
     // Loads no driver past the first that has a good device.
-    Candidate best() {
+    Candidate best(std::optional<Language> language) {
         std::string reasons;
+        std::optional<Candidate> imitation;
         for (const backend::Driver& driver : backend::drivers()) {
-            const Offer& found = offer(driver);
-            if (!found.devices.empty() && is_native(found.devices.front())) {
-                return found.devices.front();
+            if (!runs(driver, language)) {
+                continue;
             }
-            reasons += concat("\n", driver.name, ": ", found.why_none);
+            const Offer& found = offer(driver);
+            if (found.devices.empty()) {
+                reasons += concat("\n", driver.name, ": ", found.why_none);
+            } else if (is_native(found.devices.front())) {
+                return found.devices.front();
+            } else if (!imitation) {
+                imitation = found.devices.front();
+            }
         }
-        const std::vector<Candidate> all = ranked();
-        if (all.empty()) {
-            throw DeviceError("No device works here." + reasons);
+        if (!imitation) {
+            throw DeviceError(concat("No device ",
+                                     language ? concat("for ", name_of(*language), " ") : "",
+                                     "works here.", reasons));
         }
-        return all.front();
+        return *imitation;
     }
 
     Candidate named(std::string_view id) {
@@ -179,11 +208,9 @@ class Registry {
 
 } // namespace
 
-std::shared_ptr<DeviceState> open_device(std::string_view id) {
-    if (const char* chosen = std::getenv("KERNLET_DEVICE"); id.empty() && chosen) {
-        id = chosen;
-    }
-    return Registry::with([&](Registry& registry) { return registry.open(id); });
+std::shared_ptr<DeviceState> open_device(std::string_view id, std::optional<Language> language) {
+    return Registry::with(
+        [&](Registry& registry) { return registry.open(registry.choose(id, language)); });
 }
 
 } // namespace runtime

@@ -23,10 +23,29 @@ def test_an_unknown_device_lists_the_real_ones(device):
 
 def test_software_drivers_rank_last():
     devices = [kl.Device(name) for name in kl.devices()]
-    order = ["cuda", "vulkan", "cpu", "software"]
-    ranks = [order.index("software" if "llvmpipe" in d.name else d.backend) for d in devices]
+    assert all((d.kind == "software") == ("llvmpipe" in d.name) for d in devices)
+    assert [d.id for d in devices if d.kind == "cpu"] == ["cpu"]
+    ranks = [["gpu", "cpu", "software"].index(d.kind) for d in devices]
     assert ranks == sorted(ranks)
     assert all("65,535" in d.warning for d in devices if "llvmpipe" in d.name)
+
+
+def test_a_device_is_found_by_its_language(device):
+    assert device.languages - {"msl"} == {"wgsl", "glsl", "spirv"}
+    best = next(name for name in kl.devices() if "msl" in kl.Device(name).languages)
+    found = run_script(device, 'print(*(kl.Device(language=x).id for x in ("wgsl", "msl")))')
+    assert found.split() == [device.id, device.id if "msl" in device.languages else best]
+    if "msl" not in device.languages:
+        with pytest.raises(kl.DeviceError, match=f"{device.id} cannot run msl"):
+            kl.Device(device.id, language="msl")
+    with pytest.raises(kl.ArgumentError, match="wgsl, msl, spirv, glsl"):
+        kl.Device(language="hlsl")
+
+
+def test_what_a_device_reports_is_consistent(device):
+    least, usual, most = (device.limits[f"{end}subgroup_size"] for end in ("min_", "", "max_"))
+    assert 1 <= least <= usual <= most
+    assert "cooperative_matrix" in device.features or not device.matrix_shapes
 
 
 def test_only_the_driver_that_is_asked_for_is_loaded(device):

@@ -54,7 +54,7 @@ class MTLDevice(NSObject):
         return zlib.crc32(self.device.id.encode())
 
     def hasUnifiedMemory(self) -> bool:
-        return self.device.backend == "cpu"
+        return self.device.kind == "cpu"
 
     isLowPower = hasUnifiedMemory
 
@@ -192,17 +192,12 @@ def _pipeline(function: MTLFunction | None, max_threads: int) -> Outcome[MTLComp
 _wrapped = functools.cache(MTLDevice)
 
 
-def _msl_devices() -> list[str]:
-    ids = [name for name in kl.devices() if not name.startswith("vulkan")]
-    # With none, opening `cpu` raises the error that says what to install.
-    return ids or ["cpu"]
-
-
 def MTLCreateSystemDefaultDevice() -> MTLDevice:
     """kernlet's default device if it runs MSL, else the best that does."""
-    device = kl.Device()
-    return _wrapped(kl.Device(_msl_devices()[0]) if device.backend == "vulkan" else device)
+    return _wrapped(kl.Device(language="msl"))
 
 
 def MTLCopyAllDevices() -> list[MTLDevice]:
-    return [_wrapped(kl.Device(name)) for name in _msl_devices()]
+    able = [device for device in map(kl.Device, kl.devices()) if "msl" in device.languages]
+    # With none, this raises the error that says what to install.
+    return [_wrapped(device) for device in able or [kl.Device(language="msl")]]

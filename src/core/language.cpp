@@ -1,0 +1,28 @@
+#include "core/text.hpp"
+
+#include <kernlet/error.hpp>
+#include <kernlet/source.hpp>
+
+#include <algorithm>
+#include <array>
+
+namespace kernlet {
+namespace {
+
+// In the order of Language.
+constexpr std::array<std::string_view, 4> names{"wgsl", "msl", "spirv", "glsl"};
+
+} // namespace
+
+std::string_view name_of(Language language) { return names.at(static_cast<std::size_t>(language)); }
+
+Language language_named(std::string_view name) {
+    const auto* found = std::ranges::find(names, name);
+    if (found == names.end()) {
+        throw ArgumentError(
+            concat("There is no language '", name, "'. The languages are: ", join(names), "."));
+    }
+    return static_cast<Language>(found - names.begin());
+}
+
+} // namespace kernlet
