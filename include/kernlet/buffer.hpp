@@ -4,6 +4,7 @@
 #include <kernlet/export.hpp>
 #include <kernlet/future.hpp>
 #include <kernlet/shape.hpp>
+#include <kernlet/value.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -19,6 +20,7 @@ class Storage;
 }
 class Device;
 class Readback;
+class Texture;
 
 /// Elements that lie back to back in host memory: a std::vector, std::array or std::span.
 template <class Range>
@@ -36,6 +38,9 @@ class KERNLET_API Buffer {
     std::size_t nbytes() const { return shape_.count() * dtype_.size(); }
     /// The length of the first axis.
     std::size_t size() const;
+    /// The number of elements, which NumPy calls the size.
+    std::size_t count() const { return shape_.count(); }
+    std::size_t ndim() const { return shape_.rank(); }
     Device device() const;
 
     /// Whether it came from `shared` or `wrap`.
@@ -49,8 +54,13 @@ class KERNLET_API Buffer {
         return {reinterpret_cast<T*>(host_bytes().data()), nbytes() / sizeof(T)};
     }
 
+    /// Whether the two have a byte in common.
+    bool overlaps(const Buffer& other) const;
+
     /// Rows `begin` to `end` of the first axis.
     Buffer slice(std::size_t begin, std::size_t end) const;
+    /// One row, without the first axis. A negative index counts from the end.
+    Buffer operator[](std::int64_t index) const;
     Buffer reshape(const Shape& shape) const;
     /// The same bytes as another type. The last axis grows or shrinks to fit.
     Buffer view(const DType& dtype) const;
@@ -63,6 +73,15 @@ class KERNLET_API Buffer {
     }
     /// Copies a buffer of the same device, dtype and size. The two may overlap.
     void write(const Buffer& source) const;
+    /// Copies one level of a texture with the same size, and the type of its channels.
+    void write(const Texture& source, std::uint32_t level = 0) const;
+    /// Sets every element to a number that its dtype can hold, or to the bytes of one element.
+    void fill(const Value& value) const;
+
+    /// A new buffer with the same contents.
+    Buffer copy() const;
+    /// A new buffer, with each element converted as NumPy's `astype` does.
+    Buffer astype(const DType& dtype) const;
 
     /// Waits, and copies it to `bytes`.
     void read_bytes(std::span<std::byte> bytes) const;
@@ -75,6 +94,15 @@ class KERNLET_API Buffer {
         read_bytes(std::as_writable_bytes(std::span(result)));
         return result;
     }
+    /// Waits, and returns its only element.
+    template <class T> T item() const {
+        require(dtype_of<T>());
+        T result{};
+        only_element().read_bytes(std::as_writable_bytes(std::span(&result, 1)));
+        return result;
+    }
+    /// A view of shape (). It must have exactly one element.
+    Buffer only_element() const;
     /// Queues a copy of the buffer as it stands at this point in the queue.
     Readback read() const;
 

@@ -75,6 +75,8 @@ class KERNLET_API Device {
     Buffer shared(const Shape& shape, const DType& dtype) const;
     /// A copy of `bytes`, which hold exactly the array.
     Buffer array(std::span<const std::byte> bytes, const Shape& shape, const DType& dtype) const;
+    /// A copy of a buffer. One from another device passes through the host.
+    Buffer array(const Buffer& source) const;
     /// A shared buffer over the caller's memory. It holds `owner` until no work uses the memory.
     Buffer wrap(std::span<std::byte> bytes, const Shape& shape, const DType& dtype,
                 std::shared_ptr<void> owner = {}) const;
@@ -130,6 +132,9 @@ class KERNLET_API Device {
         result.end();
         return result;
     }
+
+    /// The median seconds that the device takes for what `work` queues, after a warm-up.
+    double time(const std::function<void()>& work) const;
 
     Interop interop() const;
     /// A buffer over another library's memory on this CUDA device. It holds `owner` as `wrap` does.

@@ -3,3 +3,4 @@
 #include <kernlet/device.hpp>
 #include <kernlet/error.hpp>
 #include <kernlet/ops.hpp>
+#include <kernlet/tune.hpp>

@@ -3,6 +3,7 @@
 #include <kernlet/export.hpp>
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -38,6 +39,19 @@ class KERNLET_API Profile {
 
   private:
     std::shared_ptr<runtime::ProfileState> state_;
+};
+
+/// While one lives, all that this thread queues or records has one name in profiles. Of several,
+/// the oldest counts. `name` is called only if the name is needed.
+class KERNLET_API ProfileName {
+  public:
+    explicit ProfileName(std::function<std::string()> name);
+    ProfileName(const ProfileName&) = delete;
+    ProfileName& operator=(const ProfileName&) = delete;
+    ~ProfileName();
+
+  private:
+    std::function<std::string()> name_;
 };
 
 } // namespace kernlet

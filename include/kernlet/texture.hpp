@@ -17,6 +17,7 @@ namespace kernlet {
 namespace runtime {
 class TextureState;
 }
+class Buffer;
 class Device;
 
 struct TextureOptions {
@@ -48,6 +49,8 @@ class KERNLET_API Texture {
 
     /// Overwrites one level, tightly packed, in queue order.
     void write_bytes(std::span<const std::byte> bytes, std::uint32_t level = 0) const;
+    /// The same from a buffer on its device, with the type of its channels.
+    void write(const Buffer& source, std::uint32_t level = 0) const;
     /// Waits, and copies one level to `bytes`.
     void read_bytes(std::span<std::byte> bytes, std::uint32_t level = 0) const;
 

@@ -19,7 +19,7 @@ void require_size(const Buffer& buffer, std::size_t size, std::string_view other
     }
 }
 
-runtime::Tick copy(const Buffer& to, const Buffer& from, std::string_view name) {
+runtime::Tick queue_copy(const Buffer& to, const Buffer& from, std::string_view name) {
     const auto& device = to.storage()->device;
     const std::size_t size = to.nbytes();
     if (size == 0) {
@@ -28,9 +28,7 @@ runtime::Tick copy(const Buffer& to, const Buffer& from, std::string_view name) 
     runtime::Work work;
     const auto target = work.use(*to.storage(), to.offset(), size, true);
     auto source = work.use(*from.storage(), from.offset(), size, false);
-    if (to.storage()
-            ->place(to.offset(), size)
-            .overlaps(from.storage()->place(from.offset(), size))) {
+    if (to.overlaps(from)) {
         const auto between = work.hold(Storage::scratch(device, size));
         work.steps.push_back({backend::Copy{between, source}, name});
         source = between;
@@ -81,6 +79,11 @@ void Buffer::require(const DType& element, bool raw) const {
         throw ArgumentError(concat("The buffer holds ", dtype_.str(), ", not ", element.str(),
                                    ".\nUse its own type, or view() it as the other."));
     }
+}
+
+bool Buffer::overlaps(const Buffer& other) const {
+    return storage_->place(offset_, nbytes())
+        .overlaps(other.storage_->place(other.offset_, other.nbytes()));
 }
 
 Buffer Buffer::slice(std::size_t begin, std::size_t end) const {
@@ -140,7 +143,7 @@ void Buffer::write(const Buffer& source) const {
                                    dtype_.str(), ".\nConvert it on the host, or view() it."));
     }
     require_size(*this, source.nbytes(), "source");
-    copy(*this, source, "copy");
+    queue_copy(*this, source, "copy");
 }
 
 void Buffer::read_bytes(std::span<std::byte> bytes) const {
@@ -162,7 +165,7 @@ Readback Buffer::read() const {
     Buffer snapshot(Storage::allocate(device, nbytes(), backend::MemoryKind::shared,
                                       runtime::MemoryPool::FirstUse::queue),
                     0, shape_, dtype_);
-    const runtime::Tick tick = copy(snapshot, *this, "download");
+    const runtime::Tick tick = queue_copy(snapshot, *this, "download");
     return {Future(device, tick), std::move(snapshot)};
 }
 
