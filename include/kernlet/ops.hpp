@@ -55,8 +55,18 @@ KERNLET_API Buffer sort(const Buffer& x, const std::optional<Buffer>& out);
 KERNLET_API Buffer argsort(const Buffer& x);
 KERNLET_API Buffer argsort(const Buffer& x, const std::optional<Buffer>& out);
 
-/// The matrix product of float32 or float16 buffers, summed in float32. Vectors and stacks of
-/// matrices follow NumPy's rules.
+struct MatmulOptions {
+    /// Each swaps the last two axes of an operand, without a copy. A vector stays as it is.
+    bool transpose_a = false;
+    bool transpose_b = false;
+    std::optional<Buffer> out{};
+};
+
+/// The matrix product of float32, float16, bfloat16 or float64 buffers. The 16-bit types are summed
+/// in float32. Vectors and stacks of matrices follow NumPy's rules.
 KERNLET_API Buffer matmul(const Buffer& a, const Buffer& b);
+KERNLET_API Buffer matmul(const Buffer& a, const Buffer& b, const MatmulOptions& options);
+/// The inner product of two vectors of one length, with shape (). It takes `matmul`'s dtypes.
+KERNLET_API Buffer dot(const Buffer& a, const Buffer& b, const std::optional<Buffer>& out = {});
 
 } // namespace kernlet::ops
