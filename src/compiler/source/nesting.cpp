@@ -63,7 +63,8 @@ void check_nesting(const Preprocessed& source, Language language) {
     const auto require = [&](std::size_t count, std::size_t limit, const char* what) {
         if (count > limit) {
             throw source.error(line_at(text, at),
-                               concat("this is past the limit of ", limit, ' ', what));
+                               concat("this is past the limit of ", limit, ' ', what),
+                               column_at(text, at));
         }
     };
     for (char before = 0; at < text.size();) {

@@ -45,14 +45,57 @@ std::optional<std::string> without_expansion(std::string_view text, Language lan
     return result;
 }
 
+/// Where the names, numbers and single signs of a line lie, outside its comments.
+std::vector<std::string_view> tokens_of(std::string_view line) {
+    std::vector<std::string_view> tokens;
+    while (!(line = trimmed(line)).empty() && !line.starts_with("//")) {
+        if (line.starts_with("/*")) {
+            line.remove_prefix(std::min(line.find("*/", 2), line.size() - 2) + 2);
+        } else if (is_word(line[0])) {
+            tokens.push_back(take_word(line));
+        } else {
+            tokens.push_back(line.substr(0, 1));
+            line.remove_prefix(1);
+        }
+    }
+    return tokens;
+}
+
+/// The column in `written` of what stands at `column` in `expanded`; 0 if a macro may have made it.
+std::uint32_t original_column(std::string_view written, std::string_view expanded,
+                              std::uint32_t column) {
+    auto before = tokens_of(written);
+    auto after = tokens_of(expanded);
+    const auto reaches = [&](std::string_view token) {
+        return static_cast<std::size_t>(token.data() - expanded.data()) + token.size() >= column;
+    };
+    const auto marked = std::ranges::find_if(after, reaches);
+    if (column == 0 || marked == after.end()) {
+        return 0;
+    }
+    if (std::ranges::mismatch(after, before).in1 <= marked) {
+        // A macro came first. If it added none of this token, counting them finds the place.
+        const auto differs = [token = *marked](std::string_view other) { return other != token; };
+        std::erase_if(before, differs);
+        std::erase_if(after, differs);
+        if (before.size() != after.size()) {
+            return 0;
+        }
+    }
+    return before[std::ranges::find_if(after, reaches) - after.begin()].data() - written.data() + 1;
+}
+
 } // namespace
 
-CompileError Preprocessed::error(std::uint32_t line, std::string_view message) const {
+CompileError Preprocessed::error(std::uint32_t line, std::string_view message,
+                                 std::uint32_t column) const {
     if (line == 0 || origins.empty()) {
         return error_in(files.front(), 0, message);
     }
     const Origin origin = origins[std::min<std::size_t>(line, origins.size()) - 1];
-    return error_in(files[origin.file], origin.line, message);
+    const File& file = files[origin.file];
+    return error_in(file, origin.line, message,
+                    original_column(line_of(file.text, origin.line), line_of(text, line), column));
 }
 
 std::map<std::string, std::string> Preprocessed::includes() const {

@@ -33,7 +33,10 @@ struct Preprocessed {
     std::vector<File> files;
 
     /// The error for `line` of `text` (counted from 1), quoting the user's own file and line.
-    CompileError error(std::uint32_t line, std::string_view message) const;
+    /// `column` is a byte of that line of `text`, counted from 1. It gets a caret, unless a macro
+    /// wrote it.
+    CompileError error(std::uint32_t line, std::string_view message,
+                       std::uint32_t column = 0) const;
     /// The included files, as Program::includes holds them.
     std::map<std::string, std::string> includes() const;
 };

@@ -32,18 +32,37 @@ std::size_t comment_length(std::string_view text, bool nests) {
     return npos;
 }
 
+bool continues_character(char c) { return (c & 0xC0) == 0x80; }
+
 /// A line as an error quotes it: short, and free of bytes that a terminal would act on.
-std::string quotable(std::string_view line) {
+std::string quotation(std::string_view line, std::uint32_t number, std::uint32_t column) {
     constexpr std::size_t longest = 200;
+    const auto whole_character = [&](std::size_t at) {
+        while (at > 0 && at < line.size() && continues_character(line[at])) {
+            --at;
+        }
+        return at;
+    };
+    const std::size_t indent = std::min(line.find_first_not_of(blanks), line.size());
     line = trimmed(line);
-    std::size_t end = std::min(line.size(), longest);
-    while (end > 0 && end < line.size() && (line[end] & 0xC0) == 0x80) {
-        --end;
-    }
-    std::string text(line.substr(0, end));
+    const bool marked = column > indent && column - indent <= line.size();
+    const std::size_t mark = marked ? column - indent - 1 : 0;
+    const std::size_t start = mark < longest ? 0 : whole_character(mark - longest / 2);
+    const std::size_t end = whole_character(std::min(line.size(), start + longest));
+
+    const std::string_view cut = start > 0 ? "... " : "";
+    std::string text =
+        concat(cut, line.substr(start, end - start), end < line.size() ? " ..." : "");
     std::ranges::replace_if(
         text, [](unsigned char c) { return c < ' '; }, ' ');
-    return end < line.size() ? text + " ..." : text;
+    const std::string margin = concat("\n    ", number);
+    if (!marked) {
+        return concat(margin, " | ", text);
+    }
+    const auto before = line.substr(start, mark - start);
+    const std::size_t width = before.size() - std::ranges::count_if(before, continues_character);
+    return concat(margin, " | ", text, '\n', std::string(margin.size() - 1, ' '), " | ",
+                  std::string(cut.size() + width, ' '), '^');
 }
 
 } // namespace
@@ -81,6 +100,18 @@ std::size_t literal_length(std::string_view text) {
 
 std::uint32_t line_at(std::string_view text, std::size_t offset) {
     return 1 + std::ranges::count(text.substr(0, offset), '\n');
+}
+
+std::uint32_t column_at(std::string_view text, std::size_t offset) {
+    const auto before = text.substr(0, offset);
+    return before.size() - (before.rfind('\n') + 1) + 1;
+}
+
+std::string_view line_of(std::string_view text, std::uint32_t line) {
+    for (std::uint32_t skipped = 1; skipped < line && !text.empty(); ++skipped) {
+        take_line(text);
+    }
+    return take_line(text);
 }
 
 std::string read_shader_file(const std::filesystem::path& file) {
@@ -165,17 +196,13 @@ std::string without_comments(const Preprocessed::File& file, Language language) 
     return result;
 }
 
-CompileError error_in(const Preprocessed::File& file, std::uint32_t line,
-                      std::string_view message) {
+CompileError error_in(const Preprocessed::File& file, std::uint32_t line, std::string_view message,
+                      std::uint32_t column) {
     if (line == 0) {
         return CompileError(concat(file.name, ": ", message));
     }
-    std::string_view rest = file.text;
-    for (std::uint32_t skipped = 1; skipped < line && !rest.empty(); ++skipped) {
-        take_line(rest);
-    }
-    return CompileError(concat(file.name, ':', line, ": ", message, "\n    ", line, " | ",
-                               quotable(take_line(rest))),
+    return CompileError(concat(file.name, ':', line, ": ", message,
+                               quotation(line_of(file.text, line), line, column)),
                         line);
 }
 

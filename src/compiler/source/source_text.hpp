@@ -26,6 +26,10 @@ std::string_view trimmed(std::string_view text);
 std::size_t literal_length(std::string_view text);
 /// The line that holds the byte at `offset`, counted from 1.
 std::uint32_t line_at(std::string_view text, std::size_t offset);
+/// The same byte's place in its line, counted from 1.
+std::uint32_t column_at(std::string_view text, std::size_t offset);
+/// A line of `text`, counted from 1, without its newline.
+std::string_view line_of(std::string_view text, std::uint32_t line);
 
 /// A shader file's bytes. Throws CompileError if it cannot be read or is over the size limit.
 std::string read_shader_file(const std::filesystem::path& file);
@@ -38,6 +42,8 @@ std::string normalized(std::string_view text);
 std::string without_comments(const Preprocessed::File& file, Language language);
 
 /// The error for a line of one of the user's files, counted from 1; 0 for the file as a whole.
-CompileError error_in(const Preprocessed::File& file, std::uint32_t line, std::string_view message);
+/// A caret stands under `column`, a byte of that line counted from 1; 0 for none.
+CompileError error_in(const Preprocessed::File& file, std::uint32_t line, std::string_view message,
+                      std::uint32_t column = 0);
 
 } // namespace kernlet::shader
