@@ -61,6 +61,29 @@ def test_nbody(device):
         np.testing.assert_allclose(frame["velocity"], velocity, rtol=0, atol=1e-4)
 
 
+def test_fluid(device):
+    module = example("fluid")
+    # Speeds of several cells a step carry values across the joined edges.
+    expected = cells = np.random.default_rng(0).uniform(-3, 3, (21, 45, 4)).astype(np.float32)
+    for _ in range(2):
+        expected = module.step_in_numpy(expected)
+    np.testing.assert_allclose(module.simulate(device, cells, 2), expected, rtol=0, atol=2e-4)
+
+
+def test_sparse_solver(device):
+    module = example("sparse_solver")
+    inside = module.flower(30)
+    places = np.argwhere(inside)
+    apart = np.abs(places - places[:, None]).sum(axis=-1)
+    dense = 4.0 * (apart == 0) - (apart == 1)
+    b = np.random.default_rng(0).standard_normal(len(places), np.float32)
+    first, last = module.solve(device, module.laplacian(inside), b, steps=[1, 99])
+    np.testing.assert_allclose(first, b * (b @ b) / (b @ dense @ b), rtol=1e-5)
+    np.testing.assert_allclose(last, np.linalg.solve(dense, b), rtol=0, atol=1e-4)
+    (solved,) = module.solve(device, module.laplacian(inside), 0 * b, steps=[2])
+    assert not solved.any()
+
+
 def test_tiled_matmul(device):
     module = example("tiled_matmul")
     rng = np.random.default_rng(0)
@@ -78,7 +101,9 @@ def test_simd_softmax(msl_device, width):
     np.testing.assert_allclose(matrix.numpy(), powers / powers.sum(1, keepdims=True), rtol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["mandelbrot", "blur_histogram", "nbody"])
+@pytest.mark.parametrize(
+    "name", ["mandelbrot", "blur_histogram", "nbody", "fluid", "sparse_solver"]
+)
 def test_the_docs_show_the_picture_that_the_example_draws(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example(name).main()
