@@ -65,7 +65,7 @@ class Backend : public Resource {
     /// same code and identity, that is loaded instead; if it is empty, it is filled.
     virtual std::unique_ptr<Pipeline> build(const shader::Program& program,
                                             std::string& binary) = 0;
-    /// Prepares launches, copies and clears, at least one. The graph keeps its own copy of values.
+    /// Prepares launches, copies and clears, at least one. Their arguments outlast its last `run`.
     virtual std::unique_ptr<Graph> build_graph(std::span<const Command> commands) = 0;
 
     // The queue: one thread at a time. Each call joins the open batch, and none waits for the

@@ -49,22 +49,18 @@ class VulkanBackend final : public Backend {
                       join(device_.has.extensions));
     }
     std::unique_ptr<Pipeline> build(const shader::Program& program, std::string& binary) override {
-        return std::make_unique<ComputePipeline>(device_, program, binary);
+        return std::make_unique<PacedPipeline>(device_, program, binary);
     }
     std::unique_ptr<Graph> build_graph(std::span<const Command> commands) override {
         return std::make_unique<RecordedGraph>(context_, commands);
     }
 
-    void run(const Launch& launch) override { queue_.batch().record(launch); }
-    void run(const Copy& copy) override { queue_.batch().record(copy); }
-    void run(const Clear& clear) override { queue_.batch().record(clear); }
-    void run(const TextureCopy& copy) override { queue_.batch().record(copy); }
-    void run(Graph& graph) override {
-        queue_.batch().commands().append(static_cast<RecordedGraph&>(graph).buffers());
-    }
-    std::unique_ptr<Timestamp> timestamp() override {
-        return clock_.read(queue_.batch().commands());
-    }
+    void run(const Launch& launch) override { queue_.run(launch); }
+    void run(const Copy& copy) override { queue_.run(copy); }
+    void run(const Clear& clear) override { queue_.run(clear); }
+    void run(const TextureCopy& copy) override { queue_.run(copy); }
+    void run(Graph& graph) override { queue_.replay(static_cast<RecordedGraph&>(graph)); }
+    std::unique_ptr<Timestamp> timestamp() override { return queue_.timestamp(); }
     void submit(Tick tick) override { queue_.submit(tick); }
 
     Tick completed() override { return queue_.completed(); }
@@ -88,7 +84,7 @@ class VulkanBackend final : public Backend {
     const LogicalDevice& device_ = context_.device;
     Info info_ = describe(device_);
     Clock clock_{device_};
-    Queue queue_{context_};
+    Queue queue_{context_, clock_};
 };
 
 } // namespace

@@ -99,9 +99,23 @@ std::span<const VkCommandBuffer> CommandList::finish() {
     return finished_;
 }
 
+void CommandList::cut() {
+    if (finish().size() > (cuts_.empty() ? 0 : cuts_.back())) {
+        cuts_.push_back(finished_.size());
+    }
+}
+
+std::span<const VkCommandBuffer> CommandList::next_submit() const {
+    if (passed_ == cuts_.size()) {
+        return {};
+    }
+    return std::span(finished_).first(cuts_[passed_]).subspan(passed_ ? cuts_[passed_ - 1] : 0);
+}
+
 void CommandList::reset() {
     check(device_.vk.ResetCommandPool(device_.handle, pool_.get(), 0), "reuse a command pool");
-    used_ = 0;
+    used_ = passed_ = 0;
+    cuts_.clear();
     finished_.clear();
     last_ = any_command;
 }

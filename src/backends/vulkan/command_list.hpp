@@ -47,6 +47,12 @@ class CommandList {
     void append(std::span<const VkCommandBuffer> finished);
     /// All that there is to submit. The host can read what it writes.
     std::span<const VkCommandBuffer> finish();
+    /// Finishes, and makes later commands part of another submit.
+    void cut();
+    /// The buffers up to the first cut that has not been passed, or none. `pass_cut` moves on.
+    std::span<const VkCommandBuffer> next_submit() const;
+    bool at_last_submit() const { return passed_ + 1 >= cuts_.size(); }
+    void pass_cut() { ++passed_; }
     /// Empties the list, once the device has finished with it.
     void reset();
     /// Says that nothing will be running when the list starts, which saves its first barrier.
@@ -63,6 +69,9 @@ class CommandList {
     std::size_t used_ = 0;
     VkCommandBuffer open_ = nullptr;
     std::vector<VkCommandBuffer> finished_;
+    /// Positions in `finished_`.
+    std::vector<std::size_t> cuts_;
+    std::size_t passed_ = 0;
     Access last_;
     /// All that was used since the last barrier, or empty if that is not known.
     std::vector<Touch> touched_;

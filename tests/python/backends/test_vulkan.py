@@ -214,7 +214,7 @@ def test_a_push_constant_block_past_the_limit_is_named(vulkan_device, spirv):
         vulkan_device.kernel(spirv(source))
 
 
-@pytest.mark.skipif("KERNLET_VULKAN_DISABLE" in os.environ, reason="this is that run")
+@pytest.mark.skipif(os.environ.get("KERNLET_VULKAN_DISABLE") == "all", reason="this is that run")
 def test_all_of_the_above_without_optional_features(vulkan_device):
     result = run_python(
         vulkan_device,

@@ -18,14 +18,19 @@ import kernlet as kl
 HERE = Path(__file__).resolve().parent
 
 
+def build_library(file, *flags):
+    """Builds the stand-in for `file`. Returns the variable with which a new process finds it."""
+    source = HERE / f"stand_in_{file.name.partition('.')[0]}.cpp"
+    command = ["c++", "-std=c++17", "-shared", "-fPIC", f"-I{HERE.parents[2] / 'src'}", *flags]
+    file.parent.mkdir(exist_ok=True)
+    subprocess.run([*command, source, "-o", file], check=True)
+    paths = [str(file.parent), os.environ.get("LD_LIBRARY_PATH")]
+    return {"LD_LIBRARY_PATH": ":".join(filter(None, paths))}
+
+
 def build_driver(folder):
-    """Returns the environment variables with which a new process finds the stand-in."""
-    command = ["c++", "-std=c++17", "-shared", "-fPIC", f"-I{HERE.parents[2] / 'src'}"]
-    subprocess.run(
-        [*command, HERE / "stand_in_libcuda.cpp", "-o", folder / "libcuda.so.1"], check=True
-    )
-    paths = [str(folder), os.environ.get("LD_LIBRARY_PATH")]
-    return {"LD_LIBRARY_PATH": ":".join(filter(None, paths)), "KERNLET_DEVICE": "cuda"}
+    """Returns the environment variables with which a new process opens `cuda` on the stand-in."""
+    return {**build_library(folder / "libcuda.so.1"), "KERNLET_DEVICE": "cuda"}
 
 
 def layouts(kernel):
