@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 import sys
@@ -144,23 +145,19 @@ def _current_stream(tensor: Any, index: int) -> int | None:
     """The stream on which the tensor's library now works, if it can be known."""
     library = _library_of(tensor.__class__)
     if library == "torch":
+        return sys.modules["torch"].cuda.current_stream(index).cuda_stream or _DEFAULT_STREAM
+    if library == "cupy":
+        return sys.modules["cupy"].cuda.get_current_stream(index).ptr or _DEFAULT_STREAM
+    return None
+
+
+def _with_gpu_current(tensor: Any, index: int) -> contextlib.AbstractContextManager[object]:
+    """PyTorch shares a tensor only while its GPU is the current one."""
+    if _library_of(tensor.__class__) == "torch":
         cuda = sys.modules["torch"].cuda
-        address, capturing = (
-            cuda.current_stream(index).cuda_stream,
-            cuda.is_current_stream_capturing(),
-        )
-    elif library == "cupy":
-        stream = sys.modules["cupy"].cuda.get_current_stream(index)
-        address, capturing = stream.ptr, stream.ptr and stream.is_capturing()
-    else:
-        return None
-    # Following that stream would draw kernlet's own into the capture, and lose the device.
-    if capturing:
-        raise ArgumentError(
-            "The tensor's stream is capturing a CUDA graph, which kernlet cannot join.\n"
-            "Launch outside the capture."
-        )
-    return address or _DEFAULT_STREAM
+        if cuda.current_device() != index:
+            return cuda.device(index)  # type: ignore[no-any-return]
+    return contextlib.nullcontext()
 
 
 def _import(device: Device, tensor: Any, for_one_launch: bool) -> _Imported:
@@ -173,7 +170,8 @@ def _import(device: Device, tensor: Any, for_one_launch: bool) -> _Imported:
     _require_place(device, place)
     own_stream = None if place == _ON_HOST else _current_stream(tensor, index)
     stream = 0 if place == _ON_HOST else own_stream or _DEFAULT_STREAM
-    capsule = _ask(_capsule_of, tensor, _NO_ORDERING if own_stream else stream or None)
+    with _with_gpu_current(tensor, index) if own_stream else contextlib.nullcontext():
+        capsule = _ask(_capsule_of, tensor, _NO_ORDERING if own_stream else stream or None)
     # A library reuses freed memory in the order of its stream, which will wait for the launch.
     # Holding on until the launch has run would keep a loop's temporaries from being reused.
     buffer, read_only = _core.from_capsule(device, capsule, not (for_one_launch and own_stream))

@@ -46,6 +46,10 @@ void fail(Result result, const char* action) {
     if (result == Result::out_of_memory) {
         throw OutOfMemoryError(message);
     }
+    if (is_about_capture(result)) {
+        throw ArgumentError(message +
+                            "\nA stream is capturing a CUDA graph. Try again after that.");
+    }
     // From CUDA_ERROR_ILLEGAL_ADDRESS, and from CUDA_ERROR_HARDWARE_STACK_ERROR to LAUNCH_FAILED.
     if (int(result) == 700 || (int(result) >= 714 && int(result) <= 719)) {
         message += " A kernel has faulted, and CUDA cannot be used again in this process. To find "

@@ -10,12 +10,16 @@ namespace kernlet::backend::cuda {
 
 enum class Result : int { success = 0, out_of_memory = 2, not_ready = 600 };
 
+/// Whether the call only clashed with a graph that some stream is capturing. That passes.
+inline bool is_about_capture(Result result) { return int(result) >= 900 && int(result) <= 908; }
+
 using DevicePointer = unsigned long long;
 using ContextHandle = struct CUctx_st*;
 using EventHandle = struct CUevent_st*;
 using ExecutableHandle = struct CUgraphExec_st*;
 using FunctionHandle = struct CUfunc_st*;
 using GraphHandle = struct CUgraph_st*;
+using LinkHandle = struct CUlinkState_st*;
 using ModuleHandle = struct CUmod_st*;
 using NodeHandle = struct CUgraphNode_st*;
 using StreamHandle = struct CUstream_st*;
@@ -34,6 +38,7 @@ constexpr unsigned event_blocking_sync = 1, event_disable_timing = 2;
 /// CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP, and the same for CU_MEMHOSTREGISTER.
 constexpr unsigned host_portable_and_mapped = 3;
 constexpr int capture_mode_relaxed = 2;
+constexpr int link_input_ptx = 1;
 
 struct Geometry {
     unsigned grid[3], block[3], shared_size;
@@ -117,6 +122,11 @@ struct MemcpyNode {
     X(host_device_pointer, cuMemHostGetDevicePointer_v2, DevicePointer*, void*, unsigned)          \
     X(copy, cuMemcpyAsync, DevicePointer, DevicePointer, std::size_t, StreamHandle)                \
     X(fill_words, cuMemsetD32Async, DevicePointer, unsigned, std::size_t, StreamHandle)            \
+    X(link_create, cuLinkCreate_v2, unsigned, void*, void*, LinkHandle*)                           \
+    X(link_add, cuLinkAddData_v2, LinkHandle, int, const void*, std::size_t, const char*,          \
+      unsigned, void*, void*)                                                                      \
+    X(link_complete, cuLinkComplete, LinkHandle, char**, std::size_t*)                             \
+    X(link_destroy, cuLinkDestroy, LinkHandle)                                                     \
     X(module_load, cuModuleLoadData, ModuleHandle*, const void*)                                   \
     X(module_unload, cuModuleUnload, ModuleHandle)                                                 \
     X(module_function, cuModuleGetFunction, FunctionHandle*, ModuleHandle, const char*)            \
@@ -126,6 +136,7 @@ struct MemcpyNode {
     X(launch, cuLaunchKernelEx, const LaunchConfiguration*, FunctionHandle, void**, void**)        \
     X(stream_create, cuStreamCreate, StreamHandle*, unsigned)                                      \
     X(stream_destroy, cuStreamDestroy_v2, StreamHandle)                                            \
+    X(stream_is_capturing, cuStreamIsCapturing, StreamHandle, int*)                                \
     X(stream_wait, cuStreamWaitEvent, StreamHandle, EventHandle, unsigned)                         \
     X(event_create, cuEventCreate, EventHandle*, unsigned)                                         \
     X(event_destroy, cuEventDestroy_v2, EventHandle)                                               \
@@ -163,8 +174,8 @@ const Api& api();
 
 [[noreturn]] void fail(Result result, const char* action);
 
-/// Throws OutOfMemoryError or DeviceError unless `result` is a success. `action` completes
-/// "could not ...".
+/// Throws OutOfMemoryError, ArgumentError (during a capture) or DeviceError unless `result` is a
+/// success. `action` completes "could not ...".
 inline void check(Result result, const char* action) {
     if (result != Result::success) [[unlikely]] {
         fail(result, action);

@@ -82,10 +82,7 @@ class CudaBackend final : public Backend {
     bool wait(Tick tick, std::chrono::nanoseconds timeout) override {
         return progress_.wait(tick, timeout);
     }
-    void wait_for_all_users() override {
-        const Current current(context_);
-        check(context_.cu.context_synchronize(), "wait for the GPU");
-    }
+    void wait_for_all_users() override { wait_for_all_streams(context_); }
     double seconds_between(const Timestamp& from, const Timestamp& to) override {
         const Current current(context_);
         float milliseconds = 0;
@@ -99,7 +96,7 @@ class CudaBackend final : public Backend {
   private:
     const Context context_;
     const Info info_;
-    Compiler compiler_{context_.cu.version, context_.capability};
+    Compiler compiler_{context_};
     Queue queue_{context_};
     Progress progress_{context_, queue_.stream()};
 };

@@ -4,6 +4,8 @@
 #include "backends/cuda/nvrtc_search.hpp"
 #include "platform/shared_library.hpp"
 
+#include <cstdlib>
+
 namespace kernlet::backend::cuda {
 namespace {
 
@@ -14,12 +16,33 @@ constexpr int compilation_error = 6;
 /// -minimal leaves out declarations that kernels here never use, which compiles faster.
 constexpr const char* fixed_options[] = {"-std=c++17", "-default-device", "-minimal", "-w"};
 
+bool ptx_is_forced() {
+    const char* const value = std::getenv("KERNLET_CUDA_PTX");
+    return value && std::string_view(value) == "1";
+}
+
+/// Has the driver make a cubin, which can be cached and has the kernel's tables.
+std::string assembled(const Context& context, const std::string& ptx) {
+    const Api& cu = context.cu;
+    const Current current(context);
+    LinkHandle handle = nullptr;
+    check(cu.link_create(0, nullptr, nullptr, &handle), "compile PTX");
+    const Owned<LinkHandle> owner(handle, {&context, cu.link_destroy});
+    check(
+        cu.link_add(handle, link_input_ptx, ptx.data(), ptx.size(), "kernel", 0, nullptr, nullptr),
+        "compile PTX");
+    char* cubin = nullptr;
+    std::size_t size = 0;
+    check(cu.link_complete(handle, &cubin, &size), "compile PTX");
+    return {cubin, size};
+}
+
 } // namespace
 
 struct Compiler::Library {
-    Library(const fs::path& path, int capability);
+    explicit Library(const fs::path& path);
 
-    /// The log or the cubin.
+    /// The log, the cubin or the PTX.
     std::string output(ProgramHandle program, int (*size_of)(ProgramHandle, std::size_t*),
                        int (*get)(ProgramHandle, char*)) const {
         std::size_t size = 0;
@@ -43,20 +66,26 @@ struct Compiler::Library {
     int (*log)(ProgramHandle, char*);
     int (*cubin_size)(ProgramHandle, std::size_t*);
     int (*cubin)(ProgramHandle, char*);
+    int (*ptx_size)(ProgramHandle, std::size_t*);
+    int (*ptx)(ProgramHandle, char*);
+    /// As Api::version and Context::capability.
+    int version = 0;
+    std::vector<int> targets;
+    bool makes_ptx = false;
     std::vector<std::string> options{std::begin(fixed_options), std::end(fixed_options)};
 };
 
-Compiler::Library::Library(const fs::path& path, int capability) {
+Compiler::Library::Library(const fs::path& path) {
     void* const library = platform::open_library(path);
     if (!library) {
         throw DeviceError(
             concat("cuda cannot load NVRTC: ", platform::library_error(), ". Install it again."));
     }
-    int (*version)(int*, int*) = nullptr, (*target_count)(int*) = nullptr,
-                         (*targets)(int*) = nullptr;
-    platform::load_symbol(library, "nvrtcVersion", version);
+    int (*get_version)(int*, int*) = nullptr, (*target_count)(int*) = nullptr,
+                             (*get_targets)(int*) = nullptr;
+    platform::load_symbol(library, "nvrtcVersion", get_version);
     platform::load_symbol(library, "nvrtcGetNumSupportedArchs", target_count);
-    platform::load_symbol(library, "nvrtcGetSupportedArchs", targets);
+    platform::load_symbol(library, "nvrtcGetSupportedArchs", get_targets);
     platform::load_symbol(library, "nvrtcGetErrorString", error_string);
     platform::load_symbol(library, "nvrtcCreateProgram", create);
     platform::load_symbol(library, "nvrtcDestroyProgram", destroy);
@@ -65,52 +94,80 @@ Compiler::Library::Library(const fs::path& path, int capability) {
     platform::load_symbol(library, "nvrtcGetProgramLog", log);
     platform::load_symbol(library, "nvrtcGetCUBINSize", cubin_size);
     platform::load_symbol(library, "nvrtcGetCUBIN", cubin);
+    platform::load_symbol(library, "nvrtcGetPTXSize", ptx_size);
+    platform::load_symbol(library, "nvrtcGetPTX", ptx);
 
     int major = 0, minor = 0, count = 0;
-    check(version(&major, &minor));
+    check(get_version(&major, &minor));
     // NVRTC opens this by its bare name, and a wheel's folder is not on the loader's path.
     platform::open_library(path.parent_path() / concat("libnvrtc-builtins.so.", major, '.', minor));
 
     check(target_count(&count));
-    std::vector<int> supported(count);
-    check(targets(supported.data()));
-    // A cubin also runs on later GPUs of the same generation.
-    int target = 0;
-    for (const int candidate : supported) {
-        if (candidate / 10 == capability / 10 && candidate <= capability) {
-            target = std::max(target, candidate);
-        }
-    }
-    if (target == 0) {
-        throw DeviceError(concat("cuda: NVRTC ", major, '.', minor, " (", path,
-                                 ") cannot compile for this GPU, of compute capability ",
-                                 capability / 10, '.', capability % 10, ". Install a newer one."));
-    }
-    options.push_back(concat("-arch=sm_", target));
-    if (std::pair(major, minor) >= std::pair(12, 9)) {
+    targets.resize(count);
+    check(get_targets(targets.data()));
+    version = major * 1000 + minor * 10;
+    if (version >= 12090) {
         // kernlet has a cache of its own.
         options.emplace_back("-no-cache");
     }
 }
 
-Compiler::Compiler(int driver_version, int capability)
-    : path_(find_nvrtc(driver_version, capability)), capability_(capability) {}
+Compiler::Compiler(const Context& context)
+    : context_(context), paths_(find_nvrtc(context.cu.version, context.capability)) {}
 
 Compiler::~Compiler() = default;
 
 std::string Compiler::identity() const {
-    std::error_code gone;
-    return concat(path_, fs::file_size(path_, gone), ' ',
-                  fs::last_write_time(path_, gone).time_since_epoch().count(), " sm_", capability_,
-                  ' ', join(fixed_options, " "));
+    std::string result = concat("sm_", context_.capability, ptx_is_forced() ? " ptx " : " ",
+                                join(fixed_options, " "));
+    for (const fs::path& path : paths_) {
+        std::error_code gone;
+        result += concat(path, fs::file_size(path, gone), ' ',
+                         fs::last_write_time(path, gone).time_since_epoch().count());
+    }
+    return result;
 }
 
+// The first that has a cubin for the GPU, or else the one with the newest PTX that the driver
+// reads.
 const Compiler::Library& Compiler::library() {
     const std::lock_guard lock(mutex_);
-    if (!library_) {
-        library_ = std::make_unique<Library>(path_, capability_);
+    if (library_) {
+        return *library_;
     }
-    return *library_;
+    const int capability = context_.capability;
+    std::unique_ptr<Library> fallback;
+    int newest_ptx = 0;
+    std::string reasons;
+    for (const fs::path& path : paths_) {
+        std::unique_ptr<Library> candidate;
+        try {
+            candidate = std::make_unique<Library>(path);
+        } catch (const DeviceError& error) {
+            reasons += concat('\n', error.what());
+            continue;
+        }
+        if (const int target = cubin_target(candidate->targets, capability);
+            target != 0 && !ptx_is_forced()) {
+            candidate->options.push_back(concat("-arch=sm_", target));
+            return *(library_ = std::move(candidate));
+        }
+        if (const int target = ptx_target(candidate->targets, capability);
+            target > newest_ptx && candidate->version <= context_.cu.version) {
+            newest_ptx = target;
+            fallback = std::move(candidate);
+        }
+        reasons += concat('\n', path.string(), " makes no code that this GPU and driver take.");
+    }
+    if (!fallback) {
+        throw DeviceError(concat("cuda: no NVRTC here compiles for compute capability ",
+                                 capability / 10, '.', capability % 10, ". Install that of CUDA ",
+                                 context_.cu.version / 1000, '.', context_.cu.version % 1000 / 10,
+                                 '.', reasons));
+    }
+    fallback->makes_ptx = true;
+    fallback->options.push_back(concat("-arch=compute_", newest_ptx));
+    return *(library_ = std::move(fallback));
 }
 
 std::string Compiler::compile(const shader::Program& program, std::vector<std::string> options) {
@@ -133,7 +190,8 @@ std::string Compiler::compile(const shader::Program& program, std::vector<std::s
         }
         nvrtc.check(result, log);
     }
-    return nvrtc.output(handle, nvrtc.cubin_size, nvrtc.cubin);
+    return nvrtc.makes_ptx ? assembled(context_, nvrtc.output(handle, nvrtc.ptx_size, nvrtc.ptx))
+                           : nvrtc.output(handle, nvrtc.cubin_size, nvrtc.cubin);
 }
 
 } // namespace kernlet::backend::cuda

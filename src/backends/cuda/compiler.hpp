@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cuda/context.hpp"
 #include "core/program.hpp"
 
 #include <filesystem>
@@ -13,8 +14,8 @@ namespace kernlet::backend::cuda {
 /// NVRTC, which is loaded only when something has to be compiled.
 class Compiler {
   public:
-    /// As find_nvrtc.
-    Compiler(int driver_version, int capability);
+    /// Throws as find_nvrtc does.
+    explicit Compiler(const Context& context);
     ~Compiler();
 
     std::string identity() const;
@@ -25,8 +26,8 @@ class Compiler {
     struct Library;
     const Library& library();
 
-    std::filesystem::path path_;
-    int capability_;
+    const Context& context_;
+    std::vector<std::filesystem::path> paths_;
     std::mutex mutex_;
     std::unique_ptr<Library> library_;
 };

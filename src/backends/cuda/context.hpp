@@ -29,9 +29,13 @@ int capability_of(int ordinal);
 
 /// Makes a context current while it lives, and then leaves the thread as it was. If that fails, so
 /// does the next call of the driver.
+///
+/// It also relaxes the thread's capture mode. Otherwise, while another library captures a graph,
+/// even a look at one of kernlet's own events would fail, and spoil that graph.
 class Current {
   public:
     explicit Current(const Context& context) : cu_(context.cu) {
+        cu_.exchange_capture_mode(&mode_);
         ContextHandle current = nullptr;
         cu_.context_current(&current);
         pushed_ = current != context.handle && cu_.context_push(context.handle) == Result::success;
@@ -42,10 +46,12 @@ class Current {
         if (ContextHandle popped = nullptr; pushed_) {
             cu_.context_pop(&popped);
         }
+        cu_.exchange_capture_mode(&mode_);
     }
 
   private:
     const Api& cu_;
+    int mode_ = capture_mode_relaxed;
     bool pushed_;
 };
 

@@ -65,4 +65,14 @@ std::unique_ptr<Memory> import_device(std::uint64_t address) {
     return memory;
 }
 
+// cuCtxSynchronize spoils any graph that is being captured, and no call tells whether one is.
+// Unmapping memory waits for the same work, since any kernel might use it, but spares captures.
+void wait_for_all_streams(const Context& context) {
+    constexpr std::size_t page = 2 << 20;
+    const Current current(context);
+    DevicePointer spare = 0;
+    const bool mapped = context.cu.allocate(&spare, page) == Result::success;
+    check(mapped ? context.cu.free(spare) : context.cu.context_synchronize(), "wait for the GPU");
+}
+
 } // namespace kernlet::backend::cuda

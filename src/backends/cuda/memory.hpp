@@ -12,4 +12,7 @@ std::unique_ptr<Memory> allocate(const Context& context, std::uint64_t size, Mem
 std::unique_ptr<Memory> import_host(const Context& context, std::span<std::byte> bytes);
 std::unique_ptr<Memory> import_device(std::uint64_t address);
 
+/// As Backend::wait_for_all_users.
+void wait_for_all_streams(const Context& context);
+
 } // namespace kernlet::backend::cuda

@@ -97,23 +97,53 @@ bool is_too_old(const fs::path& nvrtc) {
            });
 }
 
+/// The GPUs of Xavier, Orin and Thor, and their kin. They share cubins with no other.
+bool is_tegra(int capability) {
+    return std::ranges::count(std::array{72, 87, 88, 101, 110}, capability) != 0;
+}
+
+int newest_of(std::span<const int> targets, int capability, const auto& fits) {
+    int newest = 0;
+    for (const int target : targets) {
+        if (target == capability || (target < capability && !is_tegra(target) && fits(target))) {
+            newest = std::max(newest, target);
+        }
+    }
+    return newest;
+}
+
 } // namespace
 
-fs::path find_nvrtc(int driver_version, int capability) {
+int cubin_target(std::span<const int> targets, int capability) {
+    // A cubin also runs on later GPUs of the same generation.
+    return newest_of(targets, capability, [&](int target) {
+        return target / 10 == capability / 10 && !is_tegra(capability);
+    });
+}
+
+int ptx_target(std::span<const int> targets, int capability) {
+    return newest_of(targets, capability, [](int) { return true; });
+}
+
+Paths find_nvrtc(int driver_version, int capability) {
     // A driver runs the code of any NVRTC up to its own major version. NVRTC 13 dropped Volta.
     const int newest = capability < 75 ? 12 : driver_version / 1000;
     const Paths folders = folders_to_search();
+    Paths found;
     for (int major = newest; major >= 12; --major) {
         for (const fs::path& folder : folders) {
             std::error_code missing;
             fs::path file = fs::canonical(folder / concat("libnvrtc.so.", major), missing);
-            if (!missing && !is_too_old(file)) {
-                return file;
+            if (!missing && !is_too_old(file) && std::ranges::count(found, file) == 0) {
+                found.push_back(std::move(file));
             }
         }
     }
+    if (!found.empty()) {
+        return found;
+    }
     const char* const package =
-        newest > 12 ? "'kernlet[cuda]'" : "--upgrade nvidia-cuda-nvrtc-cu12";
+        newest > 12 ? "nvidia-cuda-nvrtc" : "--upgrade nvidia-cuda-nvrtc-cu12";
     throw DeviceError(
         concat("cuda needs NVIDIA's compiler library NVRTC, of a version from 12.4 to ", newest,
                ".x for this driver and GPU. Run pip install ", package,

@@ -35,7 +35,7 @@ Tick Progress::completed() {
     for (Tick next = 0; (next = completed_ + 1) <= submitted_;) {
         const Current current(context_);
         const Result result = context_.cu.event_query(event_of(next));
-        if (result == Result::not_ready) {
+        if (result == Result::not_ready || is_about_capture(result)) {
             break;
         }
         check(result, "finish the queued work");
@@ -69,10 +69,6 @@ Result Progress::sleep_until(Tick tick) {
 
 void Progress::watch() {
     const Current current(context_);
-    // Otherwise sleeping here would spoil a graph that another library is capturing.
-    int mode = capture_mode_relaxed;
-    context_.cu.exchange_capture_mode(&mode);
-
     for (Tick seen = 0;;) {
         std::unique_lock lock(mutex_);
         asked_.wait(lock, [&] { return stopping_ || wanted_ > seen; });
@@ -84,7 +80,12 @@ void Progress::watch() {
         seen = std::max(known, seen + 1);
         if (seen > known) {
             lock.unlock();
-            const Result result = sleep_until(seen);
+            Result result = sleep_until(seen);
+            if (is_about_capture(result)) {
+                std::this_thread::sleep_for(std::chrono::milliseconds(1));
+                result = Result::success;
+                seen = known;
+            }
             lock.lock();
             failure_ = result;
             advance_to(result == Result::success ? seen : 0);

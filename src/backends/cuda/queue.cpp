@@ -1,5 +1,7 @@
 #include "backends/cuda/queue.hpp"
 
+#include <kernlet/error.hpp>
+
 namespace kernlet::backend::cuda {
 
 Queue::Queue(const Context& context)
@@ -50,6 +52,14 @@ std::unique_ptr<Timestamp> Queue::timestamp() {
 
 void Queue::order(StreamHandle earlier, StreamHandle later) {
     const Current current(context_);
+    // Either order would spoil the capture, and one would draw kernlet's own stream into it.
+    int capturing = 0;
+    check(cu_.stream_is_capturing(earlier == stream() ? later : earlier, &capturing),
+          "order work against another stream");
+    if (capturing) {
+        throw ArgumentError("The other library's stream is capturing a CUDA graph, which kernlet "
+                            "cannot join.\nLaunch, or hand the memory over, outside the capture.");
+    }
     last_may_overlap_ = false;
     // A wait holds on to the event's state at the call, so one event serves for all.
     check(cu_.event_record(hand_over_.get(), earlier), "order work against another stream");

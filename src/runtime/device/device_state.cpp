@@ -20,8 +20,9 @@ std::byte* mirror_copy(const Mirror& mirror) {
 DeviceState::DeviceState(std::string device_id, std::unique_ptr<backend::Backend> opened)
     : id(std::move(device_id)), backend(std::move(opened)), info(backend->info()),
       queue(*backend, id), device_pool(*backend, backend::MemoryKind::device, queue),
-      shared_pool(*backend, backend::MemoryKind::shared, queue), quarantine(queue),
-      faults(queue, shared_pool), completion_thread(queue) {}
+      shared_pool(*backend, backend::MemoryKind::shared, queue),
+      quarantine(queue, info.environment.limits.memory_size), faults(queue, shared_pool),
+      completion_thread(queue) {}
 
 DeviceState::~DeviceState() {
     finish(Clock::now() + patience_at_exit);

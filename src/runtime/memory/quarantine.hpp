@@ -2,7 +2,7 @@
 
 #include "runtime/memory/memory_pool.hpp"
 
-#include <future>
+#include <atomic>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -10,25 +10,28 @@
 namespace kernlet::runtime {
 
 /// Holds freed blocks that another library has seen. The queue's counter cannot see that library's
-/// streams, so they return to their pool only after a wait for the whole device.
+/// streams, so they return to their pool only after a wait for the whole device. That wait is
+/// never part of freeing, which may happen at any moment, and never in the background.
 class Quarantine {
   public:
-    explicit Quarantine(Queue& queue) : queue_(queue) {}
+    Quarantine(Queue& queue, std::uint64_t memory_size);
 
-    /// Once enough has gathered, a thread of its own does that wait.
     void add(MemoryPool& pool, const MemoryPool::Block& block);
     /// Waits, and returns every block.
     void release_all();
+    /// The same, once enough has gathered to be worth the wait.
+    void release_if_full() {
+        if (bytes_.load(std::memory_order_relaxed) > enough_) [[unlikely]] {
+            release_all();
+        }
+    }
 
   private:
-    using Blocks = std::vector<std::pair<MemoryPool*, MemoryPool::Block>>;
-    void release(const Blocks& blocks);
-
     Queue& queue_;
+    const std::uint64_t enough_;
     std::mutex mutex_;
-    Blocks blocks_;
-    std::uint64_t bytes_ = 0;
-    std::future<void> releasing_;
+    std::vector<std::pair<MemoryPool*, MemoryPool::Block>> blocks_;
+    std::atomic<std::uint64_t> bytes_ = 0;
 };
 
 } // namespace kernlet::runtime

@@ -41,6 +41,7 @@ std::shared_ptr<Storage> Storage::allocate(const std::shared_ptr<DeviceState>& d
                                            MemoryPool::FirstUse first_use) {
     device->queue.check();
     device->queue.collect();
+    device->quarantine.release_if_full();
     const bool shared = kind == backend::MemoryKind::shared;
     MemoryPool& pool = shared ? device->shared_pool : device->device_pool;
 

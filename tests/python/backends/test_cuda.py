@@ -5,8 +5,8 @@ import textwrap
 import numpy as np
 import pytest
 
-from helpers import SAXPY, run_script
-from stand_in import build_driver
+from helpers import SAXPY, run_python, run_script
+from stand_in import build_driver, build_library
 
 PRELUDE = """
 import ctypes, time
@@ -22,7 +22,13 @@ def nvrtc_is_loaded():
 def over_stand_in(tmp_path_factory):
     environment = build_driver(tmp_path_factory.mktemp("stand-in"))
     environment["KERNLET_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
-    return lambda script: run_script(None, PRELUDE + textwrap.dedent(script), **environment)
+
+    def run(script, nvrtc_folders=()):
+        paths = ":".join([*map(str, nvrtc_folders), environment["LD_LIBRARY_PATH"]])
+        script = PRELUDE + textwrap.dedent(script)
+        return run_script(None, script, **{**environment, "LD_LIBRARY_PATH": paths})
+
+    return run
 
 
 @pytest.fixture
@@ -102,6 +108,120 @@ def test_a_wait_times_out_and_a_fault_reaches_every_future(over_stand_in):
     """)
     assert output.startswith("timed out\n")
     assert output.count("KERNLET_CHECK=1") == 2
+
+
+def test_another_librarys_capture_survives_all_that_kernlet_does(over_stand_in):
+    over_stand_in("""
+        import asyncio, threading
+        device = kl.Device()
+        lent = [device.zeros(1 << 22).__dlpack__(stream=64) for _ in range(3)]
+        variable("capturing", ctypes.c_size_t).value = 64
+        lent.clear()
+        time.sleep(0.1)
+        assert variable("full_waits").value == 0
+
+        kernel, x, y = device.kernel(SAXPY), device.array([1.0, 2.0]), device.zeros(2)
+        assert variable("full_waits").value == 1 and device.memory().in_use < 1 << 22
+        kernel(x, y, 2, threads=2).wait()
+        asyncio.run(asyncio.wait_for(kernel(x, y, 2, threads=2), 60))
+        try:
+            x.__dlpack__(stream=64)
+            assert False
+        except kl.ArgumentError as error:
+            assert "capturing" in str(error)
+        device.trim()
+        assert variable("spoiled").value == 0
+
+        # Nor does an error about a capture lose the device.
+        variable("event_result").value = 900
+        threading.Timer(0.05, setattr, (variable("event_result"), "value", 0)).start()
+        assert x.numpy().tolist() == [1, 2]
+    """)
+
+
+def test_a_pytorch_tensor_is_taken_from_a_gpu_that_is_not_current(over_stand_in):
+    over_stand_in("""
+        import contextlib, sys, types
+        variable("gpus").value = 2
+        device, current = kl.Device("cuda:1"), [0]
+        buffer = device.array([1.0, 2.0])
+
+        @contextlib.contextmanager
+        def switch(index):
+            current.append(index)
+            yield
+            current.pop()
+
+        class Tensor:
+            __module__ = "torch"
+            __dlpack_device__ = staticmethod(buffer.__dlpack_device__)
+            def __dlpack__(self, **options):
+                if current[-1] != 1:
+                    raise BufferError("Can't export tensors on a different CUDA device index.")
+                return buffer.__dlpack__(**options)
+
+        sys.modules["torch"] = types.SimpleNamespace(cuda=types.SimpleNamespace(
+            device=switch, current_device=lambda: current[-1],
+            current_stream=lambda index: types.SimpleNamespace(cuda_stream=64)))
+        assert device.from_dlpack(Tensor()).numpy().tolist() == [1, 2]
+        assert current == [0]
+    """)
+
+
+@pytest.fixture(scope="module")
+def two_nvrtcs(tmp_path_factory):
+    """An older and a newer one. They claim a major version that no real one has, to come first."""
+    folders = [tmp_path_factory.mktemp("nvrtc") for _ in range(2)]
+    for minor, targets in enumerate(["80,86,87,90,100,101", "80,86,87,90,100,101,120,900"]):
+        build_library(folders[minor] / "libnvrtc.so.99", f"-DMINOR={minor}", f"-DTARGETS={targets}")
+    return folders
+
+
+@pytest.mark.parametrize(
+    ("capability", "choice"),
+    [
+        (90, "99.0 -arch=sm_90"),
+        (120, "99.1 -arch=sm_120"),
+        (121, "99.1 -arch=sm_120"),
+        (103, "99.0 -arch=sm_100"),
+        (89, "99.0 -arch=sm_86"),
+        (87, "99.0 -arch=sm_87"),
+        (910, "99.1 -arch=compute_900"),
+    ],
+)
+def test_nvrtc_and_its_target_are_chosen_by_the_gpu(over_stand_in, two_nvrtcs, capability, choice):
+    script = f"""
+        variable("version").value, variable("capability").value = 99010, {capability}
+        try:
+            kl.kernel(SAXPY)
+        except kl.CompileError:
+            pass
+    """
+    assert over_stand_in(script, two_nvrtcs) == choice + "\n"
+
+
+def test_a_gpu_newer_than_nvrtc_gets_ptx(over_stand_in):
+    script = """
+        variable("version").value, variable("capability").value = 99000, 990
+        try:
+            kl.kernel(SAXPY)
+        except kl.DeviceError as error:
+            print(variable("ptx", ctypes.c_char_p).value or error)
+    """
+    assert ".entry kernlet_main" in over_stand_in(script)
+
+
+def test_a_kernel_runs_from_ptx(gpu):
+    script = f"""if True:
+        import kernlet as kl
+        y = kl.array([1.0, 2.0])
+        kl.kernel({SAXPY!r})([3.0, 4.0], y, 2, threads=2)
+        print(y.numpy())
+    """
+    result = run_python(gpu, "-c", script, KERNLET_CUDA_PTX="1")
+    if "no NVRTC here compiles" in result.stderr:
+        pytest.skip("this driver cannot read the PTX of this NVRTC")
+    assert result.stdout == "[ 7. 10.]\n", result.stderr
 
 
 @pytest.mark.parametrize("recorded", [False, True])

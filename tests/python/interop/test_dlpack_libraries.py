@@ -166,6 +166,37 @@ def test_a_launch_inside_pytorchs_graph_capture_is_refused(cuda, torch):
     assert y.numpy().tolist() == [1] * 4
 
 
+def test_pytorchs_graph_capture_survives_frees_waits_and_allocations(cuda, torch):
+    lent = [torch.from_dlpack(cuda.zeros(1 << 24)) for _ in range(3)]
+    x, y = torch.ones(10, device=cuda.id), cuda.zeros(64, np.int32)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        x += 1
+        lent.clear()
+        cuda.kernel(SLOW_INCREMENT)(y, SLOW, threads=64).wait()
+        with pytest.raises(kl.ArgumentError, match="capturing"):
+            torch.from_dlpack(y)
+        cuda.trim()
+        assert cuda.array([1.0]).numpy() == 1
+        x += 1
+    graph.replay()
+    assert (x.tolist(), y.numpy().tolist()) == ([3] * 10, [1] * 64)
+
+
+def test_exported_memory_returns_only_after_pytorchs_work(cuda, torch):
+    # A live neighbour keeps the slab from being freed, which would wait too.
+    cuda.trim()
+    neighbour, stream = cuda.zeros(1024), torch.cuda.Stream(cuda.id)
+    with torch.cuda.stream(stream):
+        torch.cuda._sleep(1)
+        tensor = torch.from_dlpack(cuda.zeros(neighbour.shape))
+        torch.cuda._sleep(500_000_000)
+    del tensor
+    assert not stream.query()
+    cuda.trim()
+    assert stream.query()
+
+
 def test_the_autograd_example_matches_pytorch(msl_device, torch):
     swiglu = runpy.run_path(str(ROOT / "examples" / "torch_autograd.py"))["SwiGLU"]
     inputs = [torch.randn(33, 70, device=msl_device.id, requires_grad=True) for _ in range(2)]

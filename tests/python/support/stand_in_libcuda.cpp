@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 using namespace kernlet::backend::cuda;
 
@@ -22,19 +23,40 @@ std::atomic<int> stand_in_stray_calls = 0;
 std::atomic<int> stand_in_event_result = 0;
 /// Of the last launch or kernel node.
 unsigned stand_in_grid[3];
+/// What the driver and its GPUs claim to be. Set them before a device is opened.
+int stand_in_version = 13000, stand_in_capability = 90, stand_in_gpus = 1;
+/// A stream that another library is capturing in global mode, or 0, and whether a call spoiled
+/// that.
+std::atomic<std::uintptr_t> stand_in_capturing = 0;
+std::atomic<int> stand_in_spoiled = 0;
+/// Calls that wait for the whole GPU.
+std::atomic<int> stand_in_full_waits = 0;
+/// The last PTX that was linked.
+char* stand_in_ptx;
 }
 
 namespace {
 
 constexpr std::size_t memory_size = std::size_t(1) << 30;
 constexpr auto ok = Result::success;
-thread_local int context_depth = 0;
+thread_local int context_depth = 0, capture_mode = 0;
 char object;
 
 Result in_context() {
     stand_in_stray_calls += context_depth == 0;
     return ok;
 }
+
+Result spoil_capture_if(bool forbidden) {
+    if (forbidden && stand_in_capturing) {
+        stand_in_spoiled = 1;
+        return Result(900);
+    }
+    return in_context();
+}
+
+/// What CUDA calls potentially unsafe: only a thread in relaxed mode may do it during a capture.
+Result unsafe() { return spoil_capture_if(capture_mode != capture_mode_relaxed); }
 
 template <class T, class Value> Result give(T* out, Value value) {
     *out = T(value);
@@ -51,12 +73,13 @@ template <class Pointer> Result allocate(Pointer* out, std::size_t size) {
         return Result::out_of_memory;
     }
     give(out, std::aligned_alloc(256, size));
-    return in_context();
+    return unsafe();
 }
 
 Result release(void* memory) {
     std::free(memory);
-    return in_context();
+    ++stand_in_full_waits;
+    return unsafe();
 }
 
 } // namespace
@@ -64,10 +87,10 @@ Result release(void* memory) {
 extern "C" {
 
 Result cuInit(unsigned) { return ok; }
-Result cuDriverGetVersion(int* out) { return give(out, 13000); }
+Result cuDriverGetVersion(int* out) { return give(out, stand_in_version); }
 Result cuGetErrorName(Result, const char** out) { return give(out, "CUDA_ERROR_STAND_IN"); }
 Result cuGetErrorString(Result, const char** out) { return give(out, "as the test asked"); }
-Result cuDeviceGetCount(int* out) { return give(out, 1); }
+Result cuDeviceGetCount(int* out) { return give(out, stand_in_gpus); }
 Result cuDeviceGet(int* out, int ordinal) { return give(out, ordinal); }
 Result cuDeviceTotalMem_v2(std::size_t* out, int) { return give(out, memory_size); }
 Result cuDeviceGetName(char* out, int size, int) {
@@ -78,7 +101,8 @@ Result cuDeviceGetAttribute(int* out, DeviceAttribute attribute, int) {
     switch (attribute) {
     case DeviceAttribute::max_shared_memory_per_block: return give(out, 48 << 10);
     case DeviceAttribute::multiprocessor_count: return give(out, 100);
-    case DeviceAttribute::compute_capability_major: return give(out, 9);
+    case DeviceAttribute::compute_capability_major: return give(out, stand_in_capability / 10);
+    case DeviceAttribute::compute_capability_minor: return give(out, stand_in_capability % 10);
     default: return give(out, 0);
     }
 }
@@ -88,6 +112,31 @@ Result cuDevicePrimaryCtxRelease_v2(int) { return ok; }
 Result cuCtxGetCurrent(void** out) { return give(out, context_depth > 0 ? &object : nullptr); }
 Result cuCtxPushCurrent_v2(void*) { return give(&context_depth, context_depth + 1); }
 Result cuCtxPopCurrent_v2(void**) { return give(&context_depth, context_depth - 1); }
+Result cuCtxSynchronize() {
+    ++stand_in_full_waits;
+    return spoil_capture_if(true);
+}
+Result cuThreadExchangeStreamCaptureMode(int* mode) {
+    std::swap(*mode, capture_mode);
+    return ok;
+}
+Result cuStreamIsCapturing(std::uintptr_t stream, int* out) {
+    return give(out, stream == stand_in_capturing);
+}
+Result cuStreamWaitEvent(std::uintptr_t stream) {
+    return spoil_capture_if(stream == stand_in_capturing);
+}
+Result cuEventRecord(void*, std::uintptr_t stream) {
+    return spoil_capture_if(stream == stand_in_capturing);
+}
+
+Result cuLinkCreate_v2(unsigned, void*, void*, void** out) { return make(out); }
+Result cuLinkAddData_v2(void*, int, const char* ptx) {
+    give(&stand_in_ptx, strdup(ptx));
+    return in_context();
+}
+/// CUDA_ERROR_JIT_COMPILER_NOT_FOUND.
+Result cuLinkComplete() { return Result(221); }
 
 Result cuMemAlloc_v2(DevicePointer* out, std::size_t size) { return allocate(out, size); }
 Result cuMemHostAlloc(void** out, std::size_t size, unsigned) { return allocate(out, size); }
@@ -118,8 +167,8 @@ Result cuGraphAddKernelNode_v2(void** out, void*, void*, std::size_t, const Kern
 
 Result cuEventElapsedTime(float* out) { return give(out, 0); }
 Result cuEventQuery() {
-    in_context();
-    return Result(stand_in_event_result.load());
+    const Result result = unsafe();
+    return result == ok ? Result(stand_in_event_result.load()) : result;
 }
 Result cuEventSynchronize() {
     while (cuEventQuery() == Result::not_ready) {
@@ -141,15 +190,12 @@ MAKES(cuGraphInstantiateWithFlags)
 
 #define ACCEPTS(name)                                                                              \
     Result name() { return in_context(); }
-ACCEPTS(cuCtxSynchronize)
-ACCEPTS(cuThreadExchangeStreamCaptureMode)
+ACCEPTS(cuLinkDestroy)
 ACCEPTS(cuMemHostRegister_v2)
 ACCEPTS(cuMemHostUnregister)
 ACCEPTS(cuModuleUnload)
 ACCEPTS(cuStreamDestroy_v2)
-ACCEPTS(cuStreamWaitEvent)
 ACCEPTS(cuEventDestroy_v2)
-ACCEPTS(cuEventRecord)
 ACCEPTS(cuGraphAddDependencies_v2)
 ACCEPTS(cuGraphDestroy)
 ACCEPTS(cuGraphLaunch)
