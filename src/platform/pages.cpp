@@ -1,5 +1,13 @@
 #include "platform/pages.hpp"
 
+#include "core/text.hpp"
+
+#include <kernlet/error.hpp>
+
+#include <algorithm>
+#include <fstream>
+#include <iterator>
+
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -24,6 +32,20 @@ std::size_t page_size() { return sysconf(_SC_PAGESIZE); }
 void guard_page(void* page) {
     constexpr int install_guard = 102; // MADV_GUARD_INSTALL, from Linux 6.13.
     madvise(page, page_size(), install_guard);
+}
+
+void blame_mapping_count() {
+    // What failed has given back the few that it got.
+    constexpr std::int64_t slack = 16;
+    std::int64_t limit = 0;
+    std::ifstream("/proc/sys/vm/max_map_count") >> limit;
+    // Not read whole, which would take a mapping.
+    std::ifstream maps("/proc/self/maps");
+    if (limit > 0 && std::count(std::istreambuf_iterator<char>(maps), {}, '\n') + slack >= limit) {
+        throw OutOfMemoryError(concat("This process has used up its ", limit,
+                                      " memory mappings, of which each live kernel on cpu takes "
+                                      "five.\nDrop some kernels, or raise vm.max_map_count."));
+    }
 }
 
 } // namespace kernlet::platform

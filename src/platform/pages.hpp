@@ -21,4 +21,8 @@ std::size_t page_size();
 /// Makes a touch of this page a fault, where the system can do so without a mapping of its own.
 void guard_page(void* page);
 
+/// Throws an OutOfMemoryError that says so, if a mapping may have failed because the process has
+/// as many as the system allows.
+void blame_mapping_count();
+
 } // namespace kernlet::platform

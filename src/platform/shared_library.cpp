@@ -1,5 +1,7 @@
 #include "platform/shared_library.hpp"
 
+#include "platform/pages.hpp"
+
 #include <atomic>
 #include <cstring>
 
@@ -30,6 +32,7 @@ void* load_library(std::string_view image) {
     const std::string reason = library ? "" : written ? dlerror() : std::strerror(errno);
     close(file);
     if (!library) {
+        blame_mapping_count();
         throw DeviceError(concat("cpu: cannot load a compiled kernel: ", reason,
                                  ". It needs /proc, and a system that lets memfd files run."));
     }

@@ -2,6 +2,7 @@
 
 #include "core/exit_delay.hpp"
 #include "core/text.hpp"
+#include "platform/pages.hpp"
 
 #include <kernlet/error.hpp>
 
@@ -39,6 +40,7 @@ void on_large_stack(const std::function<void()>& work) {
     const int error = pthread_create(&thread, &attributes, run, &task);
     pthread_attr_destroy(&attributes);
     if (error != 0) {
+        blame_mapping_count();
         throw OutOfMemoryError(concat("cannot start the shader compiler's thread, with its ",
                                       stack_size >> 20,
                                       " MiB stack: ", std::generic_category().message(error)));

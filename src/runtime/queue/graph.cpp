@@ -115,7 +115,10 @@ Tick GraphState::replay() {
     Work work;
     work.graph = prepared_.get();
     work.replayed = steps_;
-    work.uses.push_back(this);
+    // A recording copies the steps. To hold this graph too would hold all that it was made from.
+    if (!recording_on(*device)) {
+        work.uses.push_back(this);
+    }
     for (const auto& [used, owner] : uses_) {
         work.uses.push_back(used);
     }

@@ -97,3 +97,22 @@ def test_a_division_by_zero_outside_a_kernel_still_raises_its_signal(cpu):
         os.kill(os.getpid(), signal.SIGFPE)
     """
     assert run_script(cpu, script) == "seen\nseen\n"
+
+
+def test_running_out_of_mappings_is_named(cpu):
+    with open("/proc/sys/vm/max_map_count") as file:
+        if (limit := int(file.read())) > 1 << 21:
+            pytest.skip("too many to use up")
+    script = f"""
+        import mmap
+        kernels = [kl.kernel(SAXPY)]
+        room = {limit} - len(open("/proc/self/maps").readlines())
+        ballast = [mmap.mmap(-1, 4096) for _ in range(room - 100)]
+        try:
+            while len(kernels) < 200:
+                kernels.append(kl.kernel(SAXPY))
+        except kl.OutOfMemoryError as error:
+            del ballast
+            print(error)
+    """
+    assert "vm.max_map_count" in run_script(cpu, script)

@@ -1,6 +1,8 @@
 """Finding devices, and the command line."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -83,6 +85,15 @@ def test_devices_lists_every_back_end():
     headings = {line.split(":")[0] for line in output.splitlines()}
     assert {"cuda", "vulkan", "cpu"} <= headings
     assert "max_buffer_size" in output
+
+
+def test_a_reader_that_stops_early_causes_no_traceback():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "kernlet", "devices"]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (141, b"")
 
 
 def test_check_prints_bindings_or_the_error(device, tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import kernlet as kl
-from helpers import SAXPY
+from helpers import SAXPY, run_script
 
 
 @pytest.fixture
@@ -78,6 +78,25 @@ def test_a_replay_may_be_recorded(device, job):
     outer()
     empty().wait()
     assert y.numpy().tolist() == [2, 4]
+
+
+def test_a_graph_does_not_keep_those_that_it_replayed(device):
+    script = """
+        def resident():
+            return int(open("/proc/self/statm").read().split()[1]) * 4096
+        y = kl.zeros(1)
+        with y.device.record() as graph:
+            kl.kernel(SAXPY)(kl.array([1.0]), y, 1, threads=1)
+        before = resident()
+        for _ in range(2000):
+            with y.device.record() as outer:
+                graph()
+            graph = outer
+        assert resident() - before < 30 << 20
+        graph()
+        assert y.numpy() == 1
+    """
+    run_script(device, script)
 
 
 def test_other_threads_are_not_recorded(device, job):
