@@ -17,12 +17,16 @@ set(front "${root}/glslang/MachineIndependent")
 file(GLOB sources "${front}/*.cpp" "${front}/preprocessor/*.cpp" "${root}/glslang/GenericCodeGen/*.cpp"
      "${root}/glslang/ResourceLimits/ResourceLimits.cpp" "${root}/SPIRV/*.cpp")
 list(FILTER sources EXCLUDE REGEX "/(doc|disassemble|SpvTools)\\.cpp$")
+# glslang 16.6 drops unknown letters from the end of a swizzle, so that it reads `v.Y` as `v.x`.
+file(READ "${front}/ParseContextBase.cpp" text)
+string(REPLACE "fieldSet[i] = ebadswizzle;" "selector.push_back(0); fieldSet[i] = ebadswizzle;" text "${text}")
+file(WRITE "${PROJECT_BINARY_DIR}/ParseContextBase.cpp" "${text}")
+list(REMOVE_ITEM sources "${front}/ParseContextBase.cpp" "${front}/glslang_tab.cpp")
 # The parser's macros would spoil the files after it, so it goes last.
-list(REMOVE_ITEM sources "${front}/glslang_tab.cpp")
-add_library(glslang STATIC ${sources} "${front}/glslang_tab.cpp")
+add_library(glslang STATIC ${sources} "${PROJECT_BINARY_DIR}/ParseContextBase.cpp" "${front}/glslang_tab.cpp")
 # kernlet has the linker wrap the allocator, which takes an object file of its own.
 set_source_files_properties("${front}/PoolAlloc.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(glslang PRIVATE "${root}" "${GLSLANG}/native/build_info")
+target_include_directories(glslang PRIVATE "${root}" "${front}" "${GLSLANG}/native/build_info")
 target_compile_definitions(glslang PRIVATE ENABLE_SPIRV)
 
 # SPIRV-Tools' parser, assembler, disassembler and validator, without the optimizer.
@@ -30,9 +34,9 @@ set(root "${SPIRV_TOOLS}/spirv-tools")
 file(GLOB sources "${root}/source/*.cpp" "${root}/source/util/*.cpp" "${root}/source/val/*.cpp")
 list(FILTER sources EXCLUDE REGEX "/(mimalloc|pch_source|timer|spirv_(fuzzer|reducer)_options)\\.cpp$")
 add_library(spirv_tools STATIC ${sources})
-# It has a private function of the same name as another file's.
+# One of its private functions has the name of another file's.
 set_source_files_properties("${root}/source/val/validate_ray_tracing_reorder.cpp"
-                            PROPERTIES COMPILE_OPTIONS -O0)
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(spirv_tools PRIVATE "${root}" "${root}/include" "${SPIRV_TOOLS}/generated"
                            "${SPIRV_TOOLS}/spirv-headers/include"
                            "${SPIRV_TOOLS}/spirv-headers/include/spirv/unified1")

@@ -32,3 +32,5 @@ target_link_libraries(kernlet_compiler INTERFACE kernlet_wgsl)
 
 include("${PROJECT_SOURCE_DIR}/cmake/ShaderTools.cmake")
 target_link_libraries(kernlet_compiler PRIVATE kernlet_glslang)
+# glsl/sizes.cpp counts glslang's memory.
+target_link_options(kernlet_compiler INTERFACE LINKER:--wrap=_ZN7glslang14TPoolAllocator8allocateEm)

@@ -1,5 +1,6 @@
 #include "compiler/source/defines.hpp"
 
+#include "compiler/glsl/macros.hpp"
 #include "compiler/source/source_text.hpp"
 #include "core/text.hpp"
 
@@ -7,7 +8,8 @@
 
 namespace kernlet::shader {
 
-std::vector<std::string> all_defines(Language language, const KernelOptions& options) {
+std::vector<std::string> all_defines(Language language, std::string_view text,
+                                     const KernelOptions& options) {
     std::map<std::string, std::string> defines;
     if (language == Language::msl) {
         defines = {{"__METAL__", "1"},           {"__LITTLE_ENDIAN__", "1"},
@@ -18,7 +20,7 @@ std::vector<std::string> all_defines(Language language, const KernelOptions& opt
                    {"__has_builtin(x)", "0"},    {"__has_feature(x)", "0"},
                    {"__has_extension(x)", "0"},  {"__has_cpp_attribute(x)", "0"}};
     } else if (language == Language::glsl) {
-        defines = {{"__VERSION__", "450"}, {"GL_core_profile", "1"}, {"VULKAN", "100"}};
+        defines = glsl::predefined_macros(text);
     }
     for (const auto& [name, value] : options.defines) {
         std::string_view rest = name;

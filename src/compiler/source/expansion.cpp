@@ -42,6 +42,9 @@ void respell_optional_comma(std::string& line) {
 /// Whether two tokens that a macro put side by side would be read as one. Wave splits `1.0h`,
 /// and names with letters outside ASCII, so nothing may come between their parts.
 bool would_merge(std::string_view left, std::string_view right) {
+    if (left == "<:") {
+        return false; // Wave reads <:: as a digraph and a colon.
+    }
     if (is_word(left.front())) {
         return !is_digit(left.front()) && is_word(right.front()) && is_ascii(left.back()) &&
                is_ascii(right.front());
@@ -187,6 +190,10 @@ class Expansion final : public wave::Host {
         if (name == "line" || (name == "extension" && rest.starts_with("GL_GOOGLE_"))) {
             return "";
         }
+        if (name == "extension" && language_ == Language::glsl) {
+            // In quotes, since an extension's name is also a macro.
+            return concat(forwarded, "(\"#extension ", rest, "\")");
+        }
         if (name == "pragma" || name == "version" || name == "extension") {
             const bool wanted = language_ != Language::wgsl && !rest.starts_with("mark");
             return wanted ? concat(forwarded, '(', name, ' ', rest, ')') : "";
@@ -241,7 +248,8 @@ class Expansion final : public wave::Host {
         std::string line(trimmed(call.substr(1, call.size() - 2)));
         if (line.starts_with('"')) {
             std::erase(line, '\\');
-            line = "pragma " + line.substr(1, line.size() - 2);
+            line = line.substr(1, line.size() - 2);
+            line = line.starts_with('#') ? line.substr(1) : "pragma " + line;
         }
         result_.text += concat("\n#", line, '\n');
         split_lines_ += 2;
@@ -277,7 +285,7 @@ void expand_directives(Preprocessed& result, const Source& source, Language lang
                        const KernelOptions& options) {
     try {
         Expansion expansion(result, source, language, options);
-        wave::expand(expansion, all_defines(language, options));
+        wave::expand(expansion, all_defines(language, result.files[0].text, options));
     } catch (const wave::Failure& failure) {
         const bool known = failure.where.file < result.files.size();
         constexpr std::string_view preamble =

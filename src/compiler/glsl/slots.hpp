@@ -1,0 +1,17 @@
+#pragma once
+
+namespace glslang {
+class TIntermediate;
+}
+
+namespace kernlet::shader::glsl {
+
+/// The start of the name of a block that holds `atomic_uint` variables.
+inline constexpr char counter_block[] = "atomic_counters";
+
+/// OpenGL lets a shader leave `binding` out, and numbers buffers, uniform blocks, images and
+/// samplers each on their own. Gives the next free number of its set to each variable that has
+/// none, or that has the number of an earlier variable of another kind.
+void assign_slots(glslang::TIntermediate& tree);
+
+} // namespace kernlet::shader::glsl
