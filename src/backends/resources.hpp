@@ -5,6 +5,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 namespace kernlet::backend {
@@ -91,6 +94,12 @@ class Pipeline : public Resource {
     std::uint64_t max_dynamic_group_memory = 0;
     /// For Program::read_layouts.
     std::vector<std::uint64_t> layout_table;
+
+    /// Loads `binary`, or fills it if it is empty, as Backend::build does.
+    using Load = std::function<void(std::string& binary)>;
+    /// Takes another form of this kernel through the kernel cache. The name must tell it from the
+    /// other forms. The runtime sets this once Backend::build has returned.
+    std::function<void(std::string_view name, const Load& load)> load_form;
 };
 
 /// Commands prepared for replay.

@@ -25,13 +25,18 @@ using NodeHandle = struct CUgraphNode_st*;
 using StreamHandle = struct CUstream_st*;
 
 enum class DeviceAttribute : int {
-    max_shared_memory_per_block = 8,
     multiprocessor_count = 16,
     compute_capability_major = 75,
     compute_capability_minor = 76,
+    max_shared_memory_per_block_on_request = 97,
 };
 
-enum class FunctionAttribute : int { max_threads_per_block = 0, shared_size = 1, local_size = 3 };
+enum class FunctionAttribute : int {
+    max_threads_per_block = 0,
+    shared_size = 1,
+    local_size = 3,
+    max_dynamic_shared_size = 8
+};
 
 constexpr unsigned stream_non_blocking = 1;
 constexpr unsigned event_blocking_sync = 1, event_disable_timing = 2;
@@ -131,6 +136,7 @@ struct MemcpyNode {
     X(module_unload, cuModuleUnload, ModuleHandle)                                                 \
     X(module_function, cuModuleGetFunction, FunctionHandle*, ModuleHandle, const char*)            \
     X(function_attribute, cuFuncGetAttribute, int*, FunctionAttribute, FunctionHandle)             \
+    X(set_function_attribute, cuFuncSetAttribute, FunctionHandle, FunctionAttribute, int)          \
     X(occupancy, cuOccupancyMaxActiveBlocksPerMultiprocessor, int*, FunctionHandle, int,           \
       std::size_t)                                                                                 \
     X(launch, cuLaunchKernelEx, const LaunchConfiguration*, FunctionHandle, void**, void**)        \

@@ -25,7 +25,7 @@ int capability_of(int ordinal) {
 Context::Context(int ordinal)
     : device(device_at(ordinal)), capability(capability_of(ordinal)),
       multiprocessors(attribute_of(ordinal, DeviceAttribute::multiprocessor_count)),
-      group_memory(attribute_of(ordinal, DeviceAttribute::max_shared_memory_per_block)) {
+      group_memory(attribute_of(ordinal, DeviceAttribute::max_shared_memory_per_block_on_request)) {
     check(cu.context_retain(&handle, device), "open the GPU");
 }
 

@@ -1,5 +1,6 @@
 #include "backends/cuda/pipeline.hpp"
 
+#include "core/round_up.hpp"
 #include "core/text.hpp"
 #include "platform/elf.hpp"
 
@@ -9,11 +10,13 @@ namespace kernlet::backend::cuda {
 namespace {
 
 constexpr std::uint64_t max_blocks_on_y_and_z = 65535;
+constexpr std::uint64_t warp_size = 32;
 constexpr std::uint64_t max_local_size = 500 << 10;
 
-const char* compiled(Compiler& compiler, const shader::Program& program, std::string& binary) {
+const char* compiled(Compiler& compiler, const shader::Program& program, std::string& binary,
+                     std::vector<std::string> options = {}) {
     if (binary.empty()) {
-        binary = compiler.compile(program);
+        binary = compiler.compile(program, std::move(options));
     }
     return binary.data();
 }
@@ -25,6 +28,19 @@ Function::Function(const Context& context, const char* image)
                     image)) {
     const Current current(context);
     check(context.cu.module_function(&handle, module.get(), "kernlet_main"), "load a kernel");
+    const auto attribute = [&](FunctionAttribute which) {
+        int value = 0;
+        check(context.cu.function_attribute(&value, which, handle), "query a kernel");
+        return std::uint64_t(value);
+    };
+    max_threads = attribute(FunctionAttribute::max_threads_per_block);
+    local_size = attribute(FunctionAttribute::local_size);
+    free_group_memory =
+        (context.group_memory - attribute(FunctionAttribute::shared_size)) / 16 * 16;
+    // Without this a launch gets at most 48 KiB. It costs nothing where a launch takes less.
+    check(context.cu.set_function_attribute(handle, FunctionAttribute::max_dynamic_shared_size,
+                                            int(free_group_memory)),
+          "load a kernel");
 }
 
 CudaPipeline::CudaPipeline(const Context& context, Compiler& compiler,
@@ -35,23 +51,24 @@ CudaPipeline::CudaPipeline(const Context& context, Compiler& compiler,
       checks_lengths_(program.language != Language::msl || program.checked) {
     read_slots(program, platform::exported_table(binary, "kernlet_slots"));
     layout_table = platform::exported_table(binary, "kernlet_layouts");
+    const auto block = platform::exported_table(binary, "kernlet_block");
+    own_group_memory_ = round_up(block.at(0), 16);
+    whole_warps_ = block.at(1) != 0;
 
-    const Current current(context);
-    const auto attribute = [&](FunctionAttribute which) {
-        int value = 0;
-        check(context.cu.function_attribute(&value, which, direct_.handle), "query a kernel");
-        return std::uint64_t(value);
-    };
-    if (const std::uint64_t size = attribute(FunctionAttribute::local_size);
-        size > max_local_size) {
-        throw CompileError(concat(program.entry, ": its local variables take ", size,
+    if (direct_.local_size > max_local_size) {
+        throw CompileError(concat(program.entry, ": its local variables take ", direct_.local_size,
                                   " bytes a thread, but the limit on cuda is ", max_local_size,
                                   ". Move large arrays to a buffer."));
     }
-    max_group_threads = attribute(FunctionAttribute::max_threads_per_block);
-    max_groups = native_environment(shader::Target::cuda).limits.max_groups;
-    max_dynamic_group_memory =
-        (context.group_memory - attribute(FunctionAttribute::shared_size)) / 16 * 16;
+    if (own_group_memory_ > direct_.free_group_memory) {
+        throw CompileError(concat(program.entry, ": its group's variables take ", own_group_memory_,
+                                  " bytes, but the limit on this GPU is ",
+                                  direct_.free_group_memory, ". Move large arrays to a buffer."));
+    }
+    const Limits limits = native_environment(shader::Target::cuda).limits;
+    max_group_threads = limits.max_group_threads;
+    max_groups = limits.max_groups;
+    max_dynamic_group_memory = direct_.free_group_memory - own_group_memory_;
 }
 
 bool CudaPipeline::needs_looping(const Launch& launch) const {
@@ -64,31 +81,41 @@ bool CudaPipeline::needs_looping(const Launch& launch) const {
            std::max(launch.groups[1], launch.groups[2]) > max_blocks_on_y_and_z;
 }
 
-FunctionHandle CudaPipeline::looping() {
+FunctionHandle CudaPipeline::other_form(bool looping, std::uint64_t threads) {
+    // A multiprocessor divides its registers among four schedulers, each with whole warps.
+    const std::uint64_t bound = std::max(direct_.max_threads, round_up(threads, 4 * warp_size));
+    const std::string option =
+        concat(looping ? "-DKERNLET_GRID_LOOP=" : "-DKERNLET_BLOCK_THREADS=", bound);
     const std::lock_guard lock(mutex_);
-    if (!looping_) {
-        const std::string option = concat("-DKERNLET_GRID_LOOP=", max_group_threads);
-        looping_.emplace(context_, compiler_.compile(source_, {option}).data());
+    if (!other_forms_.contains(option)) {
+        load_form(option, [&](std::string& binary) {
+            other_forms_.try_emplace(option, context_,
+                                     compiled(compiler_, source_, binary, {option}));
+        });
     }
-    return looping_->handle;
+    return other_forms_.at(option).handle;
 }
 
 void CudaPipeline::prepare(const Launch& launch, KernelCall& call) {
     KernelNode& node = call.node;
     Geometry& geometry = node.geometry;
-    geometry.shared_size = pack(launch, call.block);
-    node.function = direct_.handle;
+    geometry.shared_size = pack(launch, call.block) + own_group_memory_;
+    Extent block = launch.group_size;
+    if (whole_warps_) {
+        block = {round_up(block[0] * block[1] * block[2], warp_size), 1, 1};
+    }
     for (std::size_t axis = 0; axis < 3; ++axis) {
         geometry.grid[axis] = launch.groups[axis];
-        geometry.block[axis] = launch.group_size[axis];
+        geometry.block[axis] = block[axis];
     }
-    if (needs_looping(launch)) [[unlikely]] {
+    const std::uint64_t threads = block[0] * block[1] * block[2];
+    const bool looping = needs_looping(launch);
+    node.function =
+        looping || threads > direct_.max_threads ? other_form(looping, threads) : direct_.handle;
+    if (looping) [[unlikely]] {
         // As many blocks as the GPU holds at once.
-        node.function = looping();
         int blocks = 0;
-        check(context_.cu.occupancy(&blocks, node.function,
-                                    int(geometry.block[0] * geometry.block[1] * geometry.block[2]),
-                                    geometry.shared_size),
+        check(context_.cu.occupancy(&blocks, node.function, int(threads), geometry.shared_size),
               "query a kernel");
         geometry.grid[0] = std::max(blocks, 1) * context_.multiprocessors;
         geometry.grid[1] = geometry.grid[2] = 1;

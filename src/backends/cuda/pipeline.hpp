@@ -4,6 +4,8 @@
 #include "backends/cuda/compiler.hpp"
 #include "backends/cuda/context.hpp"
 
+#include <map>
+
 namespace kernlet::backend::cuda {
 
 /// The kernel of a cubin, loaded.
@@ -12,6 +14,11 @@ struct Function {
 
     Owned<ModuleHandle> module;
     FunctionHandle handle = nullptr;
+    /// The most threads in a block for which its registers suffice.
+    std::uint64_t max_threads = 0;
+    /// The bytes of group memory that its own variables leave.
+    std::uint64_t free_group_memory = 0;
+    std::uint64_t local_size = 0;
 };
 
 /// A launch as the driver takes it, for a stream or a graph.
@@ -39,9 +46,9 @@ class CudaPipeline final : public NativePipeline {
     void prepare(const Launch& launch, KernelCall& call);
 
   private:
-    /// The same kernel with a loop over groups, for what the direct form cannot do.
-    /// Few kernels need it, so it is compiled at first use.
-    FunctionHandle looping();
+    /// The same kernel for what the direct form cannot do: with a loop over groups, or with few
+    /// enough registers for `threads` in a block. Few kernels need one, so it waits for first use.
+    FunctionHandle other_form(bool looping, std::uint64_t threads);
     bool needs_looping(const Launch& launch) const;
 
     const Context& context_;
@@ -49,8 +56,12 @@ class CudaPipeline final : public NativePipeline {
     Function direct_;
     shader::Program source_;
     bool checks_lengths_;
+    /// These two are the kernel's table `kernlet_block` (see cuda/launch.h).
+    std::uint64_t own_group_memory_ = 0;
+    bool whole_warps_ = false;
     std::mutex mutex_;
-    std::optional<Function> looping_;
+    /// By the compiler's option that makes each.
+    std::map<std::string, Function> other_forms_;
 };
 
 } // namespace kernlet::backend::cuda

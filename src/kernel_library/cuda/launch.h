@@ -2,7 +2,8 @@
 //
 // As a rule a block is a group. Where the grid is too large for that, or only the device knows it,
 // or a buffer has 2^31 elements or more, the back end compiles the same text again with
-// KERNLET_GRID_LOOP set to the most threads in a group. Then each block runs many groups.
+// KERNLET_GRID_LOOP set to the most threads in a group. Then each block runs many groups. Where a
+// group has more threads than there are registers for, it sets KERNLET_BLOCK_THREADS likewise.
 
 namespace kernlet::execution {
 
@@ -97,26 +98,34 @@ KERNLET_INLINE void take_over(const Grid& grid) {
 
 constexpr u32 product(u32 x, u32 y, u32 z) { return x * y * z; }
 
-extern __shared__ __align__(16) u8 group_memory[];
+/// What the host must know to shape a block.
+struct BlockNeeds {
+    u64 own_group_memory = KERNLET_OWN_GROUP_MEMORY;
+    u64 whole_warps = KERNLET_MATRIX_LANES;
+};
 
 } // namespace kernlet::execution
 
+#define KERNLET_WARPS_FOR(threads) __launch_bounds__(((threads) + 31) / 32 * 32)
 #if defined(KERNLET_GROUP_SIZE)
-#define KERNLET_BOUNDS __launch_bounds__(kernlet::execution::product(KERNLET_GROUP_SIZE))
+#define KERNLET_BOUNDS KERNLET_WARPS_FOR(kernlet::execution::product(KERNLET_GROUP_SIZE))
 #elif defined(KERNLET_GRID_LOOP)
-#define KERNLET_BOUNDS __launch_bounds__(KERNLET_GRID_LOOP)
+#define KERNLET_BOUNDS KERNLET_WARPS_FOR(KERNLET_GRID_LOOP)
+#elif defined(KERNLET_BLOCK_THREADS)
+#define KERNLET_BOUNDS KERNLET_WARPS_FOR(KERNLET_BLOCK_THREADS)
 #elif defined(KERNLET_MAX_GROUP_THREADS) && KERNLET_MAX_GROUP_THREADS <= 1024
-#define KERNLET_BOUNDS __launch_bounds__(KERNLET_MAX_GROUP_THREADS)
+#define KERNLET_BOUNDS KERNLET_WARPS_FOR(KERNLET_MAX_GROUP_THREADS)
 #else
 #define KERNLET_BOUNDS
 #endif
 
 #define KERNLET_ENTRY(Entry)                                                                       \
+    KERNLET_EXPORT_TABLE(kernlet_block, kernlet::execution::BlockNeeds{})                          \
     KERNLET_SLOT_TABLE(Entry)                                                                      \
     extern "C" __global__ void KERNLET_BOUNDS kernlet_main(                                        \
         const __grid_constant__ kernlet::execution::Block<Entry> block) {                          \
         namespace ex = kernlet::execution;                                                         \
         ex::take_over((const ex::Grid&)block);                                                     \
-        ex::Unpack<Entry, ex::Launcher>::call((const ex::Grid&)block, ex::group_memory,            \
-                                              ex::Unused());                                       \
+        ex::Unpack<Entry, ex::Launcher>::call(                                                     \
+            (const ex::Grid&)block, ex::group_memory + KERNLET_OWN_GROUP_MEMORY, ex::Unused());    \
     }

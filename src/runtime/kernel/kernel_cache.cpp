@@ -6,6 +6,23 @@
 #include <kernlet/error.hpp>
 
 namespace kernlet::runtime {
+namespace {
+
+void load_cached(const CacheFolder& folder, const std::string& key,
+                 const backend::Pipeline::Load& load) {
+    std::string binary = folder.load(key);
+    if (!binary.empty()) {
+        try {
+            return load(binary);
+        } catch (const Error&) {
+            binary.clear(); // A fresh build either mends it or reports the real cause.
+        }
+    }
+    load(binary);
+    folder.store(key, binary);
+}
+
+} // namespace
 
 std::unique_ptr<backend::Pipeline> build_cached(backend::Backend& backend,
                                                 const shader::Program& program) {
@@ -13,16 +30,13 @@ std::unique_ptr<backend::Pipeline> build_cached(backend::Backend& backend,
     const std::string key = digest(concat(KERNLET_VERSION, digest(backend.compiler_identity()),
                                           digest(program.entry), digest(program.code)));
     const CacheFolder folder = CacheFolder::from_environment();
-    std::string binary = folder.load(key);
-    if (!binary.empty()) {
-        try {
-            return backend.build(program, binary);
-        } catch (const Error&) {
-            binary.clear(); // A fresh build either mends it or reports the real cause.
-        }
-    }
-    auto pipeline = backend.build(program, binary);
-    folder.store(key, binary);
+    std::unique_ptr<backend::Pipeline> pipeline;
+    load_cached(folder, key,
+                [&](std::string& binary) { pipeline = backend.build(program, binary); });
+    pipeline->load_form = [folder, key](std::string_view name,
+                                        const backend::Pipeline::Load& load) {
+        load_cached(folder, digest(concat(key, name)), load);
+    };
     return pipeline;
 }
 

@@ -80,6 +80,18 @@ def test_a_grid_that_cuda_cannot_launch_becomes_a_loop(over_stand_in):
     """)
 
 
+def test_every_form_of_a_kernel_comes_from_the_cache(over_stand_in):
+    script = """
+        variable("block_threads").value = 256
+        kernel = kl.kernel("kernel void clear(device int* x) { *x = 0; }")
+        assert kernel.max_group_size == 1024
+        for groups, size in [(1, 1000), ((1, 70000), 32)]:
+            kernel(kl.zeros(1, np.int32), groups=groups, group_size=size).wait()
+        print(nvrtc_is_loaded())
+    """
+    assert [over_stand_in(script) for _ in range(2)] == ["True\n", "False\n"]
+
+
 def test_a_wait_times_out_and_a_fault_reaches_every_future(over_stand_in):
     output = over_stand_in("""
         import threading

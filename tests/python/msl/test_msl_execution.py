@@ -158,6 +158,43 @@ def test_threadgroup_variables_past_the_limit_are_refused(msl_device):
             }""")
 
 
+def test_threadgroup_arguments_may_take_all_of_the_devices_group_memory(msl_device):
+    kernel = msl_device.kernel("""
+        kernel void reverse(device uint* x, constant uint& n, threadgroup uint* tile,
+                            uint i [[thread_index_in_threadgroup]]) {
+            for (uint k = i; k < n; k += 64) tile[k] = x[k];
+            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+            for (uint k = i; k < n; k += 64) x[k] = tile[n - 1 - k];
+        }""")
+    n = msl_device.limits["max_group_memory"] // 4
+    x = np.arange(n, dtype=np.uint32)
+    kernel(x, n, tile=4 * n, groups=1, group_size=64)
+    np.testing.assert_array_equal(x, np.arange(n)[::-1])
+
+
+def test_a_kernel_that_wants_many_registers_runs_in_the_largest_group(msl_device):
+    kernel = msl_device.kernel("""
+        kernel void mix(device uint* x, constant uint& rounds, uint i [[thread_position_in_grid]]) {
+            uint held[120];
+            #pragma unroll
+            for (uint k = 0; k < 120; ++k) held[k] = x[k * 1024 + i];
+            for (uint round = 0; round < rounds; ++round) {
+                #pragma unroll
+                for (uint k = 0; k < 120; ++k) held[k] = held[k] * 3 + held[(k + 1) % 120];
+            }
+            #pragma unroll
+            for (uint k = 0; k < 120; ++k) x[k * 1024 + i] = held[k];
+        }""")
+    start = np.arange(120 * 1024, dtype=np.uint32).reshape(120, 1024)
+    expected = start.copy()
+    for k in list(range(120)) * 2:
+        expected[k] = expected[k] * 3 + expected[(k + 1) % 120]
+    for size in (1024, 700, 32):
+        x = start.copy()
+        kernel(x, 2, threads=1024, group_size=size)
+        np.testing.assert_array_equal(x, expected)
+
+
 def test_large_local_arrays_stay_apart_across_a_barrier(msl_device):
     kernel = msl_device.kernel("""
         using namespace metal;

@@ -33,6 +33,8 @@ std::atomic<int> stand_in_spoiled = 0;
 std::atomic<int> stand_in_full_waits = 0;
 /// The last PTX that was linked.
 char* stand_in_ptx;
+/// The most threads in a block for which a kernel's registers are said to suffice.
+int stand_in_block_threads = 1024;
 }
 
 namespace {
@@ -99,7 +101,7 @@ Result cuDeviceGetName(char* out, int size, int) {
 }
 Result cuDeviceGetAttribute(int* out, DeviceAttribute attribute, int) {
     switch (attribute) {
-    case DeviceAttribute::max_shared_memory_per_block: return give(out, 48 << 10);
+    case DeviceAttribute::max_shared_memory_per_block_on_request: return give(out, 227 << 10);
     case DeviceAttribute::multiprocessor_count: return give(out, 100);
     case DeviceAttribute::compute_capability_major: return give(out, stand_in_capability / 10);
     case DeviceAttribute::compute_capability_minor: return give(out, stand_in_capability % 10);
@@ -153,7 +155,8 @@ Result cuMemsetD32Async(void* to, unsigned, std::size_t words) {
 }
 
 Result cuFuncGetAttribute(int* out, FunctionAttribute attribute) {
-    return give(out, attribute == FunctionAttribute::max_threads_per_block ? 1024 : 0);
+    return give(out,
+                attribute == FunctionAttribute::max_threads_per_block ? stand_in_block_threads : 0);
 }
 Result cuOccupancyMaxActiveBlocksPerMultiprocessor(int* out) { return give(out, 2); }
 Result cuLaunchKernelEx(const LaunchConfiguration* launch) {
@@ -194,6 +197,7 @@ ACCEPTS(cuLinkDestroy)
 ACCEPTS(cuMemHostRegister_v2)
 ACCEPTS(cuMemHostUnregister)
 ACCEPTS(cuModuleUnload)
+ACCEPTS(cuFuncSetAttribute)
 ACCEPTS(cuStreamDestroy_v2)
 ACCEPTS(cuEventDestroy_v2)
 ACCEPTS(cuGraphAddDependencies_v2)
