@@ -13,7 +13,7 @@ PYTEST := KERNLET_CACHE_DIR=$(CURDIR)/build/kernel-cache pytest -q -n auto
 CRATE := src/compiler/wgsl/crate
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.h')
 
-.PHONY: demo install programs test bench wheel lint format clean
+.PHONY: demo install programs test test-llm bench wheel lint format clean
 .NOTPARALLEL:
 
 demo: install
@@ -31,6 +31,10 @@ test: programs
 	$(VALIDATED) ctest --test-dir build --output-on-failure
 	$(VALIDATED) CXX=clang++ $(PYTEST) -p stand_in
 	CXX=g++ KERNLET_TEST_DEVICES=cpu $(PYTEST)
+
+# Apart from `test`, because it downloads a model.
+test-llm: needs-test install
+	KERNLET_CACHE_DIR=$(CURDIR)/build/kernel-cache pytest -q tests/real_model
 
 bench: programs
 	$(PIP) install -q --group bench

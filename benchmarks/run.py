@@ -11,7 +11,7 @@ import kernlet as kl
 import sweeps
 from harness import Report
 
-BENCHMARKS = ["overheads", "bandwidth", "operations", "compute", "cpu_kernels", "sweeps"]
+BENCHMARKS = ["overheads", "bandwidth", "operations", "compute", "cpu_kernels", "llm", "sweeps"]
 
 
 def main() -> None:
