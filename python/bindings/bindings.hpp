@@ -27,6 +27,7 @@ void bind_buffer(nb::module_& module, nb::class_<Device>& device);
 void bind_texture(nb::module_& module, nb::class_<Device>& device);
 void bind_kernel(nb::module_& module, nb::class_<Device>& device);
 void bind_graph(nb::module_& module, nb::class_<Device>& device);
+void bind_timing(nb::module_& module, nb::class_<Device>& device);
 void bind_ops(nb::module_& module);
 void bind_interop(nb::module_& module, nb::class_<Device>& device);
 
@@ -70,6 +71,8 @@ inline std::string describe(nb::handle object) {
 
 /// An int, or anything with __index__. `what` names it in an error.
 std::int64_t to_integer(nb::handle object, std::string_view what);
+/// The same, for a number that is not negative.
+std::uint32_t to_count(nb::handle object, std::string_view what);
 
 /// Sets Python's error from the C++ exception being handled, and returns null.
 PyObject* raise_current() noexcept;

@@ -5,11 +5,8 @@ namespace {
 
 Buffer array(const Device& device, nb::handle data, nb::handle dtype) {
     if (Buffer* source = nullptr; nb::try_cast(data, source) && source &&
-                                  source->device() == device && !device.recording() &&
                                   (dtype.is_none() || to_dtype(dtype) == source->dtype())) {
-        Buffer copy = device.empty(source->shape(), source->dtype());
-        copy.write(*source);
-        return copy;
+        return device.array(*source);
     }
     const HostArray host = HostArray::convert(data, dtype);
     return device.array(host.bytes, host.shape, host.dtype);
@@ -25,24 +22,70 @@ Buffer wrap(const Device& device, nb::handle memory) {
     return device.wrap(host->bytes, host->shape, host->dtype, keep_alive(host->array));
 }
 
-void write(const Buffer& self, nb::handle data) {
-    if (nb::isinstance<Buffer>(data)) {
+void write(const Buffer& self, nb::handle data, nb::handle level) {
+    if (nb::isinstance<Texture>(data)) {
+        self.write(nb::cast<const Texture&>(data), to_count(level, "level"));
+    } else if (to_count(level, "level") != 0) {
+        throw ArgumentError(concat("Only a texture has levels, and this is ", describe(data), "."));
+    } else if (nb::isinstance<Buffer>(data)) {
         self.write(nb::cast<const Buffer&>(data));
     } else {
         self.write_bytes(HostArray::convert(data, to_python(self.dtype())).bytes);
     }
 }
 
-Buffer slice(const Buffer& self, nb::handle key) {
-    if (nb::isinstance<nb::slice>(key)) {
+void fill(const Buffer& self, nb::handle value) {
+    if (std::int64_t whole = 0; PyLong_CheckExact(value.ptr()) && nb::try_cast(value, whole)) {
+        self.fill(whole);
+    } else if (PyFloat_CheckExact(value.ptr()) && self.dtype().size() <= 8) {
+        self.fill(PyFloat_AS_DOUBLE(value.ptr()));
+    } else if (nb::isinstance<Buffer>(value) && nb::cast<const Buffer&>(value).ndim() == 0) {
+        helper("_indexing", "assign")(Buffer(self), nb::ellipsis(), value);
+    } else {
+        const HostArray host = HostArray::convert(value, to_python(self.dtype()));
+        if (host.shape.count() != 1) {
+            throw ArgumentError(concat("fill takes one element, but the value has shape ",
+                                       host.shape.str(), ".\nAssign it with buf[:] = value."));
+        }
+        self.fill(host.bytes);
+    }
+}
+
+nb::object index(nb::handle object, nb::handle key) {
+    const auto& self = nb::cast<const Buffer&>(object);
+    if (self.ndim() > 0 && nb::isinstance<nb::slice>(key)) {
         const auto [start, stop, step, length] = nb::borrow<nb::slice>(key).compute(self.size());
         if (step == 1) {
-            return self.slice(start, start + length);
+            return nb::cast(self.slice(start, start + length));
         }
     }
-    throw ArgumentError(
-        concat("A buffer takes one slice with no step, such as buf[2:5], but the index is ",
-               nb::repr(key).c_str(), ".\nUse buf.numpy() to index it freely."));
+    if (std::int64_t row = 0; self.ndim() > 0 && PyLong_CheckExact(key.ptr()) &&
+                              nb::try_cast(key, row) && std::cmp_less(row, self.size()) &&
+                              row >= 0) {
+        return nb::cast(self[row]);
+    }
+    return helper("_indexing", "view")(object, key);
+}
+
+/// A buffer of shape () acts as its number.
+void bind_number(nb::class_<Buffer>& buffer) {
+    for (const char* name : {"__float__", "__int__", "__complex__", "__bool__"}) {
+        buffer.def(name,
+                   [name](nb::handle self) { return helper("_number", "convert")(self, name); });
+    }
+    for (const char* name : {"__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"}) {
+        buffer.def(
+            name,
+            [name](nb::handle self, nb::handle other) {
+                return helper("_number", "compare")(self, name, other);
+            },
+            nb::arg().none());
+    }
+    buffer.def("__format__", [](nb::handle self, nb::handle spec) {
+        return helper("_number", "formatted")(self, spec);
+    });
+    // Defining __eq__ must not keep buffers out of sets and dicts.
+    buffer.attr("__hash__") = nb::module_::import_("builtins").attr("object").attr("__hash__");
 }
 
 Buffer reshape(const Buffer& self, nb::handle shape, const nb::args& more) {
@@ -64,10 +107,13 @@ nb::object as_array(const Buffer& self, nb::handle dtype, std::optional<bool> co
 } // namespace
 
 void bind_buffer(nb::module_& module, nb::class_<Device>& device) {
-    nb::class_<Buffer>(module, "Buffer", nb::is_weak_referenceable(),
-                       "A C-contiguous array on a device.")
-        .def_prop_ro("shape", [](const Buffer& self) { return to_python(self.shape()); })
+    nb::class_<Buffer> buffer(module, "Buffer", nb::is_weak_referenceable(),
+                              "A C-contiguous array on a device.");
+    bind_number(buffer);
+    buffer.def_prop_ro("shape", [](const Buffer& self) { return to_python(self.shape()); })
         .def_prop_ro("dtype", [](const Buffer& self) { return to_python(self.dtype()); })
+        .def_prop_ro("size", &Buffer::count, "The number of elements.")
+        .def_prop_ro("ndim", &Buffer::ndim)
         .def_prop_ro("nbytes", &Buffer::nbytes)
         .def_prop_ro("device", [](const Buffer& self) { return to_python(self.device()); })
         .def_prop_ro("zero_copy", &Buffer::zero_copy,
@@ -78,9 +124,26 @@ void bind_buffer(nb::module_& module, nb::class_<Device>& device) {
         .def(
             "read", [](const Buffer& self) { return to_python(self.read()); },
             "A Future of a copy of the buffer as it stands at this point in the queue.")
-        .def("write", write, "data"_a.none(),
-             "Overwrite it in queue order, with host data or another buffer of the same size.")
-        .def("__getitem__", slice, "key"_a.none(), "A view of some rows.")
+        .def(
+            "item", [](const Buffer& self) { return to_numpy(self.only_element()).attr("item")(); },
+            "Wait, and return its only element as a Python object.")
+        .def(
+            "write", write, "data"_a.none(), "level"_a = 0,
+            "Overwrite it in queue order with as many bytes: host data, a buffer, or one level of\n"
+            "a texture.")
+        .def("fill", fill, "value"_a.none(), "Set every element, on the device.")
+        .def("copy", &Buffer::copy, "A new buffer with the same contents.")
+        .def(
+            "astype",
+            [](const Buffer& self, nb::handle dtype) { return self.astype(to_dtype(dtype)); },
+            "dtype"_a, "A new buffer, converted on the device as NumPy's `astype` converts.")
+        .def("__getitem__", index, "key"_a.none(), "A view of one row, or of neighbouring ones.")
+        .def(
+            "__setitem__",
+            [](nb::handle self, nb::handle key, nb::handle value) {
+                helper("_indexing", "assign")(self, key, value);
+            },
+            "key"_a.none(), "value"_a.none())
         .def("reshape", reshape, "shape"_a, "more"_a,
              "A view with another shape. One length may be -1.")
         .def(

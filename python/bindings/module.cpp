@@ -1,6 +1,8 @@
 #include "bindings.hpp"
 #include "numpy.hpp"
 
+#include <limits>
+
 namespace kernlet::python {
 
 Helper helper(const char* module, const char* name) {
@@ -16,6 +18,14 @@ std::int64_t to_integer(nb::handle object, std::string_view what) {
     const Py_ssize_t value = PyNumber_AsSsize_t(object.ptr(), nullptr);
     if (value == -1 && PyErr_Occurred()) {
         throw nb::python_error();
+    }
+    return value;
+}
+
+std::uint32_t to_count(nb::handle object, std::string_view what) {
+    const std::int64_t value = to_integer(object, what);
+    if (value < 0 || value > std::numeric_limits<std::uint32_t>::max()) {
+        throw ArgumentError(concat(what, " cannot be ", value, "."));
     }
     return value;
 }
@@ -37,6 +47,7 @@ NB_MODULE(_core, module) { // NOLINT(performance-unnecessary-value-param)
     bind_texture(module, device);
     bind_kernel(module, device);
     bind_graph(module, device);
+    bind_timing(module, device);
     bind_ops(module);
     bind_interop(module, device);
 }

@@ -1,38 +1,42 @@
-#include "bindings.hpp"
+#include "op_call.hpp"
 
 namespace kernlet::python {
-namespace {
-
-const Buffer& to_buffer(const char* operation, nb::handle object) {
-    if (!nb::isinstance<Buffer>(object)) {
-        throw ArgumentError(concat(operation, " takes buffers, but it was given ", describe(object),
-                                   ".\nMake one with dev.array(data) or dev.from_dlpack(tensor)."));
-    }
-    return nb::cast<const Buffer&>(object);
-}
-
-} // namespace
 
 void bind_ops(nb::module_& module) {
-    const auto unary = [&](const char* name, Buffer (*operation)(const Buffer&), const char* doc) {
-        module.def(
-            name, [=](nb::handle x) { return operation(to_buffer(name, x)); }, "x"_a.none(), doc);
+    using Reduce = Buffer (*)(const Buffer&, const ops::ReduceOptions&);
+    const auto reduction = [&](std::string_view name, Reduce operation, const char* doc) {
+        OpCall::define(
+            module, concat(name, "(x, axis=None, *, keepdims=False, out=None)"), doc,
+            [operation](const OpCall& call) {
+                return operation(call.buffer(0), {call.axes(1), call.flag(2), call.out()});
+            });
     };
-    unary("sum", ops::sum, "The sum of all elements, with shape (). Integers wrap around.");
-    unary("min", ops::min, "The smallest element, with shape (), or NaN if there is one.");
-    unary("max", ops::max, "The largest element, with shape (), or NaN if there is one.");
-    unary("cumsum", ops::cumsum, "The running sums of the flattened input. Integers wrap around.");
-    unary("sort", ops::sort, "The flattened input in ascending order, NaNs last. It is stable.");
-    unary("argsort", ops::argsort,
-          "The uint32 positions in the flattened input that sort it stably.");
-    module.def(
-        "matmul",
-        [](nb::handle a, nb::handle b) {
-            return ops::matmul(to_buffer("matmul", a), to_buffer("matmul", b));
-        },
-        "a"_a.none(), "b"_a.none(),
-        "The matrix product of float32 or float16 buffers, summed in float32.\n\n"
-        "Vectors and stacks of matrices follow NumPy's rules.");
+    reduction("sum", ops::sum, "The sum, in the input's dtype. Integers wrap around.");
+    reduction("min", ops::min, "The smallest element, or NaN if there is one.");
+    reduction("max", ops::max, "The largest element, or NaN if there is one.");
+    reduction("argmin", ops::argmin, "The uint32 position of the first smallest element, or NaN.");
+    reduction("argmax", ops::argmax, "The uint32 position of the first largest element, or NaN.");
+
+    using Flat = Buffer (*)(const Buffer&, const std::optional<Buffer>&);
+    const auto flat = [&](std::string_view name, Flat operation, const char* doc) {
+        OpCall::define(
+            module, concat(name, "(x, *, out=None)"), doc,
+            [operation](const OpCall& call) { return operation(call.buffer(0), call.out()); });
+    };
+    flat("cumsum", ops::cumsum, "The running sums of the flattened input. Integers wrap around.");
+    flat("sort", ops::sort, "The flattened input in ascending order, NaNs last. It is stable.");
+    flat("argsort", ops::argsort,
+         "The uint32 positions in the flattened input that sort it stably.");
+
+    OpCall::define(module, "matmul(a, b, *, transpose_a=False, transpose_b=False, out=None)",
+                   "The matrix product of two buffers of floats.\n\n"
+                   "Vectors and stacks of matrices follow NumPy's rules.",
+                   [](const OpCall& call) {
+                       if (call.flag(2) || call.flag(3) || call.out()) {
+                           throw ArgumentError("matmul: it takes no options yet.");
+                       }
+                       return ops::matmul(call.buffer(0), call.buffer(1));
+                   });
 }
 
 } // namespace kernlet::python

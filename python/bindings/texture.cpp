@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 
 namespace kernlet::python {
 namespace {
@@ -28,14 +27,6 @@ TextureDimension to_dimension(nb::handle object) {
         names[i] = name_of(static_cast<TextureDimension>(i));
     }
     return to_enum<TextureDimension>(object, "dimension", names);
-}
-
-std::uint32_t to_count(nb::handle object, std::string_view what) {
-    const std::int64_t value = to_integer(object, what);
-    if (value < 0 || value > std::numeric_limits<std::uint32_t>::max()) {
-        throw ArgumentError(concat(what, " cannot be ", value, "."));
-    }
-    return value;
 }
 
 /// `data` in the format's stored type.
@@ -85,6 +76,14 @@ nb::object read(const Texture& self, nb::handle level) {
 
 void write(const Texture& self, nb::handle data, nb::handle level) {
     const std::uint32_t index = to_count(level, "level");
+    // Any other buffer is converted on the host, like an array.
+    if (Buffer* source = nullptr;
+        nb::try_cast(data, source) && source &&
+        (self.device().recording() ||
+         (source->device() == self.device() && source->dtype() == self.format().scalar))) {
+        self.write(*source, index);
+        return;
+    }
     const HostArray host = to_texels(data, self.format());
     // The right number of texels in another shape would come out scrambled.
     if (host.shape.rank() > 1 && host.shape != self.shape(index)) {
@@ -144,7 +143,8 @@ void bind_texture(nb::module_& module, nb::class_<Device>& device) {
         .def_prop_ro("mip_levels", &Texture::mip_levels)
         .def_prop_ro("device", [](const Texture& self) { return to_python(self.device()); })
         .def("numpy", read, "level"_a = 0, "Wait, and return a copy of one level as it is stored.")
-        .def("write", write, "data"_a.none(), "level"_a = 0, "Overwrite one level in queue order.")
+        .def("write", write, "data"_a.none(), "level"_a = 0,
+             "Overwrite one level in queue order, with host data or a buffer.")
         .def("__repr__", [](const Texture& self) {
             return concat("<Texture ", name_of(self.dimension()), " ", self.format().name, " ",
                           self.shape().str(), " on ", self.device().id(), ">");

@@ -22,6 +22,7 @@ from ._core import (
     devices,
 )
 from ._errors import ArgumentError, CompileError, DeviceError, Error, KernelError, OutOfMemoryError
+from ._tune import Tuning, TuningRow, tune
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -47,6 +48,8 @@ __all__ = [
     "ProfileEntry",
     "Sampler",
     "Texture",
+    "Tuning",
+    "TuningRow",
     "__version__",
     "array",
     "devices",
@@ -55,6 +58,7 @@ __all__ = [
     "kernel",
     "ops",
     "texture",
+    "tune",
     "zeros",
 ]
 

@@ -1,9 +1,9 @@
 """Building blocks that take buffers, return buffers, and mean what NumPy's do.
 
-Each queues its work on the input's device and returns at once. Results keep the input's dtype:
-float32, int32 or uint32, or for `matmul` float32 or float16.
+Each queues its work on the input's device and returns at once: a new buffer, or `out`, which must
+have the result's shape and dtype. Results keep the input's dtype, and positions are uint32.
 """
 
-from ._core import argsort, cumsum, matmul, max, min, sort, sum
+from ._core import argmax, argmin, argsort, cumsum, matmul, max, min, sort, sum
 
-__all__ = ["argsort", "cumsum", "matmul", "max", "min", "sort", "sum"]
+__all__ = ["argmax", "argmin", "argsort", "cumsum", "matmul", "max", "min", "sort", "sum"]

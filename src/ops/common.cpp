@@ -56,30 +56,42 @@ Defines Tiling::defines(Defines more) const {
     return more;
 }
 
+std::size_t group_threads(const Device& device) {
+    const Limits& limits = device.limits();
+    return std::min(limits.max_group_threads, limits.max_group_size[0]) < 256 ? 128 : 256;
+}
+
 Tiling tiling_for(const Device& device, std::size_t gpu_items, std::size_t cpu_items) {
-    return device.backend() == "cpu" ? Tiling{1, cpu_items} : Tiling{256, gpu_items};
+    return device.kind() == DeviceKind::cpu ? Tiling{1, cpu_items}
+                                            : Tiling{group_threads(device), gpu_items};
 }
 
-Defines order_of(const DType& dtype) {
-    switch (dtype.scalar()) {
-    case Scalar::float32: return {{"FLOAT32", "1"}};
-    case Scalar::int32: return {{"INT32", "1"}};
-    default: return {{"UINT32", "1"}};
+void require_feature(std::string_view operation, const Device& device, std::string_view feature,
+                     const DType& dtype) {
+    if (!device.features().contains(feature)) {
+        throw ArgumentError(concat(operation, ": ", dtype.str(), " needs the feature ", feature,
+                                   ", which ", device.id(),
+                                   " lacks.\nUse a 32-bit type, or another device."));
     }
 }
 
-Buffer flattened(std::string_view operation, const Buffer& x) {
-    const DType& dtype = x.dtype();
-    if (dtype != Scalar::float32 && dtype != Scalar::int32 && dtype != Scalar::uint32) {
-        throw ArgumentError(concat(operation, ": the buffer holds ", dtype.str(),
-                                   ".\nCreate it as float32, int32 or uint32."));
-    }
-    return x.reshape(x.shape().count());
+ProfileName profile_name(const char* operation, const Buffer& x) {
+    return ProfileName([operation, &x] { return concat("ops.", operation, " ", x.shape().str()); });
 }
 
-std::size_t window_size(const Device& device) {
+Buffer words_of(const Buffer& x) {
+    const Buffer bytes = bytes_of(x);
+    if (bytes.size() % 4 == 0) {
+        return bytes.view(Scalar::uint32);
+    }
+    Buffer words = x.device().empty<std::uint32_t>(divide_up(bytes.size(), 4));
+    bytes_of(words).slice(0, bytes.size()).write(bytes);
+    return words;
+}
+
+std::size_t window_size(const Device& device, std::size_t element_size) {
     // The cap leaves room for 32-bit indices to run past the end without wrapping.
-    return std::min<std::size_t>(device.limits().max_storage_binding_size / 4, 1 << 30);
+    return std::min<std::size_t>(device.limits().max_storage_binding_size / element_size, 1 << 30);
 }
 
 } // namespace ops

@@ -27,21 +27,30 @@ struct Tiling {
     Defines defines(Defines more) const;
 };
 
-/// On `cpu` barriers are dear, so there one thread runs through a long tile.
+/// 256, or 128 on a device that allows no more.
+std::size_t group_threads(const Device& device);
+
+/// On a CPU barriers are dear, so there one thread runs through a long tile.
 Tiling tiling_for(const Device& device, std::size_t gpu_items, std::size_t cpu_items);
 
-/// Tells order.wgsl the dtype.
-Defines order_of(const DType& dtype);
+/// Throws unless the device has the feature, which `dtype` needs.
+void require_feature(std::string_view operation, const Device& device, std::string_view feature,
+                     const DType& dtype);
 
-/// `x` on one axis. Throws unless it holds float32, int32 or uint32.
-Buffer flattened(std::string_view operation, const Buffer& x);
+/// Names the operation's rows in profiles, for as long as the result lives.
+ProfileName profile_name(const char* operation, const Buffer& x);
+
+inline Buffer flattened(const Buffer& x) { return x.reshape(x.count()); }
+inline Buffer bytes_of(const Buffer& x) { return flattened(x).view(Scalar::uint8); }
+/// The bytes of `x` as uint32, to be read. If they end inside a word, this is a padded copy.
+Buffer words_of(const Buffer& x);
 
 constexpr std::size_t divide_up(std::size_t count, std::size_t size) {
     return (count + size - 1) / size;
 }
 
-/// The most 32-bit elements that one binding is given. Longer arrays are bound in windows.
-std::size_t window_size(const Device& device);
+/// The most elements that one binding is given. Longer arrays are bound in windows.
+std::size_t window_size(const Device& device, std::size_t element_size = 4);
 
 /// The part of a flat array that one launch binds: whole tiles, but for the array's last.
 struct Window {
@@ -55,7 +64,8 @@ struct Window {
 
 /// Calls `visit` with each window of `x`. An empty array has one, of one empty tile.
 void for_each_window(const Buffer& x, const Tiling& tiling, auto&& visit) {
-    const std::size_t step = window_size(x.device()) / tiling.size() * tiling.size();
+    const std::size_t step =
+        window_size(x.device(), x.dtype().size()) / tiling.size() * tiling.size();
     for (std::size_t begin = 0; begin == 0 || begin < x.size(); begin += step) {
         const std::size_t end = std::min(begin + step, x.size());
         const std::size_t tiles = std::max<std::size_t>(divide_up(end - begin, tiling.size()), 1);
@@ -63,15 +73,5 @@ void for_each_window(const Buffer& x, const Tiling& tiling, auto&& visit) {
                      groups(static_cast<std::int64_t>(tiles))});
     }
 }
-
-/// The `Params` of reduce.wgsl and scan.wgsl.
-struct TileParams {
-    std::uint32_t first_tile;
-    std::uint32_t zero;
-};
-
-/// Reduces each tile of a flat `x` to one element. `kind` is "SUM", "MIN" or "MAX", and a sum
-/// starts from the bits `zero`.
-Buffer reduce_tiles(const Buffer& x, const Tiling& tiling, const char* kind, std::uint32_t zero);
 
 } // namespace kernlet::ops

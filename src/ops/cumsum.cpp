@@ -1,36 +1,36 @@
 #include "ops/common.hpp"
+#include "ops/output.hpp"
+#include "ops/reduce_step.hpp"
 
 #include <kernlet/ops.hpp>
-
-#include <bit>
 
 namespace kernlet::ops {
 namespace {
 
-// Both take a flat buffer of float32 or uint32 that is not empty.
+// Both take flat buffers that are not empty, of a dtype that `summed_as` gives.
 
 /// Sums each tile, scans those sums, and then scans each tile. It reads `x` twice.
-Buffer scan_in_levels(const Buffer& x) {
+void scan_in_levels(const Buffer& x, const Buffer& sums) {
     const Device device = x.device();
-    const bool floats = x.dtype() == Scalar::float32;
-    const std::uint32_t zero = floats ? std::bit_cast<std::uint32_t>(-0.0F) : 0;
-    const Tiling tiling = tiling_for(device, 8, 4096);
-    const Kernel& kernel =
-        builtin(device, "scan.wgsl", "scan", tiling.defines({{"T", floats ? "f32" : "u32"}}));
+    // A tile takes about 8 KiB of group memory.
+    const Tiling tiling = tiling_for(device, 32 / x.dtype().size(), 4096);
+    const Kernel& kernel = builtin(device, "scan.wgsl", "scan",
+                                   tiling.defines({{"T", wgsl_name(x.dtype().scalar())}}));
 
     // The first tile takes no carry, so any buffer will do for it.
-    const Buffer carries =
-        x.size() > tiling.size() ? scan_in_levels(reduce_tiles(x, tiling, "SUM", zero)) : x;
-    Buffer sums = device.empty(x.shape(), x.dtype());
+    Buffer carries = x;
+    if (x.size() > tiling.size()) {
+        const Buffer totals = sum_tiles(x, tiling.size());
+        carries = device.empty(totals.shape(), x.dtype());
+        scan_in_levels(totals, carries);
+    }
     for_each_window(x, tiling, [&](const Window& window) {
-        kernel(window.grid, window.of(x), carries, window.of(sums),
-               TileParams{window.first_tile, zero});
+        kernel(window.grid, window.of(x), carries, window.of(sums), Value{-0.0, window.first_tile});
     });
-    return sums;
 }
 
 /// Reads `x` once, but groups wait for groups that started before them.
-Buffer scan_in_one_pass(const Buffer& x) {
+void scan_in_one_pass(const Buffer& x, const Buffer& sums) {
     constexpr Tiling tiling{256, 32};
     const Device device = x.device();
     const Defines defines =
@@ -42,25 +42,44 @@ Buffer scan_in_one_pass(const Buffer& x) {
     // The counter, the leaves, and a 31st as many nodes above them, with each level rounded up.
     const std::int64_t words = tiles + tiles / 31 + 8;
     const Buffer board = device.empty<std::uint64_t>(words);
-    Buffer sums = device.empty(x.shape(), x.dtype());
     // A launch, not zeros(): a graph must clear the board at each replay.
     clear(threads(words), board);
     scan(groups(tiles).group_size(tiling.threads), x, x.slice(0, x.size() / 4 * 4), sums, board,
          x.size());
-    return sums;
+}
+
+void scan(const Buffer& x, const Buffer& sums) {
+    const Device device = x.device();
+    const bool one_pass = x.dtype().size() == 4 && device.features().contains("forward_progress") &&
+                          device.languages().contains(Language::msl);
+    // The one pass writes four elements at once.
+    if (one_pass && sums.offset() % 16 == 0) {
+        scan_in_one_pass(x, sums);
+    } else {
+        scan_in_levels(x, sums);
+    }
 }
 
 } // namespace
 
-Buffer cumsum(const Buffer& x) {
-    const Buffer flat = flattened("cumsum", x);
-    if (flat.size() == 0) {
-        return x.device().empty(0, x.dtype());
+Buffer cumsum(const Buffer& x) { return cumsum(x, std::nullopt); }
+
+Buffer cumsum(const Buffer& x, const std::optional<Buffer>& out) {
+    require_reducible("cumsum", x, Reduction::sum);
+    const ProfileName name = profile_name("cumsum", x);
+    const Output output("cumsum", out, x.count(), x.dtype(), {&x});
+    if (x.count() == 0) {
+        return output.finish();
     }
-    const Buffer input = x.dtype() == Scalar::int32 ? flat.view(Scalar::uint32) : flat;
-    // Only CUDA promises that a group which has started keeps running.
-    const bool one_pass = x.device().backend() == "cuda";
-    return (one_pass ? scan_in_one_pass(input) : scan_in_levels(input)).view(x.dtype());
+    const Scalar summed = summed_as(x.dtype().scalar());
+    if (size_of(summed) == x.dtype().size()) {
+        scan(flattened(x).view(summed), output.buffer().view(summed));
+    } else {
+        const Buffer sums = x.device().empty(x.count(), summed);
+        scan(flattened(x).astype(summed), sums);
+        output.buffer().write(sums.astype(x.dtype()));
+    }
+    return output.finish();
 }
 
 } // namespace kernlet::ops

@@ -1,5 +1,6 @@
 #include "core/text.hpp"
 #include "ops/common.hpp"
+#include "ops/output.hpp"
 
 #include <kernlet/error.hpp>
 #include <kernlet/ops.hpp>
@@ -20,23 +21,48 @@ struct Params {
     std::uint32_t first_target;
 };
 
-/// The sorted elements of `x`, or with `indices` their positions, as uint32.
-Buffer radix_sort(std::string_view operation, const Buffer& x, bool indices) {
-    Buffer keys = flattened(operation, x).view(Scalar::uint32);
+/// Tells order.wgsl the dtype.
+Defines order_of(std::string_view operation, const DType& dtype) {
+    if (dtype != Scalar::float32 && dtype != Scalar::int32 && dtype != Scalar::uint32) {
+        throw ArgumentError(concat(operation, ": the buffer holds ", dtype.str(),
+                                   ".\nCreate it as float32, int32 or uint32."));
+    }
+    return {{dtype == Scalar::float32 ? "FLOAT32"
+             : dtype == Scalar::int32 ? "INT32"
+                                      : "UINT32",
+             "1"}};
+}
+
+/// A tile lies in group memory, beside 3 KiB of tables.
+Tiling sort_tiling(const Device& device) {
+    const std::uint64_t memory = device.limits().max_group_memory;
+    // The longest tile would fit in 35 KiB, but pays only where several such groups fit a core.
+    Tiling tiling = tiling_for(device, memory > (64 << 10) ? 32 : 16, 32768);
+    if (tiling.threads > 128 && 4 * tiling.size() + (3 << 10) > memory) {
+        tiling.threads = 128;
+    }
+    return tiling;
+}
+
+/// The sorted elements of `x`, or with `indices` their positions.
+Buffer radix_sort(const char* operation, const Buffer& x, const std::optional<Buffer>& out,
+                  bool indices) {
+    const Defines order = order_of(operation, x.dtype());
+    const ProfileName name = profile_name(operation, x);
+    Buffer keys = flattened(x).view(Scalar::uint32);
     const Device device = x.device();
     const std::size_t length = keys.size();
     if (length > max_length) {
         throw ArgumentError(concat(operation, ": ", length, " elements are over the limit of ",
                                    max_length, ".\nSort slices, and merge them."));
     }
-    const auto fresh = [&] { return device.empty<std::uint32_t>(length); };
+    const Output output(operation, out, length, indices ? Scalar::uint32 : x.dtype(), {&x});
     if (length == 0) {
-        return fresh();
+        return output.finish();
     }
 
-    // The longer tile needs 34 KiB of group memory, and was slower on Vulkan.
-    const Tiling tiling = tiling_for(device, device.backend() == "cuda" ? 32 : 16, 32768);
-    Defines defines = tiling.defines(order_of(x.dtype()));
+    const Tiling tiling = sort_tiling(device);
+    Defines defines = tiling.defines(order);
     const Kernel& count_digits = builtin(device, "sort.wgsl", "count_digits", defines);
     if (indices) {
         defines.emplace("INDICES", "1");
@@ -46,8 +72,10 @@ Buffer radix_sort(std::string_view operation, const Buffer& x, bool indices) {
     const auto tiles = static_cast<std::uint32_t>(divide_up(length, tiling.size()));
     const Buffer counts = device.empty<std::uint32_t>(std::size_t{tiles} << digit_bits);
     // The passes write to the two of each in turn.
-    const std::array moved{fresh(), fresh()};
-    const std::array positions = indices ? std::array{fresh(), fresh()} : moved;
+    const auto fresh = [&] { return device.empty<std::uint32_t>(length); };
+    const Buffer result = output.buffer().view(Scalar::uint32);
+    const std::array moved{fresh(), indices ? fresh() : result};
+    const std::array positions = indices ? std::array{fresh(), result} : moved;
 
     for (std::uint32_t shift = 0; shift < 32; shift += digit_bits) {
         const std::size_t turn = shift / digit_bits % 2;
@@ -69,12 +97,19 @@ Buffer radix_sort(std::string_view operation, const Buffer& x, bool indices) {
         });
         keys = moved[turn];
     }
-    return positions[1];
+    return output.finish();
 }
 
 } // namespace
 
-Buffer sort(const Buffer& x) { return radix_sort("sort", x, false).view(x.dtype()); }
-Buffer argsort(const Buffer& x) { return radix_sort("argsort", x, true); }
+Buffer sort(const Buffer& x) { return sort(x, std::nullopt); }
+Buffer sort(const Buffer& x, const std::optional<Buffer>& out) {
+    return radix_sort("sort", x, out, false);
+}
+
+Buffer argsort(const Buffer& x) { return argsort(x, std::nullopt); }
+Buffer argsort(const Buffer& x, const std::optional<Buffer>& out) {
+    return radix_sort("argsort", x, out, true);
+}
 
 } // namespace kernlet::ops

@@ -2,10 +2,10 @@
 // No group waits for another.
 
 struct Params {
+    // For floats -0.0, the only number that leaves every other as it is.
+    zero: T,
     // Where in `carries` the first tile is.
     first_tile: u32,
-    // For floats -0.0, the only number that leaves every other as it is.
-    zero: u32,
 }
 
 @group(0) @binding(0) var<storage, read> x: array<T>;
@@ -15,7 +15,7 @@ struct Params {
 
 fn carry_into(tile: u32) -> T {
     let index = params.first_tile + tile;
-    return select(bitcast<T>(params.zero), carries[index - 1u], index > 0u);
+    return select(params.zero, carries[index - 1u], index > 0u);
 }
 
 #if THREADS == 1
@@ -23,7 +23,7 @@ fn carry_into(tile: u32) -> T {
 @compute @workgroup_size(1)
 fn scan(@builtin(workgroup_id) tile: vec3u) {
     let carry = carry_into(tile.x);
-    var total = bitcast<T>(params.zero);
+    var total = params.zero;
     for (var i = tile.x * ITEMS; i < min((tile.x + 1u) * ITEMS, arrayLength(&x)); i++) {
         total += x[i];
         sums[i] = carry + total;
@@ -41,7 +41,7 @@ fn spread(i: u32) -> u32 { return i + i / 32u; }
 @compute @workgroup_size(THREADS)
 fn scan(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) thread: u32) {
     let start = tile.x * THREADS * ITEMS + thread;
-    let zero = bitcast<T>(params.zero);
+    let zero = params.zero;
     let carry = carry_into(tile.x);
     var own: array<T, ITEMS>;
     for (var item = 0u; item < ITEMS; item++) {

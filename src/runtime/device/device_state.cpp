@@ -3,7 +3,7 @@
 #include "core/text.hpp"
 #include "runtime/memory/storage.hpp"
 #include "runtime/queue/graph_state.hpp"
-#include "runtime/queue/profile_state.hpp"
+#include "runtime/queue/stopwatch.hpp"
 
 #include <cstring>
 
@@ -72,11 +72,14 @@ Tick DeviceState::enqueue(const Work& work) {
     for (Tracked* used : work.uses) {
         used->last_use.store(turn.tick(), std::memory_order_release);
     }
+    ProfileState* const stopwatch = Stopwatch::readings_for(work);
+    if (stopwatch) [[unlikely]] {
+        stopwatch->start(turn, {});
+    }
     if (work.graph && !profile) {
         turn.add([&](backend::Backend& target) { target.run(*work.graph); });
-        return turn.tick();
     }
-    for (const Step& step : work.graph ? work.replayed : std::span(work.steps)) {
+    for (const Step& step : work.graph&& profile ? work.replayed : std::span(work.steps)) {
         if (profile) [[unlikely]] {
             profile->start(turn, step.name);
         }
@@ -86,6 +89,9 @@ Tick DeviceState::enqueue(const Work& work) {
         if (profile) [[unlikely]] {
             profile->finish(turn);
         }
+    }
+    if (stopwatch) [[unlikely]] {
+        stopwatch->finish(turn);
     }
     return turn.tick();
 }

@@ -122,6 +122,11 @@ Layout::Misfit Layout::misfit(const DType& dtype, const Shape& shape) const {
         if (!is_element(dtype) || (has_header_ && shape.count() != 1)) {
             return Misfit::dtype;
         }
+    } else if (dtype == Scalar::complex64 || dtype == Scalar::complex128) {
+        const Scalar part = dtype == Scalar::complex64 ? Scalar::float32 : Scalar::float64;
+        if (scalar_ != part || element_.size() != dtype.size() || padded_ || has_header_) {
+            return Misfit::dtype;
+        }
     } else if (!raw) {
         if (dtype.scalar() != scalar_ || (has_header_ && padded_)) {
             return Misfit::dtype;

@@ -5,11 +5,7 @@
 #include <kernlet/error.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
-#include <iomanip>
-#include <limits>
-#include <utility>
 
 namespace kernlet::runtime {
 namespace {
@@ -47,49 +43,6 @@ bool is_number(const Value& value) {
     return std::visit(
         [](const auto& held) { return std::is_arithmetic_v<std::decay_t<decltype(held)>>; },
         value.content);
-}
-
-template <class Integer> bool store_integer(auto number, std::byte* out) {
-    using Limits = std::numeric_limits<Integer>;
-    if constexpr (std::is_floating_point_v<decltype(number)>) {
-        if (number != std::trunc(number) || number < static_cast<double>(Limits::min()) ||
-            number >= std::ldexp(1.0, Limits::digits)) {
-            return false;
-        }
-    } else if (!std::in_range<Integer>(+number)) {
-        return false;
-    }
-    const auto converted = static_cast<Integer>(number);
-    std::memcpy(out, &converted, sizeof converted);
-    return true;
-}
-
-template <class Float> bool store_float(auto number, std::byte* out) {
-    const auto wide = static_cast<double>(number);
-    const auto converted = static_cast<Float>(wide);
-    std::memcpy(out, &converted, sizeof converted);
-    return std::is_same_v<Float, double> || !std::isinf(static_cast<float>(converted)) ||
-           std::isinf(wide);
-}
-
-/// Says whether the scalar can hold the number. Floats may round, but not overflow.
-bool store(Scalar scalar, auto number, std::byte* out) {
-    switch (scalar) {
-    case Scalar::float32: return store_float<float>(number, out);
-    case Scalar::float64: return store_float<double>(number, out);
-    case Scalar::float16: return store_float<Float16>(number, out);
-    case Scalar::bfloat16: return store_float<BFloat16>(number, out);
-    case Scalar::boolean: return store_integer<std::uint8_t>(number, out) && *out <= std::byte{1};
-    case Scalar::int8: return store_integer<std::int8_t>(number, out);
-    case Scalar::int16: return store_integer<std::int16_t>(number, out);
-    case Scalar::int32: return store_integer<std::int32_t>(number, out);
-    case Scalar::int64: return store_integer<std::int64_t>(number, out);
-    case Scalar::uint8: return store_integer<std::uint8_t>(number, out);
-    case Scalar::uint16: return store_integer<std::uint16_t>(number, out);
-    case Scalar::uint32: return store_integer<std::uint32_t>(number, out);
-    case Scalar::uint64: return store_integer<std::uint64_t>(number, out);
-    default: return false;
-    }
 }
 
 const Value* find_field(const Value::Fields& fields, std::string_view name) {
@@ -143,16 +96,7 @@ std::uint64_t tail_length(const Type& type, const Value& value) {
 void write(const Type& type, const Value& value, std::byte* out, const Path& path);
 
 void write_scalar(const Type& type, const Value& value, std::byte* out, const Path& path) {
-    const bool stored = std::visit(
-        [&](const auto& held) {
-            if constexpr (std::is_arithmetic_v<std::decay_t<decltype(held)>>) {
-                return store(type.scalar, held, out);
-            } else {
-                return false;
-            }
-        },
-        value.content);
-    if (!stored) {
+    if (!store_number(type.scalar, value, out)) {
         path.fail(type, value,
                   is_number(value)
                       ? concat("Pass a number that ", name_of(type.scalar), " can hold.")
@@ -241,23 +185,6 @@ void write(const Type& type, const Value& value, std::byte* out, const Path& pat
 }
 
 } // namespace
-
-std::string describe(const Value& value) {
-    return std::visit(
-        [](const auto& held) {
-            using Held = std::decay_t<decltype(held)>;
-            if constexpr (std::is_arithmetic_v<Held>) {
-                return concat("the number ", std::setprecision(15), held);
-            } else if constexpr (std::is_same_v<Held, Value::Bytes>) {
-                return concat(held.size(), " bytes");
-            } else if constexpr (std::is_same_v<Held, Value::List>) {
-                return concat("a sequence of ", held.size());
-            } else {
-                return std::string("a set of fields");
-            }
-        },
-        value.content);
-}
 
 std::span<const std::byte> pack(const Layout& layout, const Value& value, std::string_view kernel,
                                 std::string_view binding, std::pmr::memory_resource& arena) {

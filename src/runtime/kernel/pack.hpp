@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/numbers.hpp"
 #include "runtime/kernel/layout.hpp"
 
 #include <kernlet/value.hpp>
@@ -15,7 +16,6 @@ namespace kernlet::runtime {
 std::span<const std::byte> pack(const Layout& layout, const Value& value, std::string_view kernel,
                                 std::string_view binding, std::pmr::memory_resource& arena);
 
-/// Such as "the number 2.5" or "a sequence of 3", for errors.
-std::string describe(const Value& value);
+using kernlet::describe;
 
 } // namespace kernlet::runtime

@@ -100,6 +100,27 @@ Buffer Buffer::slice(std::size_t begin, std::size_t end) const {
     return {storage_, offset_ + begin * row_size, shape, dtype_};
 }
 
+Buffer Buffer::operator[](std::int64_t index) const {
+    const std::size_t row = index < 0 ? size() + index : index;
+    if (row >= size()) {
+        throw ArgumentError(
+            concat("The index ", index, " does not fit a buffer of length ", size(), "."));
+    }
+    Shape shape;
+    for (const std::size_t length : std::span(shape_).subspan(1)) {
+        shape.append(static_cast<std::int64_t>(length));
+    }
+    return {storage_, offset_ + row * shape.count() * dtype_.size(), shape, dtype_};
+}
+
+Buffer Buffer::only_element() const {
+    if (count() != 1) {
+        throw ArgumentError(concat("A buffer of shape ", shape_.str(), " has ", count(),
+                                   " elements, so it is not one item.\nIndex it first."));
+    }
+    return reshape({});
+}
+
 Buffer Buffer::reshape(const Shape& shape) const {
     if (shape.count() != shape_.count()) {
         throw ArgumentError(concat("A buffer of shape ", shape_.str(), " has ", shape_.count(),
@@ -140,10 +161,24 @@ void Buffer::write(const Buffer& source) const {
     }
     if (source.dtype_ != dtype_) {
         throw ArgumentError(concat("Cannot copy a buffer of ", source.dtype_.str(), " to one of ",
-                                   dtype_.str(), ".\nConvert it on the host, or view() it."));
+                                   dtype_.str(), ".\nConvert it with astype(), or view() it."));
     }
     require_size(*this, source.nbytes(), "source");
     queue_copy(*this, source, "copy");
+}
+
+Buffer Buffer::copy() const {
+    Buffer result = device().empty(shape_, dtype_);
+    queue_copy(result, *this, "copy");
+    return result;
+}
+
+Buffer Device::array(const Buffer& source) const {
+    if (source.device() == *this) {
+        return source.copy();
+    }
+    state_->refuse_while_recording("copy a buffer from another device");
+    return array({source.to_host().get(), source.nbytes()}, source.shape(), source.dtype());
 }
 
 void Buffer::read_bytes(std::span<std::byte> bytes) const {

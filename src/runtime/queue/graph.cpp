@@ -1,6 +1,7 @@
 #include "runtime/device/device_state.hpp"
 #include "runtime/device/process.hpp"
 #include "runtime/queue/graph_state.hpp"
+#include "runtime/queue/profile_state.hpp"
 
 #include <kernlet/graph.hpp>
 
@@ -56,11 +57,16 @@ std::span<const backend::Bound> GraphState::copy(std::span<const backend::Bound>
 }
 
 void GraphState::append(const Work& work) {
+    std::string_view name;
+    if (const auto given = given_name()) {
+        auto* kept = static_cast<char*>(arguments_.allocate(given->size() + 1, 1));
+        name = {kept, given->copy(kept, given->size())};
+    }
     for (Step step : work.graph ? work.replayed : std::span(work.steps)) {
         if (auto* launch = std::get_if<backend::Launch>(&step.command)) {
             launch->arguments = copy(launch->arguments);
         }
-        steps_.push_back(step);
+        steps_.push_back({step.command, name.empty() ? step.name : name});
     }
     for (Tracked* used : work.uses) {
         uses_.try_emplace(used, used->shared_from_this());

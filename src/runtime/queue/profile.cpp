@@ -13,6 +13,15 @@
 
 namespace kernlet {
 namespace runtime {
+namespace {
+
+thread_local const std::function<std::string()>* oldest_name = nullptr;
+
+} // namespace
+
+std::optional<std::string> given_name() {
+    return oldest_name ? std::optional((*oldest_name)()) : std::nullopt;
+}
 
 ProfileState::~ProfileState() {
     end();
@@ -46,7 +55,7 @@ std::unique_ptr<backend::Timestamp> ProfileState::read_clock(Queue::Turn& turn) 
 }
 
 void ProfileState::start(Queue::Turn& turn, std::string_view name) {
-    spans_->push_back({std::string(name), read_clock(turn), nullptr});
+    spans_->push_back({given_name().value_or(std::string(name)), read_clock(turn), nullptr});
 }
 
 void ProfileState::finish(Queue::Turn& turn) { spans_->back().finish = read_clock(turn); }
@@ -72,7 +81,28 @@ const std::vector<Profile::Entry>& ProfileState::entries() {
     return entries_;
 }
 
+double ProfileState::seconds() {
+    device->wait(last_use);
+    double total = 0;
+    for (const Span& span : *spans_) {
+        total += span.finish ? device->backend->seconds_between(*span.start, *span.finish) : 0;
+    }
+    return total;
+}
+
 } // namespace runtime
+
+ProfileName::ProfileName(std::function<std::string()> name) : name_(std::move(name)) {
+    if (!runtime::oldest_name) {
+        runtime::oldest_name = &name_;
+    }
+}
+
+ProfileName::~ProfileName() {
+    if (runtime::oldest_name == &name_) {
+        runtime::oldest_name = nullptr;
+    }
+}
 
 void Profile::begin() const { state_->begin(); }
 void Profile::end() const { state_->end(); }

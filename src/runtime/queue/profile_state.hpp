@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,8 @@ class ProfileState : public Tracked {
     void start(Queue::Turn& turn, std::string_view name);
     void finish(Queue::Turn& turn);
     const std::vector<Profile::Entry>& entries();
+    /// Waits, and adds up the times so far.
+    double seconds();
 
   private:
     enum class Stage : std::uint8_t { fresh, timing, ended };
@@ -40,5 +43,8 @@ class ProfileState : public Tracked {
     std::once_flag resolved_;
     std::vector<Profile::Entry> entries_;
 };
+
+/// What the ProfileName of this thread says, if it has one.
+std::optional<std::string> given_name();
 
 } // namespace kernlet::runtime

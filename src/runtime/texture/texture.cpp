@@ -23,6 +23,46 @@ void upload(runtime::TextureState& texture, std::uint32_t level, std::span<const
     texture.copy(level, *runtime::uploaded(texture.device, bytes), true);
 }
 
+void require_fit(const Texture& texture, std::uint32_t level, const Buffer& buffer) {
+    if (buffer.device() != texture.device()) {
+        throw ArgumentError(concat("The buffer is on ", buffer.device().id(),
+                                   " and the texture on ", texture.device().id(),
+                                   ".\nCreate both on one device."));
+    }
+    const Shape shape = texture.shape(level);
+    // The right number of texels in another shape would come out scrambled.
+    if (buffer.dtype() != texture.format().scalar ||
+        (buffer.ndim() > 1 ? buffer.shape() != shape : buffer.count() != shape.count())) {
+        throw ArgumentError(concat(
+            "Level ", level, " of the texture is ", name_of(texture.format().scalar), " of shape ",
+            shape.str(), ", but the buffer is ", buffer.dtype().str(), " of shape ",
+            buffer.shape().str(), ".\nMake it fit with reshape(), view() or astype()."));
+    }
+}
+
+void copy_level(const Texture& texture, std::uint32_t level, const Buffer& buffer,
+                bool to_texture) {
+    require_fit(texture, level, buffer);
+    runtime::TextureState& state = *texture.state();
+    runtime::Work work;
+    const backend::Range bytes =
+        work.use(*buffer.storage(), buffer.offset(), buffer.nbytes(), !to_texture);
+    if ((bytes.offset | bytes.memory->skew) % 256 == 0) {
+        state.add_copy(work, level, bytes, to_texture);
+    } else {
+        const backend::Range aligned =
+            work.hold(runtime::Storage::scratch(state.device, bytes.size));
+        if (to_texture) {
+            work.steps.push_back({backend::Copy{aligned, bytes}, "copy"});
+        }
+        state.add_copy(work, level, aligned, to_texture);
+        if (!to_texture) {
+            work.steps.push_back({backend::Copy{bytes, aligned}, "copy"});
+        }
+    }
+    state.device->run(work);
+}
+
 } // namespace
 
 Texture Device::texture(const TextureOptions& options) const {
@@ -77,6 +117,14 @@ void Texture::write_bytes(std::span<const std::byte> bytes, std::uint32_t level)
     state_->device->refuse_while_recording("write a texture from the host");
     require_size(*this, level, bytes.size());
     upload(*state_, level, bytes);
+}
+
+void Texture::write(const Buffer& source, std::uint32_t level) const {
+    copy_level(*this, level, source, true);
+}
+
+void Buffer::write(const Texture& source, std::uint32_t level) const {
+    copy_level(source, level, *this, false);
 }
 
 void Texture::read_bytes(std::span<std::byte> bytes, std::uint32_t level) const {

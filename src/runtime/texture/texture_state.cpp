@@ -92,12 +92,17 @@ std::string TextureState::misfit(const shader::Binding& binding) const {
     return {};
 }
 
+void TextureState::add_copy(Work& work, std::uint32_t level, const backend::Range& bytes,
+                            bool to_texture) {
+    work.uses.push_back(this);
+    work.steps.push_back({backend::TextureCopy{image.get(), level, bytes, to_texture},
+                          to_texture ? "copy to texture" : "copy from texture"});
+}
+
 void TextureState::copy(std::uint32_t level, Storage& bytes, bool to_texture) {
     Work work;
-    const backend::Range range = work.use(bytes, 0, image->layout.level_bytes(level), !to_texture);
-    work.uses.push_back(this);
-    work.steps.push_back({backend::TextureCopy{image.get(), level, range, to_texture},
-                          to_texture ? "copy to texture" : "copy from texture"});
+    add_copy(work, level, work.use(bytes, 0, image->layout.level_bytes(level), !to_texture),
+             to_texture);
     device->run_now(work);
 }
 

@@ -18,7 +18,9 @@ class TextureState : public Tracked {
     /// Why it does not fit `binding`, and the fix; empty if it does.
     /// It follows "'t' is a 2d texture of floats, but ".
     std::string misfit(const shader::Binding& binding) const;
-    /// Queues a copy between a level and the start of `bytes`.
+    /// Adds a copy between a level and `bytes`, whose offset is a multiple of 256.
+    void add_copy(Work& work, std::uint32_t level, const backend::Range& bytes, bool to_texture);
+    /// Queues a copy between a level and the start of `bytes`, even while recording.
     void copy(std::uint32_t level, Storage& bytes, bool to_texture);
 
     std::unique_ptr<backend::Texture> image;

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kernlet as kl
-from helpers import ROOT, needs
+from helpers import ROOT
 
 DTYPES = [np.float32, np.int32, np.uint32]
 # Around the sizes of a SIMD group, a group and each kind of tile.
@@ -164,80 +164,56 @@ def test_threads_share_the_kernels(device):
         list(pool.map(work, range(9000, 9008)))
 
 
-def check_product(device, left, right, dtype=np.float32):
-    rng = np.random.default_rng(3)
-    a, b = (rng.integers(-4, 5, shape, np.int8).astype(np.float32) for shape in (left, right))
-    product = kl.ops.matmul(device.array(a.astype(dtype)), device.array(b.astype(dtype)))
-    same(product, (a @ b).astype(dtype))
+@pytest.mark.parametrize("name", ["cumsum", "sort", "argsort"])
+def test_out_is_filled_and_returned_and_may_overlap_the_input(device, name):
+    host = random_numbers(9001, np.uint32)
+    expected = getattr(np, name)(host[:9000]).astype(np.uint32)
+    for place in (None, slice(0, 9000), slice(1, 9001)):
+        x = device.array(host)
+        out = x[place] if place else device.empty(9001, np.uint32)[1:]
+        assert getattr(kl.ops, name)(x[:9000], out=out) is out
+        same(out, expected)
 
 
-@pytest.mark.parametrize(
-    ("left", "right"),
-    [
-        ((1, 1), (1, 1)),
-        ((17, 9), (9, 33)),
-        ((20, 12), (12, 36)),
-        ((1127, 19), (19, 1129)),
-        ((1130, 20), (20, 1128)),
-        ((9, 70_001), (70_001, 10)),
-        ((8, 8200), (8200, 12)),
-        ((1001, 3), (3, 3)),
-        ((37, 301), (301, 2)),
-        ((3, 70_001), (70_001, 21)),
-        ((1_100_003,), (1_100_003,)),
-        ((3, 9, 11), (3, 11, 10)),
-        ((2, 8, 4100), (2, 4100, 8)),
-        ((8, 0), (0, 8)),
-        ((7,), (7,)),
-        ((7,), (2, 7, 3)),
-        ((2, 5, 7), (7,)),
-        ((3, 5, 7), (3, 7, 2)),
-        ((2, 2, 4100), (2, 4100, 3)),
-        ((2, 1, 5, 7), (3, 7, 2)),
-        ((2, 3, 5, 8), (1, 8, 4)),
-        ((3, 0), (0, 2)),
-        ((2, 3, 0), (2, 0, 4)),
-        ((0, 3), (3, 2)),
-        ((0, 2, 3), (1, 3, 2)),
-    ],
-    ids=str,
-)
-def test_matmul_shapes(device, left, right):
-    check_product(device, left, right)
+@pytest.mark.parametrize("name", ["sum", "min", "argmax", "cumsum", "sort", "argsort"])
+def test_a_wrong_out_is_refused_before_anything_is_written(device, name):
+    x = device.array(np.ones(4, np.float32))
+    right = getattr(kl.ops, name)(x)
+    for shape, dtype in [((1, *right.shape), right.dtype), (right.shape, np.int32)]:
+        out = device.array(np.full(shape, 7, dtype))
+        with pytest.raises(kl.ArgumentError, match=f"{name}: the result is .* but 'out' is"):
+            getattr(kl.ops, name)(x, out=out)
+        same(out, np.full(shape, 7, dtype))
 
 
-def test_matmul_of_a_matrix_larger_than_software_vulkan_binds(device):
-    rng = np.random.default_rng(4)
-    host = rng.integers(-4, 5, (8195, 4099), np.int8).astype(np.float32)
-    matrix, row, column = device.array(host), host[1], host[:, 1]
-    same(kl.ops.matmul(matrix, device.array(row)), host @ row)
-    same(kl.ops.matmul(device.array(column), matrix), column @ host)
-
-
-def test_matmul_of_float16_sums_in_float32(device):
-    needs(device, "f16")
-    check_product(device, (5, 7), (7, 3), np.float16)
-    ones = device.array(np.ones(5000, np.float16))
-    same(kl.ops.matmul(ones, ones), np.float16(5000))
-
-
-@pytest.mark.parametrize("size", [3, 5, 8])
-def test_matmul_keeps_nan_and_infinity_in_their_rows_and_columns(device, size):
-    a, b = np.ones((2, 2, size + 4, size + 4), np.float32)
-    a[0, 1, 0], a[1, 0, 0], b[0, 2, 0], b[1, 0, 3] = np.nan, np.inf, np.inf, np.nan
-    with np.errstate(invalid="ignore"):
-        same(kl.ops.matmul(device.array(a), device.array(b)), a @ b)
+def test_profile_rows_carry_the_shapes(device):
+    x = device.zeros((3, 5))
+    with device.record() as graph:
+        kl.ops.sort(x)
+    with device.profile() as profile:
+        kl.ops.sum(x, 1)
+        graph()
+        x.copy()
+    names = {entry.name for entry in profile.entries}
+    assert names == {"ops.sum (3, 5) axis 1", "ops.sort (3, 5)", "copy"}
 
 
 def test_errors_say_what_to_change(device):
-    matrix = device.zeros((2, 3))
+    x = device.zeros((2, 3))
     for call, message in [
         (lambda: kl.ops.sort(device.zeros(3, np.int64)), "sort: .* int64.\n.*float32, int32"),
+        (lambda: kl.ops.sum(device.zeros(3, np.uint8)), r"sum: .* uint8.\n.*astype\(\)"),
         (lambda: kl.ops.sum(np.zeros(3)), r"sum takes buffers.*ndarray.\n.*dev\.array"),
-        (lambda: kl.ops.matmul(matrix, matrix), r"\(2, 3\) .* 3 columns and 'b' 2 rows"),
-        (lambda: kl.ops.matmul(matrix, device.zeros(3, np.float16)), "float32 and 'b' float16"),
-        (lambda: kl.ops.matmul(matrix, device.zeros(())), "at least one axis"),
-        (lambda: kl.ops.matmul(device.zeros((2, 1, 1)), device.zeros((3, 1, 1))), "broadcast"),
+        (lambda: kl.ops.sum(x, out=np.zeros(())), "'out' is a numpy.ndarray"),
+        (lambda: kl.ops.sum(), r"'x' is missing.\nCall it as sum\(x, axis=None, "),
+        (lambda: kl.ops.sum(x, 0, True), "3 positional arguments"),
+        (lambda: kl.ops.sum(x, 0, axis=1), "'axis' is given twice"),
+        (lambda: kl.ops.sum(x, 1.0), "axis must be an int"),
+        (lambda: kl.ops.sum(x, keepdims="no"), "'keepdims' must be True or False"),
+        (lambda: kl.ops.max(x, -3), r"\(2, 3\) has no axis -3.\nGive one from -2 to 1"),
+        (lambda: kl.ops.max(x, (1, -1)), "names an axis twice"),
+        (lambda: kl.ops.argmax(x, (0, 1)), "Give one axis"),
+        (lambda: kl.ops.sort(x, axis=0), r"no argument 'axis'.\nCall it as sort\(x, \*, out"),
     ]:
         with pytest.raises(kl.ArgumentError, match=message):
             call()

@@ -149,7 +149,7 @@ def test_views_share_memory(device):
     "misuse",
     [
         lambda b: b[::2],
-        lambda b: b[0],
+        lambda b: b[[0]],
         lambda b: b.reshape(5),
         lambda b: b.reshape(-1, 5),
         lambda b: b.view("V16"),

@@ -1,0 +1,119 @@
+#include "op_call.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+namespace kernlet::python {
+
+struct OpCall::Signature {
+    explicit Signature(std::string_view spelling)
+        : text(spelling), name(spelling.substr(0, spelling.find('('))) {
+        const std::string_view list = spelling.substr(name.size() + 1);
+        for (const auto part : std::views::split(list, std::string_view(", "))) {
+            const std::string_view parameter(part.begin(), part.end());
+            if (parameter == "*") {
+                positional = parameters.size();
+            } else {
+                required += parameter.find('=') == std::string_view::npos;
+                parameters.emplace_back(parameter.substr(0, parameter.find('=')));
+            }
+        }
+    }
+
+    std::string text;
+    std::string name;
+    std::vector<std::string> parameters;
+    std::size_t required = 0;
+    std::size_t positional = 0;
+};
+
+void OpCall::define(nb::module_& module, std::string_view signature, const char* doc,
+                    std::function<Buffer(const OpCall&)> body) {
+    const auto parsed = std::make_shared<const Signature>(signature);
+    module.def(
+        parsed->name.c_str(),
+        [parsed, body = std::move(body)](const nb::args& positional, const nb::kwargs& named) {
+            const OpCall call(*parsed, positional, named);
+            Buffer result = body(call);
+            return call.has(call.values_.size() - 1) ? nb::borrow(call.values_.back())
+                                                     : nb::cast(std::move(result));
+        },
+        nb::sig(concat("def ", signature, " -> Buffer").c_str()), doc);
+}
+
+OpCall::OpCall(const Signature& signature, const nb::args& positional, const nb::kwargs& named)
+    : signature_(signature), values_(signature.parameters.size()) {
+    if (positional.size() > signature.positional) {
+        fail(concat("there are ", positional.size(), " positional arguments"));
+    }
+    for (std::size_t place = 0; place < positional.size(); ++place) {
+        values_[place] = positional[place];
+    }
+    for (const auto& [key, value] : named) {
+        const auto name = nb::cast<std::string_view>(key);
+        const auto place = static_cast<std::size_t>(std::ranges::find(signature.parameters, name) -
+                                                    signature.parameters.begin());
+        if (place == values_.size()) {
+            fail(concat("there is no argument '", name, "'"));
+        }
+        if (values_[place]) {
+            fail(concat("'", name, "' is given twice"));
+        }
+        values_[place] = value;
+    }
+    for (std::size_t place = 0; place < signature.required; ++place) {
+        if (!values_[place]) {
+            fail(concat("'", signature.parameters[place], "' is missing"));
+        }
+    }
+}
+
+void OpCall::fail(std::string_view problem) const {
+    throw ArgumentError(
+        concat(signature_.name, ": ", problem, ".\nCall it as ", signature_.text, "."));
+}
+
+const Buffer& OpCall::buffer(std::size_t place) const {
+    if (!nb::isinstance<Buffer>(values_[place])) {
+        throw ArgumentError(concat(signature_.name, " takes buffers, but '",
+                                   signature_.parameters[place], "' is ", describe(values_[place]),
+                                   ".\nMake one with dev.array(data) or dev.from_dlpack(tensor)."));
+    }
+    return nb::cast<const Buffer&>(values_[place]);
+}
+
+bool OpCall::flag(std::size_t place) const {
+    if (!has(place)) {
+        return false;
+    }
+    if (!PyNumber_Check(values_[place].ptr()) || nb::isinstance<Buffer>(values_[place])) {
+        fail(concat("'", signature_.parameters[place], "' must be True or False, but it is ",
+                    describe(values_[place])));
+    }
+    return static_cast<bool>(nb::bool_(values_[place]));
+}
+
+ops::Axes OpCall::axes(std::size_t place) const {
+    if (!has(place)) {
+        return {};
+    }
+    const nb::handle given = values_[place];
+    ops::Axes axes;
+    auto& list = axes.list.emplace();
+    for (const nb::handle axis :
+         nb::isinstance<nb::tuple>(given) ? nb::borrow<nb::tuple>(given) : nb::make_tuple(given)) {
+        if (!PyIndex_Check(axis.ptr()) || PyBool_Check(axis.ptr())) {
+            fail(concat("axis must be an int, a tuple of ints or None, but it is ",
+                        nb::repr(given).c_str()));
+        }
+        list.push_back(to_integer(axis, "axis"));
+    }
+    return axes;
+}
+
+std::optional<Buffer> OpCall::out() const {
+    const std::size_t place = values_.size() - 1;
+    return has(place) ? std::optional(buffer(place)) : std::nullopt;
+}
+
+} // namespace kernlet::python

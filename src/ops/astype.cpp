@@ -1,0 +1,91 @@
+#include "core/text.hpp"
+#include "ops/common.hpp"
+
+#include <kernlet/error.hpp>
+
+namespace kernlet {
+namespace ops {
+namespace {
+
+/// As in astype.wgsl.
+struct Format {
+    enum Kind : std::uint32_t {
+        boolean,
+        unsigned_integer,
+        signed_integer,
+        floating
+    }; // NOLINT(performance-enum-size)
+
+    std::uint32_t bits;
+    std::uint32_t numbers;
+    Kind kind;
+    std::uint32_t fraction = 0;
+
+    std::string wgsl() const {
+        return concat("Format(", bits, ", ", numbers, ", ", kind, ", ", fraction, ")");
+    }
+};
+
+Format format_of(const DType& dtype) {
+    const Scalar scalar = dtype.scalar();
+    if (!dtype.is_scalar() || scalar == Scalar::longdouble || scalar == Scalar::clongdouble) {
+        throw ArgumentError(concat("astype: no device converts ", dtype.str(),
+                                   ".\nConvert it on the host, with numpy().astype()."));
+    }
+    const auto bits = static_cast<std::uint32_t>(8 * dtype.size());
+    switch (scalar) {
+    case Scalar::boolean: return {bits, 1, Format::boolean};
+    case Scalar::float16: return {bits, 1, Format::floating, 10};
+    case Scalar::bfloat16: return {bits, 1, Format::floating, 7};
+    case Scalar::float32: return {bits, 1, Format::floating, 23};
+    case Scalar::float64: return {bits, 1, Format::floating, 52};
+    case Scalar::complex64: return {bits / 2, 2, Format::floating, 23};
+    case Scalar::complex128: return {bits / 2, 2, Format::floating, 52};
+    default:
+        return {bits, 1,
+                scalar < Scalar::uint8 ? Format::signed_integer : Format::unsigned_integer};
+    }
+}
+
+Buffer converted(const Buffer& x, const DType& dtype) {
+    const Device device = x.device();
+    Format from = format_of(x.dtype());
+    Format to = format_of(dtype);
+    const bool wide = from.bits == 64 || to.bits == 64;
+    if (wide) {
+        require_feature("astype", device, "i64", from.bits == 64 ? x.dtype() : dtype);
+    }
+    // Between complex types, the parts convert one by one.
+    const std::size_t parts = std::min(from.numbers, to.numbers);
+    from.numbers /= parts;
+    to.numbers /= parts;
+    const std::size_t from_size = x.dtype().size() / parts;
+    const std::size_t to_size = dtype.size() / parts;
+    const std::size_t count = x.count() * parts;
+
+    Defines defines{{"BITS", wide ? "64u" : "32u"}, {"THREADS", "128"}};
+    // One kernel takes every pair of types. A kernel for one pair is faster, but must be compiled.
+    if (count >= 1 << 18) {
+        defines.insert({{"SOURCE", from.wgsl()}, {"TARGET", to.wgsl()}});
+    }
+    const Buffer words = device.empty<std::uint32_t>(divide_up(count * to_size, 4));
+    const std::size_t step = window_size(device, 16) / 1024 * 256;
+    for (std::size_t begin = 0; begin < count; begin += step) {
+        const std::size_t end = std::min(begin + step, count);
+        const Buffer part = words.slice(begin * to_size / 4, divide_up(end * to_size, 4));
+        builtin(device, "astype.wgsl", "astype", defines)(
+            threads(static_cast<std::int64_t>(std::min(end - begin, part.size()))),
+            words_of(bytes_of(x).slice(begin * from_size, end * from_size)), part, from, to);
+    }
+    return bytes_of(words).slice(0, count * to_size).view(dtype).reshape(x.shape());
+}
+
+} // namespace
+} // namespace ops
+
+Buffer Buffer::astype(const DType& dtype) const {
+    const ProfileName name([&] { return concat("astype ", shape_.str(), " to ", dtype.str()); });
+    return dtype == dtype_ ? copy() : ops::converted(*this, dtype);
+}
+
+} // namespace kernlet

@@ -1,0 +1,88 @@
+#include "core/numbers.hpp"
+#include "core/text.hpp"
+#include "ops/common.hpp"
+
+#include <kernlet/error.hpp>
+
+#include <array>
+
+namespace kernlet {
+namespace ops {
+namespace {
+
+Value::Bytes element_of(const Value& value, const DType& dtype) {
+    const auto* given = std::get_if<Value::Bytes>(&value.content);
+    if (given && given->size() == dtype.size()) {
+        return *given;
+    }
+    Value::Bytes bytes(dtype.size());
+    // A number is the real part of a complex one.
+    const Scalar scalar = dtype == Scalar::complex64    ? Scalar::float32
+                          : dtype == Scalar::complex128 ? Scalar::float64
+                                                        : dtype.scalar();
+    const auto* whole = std::get_if<std::int64_t>(&value.content);
+    if (!(whole && *whole == 0) &&
+        (dtype.is_struct() || !store_number(scalar, value, bytes.data()))) {
+        throw ArgumentError(concat("fill: the buffer holds ", dtype.str(), ", but the value is ",
+                                   describe(value),
+                                   ".\nPass a number that it can hold, or one whole element."));
+    }
+    return bytes;
+}
+
+/// The 8 bytes whose repeats are repeats of `element`, if there are such.
+std::optional<std::array<std::byte, 8>> pattern_of(const Value::Bytes& element) {
+    std::array<std::byte, 8> pattern{};
+    for (std::size_t i = 0; i < pattern.size(); ++i) {
+        pattern[i] = element[i % element.size()];
+    }
+    for (std::size_t i = 0; i < element.size() + pattern.size(); ++i) {
+        if (element[i % element.size()] != pattern[i % pattern.size()]) {
+            return std::nullopt;
+        }
+    }
+    return pattern;
+}
+
+/// Writes `start`, and then doubles what is there.
+void fill_by_copies(const Buffer& bytes, std::span<const std::byte> start) {
+    bytes.slice(0, start.size()).write(bytes.device().array(start));
+    for (std::size_t done = start.size(); done < bytes.size(); done *= 2) {
+        const std::size_t size = std::min(done, bytes.size() - done);
+        bytes.slice(done, done + size).write(bytes.slice(0, size));
+    }
+}
+
+void fill(const Buffer& bytes, const Value::Bytes& element) {
+    const auto pattern = pattern_of(element);
+    if (!pattern) {
+        fill_by_copies(bytes, element);
+        return;
+    }
+    const std::size_t tail = bytes.size() % 4;
+    const Buffer words = bytes.slice(0, bytes.size() - tail).view(Scalar::uint32);
+    if (words.size() > 0) {
+        const Tiling tiling{128, 16};
+        const Kernel& kernel = builtin(bytes.device(), "fill.wgsl", "fill", tiling.defines({}));
+        for_each_window(words, tiling, [&](const Window& window) {
+            kernel(window.grid, window.of(words), *pattern);
+        });
+    }
+    if (tail > 0) {
+        fill_by_copies(bytes.slice(words.nbytes(), bytes.size()),
+                       std::span(*pattern).subspan(words.nbytes() % 8, tail));
+    }
+}
+
+} // namespace
+} // namespace ops
+
+void Buffer::fill(const Value& value) const {
+    const Value::Bytes element = ops::element_of(value, dtype_);
+    if (nbytes() > 0) {
+        const ProfileName name([&] { return concat("fill ", shape_.str()); });
+        ops::fill(ops::bytes_of(*this), element);
+    }
+}
+
+} // namespace kernlet

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+
+namespace kernlet::platform {
+
+/// One line on stderr that is overwritten, and at last erased. It shows only on a terminal.
+class StatusLine {
+  public:
+    StatusLine();
+    StatusLine(const StatusLine&) = delete;
+    StatusLine& operator=(const StatusLine&) = delete;
+    ~StatusLine() { show(""); }
+
+    void show(std::string_view text) const;
+
+  private:
+    bool on_terminal_;
+};
+
+} // namespace kernlet::platform
