@@ -44,8 +44,8 @@ def samples(dtype):
 def check_conversion(device, host, dtype):
     if dtype in INTEGERS and host.dtype.kind not in "biu":
         # NumPy leaves a float outside the integers' range to the processor.
-        wide, limits = np.trunc(convert(host, np.float64)), np.iinfo(dtype)
-        host = host[(wide >= limits.min) & (wide < limits.max + 1)]
+        wide, limits = convert(host, np.float64), np.iinfo(dtype)
+        host = host[((wide > limits.min - 1) | (wide == limits.min)) & (wide < limits.max + 1)]
     result, wanted = device.array(host).astype(dtype).numpy(), convert(host, dtype)
     assert (result.dtype, result.shape) == (wanted.dtype, wanted.shape)
     if wanted.dtype.kind not in "biu":
