@@ -1,13 +1,12 @@
 //! Errors as the C++ side wants them: a message and a place.
 
-use naga::{valid::ValidationError, Span, WithSpan};
-use std::{any::Any, error::Error};
+use std::panic::{self, AssertUnwindSafe};
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
 pub struct Failure {
     pub message: String,
-    /// A byte offset into the source.
+    /// A byte of the text that the C++ side gave.
     pub offset: Option<usize>,
 }
 
@@ -16,33 +15,20 @@ impl Failure {
         Self { message: message.into(), offset: None }
     }
 
-    pub fn at(self, span: Span) -> Self {
-        Self { offset: span.to_range().map(|range| range.start).or(self.offset), ..self }
+    /// For a fault in naga or in this crate, whose own words would tell the user nothing.
+    pub fn unforeseen() -> Self {
+        Self::new("kernlet cannot translate this. Try to write it in simpler steps.")
     }
 
-    /// The causes of `error`, without the outer ones that only say which handle is invalid.
-    pub fn from_error(error: impl Error) -> Self {
-        let mut causes = vec![error.to_string()];
-        let mut source = error.source();
-        while let Some(cause) = source {
-            if causes.last().is_some_and(|outer| outer.ends_with(" is invalid")) {
-                causes.pop();
-            }
-            causes.push(cause.to_string());
-            source = cause.source();
-        }
-        Self::new(causes.join(": "))
+    /// Places the failure, unless it has a place already.
+    pub fn at(self, offset: impl Into<Option<usize>>) -> Self {
+        Self { offset: self.offset.or(offset.into()), ..self }
     }
+}
 
-    pub fn from_validation(error: &WithSpan<ValidationError>) -> Self {
-        // The spans run from the whole function inwards.
-        let failure = Self::from_error(error.as_inner());
-        error.spans().fold(failure, |failure, (span, _)| failure.at(*span))
-    }
-
-    pub fn from_panic(payload: &(dyn Any + Send)) -> Self {
-        let reason = payload.downcast_ref::<String>().map(String::as_str);
-        let reason = reason.or(payload.downcast_ref::<&str>().copied()).unwrap_or_default();
-        Self::new(format!("naga, the shader compiler, cannot handle this shader: {reason}"))
-    }
+pub fn without_panics<T>(step: impl FnOnce() -> Result<T>) -> Result<T> {
+    // The default hook would print to the user's terminal.
+    static QUIET: std::sync::Once = std::sync::Once::new();
+    QUIET.call_once(|| panic::set_hook(Box::new(|_| {})));
+    panic::catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|_| Err(Failure::unforeseen()))
 }

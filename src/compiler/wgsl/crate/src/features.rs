@@ -3,44 +3,66 @@
 use crate::emit::Request;
 use crate::failure::{Failure, Result};
 use crate::parse::validate;
-use naga::valid::Capabilities as Caps;
-use naga::{ImageClass, ImageDimension, Module, TypeInner};
+use crate::text::{tokens::tokens, Source};
+use naga::common::wgsl::TryToWgsl;
+use naga::valid::{Capabilities as Caps, ModuleInfo};
+use naga::{Expression, ImageClass, ImageDimension, MathFunction, Module, Scalar, TypeInner};
 
 const EVERYWHERE: Caps = Caps::IMMEDIATES
     .union(Caps::STORAGE_TEXTURE_16BIT_NORM_FORMATS)
+    .union(Caps::TEXTURE_ATOMIC)
+    .union(Caps::DEBUG_PRINTF)
     .union(Caps::MEMORY_DECORATION_COHERENT)
     .union(Caps::MEMORY_DECORATION_VOLATILE);
 
-const FEATURES: [(&str, Caps); 7] = [
-    ("f16", Caps::SHADER_FLOAT16),
-    ("f64", Caps::FLOAT64),
-    ("i16", Caps::SHADER_INT16),
-    ("i64", Caps::SHADER_INT64),
-    ("subgroups", Caps::SUBGROUP.union(Caps::SUBGROUP_BARRIER)),
-    ("atomic_f32", Caps::SHADER_FLOAT32_ATOMIC),
-    ("atomic_i64", Caps::SHADER_INT64_ATOMIC_MIN_MAX.union(Caps::SHADER_INT64_ATOMIC_ALL_OPS)),
+/// Each with the starts of the words that show its use, since naga knows no place for a type.
+const FEATURES: [(&str, Caps, &[&str]); 8] = [
+    ("f16", Caps::SHADER_FLOAT16, &["f16"]),
+    ("f64", Caps::FLOAT64, &["f64"]),
+    ("i16", Caps::SHADER_INT16, &["i16", "u16"]),
+    ("i64", Caps::SHADER_INT64, &["i64", "u64"]),
+    ("subgroups", Caps::SUBGROUP.union(Caps::SUBGROUP_BARRIER), &["subgroup"]),
+    ("atomic_f32", Caps::SHADER_FLOAT32_ATOMIC, &["atomic"]),
+    (
+        "atomic_i64",
+        Caps::SHADER_INT64_ATOMIC_MIN_MAX.union(Caps::SHADER_INT64_ATOMIC_ALL_OPS),
+        &["atomic"],
+    ),
+    ("cooperative_matrix", Caps::COOPERATIVE_MATRIX, &["coop_mat"]),
 ];
 
 /// `module` is valid with every capability, and holds only what the entry point uses.
-pub fn check(module: &Module, request: &Request) -> Result<()> {
-    check_resources(module)?;
+pub fn check(module: &mut Module, source: &Source, request: &Request) -> Result<ModuleInfo> {
+    check_resources(module, source)?;
+    let device = request.device;
+    let lacking =
+        |name| Failure::new(format!("this needs the feature '{name}', which {device} lacks"));
+    if request.for_vulkan && source.standard_layout.is_some() && !request.has("scalar_layout") {
+        return Err(lacking("scalar_layout").at(source.standard_layout));
+    }
     let mut offered = EVERYWHERE;
-    offered.set(Caps::TEXTURE_ATOMIC, request.spirv_version.is_some());
-    for (name, capabilities) in FEATURES {
+    for (name, capabilities, _) in FEATURES {
         offered.set(capabilities, request.has(name));
     }
-    let Err(failure) = validate(module, offered) else { return Ok(()) };
-    let device = request.device;
-    for (name, capabilities) in FEATURES.into_iter().filter(|(name, _)| !request.has(name)) {
-        validate(module, Caps::all() - capabilities).map_err(|failure| Failure {
-            message: format!("this needs the feature '{name}', which {device} lacks"),
-            ..failure
-        })?;
+    let info = validate(module, source, offered).or_else(|failure| {
+        validate(module, source, Caps::all())?;
+        for (name, capabilities, words) in FEATURES.into_iter().filter(|each| !request.has(each.0))
+        {
+            if let Err(failure) = validate(module, source, Caps::all() - capabilities) {
+                let mut all = tokens(&source.original)?.into_iter();
+                let first = all.find(|token| words.iter().any(|word| token.text.starts_with(word)));
+                return Err(lacking(name).at(failure.offset).at(first.map(|token| token.at)));
+            }
+        }
+        Err(Failure::new("kernlet does not offer this extension of WGSL").at(failure.offset))
+    })?;
+    if request.for_vulkan {
+        check_doubles(module, &info, source, device)?;
     }
-    Err(Failure { message: format!("{device} cannot run this: {}", failure.message), ..failure })
+    Ok(info)
 }
 
-fn check_resources(module: &Module) -> Result<()> {
+fn check_resources(module: &Module, source: &Source) -> Result<()> {
     for (handle, variable) in module.global_variables.iter() {
         let what = match module.types[variable.ty].inner {
             TypeInner::BindingArray { .. } => "arrays of bindings",
@@ -54,7 +76,30 @@ fn check_resources(module: &Module) -> Result<()> {
             _ => continue,
         };
         let span = module.global_variables.get_span(handle);
-        return Err(Failure::new(format!("kernlet does not offer {what}")).at(span));
+        return Err(source.failure(span, format!("kernlet does not offer {what}")));
+    }
+    Ok(())
+}
+
+fn check_doubles(module: &Module, info: &ModuleInfo, source: &Source, device: &str) -> Result<()> {
+    use MathFunction::*;
+    const NARROW_ONLY: [MathFunction; 20] = [
+        Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Radians,
+        Degrees, Exp, Exp2, Log, Log2, Pow,
+    ];
+    for (function, info) in crate::passes::functions_with(module, info) {
+        for (handle, expression) in function.expressions.iter() {
+            let Expression::Math { fun, .. } = *expression else { continue };
+            if NARROW_ONLY.contains(&fun)
+                && info[handle].ty.inner_with(&module.types).scalar() == Some(Scalar::F64)
+            {
+                let name = fun.to_wgsl_for_diagnostics();
+                let message = format!(
+                    "Vulkan has no {name} of an f64, so {device} cannot run this. Convert it to f32, or use \"cuda\" or \"cpu\"."
+                );
+                return Err(source.failure(function.expressions.get_span(handle), message));
+            }
+        }
     }
     Ok(())
 }

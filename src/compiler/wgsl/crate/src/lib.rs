@@ -1,22 +1,24 @@
-//! naga behind the C interface that `src/compiler/wgsl/naga.cpp` declares.
+//! WGSL to SPIR-V through naga, behind the C interface that `src/compiler/wgsl/wgsl.cpp` declares.
 //!
-//! A session parses one shader, and then writes one entry point of it. Each step leaves a JSON
-//! reply, which has an `error` if the step failed. No panic leaves this crate.
+//! `text` respells the shader as naga needs it, `parse` reads and checks it, `reflect` describes
+//! it, and `emit` writes one entry point. Each call leaves a JSON reply, which has an `error` if
+//! the step failed. No panic leaves this crate.
 
-mod alignment;
+mod constants;
 mod emit;
+mod explain;
 mod failure;
 mod features;
-mod glsl;
-mod msl;
+mod limits;
+mod old;
 mod parse;
 mod passes;
 mod reflect;
 mod spirv;
+mod text;
 
-use failure::{Failure, Result};
+use failure::{without_panics, Failure, Result};
 use serde_json::{json, Value};
-use std::panic::{self, AssertUnwindSafe};
 
 /// Borrowed bytes, laid out for C.
 #[repr(C)]
@@ -38,70 +40,58 @@ impl Bytes {
 #[derive(Default)]
 pub struct Session {
     shader: Option<parse::Shader>,
-    /// What naga read, which is what errors point into.
-    source: Vec<u8>,
     reply: String,
     code: Vec<u8>,
 }
 
 impl Session {
     fn answer(&mut self, step: impl FnOnce(&mut Self) -> Result<Value>) -> Bytes {
-        // The default hook would print to the user's terminal.
-        static QUIET: std::sync::Once = std::sync::Once::new();
-        QUIET.call_once(|| panic::set_hook(Box::new(|_| {})));
-        let outcome = panic::catch_unwind(AssertUnwindSafe(|| step(self)))
-            .unwrap_or_else(|payload| Err(Failure::from_panic(&*payload)));
-        let reply = outcome.unwrap_or_else(|failure| {
-            let before = failure.offset.and_then(|offset| self.source.get(..offset));
-            let line = before.map_or(0, |text| text.split(|byte| *byte == b'\n').count());
-            json!({"error": failure.message, "line": line})
-        });
+        let reply = without_panics(|| step(self))
+            .unwrap_or_else(|failure| json!({"error": failure.message, "offset": failure.offset}));
         self.reply = reply.to_string();
         Bytes::of(self.reply.as_bytes())
     }
 }
 
 #[no_mangle]
-pub extern "C" fn kernlet_naga_open() -> Box<Session> {
+pub extern "C" fn kernlet_wgsl_open() -> Box<Session> {
     Box::default()
 }
 
 #[no_mangle]
-pub extern "C" fn kernlet_naga_close(_session: Box<Session>) {}
+pub extern "C" fn kernlet_wgsl_close(_session: Box<Session>) {}
 
 /// Reads and checks a shader. The reply describes its entry points, variables and constants.
 ///
 /// # Safety
-/// Both ranges must be readable, and not null.
+/// The range must be readable, and not null.
 #[no_mangle]
-pub unsafe extern "C" fn kernlet_naga_parse(
-    session: &mut Session,
-    language: Bytes,
-    source: Bytes,
-) -> Bytes {
+pub unsafe extern "C" fn kernlet_wgsl_parse(session: &mut Session, source: Bytes) -> Bytes {
     session.answer(|session| {
-        session.source = source.get().into();
-        let shader = parse::parse(language.get(), &mut session.source)?;
-        Ok(reflect::describe(session.shader.insert(shader)))
+        let text = std::str::from_utf8(source.get()).map_err(|error| {
+            Failure::new("this line is not UTF-8 text. Save the file as UTF-8.")
+                .at(error.valid_up_to())
+        })?;
+        Ok(reflect::describe(session.shader.insert(parse::parse(text, None)?)))
     })
 }
 
-/// Writes one entry point as a JSON request says. `kernlet_naga_code` then has the result.
+/// Writes one entry point as a JSON request says. `kernlet_wgsl_code` then has the result.
 ///
 /// # Safety
 /// The range must be readable, and not null.
 #[no_mangle]
-pub unsafe extern "C" fn kernlet_naga_emit(session: &mut Session, request: Bytes) -> Bytes {
+pub unsafe extern "C" fn kernlet_wgsl_emit(session: &mut Session, request: Bytes) -> Bytes {
     session.answer(|session| {
-        let shader = session.shader.take().ok_or(Failure::new("no shader was read"))?;
-        let request = serde_json::from_slice(request.get()).map_err(Failure::from_error)?;
-        let (reply, code) = emit::emit(shader, &request)?;
-        session.code = code;
+        let shader = session.shader.take().ok_or_else(Failure::unforeseen)?;
+        let request = serde_json::from_slice(request.get()).map_err(|_| Failure::unforeseen())?;
+        let (reply, words) = emit::emit(shader, &emit::Request::new(&request))?;
+        session.code = words.into_iter().flat_map(u32::to_ne_bytes).collect();
         Ok(reply)
     })
 }
 
 #[no_mangle]
-pub extern "C" fn kernlet_naga_code(session: &Session) -> Bytes {
+pub extern "C" fn kernlet_wgsl_code(session: &Session) -> Bytes {
     Bytes::of(&session.code)
 }

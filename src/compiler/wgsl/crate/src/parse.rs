@@ -1,76 +1,48 @@
-//! The three front ends, and the spellings that they need help with.
+//! From text to a checked module.
 
-use crate::alignment::with_inherited_alignments;
-use crate::failure::{Failure, Result};
+use crate::failure::{without_panics, Result};
+use crate::text::{Choices, Source};
+use crate::{explain, passes};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
-use naga::{
-    front, AddressSpace, Module, PredeclaredType, Scalar, ShaderStage, Span, StorageAccess, Type,
-    TypeInner,
-};
+use naga::{Module, PredeclaredType, Scalar, ShaderStage, Span, Type, TypeInner};
 
 pub struct Shader {
+    pub source: Source,
     pub module: Module,
     pub info: ModuleInfo,
 }
 
-pub fn validate(module: &Module, capabilities: Capabilities) -> Result<ModuleInfo> {
-    Validator::new(ValidationFlags::all(), capabilities)
-        .validate(module)
-        .map_err(|error| Failure::from_validation(&error))
-}
-
-/// `source` may gain text, within its lines.
-pub fn parse(language: &[u8], source: &mut Vec<u8>) -> Result<Shader> {
-    let mut module = match language {
-        b"wgsl" => {
-            let mut module = parse_wgsl(as_text(source)?)?;
-            if let Some(text) = with_inherited_alignments(as_text(source)?, &module) {
-                *source = text.into_bytes();
-                module = parse_wgsl(as_text(source)?)?;
-            }
-            module
-        }
-        b"glsl" => crate::glsl::parse(as_text(source)?)?,
-        _ => {
-            front::spv::parse_u8_slice(source, &Default::default()).map_err(Failure::from_error)?
-        }
-    };
+pub fn parse(text: &str, choices: Option<&Choices>) -> Result<Shader> {
+    let source = Source::new(text, choices)?;
+    let mut module = read(&source).map_err(|failure| explain::locate(failure, &source))?;
     module.entry_points.retain(|entry| entry.stage == ShaderStage::Compute);
-    if language != b"wgsl" {
-        // naga has no write-only buffers.
-        for (_, variable) in module.global_variables.iter_mut() {
-            if let AddressSpace::Storage { access } = &mut variable.space {
-                *access |= StorageAccess::LOAD;
-            }
-        }
-    }
-    let info = validate(&module, Capabilities::all())?;
-    Ok(Shader { module, info })
+    widen_exponents(&mut module);
+    passes::before_validation(&mut module, &source)?;
+    let info = validate(&mut module, &source, Capabilities::all())?;
+    Ok(Shader { source, module, info })
 }
 
-fn as_text(source: &[u8]) -> Result<&str> {
-    std::str::from_utf8(source).map_err(|error| Failure {
-        message: "this line is not UTF-8 text. Save the file as UTF-8.".into(),
-        offset: Some(error.valid_up_to()),
-    })
+/// naga's front end alone.
+pub fn read(source: &Source) -> Result<Module> {
+    let parse = || naga::front::wgsl::parse_str(&source.respelt);
+    without_panics(|| parse().map_err(|error| explain::parser(&error, source)))
 }
 
-fn parse_wgsl(text: &str) -> Result<Module> {
-    let parsed = front::wgsl::parse_str(text).map_err(|error| {
-        let mut message = error.message().to_owned();
-        for detail in error.labels().map(|(_, label)| label).chain(error.notes()) {
-            if !message.contains(detail) {
-                message = format!("{message}; {detail}");
-            }
-        }
-        let span = error.labels().map(|(span, _)| span).find(|span| span.is_defined());
-        Failure::new(message).at(span.unwrap_or_default())
-    });
-    parsed.map(with_32_bit_exponents)
+pub fn validate(module: &mut Module, source: &Source, offered: Capabilities) -> Result<ModuleInfo> {
+    let mut flags = ValidationFlags::all();
+    flags.set(ValidationFlags::STRUCT_LAYOUTS, source.standard_layout.is_none());
+    // naga refuses the subgroup's built-in values in a group of several dimensions. The C++ side
+    // checks the size against the device.
+    let entries = module.entry_points.iter_mut();
+    let sizes: Vec<_> =
+        entries.map(|each| std::mem::replace(&mut each.workgroup_size, [1; 3])).collect();
+    let outcome = Validator::new(flags, offered).validate(module);
+    module.entry_points.iter_mut().zip(sizes).for_each(|(each, size)| each.workgroup_size = size);
+    outcome.map_err(|error| explain::validator(&error, module, source))
 }
 
 /// naga makes frexp's exponent as wide as its argument, where WGSL has an i32.
-fn with_32_bit_exponents(mut module: Module) -> Module {
+fn widen_exponents(module: &mut Module) {
     for (key, &result) in &module.special_types.predeclared_types {
         let PredeclaredType::FrexpResult { size, scalar } = *key else { continue };
         let mut ty = module.types[result].clone();
@@ -85,5 +57,4 @@ fn with_32_bit_exponents(mut module: Module) -> Module {
         (members[1].offset, *span) = (32, 64);
         module.types.replace(result, ty);
     }
-    module
 }

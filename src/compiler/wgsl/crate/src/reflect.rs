@@ -18,7 +18,7 @@ pub fn describe(shader: &Shader) -> Value {
         json!({"name": entry.name, "uses": used.collect::<Value>()})
     });
     let constants = module.overrides.iter().map(|(_, constant)| constant);
-    let constants = constants.filter(|constant| constant.name.is_some() || constant.id.is_some());
+    let constants = constants.filter(|constant| constant.name.is_some());
     let constants = constants.map(|constant| {
         let scalar = module.types[constant.ty].inner.scalar().map(scalar_name);
         json!({"name": constant.name, "id": constant.id, "scalar": scalar})

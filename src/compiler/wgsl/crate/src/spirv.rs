@@ -1,11 +1,12 @@
-//! SPIR-V for Vulkan.
+//! Writes SPIR-V 1.3, which is the first version with subgroups.
 
 use crate::emit::Request;
 use crate::failure::{Failure, Result};
-use crate::passes::analyze;
+use crate::passes::{functions_mut, operands::for_each_statement};
+use crate::text::Source;
 use naga::back::spv::{self, Capability as Cap};
-use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
-use naga::Module;
+use naga::valid::ModuleInfo;
+use naga::{Module, Span};
 
 /// The features were checked already. This list keeps naga from shortcuts that need more.
 const PERMITTED: &[Cap] = &[
@@ -33,9 +34,16 @@ const PERMITTED: &[Cap] = &[
     Cap::GroupNonUniformShuffle,
     Cap::GroupNonUniformShuffleRelative,
     Cap::GroupNonUniformQuad,
+    Cap::CooperativeMatrixKHR,
+    Cap::VulkanMemoryModel,
 ];
 
-pub fn write(module: &Module, newest_version: u64, request: &Request) -> Result<Vec<u8>> {
+pub fn write(
+    mut module: Module,
+    info: &ModuleInfo,
+    source: &Source,
+    request: &Request,
+) -> Result<Vec<u32>> {
     let mut capabilities: naga::FastHashSet<_> = PERMITTED.iter().copied().collect();
     if request.has("dot_product") {
         capabilities.extend([Cap::DotProduct, Cap::DotProductInput4x8BitPacked]);
@@ -53,17 +61,19 @@ pub fn write(module: &Module, newest_version: u64, request: &Request) -> Result<
             },
         )
     });
+    let binding_map = as_declared.collect();
+    let ruler = lines_as_columns(&mut module, source);
     let options = spv::Options {
-        // Subgroups came with 1.3, and naga gains nothing from a later version.
-        lang_version: (1, ((newest_version >> 8) as u8).min(3)),
-        flags: spv::WriterFlags::empty(),
+        lang_version: (1, 3),
+        flags: spv::WriterFlags::DEBUG,
+        debug_info: Some(spv::DebugInfo {
+            source_code: &ruler,
+            file_name: "",
+            language: spv::SourceLanguage::WGSL,
+        }),
         fake_missing_bindings: false,
-        binding_map: as_declared.collect(),
+        binding_map,
         capabilities: Some(capabilities),
-        bounds_check_policies: BoundsCheckPolicies {
-            image_load: BoundsCheckPolicy::ReadZeroSkipWrite,
-            ..Default::default()
-        },
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
         force_loop_bounding: false,
         use_storage_input_output_16: false,
@@ -71,9 +81,60 @@ pub fn write(module: &Module, newest_version: u64, request: &Request) -> Result<
     };
     let entry = spv::PipelineOptions {
         shader_stage: naga::ShaderStage::Compute,
-        entry_point: module.entry_points[0].name.clone(),
+        entry_point: request.entry.into(),
     };
-    let words = spv::write_vec(module, &analyze(module)?, &options, Some(&entry))
-        .map_err(Failure::from_error)?;
-    Ok(words.into_iter().flat_map(u32::to_ne_bytes).collect())
+    let words =
+        spv::write_vec(&module, info, &options, Some(&entry)).map_err(|_| Failure::unforeseen())?;
+    Ok(tidied(&words))
+}
+
+/// naga counts through the text for each statement's line, and knows only the respelt text. So it
+/// is given one line of blanks, in which each statement starts at the number of its true line.
+fn lines_as_columns(module: &mut Module, source: &Source) -> String {
+    let ends: Vec<_> = source.original.match_indices('\n').map(|(at, _)| at).collect();
+    for function in functions_mut(module) {
+        for_each_statement(&mut function.body, &mut |_, span| {
+            let offset = source.offset(*span).filter(|offset| *offset < source.original.len());
+            let line = offset.map_or(0, |offset| ends.partition_point(|end| *end < offset) + 1);
+            *span = Span::new(line as u32, line as u32);
+        });
+    }
+    " ".repeat(ends.len() + 1)
+}
+
+fn tidied(words: &[u32]) -> Vec<u32> {
+    const SOURCE_CONTINUED: u32 = 2;
+    const SOURCE: u32 = 3;
+    const LINE: u32 = 8;
+    const ORDERED_NOT_EQUAL: u32 = 182;
+    const UNORDERED_NOT_EQUAL: u32 = 183;
+    const LABEL: u32 = 248;
+    let (header, mut rest) = words.split_at(5);
+    let mut result = header.to_vec();
+    let (mut line, mut written) = (0, 0);
+    while let Some(&first) = rest.first() {
+        let instruction;
+        (instruction, rest) = rest.split_at(first as usize >> 16);
+        match first & 0xffff {
+            SOURCE | SOURCE_CONTINUED => {}
+            LINE => {
+                // What naga or a pass added has no line, and belongs to the last one.
+                line = Some(instruction[3] - 1).filter(|line| *line > 0).unwrap_or(line);
+                if std::mem::replace(&mut written, line) != line {
+                    result.extend([first, instruction[1], line, 0]);
+                }
+            }
+            // In WGSL, NaN is unequal to everything.
+            ORDERED_NOT_EQUAL => {
+                result.push(first & !0xffff | UNORDERED_NOT_EQUAL);
+                result.extend(&instruction[1..]);
+            }
+            opcode => {
+                // A line holds to the end of its block.
+                written = if opcode == LABEL { 0 } else { written };
+                result.extend(instruction);
+            }
+        }
+    }
+    result
 }

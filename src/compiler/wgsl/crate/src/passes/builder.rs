@@ -1,7 +1,6 @@
 //! Writes naga's tree.
 
 use super::operands;
-use naga::proc::TypeResolution;
 use naga::{
     Arena, BinaryOperator, Block, Expression, Handle, Literal, LocalVariable, MathFunction, Range,
     Span, Statement, Type, TypeInner, UniqueArena,
@@ -13,7 +12,7 @@ pub type Value = Handle<Expression>;
 pub struct Builder<'a> {
     pub types: &'a mut UniqueArena<Type>,
     pub expressions: &'a mut Arena<Expression>,
-    locals: &'a mut Arena<LocalVariable>,
+    pub locals: &'a Arena<LocalVariable>,
     pub block: Block,
     pub span: Span,
 }
@@ -22,15 +21,9 @@ impl<'a> Builder<'a> {
     pub fn new(
         types: &'a mut UniqueArena<Type>,
         expressions: &'a mut Arena<Expression>,
-        locals: &'a mut Arena<LocalVariable>,
+        locals: &'a Arena<LocalVariable>,
     ) -> Self {
         Self { types, expressions, locals, block: Block::new(), span: Span::UNDEFINED }
-    }
-
-    /// A pointer to a new local variable.
-    pub fn variable(&mut self, ty: Handle<Type>) -> Value {
-        let local = self.locals.append(LocalVariable { name: None, ty, init: None }, self.span);
-        self.add(Expression::LocalVariable(local))
     }
 
     pub fn add(&mut self, expression: Expression) -> Value {
@@ -57,10 +50,6 @@ impl<'a> Builder<'a> {
         self.types.insert(Type { name: None, inner }, Span::UNDEFINED)
     }
 
-    pub fn handle_of(&mut self, ty: &TypeResolution) -> Handle<Type> {
-        ty.handle().unwrap_or_else(|| self.ty(ty.inner_with(self.types).clone()))
-    }
-
     /// A copy of a constant expression from elsewhere.
     pub fn constant(&mut self, source: &Arena<Expression>, value: Value) -> Value {
         let mut expression = source[value].clone();
@@ -68,10 +57,6 @@ impl<'a> Builder<'a> {
             *operand = self.constant(source, *operand);
         }
         self.add(expression)
-    }
-
-    pub fn uint(&mut self, value: u32) -> Value {
-        self.add(Expression::Literal(Literal::U32(value)))
     }
 
     /// `literal` in each component of `shape`, which is a scalar or a vector.
@@ -90,49 +75,5 @@ impl<'a> Builder<'a> {
     pub fn math(&mut self, fun: MathFunction, arguments: &[Value]) -> Value {
         let [arg1, arg2, arg3] = [1, 2, 3].map(|position| arguments.get(position).copied());
         self.add(Expression::Math { fun, arg: arguments[0], arg1, arg2, arg3 })
-    }
-
-    pub fn load(&mut self, pointer: Value) -> Value {
-        self.add(Expression::Load { pointer })
-    }
-
-    pub fn store(&mut self, pointer: Value, value: Value) {
-        self.push(Statement::Store { pointer, value });
-    }
-
-    pub fn copy(&mut self, to: Value, from: Value) {
-        let value = self.load(from);
-        self.store(to, value);
-    }
-
-    pub fn clear(&mut self, pointer: Value, ty: Handle<Type>) {
-        let zero = self.add(Expression::ZeroValue(ty));
-        self.store(pointer, zero);
-    }
-
-    pub fn when(&mut self, condition: Value, accept: impl FnOnce(&mut Self)) {
-        let accept = self.nested(accept);
-        self.push(Statement::If { condition, accept, reject: Block::new() });
-    }
-
-    /// A loop in which the variable `counter` goes from 0 to below `end`.
-    pub fn count(
-        &mut self,
-        counter: Value,
-        end: u32,
-        step: u32,
-        fill: impl FnOnce(&mut Self, Value),
-    ) {
-        let [zero, end, step] = [0, end, step].map(|number| self.uint(number));
-        self.store(counter, zero);
-        let body = self.nested(|code| {
-            let index = code.load(counter);
-            let done = code.binary(index, BinaryOperator::GreaterEqual, end);
-            code.when(done, |code| code.push(Statement::Break));
-            fill(code, index);
-            let next = code.binary(index, BinaryOperator::Add, step);
-            code.store(counter, next);
-        });
-        self.push(Statement::Loop { body, continuing: Block::new(), break_if: None });
     }
 }

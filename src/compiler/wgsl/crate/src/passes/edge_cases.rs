@@ -1,17 +1,16 @@
 //! Results that WGSL defines and naga leaves to the target.
 
-use super::analyze;
 use super::builder::{Builder, Value};
-use super::rewrite::{rewrite, Pass, Site};
+use super::rewrite::{each_function, rewrite, Pass, Site};
 use crate::failure::Result;
+use crate::text::Source;
 use naga::{
     BinaryOperator as Op, Expression, ImageClass, Literal, MathFunction, Module, Scalar,
     ScalarKind, Type, TypeInner,
 };
 
-pub fn define_edge_cases(module: &mut Module) -> Result<()> {
-    let info = analyze(module)?;
-    rewrite(module, &info, &mut EdgeCases)?;
+pub fn define_edge_cases(module: &mut Module, source: &Source) -> Result<()> {
+    each_function(module, |module, function| rewrite(module, function, source, &mut EdgeCases))?;
     read_depth_as_colour(module);
     Ok(())
 }
@@ -19,8 +18,8 @@ pub fn define_edge_cases(module: &mut Module) -> Result<()> {
 struct EdgeCases;
 
 impl Pass for EdgeCases {
-    fn expression(&mut self, code: &mut Builder, site: &mut Site) -> Result<Option<Value>> {
-        Ok(replace(code, site))
+    fn expression(&mut self, code: &mut Builder, site: &Site) -> Option<Value> {
+        replace(code, site)
     }
 }
 
@@ -29,11 +28,11 @@ fn is_integer(scalar: Scalar) -> bool {
 }
 
 fn replace(code: &mut Builder, site: &Site) -> Option<Value> {
-    let (_, first) = site.operands.first()?;
+    let first = *site.types.first()?;
     match *site.expression {
         // The amount counts modulo the width.
         Expression::Binary { op: op @ (Op::ShiftLeft | Op::ShiftRight), left, right } => {
-            let amount = &site.operands[1].1;
+            let amount = site.types[1];
             let mask = Literal::new(first.scalar_width()? * 8 - 1, amount.scalar()?)?;
             let mask = code.splat(mask, amount);
             let right = code.binary(right, Op::And, mask);
@@ -53,13 +52,6 @@ fn replace(code: &mut Builder, site: &Site) -> Option<Value> {
             if first.scalar() == Some(Scalar::F64) =>
         {
             Some(round_to_even(code, arg, first))
-        }
-        // Targets leave an integer clamp undefined where low is above high.
-        Expression::Math { fun: MathFunction::Clamp, arg, arg1, arg2, .. }
-            if first.scalar_kind() != Some(ScalarKind::Float) =>
-        {
-            let raised = code.math(MathFunction::Max, &[arg, arg1?]);
-            Some(code.math(MathFunction::Min, &[raised, arg2?]))
         }
         Expression::ImageLoad { .. } | Expression::ImageSample { gather: None, .. }
             if matches!(first, TypeInner::Image { class: ImageClass::Depth { .. }, .. }) =>

@@ -1,7 +1,7 @@
 //! Visits the parts of expressions and statements. Those that no device offers have none here.
 
 use naga::{
-    AtomicFunction, Block, Expression as E, GatherMode, Handle, ImageQuery, SampleLevel,
+    AtomicFunction, Block, Expression as E, GatherMode, Handle, ImageQuery, SampleLevel, Span,
     Statement as S,
 };
 
@@ -27,6 +27,8 @@ pub fn of_expression(expression: &mut E) -> Vec<&mut Operand> {
         }
         E::ImageQuery { image, query: ImageQuery::Size { level } } => present([image], [level]),
         E::ImageQuery { image, .. } => vec![image],
+        E::CooperativeLoad { data, .. } => vec![&mut data.pointer, &mut data.stride],
+        E::CooperativeMultiplyAdd { a, b, c } => vec![a, b, c],
         E::ImageSample {
             image,
             sampler,
@@ -67,6 +69,8 @@ pub fn of_statement(statement: &mut S) -> Vec<&mut Operand> {
         }
         S::Atomic { pointer, value, result, .. } => present([pointer, value], [result]),
         S::Call { arguments, result, .. } => arguments.iter_mut().chain(result).collect(),
+        S::CooperativeStore { target, data } => vec![target, &mut data.pointer, &mut data.stride],
+        S::DebugPrintf { arguments, .. } => arguments.iter_mut().collect(),
         S::SubgroupBallot { result, predicate } => present([result], [predicate]),
         S::SubgroupGather { mode, argument, result } => match mode {
             GatherMode::BroadcastFirst | GatherMode::QuadSwap(_) => vec![argument, result],
@@ -91,16 +95,11 @@ pub fn blocks(statement: &mut S) -> Vec<&mut Block> {
     }
 }
 
-/// The statements directly in those blocks.
-pub fn nested(statement: &mut S) -> impl Iterator<Item = &mut S> {
-    blocks(statement).into_iter().flat_map(|block| block.iter_mut())
-}
-
-/// Every statement in `block`, the nested ones before the one that holds them.
-pub fn for_each_statement(block: &mut Block, visit: &mut dyn FnMut(&mut S)) {
-    for statement in block.iter_mut() {
+/// Every statement in `block` with its span, the nested ones before the one that holds them.
+pub fn for_each_statement(block: &mut Block, visit: &mut dyn FnMut(&mut S, &mut Span)) {
+    for (statement, span) in block.span_iter_mut() {
         blocks(statement).into_iter().for_each(|inner| for_each_statement(inner, visit));
-        visit(statement);
+        visit(statement, span.unwrap_or(&mut Span::default()));
     }
 }
 

@@ -3,121 +3,151 @@
 
 use super::builder::{Builder, Value};
 use super::operands;
+use crate::explain;
 use crate::failure::Result;
-use naga::proc::TypeResolution;
-use naga::valid::{FunctionInfo, ModuleInfo};
-use naga::{
-    Arena, Block, Expression, Function, Handle, Module, Statement, Type, TypeInner, UniqueArena,
-};
+use crate::text::Source;
+use naga::front::Typifier;
+use naga::proc::ResolveContext;
+use naga::{Arena, Block, Expression, Function, Module, Statement, TypeInner};
 
-/// One expression that a pass may replace, with its operands in the new function.
+/// One expression that a pass may replace.
 pub struct Site<'a> {
+    /// Its operands are in the new function.
     pub expression: &'a Expression,
-    /// Types, as they were before the pass.
-    pub result: TypeInner,
-    pub resolution: &'a TypeResolution,
-    pub operands: Vec<(Value, TypeInner)>,
-    /// The functions so far. A pass may add one and call it.
-    pub functions: &'a mut Arena<Function>,
+    /// Its place in the old function, and the types of its operands.
+    pub old: Value,
+    pub types: &'a [&'a TypeInner],
+    pub module: Constants<'a>,
+}
+
+pub struct Constants<'a> {
+    pub constants: &'a Arena<naga::Constant>,
+    pub expressions: &'a Arena<Expression>,
 }
 
 pub trait Pass {
-    /// Called once a function is rewritten. Its expressions all came before its statements.
-    fn end_function(&mut self, _handle: Handle<Function>, _function: &Function) {}
-
     /// The value that stands for the expression, or nothing to keep it.
-    fn expression(&mut self, code: &mut Builder, site: &mut Site) -> Result<Option<Value>>;
+    fn expression(&mut self, code: &mut Builder, site: &Site) -> Option<Value>;
 
-    fn statement(&mut self, code: &mut Builder, statement: Statement) {
-        code.push(statement);
+    /// Called after every expression. `types` are those of the statement's operands.
+    fn statement(
+        &mut self,
+        _code: &mut Builder,
+        _statement: &mut Statement,
+        _types: &[&TypeInner],
+    ) {
     }
 }
 
-pub fn rewrite(module: &mut Module, info: &ModuleInfo, pass: &mut dyn Pass) -> Result<()> {
-    let mut old_functions = module.functions.take();
-    let Module { types, functions, entry_points, .. } = module;
-    let mut rewriter = Rewriter { pass, moved: Vec::new(), values: Vec::new(), steps: Vec::new() };
-    for (handle, mut function, span) in old_functions.drain() {
-        rewriter.function(&mut function, &info[handle], types, functions)?;
-        let handle = functions.append(function, span);
-        rewriter.pass.end_function(handle, &functions[handle]);
-        rewriter.moved.push(handle);
+/// Lends each function to `change`, which may look at those that it calls.
+pub fn each_function(
+    module: &mut Module,
+    mut change: impl FnMut(&mut Module, &mut Function) -> Result<()>,
+) -> Result<()> {
+    let handles: Vec<_> = module.functions.iter().map(|(handle, _)| handle).collect();
+    for handle in handles {
+        let mut function = std::mem::take(&mut module.functions[handle]);
+        change(module, &mut function)?;
+        module.functions[handle] = function;
     }
-    rewriter.function(&mut entry_points[0].function, info.get_entry_point(0), types, functions)
+    let mut entries = std::mem::take(&mut module.entry_points);
+    entries.iter_mut().try_for_each(|entry| change(module, &mut entry.function))?;
+    module.entry_points = entries;
+    Ok(())
+}
+
+/// The type of each expression. The function need not be valid.
+pub fn types_of(module: &Module, function: &Function, source: &Source) -> Result<Typifier> {
+    let context =
+        ResolveContext::with_locals(module, &function.local_variables, &function.arguments);
+    let mut types = Typifier::new();
+    for (handle, _) in function.expressions.iter() {
+        if types.grow(handle, &function.expressions, &context).is_err() {
+            return Err(explain::Scene { module, function, types, source }.untyped(handle));
+        }
+    }
+    Ok(types)
+}
+
+pub fn rewrite(
+    module: &mut Module,
+    function: &mut Function,
+    source: &Source,
+    pass: &mut dyn Pass,
+) -> Result<()> {
+    let resolved = types_of(module, function, source)?;
+    let types = function.expressions.iter().map(|(old, _)| resolved.get(old, &module.types));
+    let types: Vec<_> = types.map(without_members).collect();
+    let mut rewriter = Rewriter { pass, types: &types, values: Vec::new(), steps: Vec::new() };
+    let mut old_expressions = function.expressions.take();
+    let mut code =
+        Builder::new(&mut module.types, &mut function.expressions, &function.local_variables);
+    let mut body = Block::new();
+    for (old, mut expression, span) in old_expressions.drain() {
+        // No statement evaluates an argument, so what stands for it is computed first of all.
+        let comes_first = expression.needs_pre_emit();
+        let types = &rewriter.renumber(operands::of_expression(&mut expression));
+        let module =
+            Constants { constants: &module.constants, expressions: &module.global_expressions };
+        code.span = span;
+        let new = rewriter
+            .pass
+            .expression(&mut code, &Site { expression: &expression, old, types, module });
+        rewriter.values.push(new.unwrap_or_else(|| code.add(expression)));
+        if comes_first {
+            body.append(&mut code.block);
+        }
+        rewriter.steps.push(std::mem::take(&mut code.block));
+    }
+    body.extend_block(rewriter.block(&mut code, std::mem::take(&mut function.body)));
+    function.body = body;
+    function.named_expressions.clear();
+    for (_, local) in function.local_variables.iter_mut() {
+        local.init = local.init.map(|init| rewriter.values[init.index()]);
+    }
+    Ok(())
+}
+
+/// No pass looks at them, and there may be thousands.
+fn without_members(ty: &TypeInner) -> TypeInner {
+    match *ty {
+        TypeInner::Struct { span, .. } => TypeInner::Struct { members: Vec::new(), span },
+        ref other => other.clone(),
+    }
 }
 
 struct Rewriter<'a> {
     pass: &'a mut dyn Pass,
-    /// Each old function's new handle.
-    moved: Vec<Handle<Function>>,
-    /// For each old expression of this function, its value and the statements that evaluate it.
+    /// For each old expression: its type, its value, and the statements that evaluate it.
+    types: &'a [TypeInner],
     values: Vec<Value>,
     steps: Vec<Block>,
 }
 
-impl Rewriter<'_> {
-    fn function(
-        &mut self,
-        function: &mut Function,
-        info: &FunctionInfo,
-        types: &mut UniqueArena<Type>,
-        functions: &mut Arena<Function>,
-    ) -> Result<()> {
-        self.values.clear();
-        self.steps.clear();
-        let mut old_expressions = function.expressions.take();
-        let mut code =
-            Builder::new(types, &mut function.expressions, &mut function.local_variables);
-        for (old, mut expression, span) in old_expressions.drain() {
-            let type_of = |value: Value| info[value].ty.inner_with(code.types).clone();
-            let operands = operands::of_expression(&mut expression).into_iter().map(|operand| {
-                let ty = type_of(*operand);
-                *operand = self.values[operand.index()];
-                (*operand, ty)
-            });
-            let (operands, result) = (operands.collect(), type_of(old));
-            if let Expression::CallResult(callee) = &mut expression {
-                *callee = self.moved[callee.index()];
-            }
-            code.span = span;
-            let mut site = Site {
-                expression: &expression,
-                result,
-                resolution: &info[old].ty,
-                operands,
-                functions,
-            };
-            let replacement =
-                self.pass.expression(&mut code, &mut site).map_err(|failure| failure.at(span))?;
-            self.values.push(replacement.unwrap_or_else(|| code.add(expression)));
-            self.steps.push(std::mem::take(&mut code.block));
-        }
-        function.body = self.block(&mut code, std::mem::take(&mut function.body));
-        function.named_expressions.clear();
-        for (_, local) in function.local_variables.iter_mut() {
-            local.init = local.init.map(|init| self.values[init.index()]);
-        }
-        Ok(())
+impl<'a> Rewriter<'a> {
+    /// Points the operands into the new function, and returns their types.
+    fn renumber(&self, operands: Vec<&mut Value>) -> Vec<&'a TypeInner> {
+        let old =
+            operands.into_iter().map(|each| std::mem::replace(each, self.values[each.index()]));
+        old.map(|old| &self.types[old.index()]).collect()
     }
 
     fn block(&mut self, code: &mut Builder, block: Block) -> Block {
         code.nested(|code| {
             for (mut statement, span) in block.span_into_iter() {
                 if let Statement::Emit(range) = statement {
-                    range.for_each(|old| code.block.append(&mut self.steps[old.index()]));
+                    range.for_each(|old| {
+                        code.block.extend_block(std::mem::take(&mut self.steps[old.index()]))
+                    });
                     continue;
                 }
-                if let Statement::Call { function, .. } = &mut statement {
-                    *function = self.moved[function.index()];
-                }
-                for operand in operands::of_statement(&mut statement) {
-                    *operand = self.values[operand.index()];
-                }
+                let types = self.renumber(operands::of_statement(&mut statement));
                 for inner in operands::blocks(&mut statement) {
                     *inner = self.block(code, std::mem::take(inner));
                 }
                 code.span = span;
-                self.pass.statement(code, statement);
+                self.pass.statement(code, &mut statement, &types);
+                code.push(statement);
             }
         })
     }

@@ -1,0 +1,228 @@
+//! Reads expressions, and writes the value of each constant one in its place. naga lacks many
+//! built-in functions and all 64-bit arithmetic in constants, and misreads some nested vectors.
+
+use super::reader::{Meaning, Reader};
+use super::tokens::Kind;
+use super::Edit;
+use crate::constants::{self, Constant, Numeric, Type, Value};
+use crate::failure::{Failure, Result};
+use crate::{explain, limits};
+
+impl Meaning {
+    pub fn into_type(self) -> Type {
+        if let Self::Type(ty) = self {
+            ty
+        } else {
+            Type::Other
+        }
+    }
+
+    fn constant(&self) -> Option<&Constant> {
+        if let Self::Constant(constant) = self {
+            Some(constant)
+        } else {
+            None
+        }
+    }
+
+    pub fn index(&self) -> Option<u64> {
+        self.constant()?.numeric()?.index()
+    }
+}
+
+fn numeric(value: Option<Numeric>) -> Meaning {
+    Meaning::Constant(Constant::small(value.map(Value::Numeric)))
+}
+
+fn precedence(operator: &str) -> Option<usize> {
+    const LEVELS: [&[&str]; 10] = [
+        &["||"],
+        &["&&"],
+        &["|"],
+        &["^"],
+        &["&"],
+        &["==", "!="],
+        &["<", ">", "<=", ">="],
+        &["<<", ">>"],
+        &["+", "-"],
+        &["*", "/", "%"],
+    ];
+    LEVELS.iter().position(|level| level.contains(&operator))
+}
+
+/// The state before an expression. Writing its value undoes what its parts did.
+#[derive(Clone, Copy)]
+struct Start {
+    at: usize,
+    edits: usize,
+    copied: u64,
+}
+
+impl Reader<'_, '_> {
+    pub(super) fn starts_expression(&self) -> bool {
+        let token = self.peek();
+        matches!(token.kind, Kind::Word | Kind::Number)
+            || matches!(token.text, "(" | "-" | "!" | "~" | "*" | "&")
+    }
+
+    pub(super) fn expression(&mut self) -> Result<Meaning> {
+        let at = self.peek().at;
+        let meaning = self.operators(0)?;
+        if self.copied > limits::COPIED_NUMBERS {
+            let what = "numbers in the constant arrays and structs that a shader mentions, each \
+                        mention counted. Put the table in a buffer.";
+            return Err(limits::past(limits::COPIED_NUMBERS, what).at(at));
+        }
+        Ok(meaning)
+    }
+
+    /// Reads a list whose opening bracket is taken.
+    pub(super) fn arguments(&mut self) -> Result<Vec<Meaning>> {
+        let mut arguments = Vec::new();
+        while self.peek().nesting() >= 0 {
+            if self.peek().text.starts_with('"') {
+                self.take();
+            }
+            arguments.push(self.expression()?);
+            if !self.skip(",") {
+                break;
+            }
+        }
+        if self.peek().text == ")" || self.peek().kind == Kind::Close {
+            self.take();
+        } else {
+            // A syntax error, which must not be folded away.
+            arguments.push(Meaning::Other);
+        }
+        Ok(arguments)
+    }
+
+    fn start(&self) -> Start {
+        Start { at: self.peek().at, edits: self.edits.len(), copied: self.copied }
+    }
+
+    fn fold(&mut self, start: Start, meaning: Meaning) -> Meaning {
+        let value = meaning.constant().and_then(|constant| constant.value.as_ref());
+        let Some(text) = value.and_then(Value::literal) else { return meaning };
+        // The user may have given `vec3` or the like another meaning.
+        let mut words = text.split(|c: char| !c.is_ascii_alphanumeric());
+        if !words.any(|word| !word.is_empty() && self.declared(word).is_some()) {
+            self.edits.truncate(start.edits);
+            self.edits.push(Edit::replace(start.at..self.end, format!(" {text} ")));
+            self.copied = start.copied;
+        }
+        meaning
+    }
+
+    fn operators(&mut self, lowest: usize) -> Result<Meaning> {
+        let start = self.start();
+        let mut left = self.operand()?;
+        loop {
+            let sign = self.peek();
+            let level = precedence(sign.text).filter(|_| sign.kind == Kind::Other);
+            let Some(level) = level.filter(|level| *level >= lowest) else { return Ok(left) };
+            self.take();
+            let right = self.operators(level + 1)?;
+            let (Some(a), Some(b)) = (left.constant(), right.constant()) else {
+                left = Meaning::Other;
+                continue;
+            };
+            let (a, b) = (a.numeric(), b.numeric());
+            let texts =
+                [start.at..sign.at, sign.end()..self.end].map(|side| self.text[side].trim());
+            if let Some(message) =
+                a.zip(b).and_then(|(a, b)| explain::constants(a, sign.text, b, texts))
+            {
+                return Err(Failure::new(message).at(sign.at));
+            }
+            left = self.fold(start, numeric(a.and_then(|a| constants::binary(a, sign.text, b))));
+        }
+    }
+
+    fn operand(&mut self) -> Result<Meaning> {
+        let start = self.start();
+        if self.nesting == limits::NESTING {
+            let what = "nested brackets, template lists and signs";
+            return Err(limits::past(limits::NESTING, what).at(start.at));
+        }
+        if !self.starts_expression() {
+            return Ok(Meaning::Other);
+        }
+        self.nesting += 1;
+        let token = self.take();
+        let meaning = match (token.kind, token.text) {
+            (Kind::Number, text) | (_, text @ ("true" | "false")) => numeric(Numeric::parse(text)),
+            (Kind::Word, name) => self.name(name, start).map_err(|error| error.at(start.at))?,
+            (_, "(") => {
+                Some(self.expression()?).filter(|_| self.skip(")")).unwrap_or(Meaning::Other)
+            }
+            (_, sign) => match self.operand()? {
+                Meaning::Constant(value) if !matches!(sign, "*" | "&") => self
+                    .fold(start, numeric(value.numeric().and_then(|n| constants::unary(sign, n)))),
+                _ => Meaning::Other,
+            },
+        };
+        let meaning = self.parts(meaning, start);
+        self.nesting -= 1;
+        meaning
+    }
+
+    /// Applies any indices and members that follow.
+    fn parts(&mut self, mut whole: Meaning, start: Start) -> Result<Meaning> {
+        loop {
+            let part = if self.skip(".") {
+                let name = self.take().text;
+                whole.constant().map(|whole| whole.part(|value| value.member(name)))
+            } else if self.skip("[") {
+                let index = self.expression()?;
+                let is_constant = self.skip("]") && index.constant().is_some();
+                let whole = whole.constant().filter(|_| is_constant);
+                whole.map(|whole| whole.part(|value| value.element(index.index()?)))
+            } else {
+                return Ok(whole);
+            };
+            whole = self.fold(start, part.map_or(Meaning::Other, Meaning::Constant));
+        }
+    }
+
+    /// A name that is taken, with its template list and its arguments.
+    fn name(&mut self, name: &str, start: Start) -> Result<Meaning> {
+        let mut template = Vec::new();
+        if self.peek().kind == Kind::Open {
+            self.take();
+            template = self.arguments()?;
+        }
+        let declared = self.declared(name).cloned();
+        let is_declared = declared.is_some();
+        let first = template.first().cloned().map(Meaning::into_type);
+        let meaning = match declared {
+            Some(meaning) if template.is_empty() => meaning,
+            Some(_) => Meaning::Other,
+            None => Type::named(name, first.clone(), template.get(1).and_then(Meaning::index))
+                .map_or(Meaning::Other, Meaning::Type),
+        };
+        if let Meaning::Type(ty) = &meaning {
+            ty.check_limits()?;
+        }
+        if self.skip("(") {
+            let arguments = self.arguments()?;
+            let arguments: Option<Vec<_>> = arguments.iter().map(Meaning::constant).collect();
+            let result = match (meaning, arguments) {
+                (Meaning::Type(ty), Some(arguments)) => Some(ty.construct(&arguments)?),
+                (_, Some(arguments)) if !is_declared => {
+                    Some(Constant::small(constants::call(name, first, &arguments)))
+                }
+                _ => None,
+            };
+            return Ok(self.fold(start, result.map_or(Meaning::Other, Meaning::Constant)));
+        }
+        if let Meaning::Constant(constant) = &meaning {
+            self.copied += constant.numbers;
+            // Given `let a = b`, naga no longer takes a local `b` for a constant.
+            if self.in_function() && !matches!(self.peek().text, "." | "[") {
+                return Ok(self.fold(start, meaning));
+            }
+        }
+        Ok(meaning)
+    }
+}

@@ -1,0 +1,288 @@
+//! Walks declarations and statements, to know what each name means where it is used. It passes
+//! over all that it does not understand: naga reads the text next, and reports what is wrong.
+
+use super::declarations::{name_of, Declaration};
+use super::tokens::{attribute, bracketed, items, range, Kind, Token};
+use super::{Choices, Edit};
+use crate::constants::{Constant, Number, Numeric, Struct, Type, Value};
+use crate::failure::Result;
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+/// Of a name or an expression.
+#[derive(Clone)]
+pub enum Meaning {
+    Constant(Constant),
+    Type(Type),
+    /// A variable, a function, or a value that only the running kernel knows.
+    Other,
+}
+
+#[derive(Default)]
+struct Scope<'a> {
+    names: Vec<&'a str>,
+    /// The header of a `for` has a scope, which ends with that of its body.
+    is_header: bool,
+}
+
+pub struct Reader<'t, 'a> {
+    pub(super) text: &'a str,
+    /// What is left of the tokens being read, and where the last one taken ended.
+    pub(super) rest: &'t [Token<'a>],
+    pub(super) end: usize,
+    pub(super) nesting: usize,
+    /// The numbers in the constant arrays and structs that naga is left to copy.
+    pub(super) copied: u64,
+    names: HashMap<&'a str, Vec<Meaning>>,
+    scopes: Vec<Scope<'a>>,
+    choices: Option<&'t Choices<'t>>,
+    /// The names of all members, if assignments to swizzles are allowed.
+    members: Option<HashSet<&'a str>>,
+    pub(super) edits: Vec<Edit>,
+    pub(super) swizzle_stores: Vec<usize>,
+}
+
+impl<'t, 'a> Reader<'t, 'a> {
+    pub fn new(
+        text: &'a str,
+        declarations: &[Declaration<'t, 'a>],
+        choices: Option<&'t Choices>,
+        swizzle_assignment: bool,
+    ) -> Self {
+        let structs = declarations.iter().filter(|each| each.keyword == "struct");
+        let members = structs.flat_map(|each| items(each.list())).filter_map(name_of);
+        Self {
+            text,
+            rest: &[],
+            end: 0,
+            nesting: 0,
+            copied: 0,
+            names: declarations.iter().map(|each| (each.name, vec![Meaning::Other])).collect(),
+            scopes: Vec::new(),
+            choices,
+            members: swizzle_assignment.then(|| members.map(|name| name.text).collect()),
+            edits: Vec::new(),
+            swizzle_stores: Vec::new(),
+        }
+    }
+
+    pub(super) fn peek(&self) -> Token<'a> {
+        self.rest.first().copied().unwrap_or(Token { kind: Kind::Other, text: "", at: self.end })
+    }
+
+    pub(super) fn take(&mut self) -> Token<'a> {
+        let token = self.peek();
+        (self.rest, self.end) = (self.rest.get(1..).unwrap_or_default(), token.end());
+        token
+    }
+
+    pub(super) fn skip(&mut self, text: &str) -> bool {
+        self.peek().text == text && !self.take().text.is_empty()
+    }
+
+    /// What the user declared under this name.
+    pub(super) fn declared(&self, name: &str) -> Option<&Meaning> {
+        self.names.get(name)?.last()
+    }
+
+    pub(super) fn in_function(&self) -> bool {
+        !self.scopes.is_empty()
+    }
+
+    fn bind(&mut self, name: &'a str, meaning: Meaning) {
+        let meanings = self.names.entry(name).or_default();
+        match self.scopes.last_mut() {
+            Some(scope) => scope.names.push(name),
+            None => meanings.clear(),
+        }
+        meanings.push(meaning);
+    }
+
+    fn close_scope(&mut self) {
+        for name in self.scopes.pop().unwrap_or_default().names {
+            self.names.entry(name).or_default().pop();
+        }
+    }
+
+    pub fn declaration(&mut self, declaration: &Declaration<'t, 'a>) -> Result<()> {
+        self.statements(declaration.attributes())?;
+        self.rest = declaration.proper;
+        match declaration.keyword {
+            "struct" => self.structure(declaration),
+            "fn" => self.function(declaration),
+            "override" => self.overridable(declaration),
+            _ => self.statements(declaration.proper),
+        }
+    }
+
+    /// naga forgets `@align` once a struct is laid out, though the struct stays that aligned. So
+    /// the attribute is written again on each member that holds such a struct.
+    fn structure(&mut self, declaration: &Declaration<'t, 'a>) -> Result<()> {
+        let mut result = Struct::default();
+        for member in items(declaration.list()) {
+            let Some(name) = name_of(member) else { continue };
+            let mut alignment = None;
+            if let Some([argument, _]) = attribute(member, "align") {
+                self.rest = argument;
+                alignment = self.expression()?.index();
+            }
+            let (before, after) = member.split_at(member.partition_point(|t| t.at < name.end()));
+            self.statements(before)?;
+            self.rest = &after[1..];
+            let ty = self.expression()?.into_type();
+            let measure = ty.measure();
+            if alignment.is_none() && measure.has_align_attribute {
+                self.edits.push(Edit::insert(name.at, format!("@align({}) ", measure.alignment)));
+            }
+            result.add(name.text, ty, alignment);
+        }
+        let ty = Type::Struct(Rc::new(result));
+        ty.check_limits().map_err(|failure| failure.at(declaration.proper[0].at))?;
+        self.bind(declaration.name, Meaning::Type(ty));
+        Ok(())
+    }
+
+    fn function(&mut self, declaration: &Declaration<'t, 'a>) -> Result<()> {
+        let tokens = declaration.proper;
+        let body = tokens.iter().position(|token| token.text == "{").unwrap_or(tokens.len());
+        let parameters = items(declaration.list());
+        parameters.iter().try_for_each(|parameter| self.statements(parameter))?;
+        self.statements(tokens.get(2 + declaration.list().len()..body).unwrap_or_default())?;
+        self.scopes.push(Scope::default());
+        for name in parameters.into_iter().filter_map(name_of) {
+            self.bind(name.text, Meaning::Other);
+        }
+        self.statements(&tokens[body..])?;
+        while !self.scopes.is_empty() {
+            self.close_scope();
+        }
+        Ok(())
+    }
+
+    /// An override whose value is known becomes a constant.
+    fn overridable(&mut self, declaration: &Declaration<'t, 'a>) -> Result<()> {
+        let name = declaration.name;
+        let (_, _, default) = self.name_type_and_value()?;
+        let Some(&(scalar, bits)) = self.choices.and_then(|each| each.overrides.get(name)) else {
+            return Ok(());
+        };
+        let value = match (bits, default) {
+            (Some(bits), _) => Some(Numeric::single(scalar, Number::from_bits(bits, scalar))),
+            (None, Meaning::Constant(default)) => default.numeric().and_then(|n| n.coerce(scalar)),
+            _ => return Ok(()),
+        };
+        let start = declaration.tokens[0].at;
+        self.edits.push(match &value {
+            Some(value) => Edit::replace(start..self.end, format!("const {name} = {value}")),
+            // naga then says what is wrong with the default.
+            None => Edit::replace(start..declaration.proper[0].end(), "const"),
+        });
+        self.bind(name, Meaning::Constant(Constant::small(value.map(Value::Numeric))));
+        Ok(())
+    }
+
+    /// Reads from a keyword such as `let` to the end of the value.
+    fn name_type_and_value(&mut self) -> Result<(&'a str, Option<Type>, Meaning)> {
+        self.take();
+        if self.peek().kind == Kind::Open {
+            self.rest = &self.rest[bracketed(self.rest).len()..];
+        }
+        let name = self.take().text;
+        let ty = if self.skip(":") { Some(self.expression()?.into_type()) } else { None };
+        let value = if self.skip("=") { self.expression()? } else { Meaning::Other };
+        Ok((name, ty, value))
+    }
+
+    fn statements(&mut self, tokens: &'t [Token<'a>]) -> Result<()> {
+        self.rest = tokens;
+        while let Some(token) = self.rest.first() {
+            match token.text {
+                "let" | "var" | "const" | "alias" => {
+                    let (name, ty, value) = self.name_type_and_value()?;
+                    let meaning = match (token.text, value) {
+                        ("const", Meaning::Constant(value)) => Meaning::Constant(value.with(ty)),
+                        ("alias", value) => Meaning::Type(value.into_type()),
+                        _ => Meaning::Other,
+                    };
+                    if let Meaning::Constant(Constant {
+                        value: Some(Value::Split { .. }), ..
+                    }) = meaning
+                    {
+                        // naga cannot hold it, and each use is given its value.
+                        self.edits.push(Edit::replace(token.at..self.end, ""));
+                    }
+                    self.bind(name, meaning);
+                    continue;
+                }
+                "@" => {
+                    self.take();
+                    self.take();
+                    if self.skip("(") {
+                        self.arguments()?;
+                    }
+                    continue;
+                }
+                "{" => self.scopes.push(Scope::default()),
+                "for" => {
+                    self.take();
+                    self.scopes.push(Scope { is_header: true, ..Scope::default() });
+                }
+                "}" => {
+                    self.close_scope();
+                    if self.scopes.last().is_some_and(|scope| scope.is_header) {
+                        self.close_scope();
+                    }
+                }
+                "if" | "else" | "switch" | "case" | "while" | "return" | "const_assert" => {}
+                _ if self.starts_expression() => {
+                    self.expression_or_target()?;
+                    continue;
+                }
+                _ => {}
+            }
+            self.take();
+        }
+        Ok(())
+    }
+
+    fn expression_or_target(&mut self) -> Result<()> {
+        let (before, edit_count) = (self.rest, self.edits.len());
+        let meaning = self.expression()?;
+        let target = &before[..before.len() - self.rest.len()];
+        let sign = self.peek();
+        let assigns = sign.text.ends_with('=');
+        if matches!(meaning, Meaning::Constant(_)) && (assigns || matches!(sign.text, "++" | "--"))
+        {
+            // The error should speak of the constant, not of its value.
+            self.edits.truncate(edit_count);
+        } else if assigns && self.is_swizzle(target) {
+            self.swizzle_store(range(target).start)?;
+        }
+        Ok(())
+    }
+
+    fn is_swizzle(&self, target: &[Token]) -> bool {
+        let ([.., Token { text: ".", .. }, last], Some(members)) = (target, &self.members) else {
+            return false;
+        };
+        let distinct_in =
+            |letters: &str| letters.chars().filter(|c| last.text.contains(*c)).count();
+        last.text.len() > 1
+            && !members.contains(last.text)
+            && ["xyzw", "rgba"].map(distinct_in).contains(&last.text.len())
+    }
+
+    /// Leaves naga an expression with the right types, whose first operand is the target.
+    fn swizzle_store(&mut self, start: usize) -> Result<()> {
+        let sign = self.take();
+        self.expression()?;
+        let parts = match sign.text.trim_end_matches('=') {
+            "" => ["_ = select(".into(), ",".into(), ", true)".into()],
+            operator => ["_ = ".into(), format!("{operator} ("), ")".into()],
+        };
+        let places = [start..start, sign.at..sign.end(), self.end..self.end];
+        self.edits.extend(places.into_iter().zip(parts).map(|(range, text)| Edit { range, text }));
+        self.swizzle_stores.push(start);
+        Ok(())
+    }
+}
