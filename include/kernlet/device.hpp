@@ -11,6 +11,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -65,6 +66,9 @@ class KERNLET_API Device {
 
     /// Returns when all work queued so far is done.
     void wait() const;
+    /// Takes each line that this device's kernels print, without its newline, in place of standard
+    /// output. A wait calls it, on the waiting thread. An empty function restores the default.
+    void on_print(std::function<void(std::string_view line)> print) const;
     MemoryUse memory() const;
     /// Waits, and gives back each slab of cached memory that no live buffer is part of.
     void trim() const;

@@ -2,8 +2,11 @@
 
 #include <kernlet/export.hpp>
 
+#include <array>
+#include <cstdint>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace kernlet {
 
@@ -32,10 +35,27 @@ class KERNLET_API ArgumentError : public Error {
     using Error::Error;
 };
 
-/// A checked kernel indexed outside a buffer. The next wait raises it.
+/// A kernel that was compiled with `debug` or `checked` found a bug. The next wait raises it.
 class KERNLET_API KernelError : public Error {
   public:
+    using Thread = std::array<std::uint32_t, 3>;
+
     using Error::Error;
+    /// `kind` must outlive the error, as a literal does.
+    KernelError(const std::string& message, std::string_view kind, unsigned line, Thread thread)
+        : Error(message), kind_(kind), line_(line), thread_(thread) {}
+
+    /// The check that failed, as `Debug` names it.
+    std::string_view kind() const { return kind_; }
+    /// The line in the user's own file, counted from 1; 0 where it is not known.
+    unsigned line() const { return line_; }
+    /// The global id of the thread at fault.
+    const Thread& thread() const { return thread_; }
+
+  private:
+    std::string_view kind_ = "bounds";
+    unsigned line_ = 0;
+    Thread thread_{};
 };
 
 /// An allocation failed even after the caches were emptied.

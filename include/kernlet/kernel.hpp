@@ -43,6 +43,8 @@ class KERNLET_API Kernel {
     std::uint64_t max_group_size() const;
     const std::string& label() const;
     Device device() const;
+    /// What the back end was given, as text: C++, or SPIR-V's disassembly.
+    std::string code() const;
 
     /// What compiles this kernel again anywhere: the source with its included files inside, and
     /// the options with `entry`, `language` and `label` filled in.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <initializer_list>
 #include <map>
 #include <optional>
 #include <span>
@@ -46,6 +47,20 @@ struct KERNLET_API Source {
 /// A list fills one of MSL's vector constants.
 using Constant = std::variant<bool, std::int64_t, std::uint64_t, double, std::vector<double>>;
 
+/// The checks that a kernel makes as it runs: `true`, or a list such as `{"bounds", "nan"}`. The
+/// others are "assert", "race", "uninitialized", "barrier" and "lane".
+struct Debug {
+    Debug(bool every_check = false) : all(every_check) {}
+    Debug(std::initializer_list<std::string_view> names) : checks(names.begin(), names.end()) {}
+    /// A lone name would otherwise convert to `true`.
+    Debug(const char* name) : checks{name} {}
+
+    /// Each check that the device can make, except "nan".
+    bool all = false;
+    /// One that the device cannot make is a CompileError.
+    std::vector<std::string> checks;
+};
+
 struct KernelOptions {
     /// May be empty when the source has one entry point.
     std::string entry{};
@@ -62,6 +77,7 @@ struct KernelOptions {
     /// Outside MSL, `threads` rounds up to whole groups. With this, the surplus threads write no
     /// buffer or texture.
     bool exact = false;
+    Debug debug{};
 };
 
 /// The names of the compute entry points in `source`. Opens no device.

@@ -11,6 +11,10 @@ nb::object text_of(const std::exception& error) {
         PyUnicode_DecodeUTF8(text, static_cast<Py_ssize_t>(std::strlen(text)), "replace"));
 }
 
+std::optional<unsigned> line_of(const auto& error) {
+    return error.line() > 0 ? std::optional(error.line()) : std::nullopt;
+}
+
 template <class... Extra> void set_error(const char* name, const Error& error, Extra... extra) {
     try {
         const Helper type = helper("_errors", name);
@@ -25,12 +29,12 @@ void translate(const std::exception_ptr& thrown, void* = nullptr) {
     try {
         std::rethrow_exception(thrown);
     } catch (const CompileError& error) {
-        set_error("CompileError", error,
-                  error.line() > 0 ? std::optional(error.line()) : std::nullopt);
+        set_error("CompileError", error, line_of(error));
     } catch (const ArgumentError& error) {
         set_error("ArgumentError", error);
     } catch (const KernelError& error) {
-        set_error("KernelError", error);
+        const auto [x, y, z] = error.thread();
+        set_error("KernelError", error, error.kind(), line_of(error), nb::make_tuple(x, y, z));
     } catch (const OutOfMemoryError& error) {
         set_error("OutOfMemoryError", error);
     } catch (const DeviceError& error) {

@@ -48,6 +48,12 @@ KernelOptions to_options(nb::handle request) {
     read("include_dirs", options.include_dirs);
     read("checked", options.checked);
     read("label", options.label);
+    read("exact", options.exact);
+    if (const nb::object debug = request.attr("debug"); nb::isinstance<nb::bool_>(debug)) {
+        read("debug", options.debug.all);
+    } else {
+        read("debug", options.debug.checks);
+    }
     std::string name;
     read("language", name);
     if (!name.empty()) {
@@ -76,7 +82,9 @@ nb::object to_request(const Kernel& kernel) {
         "includes"_a = includes, "entry"_a = options.entry,
         "language"_a = name_of(options.language.value()), "constants"_a = options.constants,
         "defines"_a = options.defines, "include_dirs"_a = include_dirs,
-        "checked"_a = options.checked, "label"_a = options.label);
+        "checked"_a = options.checked, "label"_a = options.label, "exact"_a = options.exact,
+        "debug"_a = options.debug.checks.empty() ? nb::cast(options.debug.all)
+                                                 : nb::cast(options.debug.checks));
 }
 
 nb::object compile(const Device& device, nb::handle request) {
@@ -165,6 +173,13 @@ void bind_kernel(nb::module_& module, nb::class_<Device>& device) {
             "label", [](const PyKernel& self) { return self.kernel.label(); },
             "Its name in errors and profiles.")
         .def_prop_ro("device", [](const PyKernel& self) { return to_python(self.kernel.device()); })
+        .def_prop_ro(
+            "code",
+            [](const PyKernel& self) {
+                const std::string code = self.kernel.code();
+                return nb::steal(PyUnicode_DecodeUTF8(code.data(), std::ssize(code), "replace"));
+            },
+            "What the back end was given, as text: C++, or SPIR-V's disassembly.")
         .def("_request", [](const PyKernel& self) { return to_request(self.kernel); })
         .def("_repr_html_", [](nb::handle self) { return helper("_display", "kernel_html")(self); })
         .def("__repr__", [](nb::handle self) { return helper("_display", "kernel_text")(self); });
@@ -176,20 +191,23 @@ void bind_kernel(nb::module_& module, nb::class_<Device>& device) {
         "kernel",
         [](const Device& self, nb::handle source, nb::handle entry, nb::handle language,
            nb::handle constants, nb::handle defines, nb::handle include_dirs, nb::handle checked,
-           nb::handle label) {
-            return compile(self,
-                           helper("_source", "request")(source, entry, language, constants, defines,
-                                                        include_dirs, checked, label));
+           nb::handle label, nb::handle exact, nb::handle debug) {
+            return compile(self, helper("_source", "request")(source, entry, language, constants,
+                                                              defines, include_dirs, checked, label,
+                                                              exact, debug));
         },
         "source"_a.none(), "entry"_a = nb::none(), nb::kw_only(), "language"_a = nb::none(),
         "constants"_a = nb::none(), "defines"_a = nb::none(), "include_dirs"_a.none() = nb::tuple(),
-        "checked"_a = false, "label"_a = nb::none(),
+        "checked"_a = false, "label"_a = nb::none(), "exact"_a = false, "debug"_a.none() = false,
         "Compile one entry point of WGSL, MSL, GLSL or SPIR-V.\n\n"
         "`source` is text, a pathlib.Path, or SPIR-V as bytes or words. `constants` sets "
         "overrides,\n"
         "specialization constants and function constants, by name or id. `defines` and "
         "`include_dirs`\n"
-        "feed a C preprocessor. `checked` makes an MSL kernel test each index into a buffer.");
+        "feed a C preprocessor. `checked` makes an MSL kernel test each index into a buffer.\n"
+        "With `exact`, the threads that only fill up the last groups write no buffer or texture.\n"
+        "`debug` is True or a set of checks: bounds, assert, nan, race, uninitialized, barrier, "
+        "lane.");
 }
 
 } // namespace kernlet::python

@@ -100,11 +100,15 @@ def kernel(
     include_dirs: Iterable[PathLike] = (),
     checked: bool = False,
     label: str | None = None,
+    exact: bool = False,
+    debug: _source.Debug = False,
 ) -> Kernel:
     """Compile one entry point for the default device. See `Device.kernel`."""
     return _core.compile(
         Device(),
-        _source.request(source, entry, language, constants, defines, include_dirs, checked, label),
+        _source.request(
+            source, entry, language, constants, defines, include_dirs, checked, label, exact, debug
+        ),
     )
 
 

@@ -28,7 +28,22 @@ class ArgumentError(Error, ValueError, TypeError):
 
 
 class KernelError(Error):
-    """A checked kernel indexed outside a buffer. The next wait raises it."""
+    """A kernel that was compiled with `debug` or `checked` found a bug. The next wait raises it."""
+
+    def __init__(
+        self,
+        message: str,
+        kind: str = "bounds",
+        line: int | None = None,
+        thread: tuple[int, int, int] = (0, 0, 0),
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        """The check that failed: bounds, assert, nan, race, uninitialized, barrier or lane."""
+        self.line = line
+        """The line in the user's own file, or None where it is not known."""
+        self.thread = thread
+        """The global id of the thread at fault."""
 
 
 class OutOfMemoryError(Error, MemoryError):

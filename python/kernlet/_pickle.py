@@ -21,7 +21,7 @@ from ._core import Buffer, Device, Kernel
 from ._errors import ArgumentError
 from ._source import Request
 
-VERSION = 1
+VERSION = 2
 
 Reduced: TypeAlias = tuple[Callable[..., object], tuple[int, dict[str, Any]]]
 Check: TypeAlias = Callable[[Any], bool]
@@ -41,7 +41,7 @@ def _dict_of(check: Check) -> Check:
     )
 
 
-_KERNEL_FIELDS: dict[str, Check] = {
+_KERNEL_FIELDS_1: dict[str, Check] = {
     "code": _is(bytes),
     "binary": _is(bool),
     "path": _is(str),
@@ -53,6 +53,11 @@ _KERNEL_FIELDS: dict[str, Check] = {
     "include_dirs": _list_of(_is(str)),
     "checked": _is(bool),
     "label": _is(str),
+}
+_KERNEL_FIELDS: dict[str, Check] = {
+    **_KERNEL_FIELDS_1,
+    "exact": _is(bool),
+    "debug": lambda value: isinstance(value, bool) or _list_of(_is(str))(value),
 }
 _BUFFER_FIELDS: dict[str, Check] = {
     "shape": _list_of(lambda length: isinstance(length, int) and length >= 0),
@@ -74,15 +79,17 @@ def reduce_buffer(buffer: Buffer, protocol: int) -> Reduced:
         "dtype": _describe(buffer.dtype),
         "data": pickle.PickleBuffer(data) if protocol >= 5 else bytes(data),
     }
-    return load_buffer, (VERSION, state)
+    # Buffers have not changed since format 1, so every release can read them.
+    return load_buffer, (1, state)
 
 
 def load_kernel(version: int, state: dict[str, Any]) -> Kernel:
-    _check("kernel", version, state, _KERNEL_FIELDS)
-    slot = _slot(Device(), repr([state[name] for name in _KERNEL_FIELDS]))
+    _check("kernel", version, state, _KERNEL_FIELDS_1 if version == 1 else _KERNEL_FIELDS)
+    request = Request(**state)
+    slot = _slot(Device(), repr(request))
     with slot.lock:
         if slot.kernel is None:
-            slot.kernel = _core.compile(Device(), Request(**state))
+            slot.kernel = _core.compile(Device(), request)
         return slot.kernel
 
 

@@ -15,6 +15,7 @@ Source: TypeAlias = (
     "str | os.PathLike[str] | bytes | bytearray | memoryview | Sequence[int] | np.ndarray[Any, Any]"
 )
 Constants: TypeAlias = "Mapping[str, Any] | Mapping[int, Any] | Mapping[str | int, Any]"
+Debug: TypeAlias = "bool | str | Iterable[str] | None"
 
 
 class Request(NamedTuple):
@@ -31,6 +32,8 @@ class Request(NamedTuple):
     include_dirs: list[str]
     checked: bool
     label: str
+    exact: bool = False
+    debug: bool | list[str] = False
 
 
 def request(
@@ -42,6 +45,8 @@ def request(
     include_dirs: Iterable[PathLike] | None = (),
     checked: bool = False,
     label: str | None = None,
+    exact: bool = False,
+    debug: Debug = False,
 ) -> Request:
     is_file = isinstance(source, os.PathLike)
     if isinstance(include_dirs, str | os.PathLike):
@@ -58,6 +63,8 @@ def request(
         include_dirs=[os.fspath(folder) for folder in include_dirs or ()],
         checked=bool(checked),
         label=_text("label", label),
+        exact=bool(exact),
+        debug=_checks(debug),
     )
 
 
@@ -83,6 +90,13 @@ def _text(name: str, value: object) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     raise ArgumentError(f"{name} must be a str, but it is {value!r}.")
+
+
+def _checks(debug: Debug) -> bool | list[str]:
+    if not isinstance(debug, Iterable):
+        return bool(debug)
+    names = [debug] if isinstance(debug, str) else debug
+    return sorted({_text("Each check in debug", name) for name in names})
 
 
 def _items(name: str, mapping: object) -> list[tuple[str, object]]:

@@ -31,14 +31,6 @@ struct Bound {
     Sampler sampler;
 };
 
-/// What the first bad index of a checked kernel leaves in Launch::fault.
-struct Fault {
-    /// The binding's position plus 1; 0 while nothing is wrong.
-    std::uint64_t binding;
-    std::int64_t index;
-    std::uint64_t length;
-};
-
 struct Launch {
     Pipeline* pipeline = nullptr;
     /// One for each of Program::bindings.
@@ -48,10 +40,12 @@ struct Launch {
     Extent group_size{};
     /// groups * group_size, or in MSL fewer: then the last group on an axis is partial.
     Extent threads{};
+    /// The threads that the caller asked for; groups * group_size where it gave groups.
+    Extent wanted{};
     /// If set, three uint32 that stand for `groups` and are read when the launch runs. Any may be
     /// 0.
     Range indirect;
-    /// For a checked program, a Fault in shared memory.
+    /// For a program with sites, its execution::Fault in shared memory.
     Range fault;
 };
 

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +16,8 @@
 #include <vector>
 
 namespace kernlet::shader {
+
+struct Sites;
 
 /// The form of code that a back end compiles.
 enum class Target : std::uint8_t { spirv, cuda, cpu };
@@ -49,6 +52,12 @@ struct Program {
     std::uint64_t max_group_threads = 0;
     /// Whether `code` tests its indices and reports to Launch::fault.
     bool checked = false;
+    /// Whether `code` keeps the threads beyond Launch::wanted from writing.
+    bool exact = false;
+    /// Whether `code` reads Launch::wanted, as it does for `exact` and for some checks.
+    bool reads_wanted = false;
+    /// Set if `code` prints or makes checks: what the numbers in its reports stand for.
+    std::shared_ptr<const Sites> sites;
 
     /// A SPIR-V module with its constants set, or one C++ translation unit.
     std::string code;

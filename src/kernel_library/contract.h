@@ -79,7 +79,7 @@ struct Sampler {
 
 struct Unused {};
 
-/// As backend::Fault. Fill it with `report_fault(fault, position + 1, index, length)`.
+/// Fill it with `report_fault(fault, position + 1, index, length)`.
 struct Fault {
     u64 binding;
     long long index;
@@ -150,6 +150,8 @@ struct alignas(16) Grid {
     u32 whole_columns;
     /// On cuda, whether this launch and its neighbours may overlap.
     u32 overlap;
+    /// The last position on each axis that the caller asked for; ~0 in an indirect launch.
+    Index3 wanted;
     Fault* fault;
     /// If set, three counts that stand for `groups`.
     const u32* indirect;

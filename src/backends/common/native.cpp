@@ -11,8 +11,6 @@
 namespace kernlet::backend {
 namespace {
 
-static_assert(sizeof(execution::Fault) == sizeof(Fault));
-
 execution::Index3 narrow(std::uint64_t x, std::uint64_t y, std::uint64_t z) {
     return {std::uint32_t(x), std::uint32_t(y), std::uint32_t(z)};
 }
@@ -26,12 +24,16 @@ execution::Grid grid_of(const Launch& launch) {
     const auto partial = [&](std::size_t axis) {
         return last(axis) == size[axis] ? ~std::uint64_t(0) : groups[axis] - 1;
     };
+    const auto wanted = [&](std::size_t axis) {
+        return launch.indirect.memory ? ~std::uint64_t(0) : launch.wanted[axis] - 1;
+    };
     const bool whole_rows = last(1) == size[1] && last(2) == size[2];
     return {.groups = narrow(groups[0], groups[1], groups[2]),
             .group_size = narrow(size[0], size[1], size[2]),
             .last_size = narrow(last(0), last(1), last(2)),
             .partial = narrow(partial(0), partial(1), partial(2)),
             .whole_columns = whole_rows ? std::uint32_t(partial(0)) : 0,
+            .wanted = narrow(wanted(0), wanted(1), wanted(2)),
             .fault = reinterpret_cast<execution::Fault*>(address_of(launch.fault)),
             .indirect = reinterpret_cast<const std::uint32_t*>(address_of(launch.indirect))};
 }

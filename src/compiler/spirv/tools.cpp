@@ -103,6 +103,14 @@ Words specialized(const Words& words, const std::vector<SetConstant>& constants,
     return result;
 }
 
+std::string disassemble(const Words& words) {
+    std::string text;
+    spvtools::SpirvTools(SPV_ENV_UNIVERSAL_1_6)
+        .Disassemble(words, &text,
+                     SPV_BINARY_TO_TEXT_OPTION_INDENT | SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES);
+    return text;
+}
+
 std::string capability_name(std::uint32_t capability) {
     const Words module = {spv::MagicNumber, 0x10000, 0, 1, 0, capability_word, capability};
     std::string text;

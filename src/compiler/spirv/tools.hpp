@@ -19,6 +19,9 @@ std::optional<std::string> first_fault(const Words& words, bool scalar_layout);
 Words specialized(const Words& words, const std::vector<SetConstant>& constants,
                   std::string_view file);
 
+/// A module as text, with its names in place of numbers.
+std::string disassemble(const Words& words);
+
 /// As the specification spells it.
 std::string capability_name(std::uint32_t capability);
 

@@ -77,6 +77,11 @@ void Device::wait() const {
     state_->wait(state_->queue.last());
 }
 
+void Device::on_print(std::function<void(std::string_view)> print) const {
+    runtime::process::check();
+    state_->reports.on_print(std::move(print));
+}
+
 MemoryUse Device::memory() const {
     runtime::process::check();
     state_->queue.collect();

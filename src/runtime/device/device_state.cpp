@@ -21,7 +21,7 @@ DeviceState::DeviceState(std::string device_id, std::unique_ptr<backend::Backend
     : id(std::move(device_id)), backend(std::move(opened)), info(backend->info()),
       queue(*backend, id), device_pool(*backend, backend::MemoryKind::device, queue),
       shared_pool(*backend, backend::MemoryKind::shared, queue),
-      quarantine(queue, info.environment.limits.memory_size), faults(queue, shared_pool),
+      quarantine(queue, info.environment.limits.memory_size), reports(queue, shared_pool),
       completion_thread(queue) {}
 
 DeviceState::~DeviceState() {
@@ -101,7 +101,7 @@ void DeviceState::wait(Tick tick, Clock::time_point deadline) {
     if (!queue.wait(tick, deadline)) {
         throw TimeoutError(concat("The work on ", id, " did not finish in time. It goes on."));
     }
-    faults.raise();
+    reports.deliver(deadline);
 }
 
 void DeviceState::refuse_while_recording(std::string_view action) const {

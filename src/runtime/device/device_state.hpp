@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/kernel/faults.hpp"
+#include "runtime/kernel/reports.hpp"
 #include "runtime/memory/memory_pool.hpp"
 #include "runtime/memory/quarantine.hpp"
 #include "runtime/queue/completion_thread.hpp"
@@ -27,7 +27,7 @@ class DeviceState {
     Tick run(Work& work);
     /// Queues `work` even while this thread is recording.
     Tick run_now(Work& work);
-    /// A user's wait: also raises what checked kernels have reported.
+    /// A user's wait: also delivers what kernels have reported.
     void wait(Tick tick, Clock::time_point deadline = Clock::time_point::max());
     /// Throws an ArgumentError that names `action` if this thread is recording on this device.
     void refuse_while_recording(std::string_view action) const;
@@ -44,7 +44,7 @@ class DeviceState {
     MemoryPool device_pool;
     MemoryPool shared_pool;
     Quarantine quarantine;
-    Faults faults;
+    Reports reports;
     CompletionThread completion_thread;
     /// Held by textures, which come from no pool.
     std::atomic<std::uint64_t> texture_bytes{0};

@@ -88,7 +88,8 @@ void lay_out_grid(const KernelState& kernel, const Grid& grid, backend::Launch& 
                         ".\nUse larger groups, or spread them over several axes.");
         }
         launch.groups[axis] = groups;
-        launch.threads[axis] = kernel.is_msl() && !grid.counts_groups ? count : groups * size;
+        launch.wanted[axis] = grid.counts_groups ? groups * size : count;
+        launch.threads[axis] = kernel.is_msl() ? launch.wanted[axis] : groups * size;
     }
 }
 

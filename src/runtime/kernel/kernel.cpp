@@ -1,5 +1,7 @@
+#include "compiler/spirv/tools.hpp"
 #include "compiler/translate.hpp"
 #include "core/exit_delay.hpp"
+#include "core/sites.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/device/process.hpp"
 #include "runtime/kernel/kernel_cache.hpp"
@@ -84,14 +86,15 @@ KernelState::KernelState(std::shared_ptr<DeviceState> owner, Source kernel_sourc
         names.push_back(binding.name);
     }
     if (program.checked) {
-        fault_site = &device->faults.add(options.label, std::move(names));
+        sender = &device->reports.open(
+            *this, options.label, std::make_shared<shader::Sites>(shader::Sites{std::move(names)}));
     }
+    code = std::move(program.code);
 }
 
 KernelState::~KernelState() {
-    if (fault_site) {
-        fault_site->last_use = last_use;
-        fault_site->closed = true;
+    if (sender && !process::abandoned()) {
+        device->reports.close(*sender);
     }
     device->queue.retire(last_use, std::move(pipeline));
 }
@@ -122,6 +125,11 @@ std::optional<Extent> Kernel::group_size() const { return state_->group_size; }
 std::uint64_t Kernel::max_group_size() const { return state_->max_group_threads; }
 const std::string& Kernel::label() const { return state_->options.label; }
 Device Kernel::device() const { return Device(state_->device); }
+std::string Kernel::code() const {
+    return state_->device->info.environment.target == shader::Target::spirv
+               ? shader::spirv::disassemble(shader::spirv::words_of(state_->code, label()))
+               : state_->code;
+}
 const Source& Kernel::source() const { return state_->source; }
 const KernelOptions& Kernel::options() const { return state_->options; }
 

@@ -2,7 +2,7 @@
 
 #include "core/reflection.hpp"
 #include "core/text.hpp"
-#include "runtime/kernel/faults.hpp"
+#include "runtime/kernel/reports.hpp"
 #include "runtime/queue/work.hpp"
 
 #include <kernlet/kernel.hpp>
@@ -42,8 +42,10 @@ class KernelState : public Tracked {
     std::optional<Extent> group_size;
     std::uint64_t max_group_threads = 0;
     std::unique_ptr<backend::Pipeline> pipeline;
-    /// Set for a checked kernel.
-    Faults::Site* fault_site = nullptr;
+    /// As Program::code.
+    std::string code;
+    /// Set for a kernel that prints or makes checks.
+    const Reports::Sender* sender = nullptr;
 };
 
 } // namespace kernlet::runtime

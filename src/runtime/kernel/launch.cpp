@@ -44,8 +44,8 @@ class Call {
             kernel_.device->queue.check();
             return kernel_.device->queue.last();
         }
-        if (kernel_.fault_site) {
-            launch.fault = kernel_.fault_site->range();
+        if (kernel_.sender) {
+            launch.fault = kernel_.sender->fault;
         }
         work_.uses.push_back(&kernel_);
         work_.steps.push_back({launch, kernel_.options.label});

@@ -94,7 +94,7 @@ void download(Storage& storage, std::size_t offset, std::span<std::byte> bytes) 
                           staging.size_of(chunk));
         }
     }
-    device.faults.raise();
+    device.reports.deliver();
 }
 
 std::shared_ptr<Storage> uploaded(const std::shared_ptr<DeviceState>& device,

@@ -129,6 +129,13 @@ def test_an_msl_kernel_keeps_its_constants_and_its_checks(msl_device):
         loaded(x, threads=3).wait()
 
 
+@pytest.mark.parametrize(("debug", "kept"), [(True, True), ({"nan", "bounds"}, ["bounds", "nan"])])
+def test_a_kernel_keeps_debug_and_exact(device, debug, kept):
+    kernel = device.kernel(SAXPY, debug=debug, exact=True)
+    request = pickle.loads(pickle.dumps(kernel))._request()
+    assert (request.debug, request.exact) == (kept, True)
+
+
 def test_a_process_compiles_each_kernel_once_whichever_thread_loads_it(device):
     first, second = (pickle.dumps(device.kernel(SAXPY, label=label)) for label in ("one", "two"))
     with ThreadPoolExecutor(8) as pool:
