@@ -50,4 +50,4 @@ def as_argument(binding: Binding, buffer: Buffer) -> Buffer:
 
 
 def as_bytes(buffer: Buffer) -> Buffer:
-    return buffer.reshape(buffer.nbytes // buffer.dtype.itemsize).view(np.uint8)
+    return buffer.reshape(buffer.size).view(np.uint8)

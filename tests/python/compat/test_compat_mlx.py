@@ -1,0 +1,232 @@
+"""kernlet.compat.mlx against NumPy. The tests of MLX's and PyTorch's arrays skip without them."""
+
+import importlib.util
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16
+
+import kernlet as kl
+from helpers import run_script
+from kernlet.compat.mlx import metal_kernel
+
+HOST = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+GATHER = metal_kernel(
+    "gather",
+    ["x"],
+    ["y"],
+    """
+    uint i = thread_position_in_grid.x;
+    y[i] = x[elem_to_loc(i, x_shape, x_strides, x_ndim)];
+    """,
+    ensure_row_contiguous=False,
+)
+COPY = metal_kernel("copy", ["x"], ["y"], "uint i = thread_position_in_grid.x; y[i] = x[i];")
+
+
+def like(kernel, x, **options):
+    """Runs a thread for each element of `x`, and returns the one output, which is like `x`."""
+    call = {"inputs": [x], "output_shapes": [x.shape], "output_dtypes": [x.dtype]}
+    call |= {"grid": (int(np.prod(x.shape)), 1, 1), "threadgroup": (256, 1, 1)}
+    (y,) = kernel(**call | options)
+    return y
+
+
+def same(result, expected):
+    np.testing.assert_array_equal(np.asarray(result), expected, strict=True)
+
+
+def test_arrays_of_any_strides_come_back_as_arrays(msl_device):
+    for x in (HOST, HOST.T, HOST[:, 1:, ::2], HOST[::-1], np.broadcast_to(HOST[0], (5, 3, 4))):
+        for kernel in (GATHER, COPY):
+            y = like(kernel, x, stream=msl_device)
+            assert type(y) is np.ndarray
+            same(y, x)
+    assert like(COPY, HOST[:0], stream=msl_device).shape == (0, 3, 4)
+
+
+def test_buffers_come_back_as_buffers_and_can_be_recorded(msl_device):
+    x = msl_device.zeros(HOST.shape)
+    with msl_device.record() as graph:
+        y = like(GATHER, x)
+    x.write(HOST)
+    graph()
+    assert type(y) is kl.Buffer and y.device is msl_device
+    same(y, HOST)
+
+
+def test_templates_numbers_and_a_header(msl_device):
+    kernel = metal_kernel(
+        name="mixed-up",
+        input_names=["halves", "brains", "gain", "steps", "flag", "one"],
+        output_names=["sums", "facts"],
+        header="template <typename T> T twice(T x) { return x + x; }",
+        source="""
+            uint i = thread_position_in_grid.x;
+            float16_t h = halves[i];
+            bfloat16_t b = brains[i];
+            if constexpr (DOUBLED) { sums[i] = T(twice(float(h) * gain + float(b))); }
+            else { sums[i] = T(N); }
+            facts[0] = steps + flag + one + N;
+            facts[1] = threads_per_threadgroup.x * 100 + threads_per_simdgroup;
+            facts[2] = halves_strides[0] * 10 + halves_strides[1];
+        """,
+        ensure_row_contiguous=False,
+    )
+    halves, brains = np.arange(6, dtype=np.float16).reshape(2, 3).T, np.ones(6, bfloat16)
+    for doubled, expected in [(True, np.arange(6) * 3 + 2), (False, np.full(6, -7))]:
+        sums, facts = kernel(
+            inputs=[halves, brains, 1.5, 100, True, np.array(1, np.uint8)],
+            template=[("T", bfloat16), ("DOUBLED", doubled), ("N", -7)],
+            grid=(6, 1, 1),
+            threadgroup=(64, 1, 1),
+            output_shapes=[(6,), (3,)],
+            output_dtypes=[bfloat16, np.int64],
+            stream=msl_device,
+        )
+        same(sums, expected.astype(bfloat16))
+        same(facts, np.array([95, 632, 13]))
+
+
+def test_atomic_outputs_start_from_init_value(msl_device):
+    count = metal_kernel(
+        "count",
+        ["x"],
+        ["bins"],
+        "atomic_fetch_add_explicit(&bins[x[thread_position_in_grid.x]], 1, memory_order_relaxed);",
+        atomic_outputs=True,
+    )
+    host = np.random.default_rng(0).integers(0, 7, 3000, np.int32)
+    for dtype, start in [(np.float32, 0.5), (np.int32, 0), (np.int32, -3.0)]:
+        options = {"output_shapes": [(7,)], "output_dtypes": [dtype], "init_value": start}
+        bins = like(count, msl_device.array(host), threadgroup=(1024, 1, 1), **options)
+        same(bins, (np.bincount(host) + start).astype(dtype))
+
+
+def test_the_helpers_that_mlx_provides(msl_device):
+    source = """
+        uint i = thread_position_in_grid.x;
+        complex64_t w = simd_shuffle(z[i], ushort(i ^ 1));
+        w += -z[i] * w / complex64_t(1, 1) + 2.0f - 0.5f * z[i];
+        mixed[i] = z[i] < z[0] ? complex64_t(7) : w;
+        logs[i] = log1p(x[i]);
+        lengths[i] = hypot(x[i] * 3, x[i] * 4);
+        LoopedElemToLoc<3> walk(cube_ndim);
+        walk.next(cube_shape, cube_strides);
+        walk.next(5, cube_shape, cube_strides);
+        const uint3 at(1, 2, 3);
+        const float found[] = {
+            Limits<float>::min, float(Limits<half>::finite_max), float(Limits<bfloat16_t>::max),
+            float(Limits<int8_t>::min), float(ceildiv(7, 2u)), cube[walk.location()],
+            cube[elem_to_loc(at, cube_shape, cube_strides, cube_ndim)],
+            cube[elem_to_loc_3<int>(at, cube_strides)],
+            cube[elem_to_loc_3_nd(at, cube_shape, cube_strides, cube_strides, cube_strides, 3).y],
+            float(uint16_to_bfloat16(bfloat16_to_uint16(log1p(bfloat16_t(0.0f))) | 0x3f80)),
+            float(simd_shuffle_down(int64_t(i) << 40, 1) - (int64_t(i) << 40)),
+        };
+        MLX_MTL_PRAGMA_UNROLL
+        for (int k = 0; k < 11; ++k) { if (i == 0) { facts[k] = found[k]; } }
+    """
+    outputs = ["mixed", "logs", "lengths", "facts"]
+    kernel = metal_kernel("all", ["z", "x", "cube"], outputs, source, ensure_row_contiguous=False)
+    x = np.array([1e-30, 1e-7, -0.5, -1, 3, 1e30, np.inf, 0], np.float32)
+    z, cube = (np.arange(8) - 1j * np.arange(8) ** 2).astype(np.complex64), HOST.T
+    z[5] = -1
+    mixed, logs, lengths, facts = kernel(
+        inputs=[z, x, cube],
+        grid=(8, 1, 1),
+        threadgroup=(8, 1, 1),
+        output_shapes=[(8,), (8,), (8,), (11,)],
+        output_dtypes=[np.complex64, np.float32, np.float32, np.float32],
+        stream=msl_device,
+    )
+    w = z[np.arange(8) ^ 1]
+    np.testing.assert_allclose(mixed, np.where(z < 0, 7, w - z * w / (1 + 1j) + 2 - z / 2), 1e-6)
+    with np.errstate(divide="ignore"):
+        np.testing.assert_allclose(logs, np.log1p(x), 1e-6)
+    np.testing.assert_allclose(lengths, 5 * np.abs(x), 1e-6)
+    places = [cube.flat[6], *[cube[3, 2, 1]] * 3]
+    assert facts.tolist() == [-np.inf, 65504, np.inf, -128, 4, *places, 1, 2**40]
+
+
+def test_verbose_prints_the_lines_that_errors_count(msl_device, capsys):
+    kernel = metal_kernel("bad", ["x"], ["y"], "\ny[0] = x[0];\ny[1] = missing;\n")
+    with pytest.raises(kl.CompileError, match="missing") as error:
+        like(kernel, HOST, verbose=True, stream=msl_device)
+    lines = capsys.readouterr().out.split("```\n")[1].splitlines()
+    assert "  const device float* x [[buffer(0)]]," in lines
+    assert lines[error.value.line - 1] == "y[1] = missing;"
+
+
+def test_bad_calls_say_what_to_change():
+    for options, message in [
+        ({"inputs": [HOST, HOST]}, "inputs must be a list of 1, not 2"),
+        ({"output_dtypes": []}, "output_dtypes must be a list of 1, not 0"),
+        ({"grid": 24}, "grid must be a list of 3, not a int"),
+        ({"inputs": [HOST.astype(float)]}, "the input 'x' is float64, which Metal lacks"),
+        ({"inputs": ["text"]}, "An input is a str"),
+        ({"output_dtypes": ["real"]}, "'real' is not a dtype"),
+        ({"template": [("T", 1.5)]}, "the template's 'T' is 1.5"),
+        ({"template": [("N", 2**31)]}, "does not fit an int"),
+    ]:
+        with pytest.raises(kl.ArgumentError, match=message):
+            like(COPY, HOST, **options)
+    with pytest.raises(ValueError, match="at least one output"):
+        metal_kernel("none", ["x"], [], "")
+    with pytest.raises(ValueError, match="math_mode"):
+        metal_kernel("odd", ["x"], ["y"], "", compile_options={"math_mode": "exact"})
+
+
+def test_tensors_come_back_as_tensors(msl_device):
+    torch = pytest.importorskip("torch")
+    if msl_device.kind == "gpu" and not torch.cuda.is_available():
+        pytest.skip("this PyTorch has no CUDA")
+    for dtype in (torch.float32, torch.bfloat16):
+        x = torch.tensor(HOST, dtype=dtype, device=msl_device.id, requires_grad=True)[:, 1:].mT
+        for kernel in (GATHER, COPY):
+            y = like(kernel, x, template=[("T", dtype)], init_value=1)
+            assert (y.device, y.dtype) == (x.device, dtype) and torch.equal(y, x)
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("mlx"), reason="MLX is not installed")
+def test_a_program_for_mlx_runs_after_install(msl_device):
+    run_script(
+        msl_device,
+        """
+        import pathlib, tempfile
+        import mlx.core as mx, pytest
+        import kernlet.compat.mlx
+
+        kernlet.compat.mlx.install()
+        assert not mx.metal.is_available()
+        kernel = mx.fast.metal_kernel(
+            "product", ["a", "b"], ["c"], "uint i = thread_position_in_grid.x; c[i] = a[i] * b[i];"
+        )
+
+        def product(a, b):
+            return kernel(inputs=[a, b], grid=(a.size, 1, 1), threadgroup=(32, 1, 1),
+                          output_shapes=[a.shape], output_dtypes=[a.dtype], stream=mx.gpu)[0]
+
+        square = mx.custom_function(lambda x: product(x, x))
+        square.vjp(lambda x, cotangent, _: product(2 * x, cotangent))
+        for dtype in (mx.float32, mx.bfloat16):
+            x = mx.arange(6).astype(dtype).reshape(2, 3).T
+            assert square(x).dtype == dtype and mx.array_equal(square(x), x * x)
+            assert mx.array_equal(mx.grad(lambda x: square(x + 1).sum())(x), 2 * (x + 1))
+
+        with pytest.raises(ValueError, match="mx.custom_function"):
+            mx.grad(lambda x: product(x, x).sum())(x)
+        for transform in (mx.compile, mx.vmap):
+            with pytest.raises(kl.ArgumentError, match="mx.disable_compile"):
+                transform(lambda x: product(x, x))(x)
+
+        with tempfile.TemporaryDirectory() as folder:
+            mx.export_function(f"{folder}/f.mlxfn", lambda x: product(x, x), x)
+            assert b"c[i] = a[i] * b[i];" in pathlib.Path(folder, "f.mlxfn").read_bytes()
+
+        kernlet.compat.mlx.install(pretend=True)
+        assert mx.metal.is_available() and mx.default_device() == mx.gpu
+        assert mx.device_info()["max_recommended_working_set_size"] > 0
+        assert mx.array_equal(mx.compile(lambda x: product(x, x))(x), mx.square(x, stream=mx.gpu))
+        """,
+    )
