@@ -7,10 +7,6 @@ find_package(nlohmann_json REQUIRED)
 target_link_libraries(kernlet_compiler PRIVATE Boost::wave Boost::filesystem Boost::thread
                                                nlohmann_json::nlohmann_json)
 
-find_package(SPIRV-Tools REQUIRED)
-find_package(SPIRV-Tools-opt REQUIRED)
-target_link_libraries(kernlet_compiler PRIVATE SPIRV-Tools-opt)
-
 find_program(CARGO cargo HINTS "$ENV{HOME}/.cargo/bin" REQUIRED)
 set(crate "${CMAKE_CURRENT_SOURCE_DIR}/wgsl/crate")
 set(KERNLET_NAGA_DIR "${PROJECT_BINARY_DIR}/naga" CACHE PATH "Where cargo builds; builds may share it")
@@ -31,6 +27,6 @@ add_dependencies(kernlet_wgsl kernlet_wgsl_build)
 target_link_libraries(kernlet_compiler INTERFACE kernlet_wgsl)
 
 include("${PROJECT_SOURCE_DIR}/cmake/ShaderTools.cmake")
-target_link_libraries(kernlet_compiler PRIVATE kernlet_glslang)
+target_link_libraries(kernlet_compiler PUBLIC kernlet_spirv_tools PRIVATE kernlet_glslang)
 # glsl/sizes.cpp counts glslang's memory.
 target_link_options(kernlet_compiler INTERFACE LINKER:--wrap=_ZN7glslang14TPoolAllocator8allocateEm)

@@ -1,14 +1,18 @@
 #include "compiler/translate.hpp"
+
+#include "compiler/emit/emit.hpp"
+#include "compiler/flat/passes.hpp"
+#include "compiler/flatten/flatten.hpp"
+#include "compiler/glsl/glsl.hpp"
 #include "compiler/msl/msl.hpp"
+#include "compiler/passes/passes.hpp"
 #include "compiler/source/language.hpp"
 #include "compiler/source/source_text.hpp"
 #include "compiler/spirv/spirv.hpp"
 #include "compiler/spirv/tools.hpp"
-#include "compiler/wgsl/naga.hpp"
+#include "compiler/wgsl/wgsl.hpp"
 #include "core/text.hpp"
 #include "platform/threads.hpp"
-
-#include <algorithm>
 
 namespace kernlet::shader {
 namespace {
@@ -20,64 +24,57 @@ std::string_view first_error(std::string_view log) {
     return take_line(log);
 }
 
-/// Takes naga's MSL for `program` on to C++.
-Program through_msl(const Program& program, NagaShader::Output output, const std::string& file,
-                    const Environment& environment) {
-    Preprocessed generated{.text = std::move(output.code), .files = {{file, ""}}};
-    generated.origins.resize(std::ranges::count(generated.text, '\n'));
-    const msl::Generated facts{program.bindings, output.whole_group
-                                                     ? Extent{1, 1, 1}
-                                                     : program.group_size.value_or(Extent{})};
-    Program result = msl::translate(generated, {.entry = "entry"}, environment, &facts);
-    result.language = program.language;
-    result.group_size = program.group_size;
-    result.entry = program.entry;
-    result.includes = program.includes;
-    result.explain_failure = [file, device = environment.device](std::string_view log) {
+spirv::Shader read_wgsl(const Preprocessed& text, const KernelOptions& options,
+                        const Environment& environment) {
+    wgsl::Compiled compiled = wgsl::compile(text, options, environment);
+    return {{compiled.words, text.files[0].name},
+            {.entry = std::move(compiled.entry),
+             .bindings = std::move(compiled.bindings),
+             .group_size = compiled.group_size}};
+}
+
+std::string for_vulkan(const spirv::Module& module, Language language) {
+    const spirv::Words words = module.words();
+    // With unusual number types naga accepts a few things that Vulkan lacks, such as sin of an f64.
+    // The validator's time grows faster than the code, so it is spared otherwise.
+    if (const auto fault = language == Language::wgsl && spirv::has_unusual_numbers(words)
+                               ? spirv::first_fault(words, false)
+                               : std::nullopt) {
+        throw module.error(concat("Vulkan does not allow something in this shader: ", *fault));
+    }
+    return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]};
+}
+
+/// WGSL, GLSL and SPIR-V all become one SPIR-V module, and go the same way from there.
+Program translate_module(const Source& source, Language language, const KernelOptions& options,
+                         const Environment& environment) {
+    const std::string file = name_of(source);
+    const Preprocessed text =
+        language == Language::spirv ? Preprocessed{} : preprocess(source, language, options);
+    auto [module, program] =
+        language == Language::wgsl
+            ? read_wgsl(text, options, environment)
+            : spirv::load(language == Language::glsl ? glsl::compile(text, environment)
+                                                     : spirv::words_of(source.code, file),
+                          file, options, environment);
+    program.language = language;
+    program.includes = text.includes();
+    program.exact = program.reads_wanted = options.exact;
+
+    passes::run_passes(module, program, environment);
+    if (environment.target == Target::spirv) {
+        program.code = for_vulkan(module, language);
+        return std::move(program);
+    }
+    flat::Code code = flat::flatten(module, program);
+    flat::optimize(code);
+    program.code = emit::write_kernel(std::move(code), program, environment);
+    program.explain_failure = [file, device = environment.device](std::string_view log) {
         throw CompileError(concat(
             file, ": the shader is valid, but kernlet's translation of it did not compile for ",
             device, " (", first_error(log), ')'));
     };
-    return result;
-}
-
-Program translate_text(const Preprocessed& source, Language language, const KernelOptions& options,
-                       const Environment& environment) {
-    const std::string& file = source.files[0].name;
-    NagaShader shader(source, language);
-    Program program{.language = language,
-                    .entry = choose_entry(shader.entries(), options.entry, file),
-                    .includes = source.includes()};
-    program.bindings = shader.bindings(program.entry);
-    auto output =
-        shader.emit(program, set_constants(shader.constants(), options, file), environment);
-    check_group(output.group_size, output.group_memory, environment, file);
-    program.group_size = output.group_size;
-    if (environment.target != Target::spirv) {
-        return through_msl(program, std::move(output), file, environment);
-    }
-    // With unusual number types naga accepts a few things that Vulkan lacks, such as sin of an f64.
-    // The validator's time grows faster than the code, so it is spared otherwise.
-    const spirv::Words words = spirv::words_of(output.code, file);
-    if (const auto fault =
-            spirv::has_unusual_numbers(words) ? spirv::first_fault(words, false) : std::nullopt) {
-        throw source.error(0, concat("Vulkan does not allow something in this shader: ", *fault));
-    }
-    program.code = std::move(output.code);
-    return program;
-}
-
-Program translate_spirv(const Source& source, const KernelOptions& options,
-                        const Environment& environment) {
-    Program program = spirv::load(source, options, environment);
-    if (environment.target == Target::spirv) {
-        return program;
-    }
-    const std::string file = name_of(source);
-    const Preprocessed module{.text = std::move(program.code), .files = {{file, ""}}};
-    auto output = NagaShader(module, Language::spirv).emit(program, {}, environment);
-    check_group(program.group_size.value_or(Extent{}), output.group_memory, environment, file);
-    return through_msl(program, std::move(output), file, environment);
+    return std::move(program);
 }
 
 Program translate_msl(const Source& source, KernelOptions options, const Environment& environment) {
@@ -96,13 +93,10 @@ Program translate(const Source& source, const KernelOptions& options,
                   const Environment& environment) {
     Program program;
     platform::on_large_stack([&] {
-        switch (const Language language = language_of(source, options)) {
-        case Language::spirv: program = translate_spirv(source, options, environment); break;
-        case Language::msl: program = translate_msl(source, options, environment); break;
-        default:
-            program = translate_text(preprocess(source, language, options), language, options,
-                                     environment);
-        }
+        const Language language = language_of(source, options);
+        program = language == Language::msl
+                      ? translate_msl(source, options, environment)
+                      : translate_module(source, language, options, environment);
     });
     return program;
 }
@@ -119,8 +113,9 @@ std::vector<std::string> kernlet::entries(const Source& source, const KernelOpti
             return;
         }
         const Preprocessed text = preprocess(source, language, options);
-        names =
-            language == Language::msl ? msl::entries(text) : NagaShader(text, language).entries();
+        names = language == Language::msl    ? msl::entries(text)
+                : language == Language::wgsl ? wgsl::entries(text)
+                                             : std::vector<std::string>{"main"};
     });
     return names;
 }

@@ -29,5 +29,10 @@ inline constexpr std::size_t function_words = 100'000;
 /// Of the type of one binding: its levels, and the members of all its structs, repeats counted.
 inline constexpr std::size_t type_depth = 64;
 inline constexpr std::size_t type_members = 100'000;
+/// In bytes: a thread's own variables, and on cuda and cpu the constant arrays that are indexed.
+inline constexpr std::size_t thread_memory = 256 << 10;
+inline constexpr std::size_t constant_memory = 16 << 20;
+/// On cuda and cpu, the scalar operations of a kernel once its calls are inlined.
+inline constexpr std::size_t instructions = 500'000;
 
 } // namespace kernlet::shader::input_limits

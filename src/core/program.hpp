@@ -35,6 +35,8 @@ struct Environment {
     Limits limits;
     /// The newest SPIR-V that it reads, as in a module's header: 0x00010300 is 1.3.
     std::uint32_t spirv_version = 0;
+    /// On cpu, the size of the processor's vectors.
+    std::uint32_t vector_bytes = 16;
     std::vector<MatrixShape> matrix_shapes{};
 };
 

@@ -173,6 +173,24 @@ struct Share {
     u8* group_memory;
     /// For a kernel that exports `kernlet_fibers`, the top of a stack for each thread of a group.
     u8* const* stacks;
+    /// For one that exports the table `kernlet_scratch`, as many bytes as that says, aligned to 64.
+    u8* scratch;
 };
+
+template <class Count> constexpr Index3 unflatten(Count index, Index3 size) {
+    const Count row = index / size.x;
+    return {u32(index % size.x), u32(row % size.y), u32(row / size.y)};
+}
+
+/// Moves on to the next position, x fastest.
+constexpr void advance(Index3& position, Index3 size) {
+    if (++position.x == size.x) {
+        position.x = 0;
+        if (++position.y == size.y) {
+            position.y = 0;
+            ++position.z;
+        }
+    }
+}
 
 } // namespace kernlet::execution

@@ -14,11 +14,6 @@ KERNLET_INLINE Index3 last_size(const Grid& grid) {
 
 KERNLET_INLINE u32 volume(Index3 size) { return size.x * size.y * size.z; }
 
-template <class Count> KERNLET_INLINE Index3 unflatten(Count index, Index3 size) {
-    const Count row = index / size.x;
-    return {u32(index % size.x), u32(row % size.y), u32(row / size.y)};
-}
-
 /// The size of the group at `group`, which may be partial.
 KERNLET_INLINE Index3 size_of_group(const Grid& grid, Index3 group) {
     const Index3 whole = group_size(grid), last = last_size(grid);

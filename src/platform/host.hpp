@@ -12,6 +12,8 @@ struct Host {
     std::string identity;
     unsigned cores = 1;
     std::uint64_t memory_size = 0;
+    /// Of its widest vectors of integers and floats alike.
+    unsigned vector_bytes = 16;
 
     static Host inspect();
 };

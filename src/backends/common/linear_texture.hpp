@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/backend.hpp"
-#include "backends/common/contract.hpp"
+#include "kernel_library/contract.hpp"
 
 namespace kernlet::backend {
 

@@ -44,7 +44,8 @@ shader::Environment native_environment(shader::Target target) {
     shader::Environment environment;
     environment.target = target;
     environment.features = {"atomic_f32", "atomic_i64", "f16", "f64",
-                            "i16",        "i64",        "i8",  "subgroups"};
+                            "i16",        "i64",        "i8",  "subgroups", "subgroups_clustered",
+ "dot_product", "memory_model", "scalar_layout", "variable_pointers"};
     Limits& limits = environment.limits;
     limits.max_group_threads = 1024;
     limits.max_groups = {0x7fffffff, 0x7fffffff, 0x7fffffff};

@@ -3,7 +3,7 @@
 // What the cuda and cpu back ends share. Both compile C++, and address memory by Memory::address.
 
 #include "backends/backend.hpp"
-#include "backends/common/contract.hpp"
+#include "kernel_library/contract.hpp"
 
 #include <string_view>
 

@@ -18,6 +18,7 @@ Info describe(const Host& host) {
               .environment = native_environment(shader::Target::cpu),
               .unified = true,
               .addresses = AddressKind::host};
+    info.environment.vector_bytes = host.vector_bytes;
     Limits& limits = info.environment.limits;
     limits.memory_size = limits.max_buffer_size = host.memory_size;
     limits.max_storage_binding_size = limits.max_uniform_binding_size = host.memory_size;

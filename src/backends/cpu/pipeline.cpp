@@ -53,6 +53,8 @@ CpuPipeline::CpuPipeline(const Compiler& compiler, const shader::Program& progra
     fibers_ = platform::find_symbol(library_.get(), "kernlet_fibers") != nullptr;
 
     read_slots(program, exported_table(library_.get(), "kernlet_slots"));
+    const auto scratch = exported_table(library_.get(), "kernlet_scratch");
+    scratch_size_ = scratch.empty() ? 0 : scratch[0];
     const auto layouts = exported_table(library_.get(), "kernlet_layouts");
     layout_table.assign(layouts.begin(), layouts.end());
     const Limits limits = native_environment(shader::Target::cpu).limits;
@@ -67,7 +69,8 @@ void CpuPipeline::run_groups(const execution::Grid& block, Worker& worker, std::
                              std::uint64_t end) const {
     const execution::Index3 size = block.group_size;
     main_({&block, begin, end, worker.group_memory(),
-           fibers_ ? worker.stacks(size.x * size.y * size.z, stack_size_) : nullptr});
+           fibers_ ? worker.stacks(size.x * size.y * size.z, stack_size_) : nullptr,
+ worker.scratch(scratch_size_)});
 }
 
 void CpuPipeline::run(const execution::Grid& block, Worker& worker, ThreadPool& pool) {

@@ -22,7 +22,7 @@ class CpuPipeline final : public NativePipeline {
     std::unique_ptr<void, void (*)(void*)> library_;
     void (*main_)(const execution::Share&) = nullptr;
     bool fibers_ = false;
-    std::uint64_t stack_size_ = 0;
+    std::uint64_t stack_size_ = 0, scratch_size_ = 0;
     /// From the last launch. The first is taken to be slow.
     double seconds_per_group_ = 1;
 };

@@ -39,6 +39,13 @@ std::uint8_t* const* Worker::stacks(std::size_t count, std::size_t size) {
     return stack_tops_.data();
 }
 
+std::uint8_t* Worker::scratch(std::size_t size) {
+    if (!scratch_ || size > scratch_.get_deleter().size) {
+        scratch_ = take_pages(std::max(size, group_memory_size), platform::PageUse::stacks);
+    }
+    return reinterpret_cast<std::uint8_t*>(scratch_.get());
+}
+
 ThreadPool::~ThreadPool() {
     {
         const std::lock_guard lock(mutex_);

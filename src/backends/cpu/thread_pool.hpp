@@ -39,10 +39,11 @@ class Worker {
     std::uint8_t* group_memory() { return group_memory_; }
     /// The tops of `count` stacks, each with room for frames of `size` bytes in all.
     std::uint8_t* const* stacks(std::size_t count, std::size_t size);
+    std::uint8_t* scratch(std::size_t size);
 
   private:
     alignas(64) std::uint8_t group_memory_[group_memory_size];
-    platform::Pages stack_pages_;
+    platform::Pages stack_pages_, scratch_;
     std::vector<std::uint8_t*> stack_tops_;
     std::size_t stack_size_ = 0;
 };

@@ -20,6 +20,8 @@ struct LaunchBlock {
     std::uint32_t first_count = 0;
     /// For an indirect launch, the grid that the driver gets.
     std::array<std::uint32_t, 4> dispatch{};
+    /// The last position on each axis that the caller asked for.
+    std::array<std::uint32_t, 4> last_wanted{~0U, ~0U, ~0U};
 };
 
 /// Below the 65,535 groups an axis that every driver allows.
@@ -32,7 +34,7 @@ constexpr std::size_t launch_block_words(std::size_t bindings) {
 
 /// Makes the module take its array lengths, ids and group counts from a launch block, whose binding
 /// number is `bindings`. Without `foldable` it ignores LaunchBlock::folded.
-void use_launch_block(SpirvModule& module, const Positions& positions, std::uint32_t bindings,
+void use_launch_block(shader::spirv::Module& module, const Positions& positions, std::uint32_t bindings,
                       const Extent& group_size, bool foldable);
 
 } // namespace kernlet::backend::vulkan

@@ -1,7 +1,7 @@
 #include "backends/vulkan/pipeline.hpp"
 
 #include "backends/vulkan/launch_block.hpp"
-#include "backends/vulkan/spirv_images.hpp"
+#include "compiler/spirv/tools.hpp"
 #include "backends/vulkan/values.hpp"
 #include "core/text.hpp"
 
@@ -87,7 +87,7 @@ std::string cache_data(const LogicalDevice& device, VkPipelineCache cache) {
 ComputePipeline::ComputePipeline(const LogicalDevice& device, const shader::Program& program,
                                  std::string& binary)
     : device_(device), code_(program.code), entry_(program.entry), bindings_(program.bindings),
-      group_size_(program.group_size.value()) {
+      group_size_(program.group_size.value()), reads_wanted_(program.reads_wanted) {
     describe_slots();
     max_group_threads = device.has.limits().maxComputeWorkGroupInvocations;
     for (std::size_t axis = 0; axis < max_groups.size(); ++axis) {
@@ -131,6 +131,9 @@ Form ComputePipeline::form_for(const Launch& launch) const {
     if (launch.indirect.memory) {
         return Form::indirect;
     }
+    if (reads_wanted_ && launch.wanted != launch.threads) {
+        return Form::tiled;
+    }
     const auto& limit = device_.has.limits().maxComputeWorkGroupCount;
     if (launch.groups[0] > limit[0] || launch.groups[1] > limit[1] || launch.groups[2] > limit[2]) {
         return Form::tiled;
@@ -154,10 +157,8 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
             variant.push_constants = position;
         }
     }
-    SpirvModule module(code_, entry_);
+    shader::spirv::Module module(shader::spirv::words_of(code_, entry_), entry_);
     const Positions positions = renumber_bindings(module, bindings_);
-    mend_size_queries(module);
-    hoist_size_queries(module);
     variant.descriptors = descriptors_of(bindings_, variant.push_constants);
     if (form != Form::plain) {
         use_launch_block(module, positions, count, group_size_, form == Form::indirect);
@@ -166,7 +167,7 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
     create_layouts(variant);
 
     const GladVulkanContext& vk = device_.vk;
-    const Words words = module.assemble();
+    const shader::spirv::Words words = module.words();
     const auto shader = device_.make(vk.CreateShaderModule, vk.DestroyShaderModule,
                                      {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                       .codeSize = std::span(words).size_bytes(),

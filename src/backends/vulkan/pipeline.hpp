@@ -25,7 +25,7 @@ struct Descriptor {
 enum class Form : std::uint8_t {
     /// As written.
     plain,
-    /// With a launch block, for exact lengths and for grids past the driver's limit.
+    /// With a launch block, for exact lengths and thread counts, and for grids past the driver's limit.
     tiled,
     /// Likewise, for counts that only the device knows.
     indirect,
@@ -65,6 +65,7 @@ class ComputePipeline : public Pipeline {
     std::string entry_;
     std::vector<shader::Binding> bindings_;
     Extent group_size_;
+    bool reads_wanted_;
     /// The positions of the storage buffers that the entry uses.
     std::vector<std::uint32_t> storage_;
     std::array<Lazy<Variant>, 3> variants_;

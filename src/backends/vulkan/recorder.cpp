@@ -122,8 +122,11 @@ void Recorder::gather_targets(const Variant& variant, const Launch& launch) {
     }
 }
 
-VkDescriptorBufferInfo Recorder::store_block(const LaunchBlock& block, const Launch& launch) {
-    Words words(launch_block_words(launch.arguments.size()));
+VkDescriptorBufferInfo Recorder::store_block(LaunchBlock block, const Launch& launch) {
+    for (std::size_t axis = 0; !launch.indirect.memory && axis < launch.wanted.size(); ++axis) {
+        block.last_wanted[axis] = launch.wanted[axis] - 1;
+    }
+    std::vector<std::uint32_t> words(launch_block_words(launch.arguments.size()));
     std::memcpy(words.data(), &block, sizeof block);
     std::ranges::transform(launch.arguments, words.begin() + launch_block_words(0),
                            [](const Bound& argument) { return argument.range.size; });

@@ -24,7 +24,7 @@ class Recorder {
     /// Fills `targets_` and `touches_`.
     void gather_targets(const Variant& variant, const Launch& launch);
     VkDescriptorBufferInfo buffer_target(const Bound& argument);
-    VkDescriptorBufferInfo store_block(const LaunchBlock& block, const Launch& launch);
+    VkDescriptorBufferInfo store_block(LaunchBlock block, const Launch& launch);
     void bind(VkCommandBuffer commands, const Variant& variant, const Launch& launch);
     void dispatch(const Variant& variant, const Launch& launch, const auto& groups);
     void record_tiles(const Variant& variant, const Launch& launch);

@@ -2,7 +2,7 @@
 
 namespace kernlet::backend::vulkan {
 
-Positions renumber_bindings(SpirvModule& module, std::span<const shader::Binding> bindings) {
+Positions renumber_bindings(shader::spirv::Module& module, std::span<const shader::Binding> bindings) {
     using Slot = std::pair<std::uint32_t, std::uint32_t>;
     std::map<Slot, std::uint32_t> used;
     for (std::uint32_t position = 0; position < bindings.size(); ++position) {
@@ -12,26 +12,20 @@ Positions renumber_bindings(SpirvModule& module, std::span<const shader::Binding
         }
     }
 
-    std::map<Id, std::pair<std::uint32_t*, std::uint32_t*>> declared;
-    for (auto& [op, operands] : module.decorations) {
-        if (op == spv::OpDecorate && operands[1] == spv::DecorationDescriptorSet) {
-            declared[operands[0]].first = &operands[2];
-        } else if (op == spv::OpDecorate && operands[1] == spv::DecorationBinding) {
-            declared[operands[0]].second = &operands[2];
-        }
-    }
-
     Positions positions;
     // Clear of the launch block, which comes right after the bindings.
     std::uint32_t next_unused = bindings.size() + 1;
-    for (const auto& [variable, slot] : declared) {
-        const auto [group, index] = slot;
+    for (const shader::spirv::Instruction& each : module.globals) {
+        const auto variable = each.result;
+        const auto group = module.decoration(variable, spv::DecorationDescriptorSet);
+        const auto index = module.decoration(variable, spv::DecorationBinding);
         if (!group || !index) {
             continue;
         }
         const auto found = used.find({*group, *index});
-        *group = 0;
-        *index = found == used.end() ? next_unused++ : positions[variable] = found->second;
+        module.decorate(variable, spv::DecorationDescriptorSet, {0});
+        module.decorate(variable, spv::DecorationBinding,
+                        {found == used.end() ? next_unused++ : positions[variable] = found->second});
     }
     return positions;
 }

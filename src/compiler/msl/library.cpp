@@ -1,12 +1,8 @@
 #include "compiler/msl/library.hpp"
 
 #include "compiler/source/source_text.hpp"
-#include "core/embedded.hpp"
+#include "kernel_library/paste.hpp"
 #include "core/text.hpp"
-
-namespace kernlet {
-std::span<const EmbeddedFile> kernel_library();
-}
 
 namespace kernlet::shader::msl {
 namespace {
@@ -74,12 +70,6 @@ std::string_view take_pattern(std::string_view& patterns) {
     const std::string_view pattern = patterns.substr(0, patterns.find(' '));
     patterns.remove_prefix(std::min(pattern.size() + 1, patterns.size()));
     return pattern;
-}
-
-std::string paste(std::string_view name) {
-    const auto files = kernel_library();
-    return concat("#line 1 \"kernlet/", name, "\"\n",
-                  std::ranges::find(files, name, &EmbeddedFile::name)->text);
 }
 
 /// The function that a line such as `KERNLET_FUNCTION(1, rsqrt, ...)` defines, if it is such a

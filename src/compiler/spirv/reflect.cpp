@@ -2,6 +2,7 @@
 
 #include "compiler/type_builder.hpp"
 #include "core/text.hpp"
+#include "compiler/spirv/layout.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -21,8 +22,8 @@ constexpr std::string_view image_formats[] = {
 
 Scalar scalar_of(const Instruction& type) {
     if (type.op == spv::OpTypeFloat) {
-        const auto width = type.operands[0];
-        return width == 16 ? Scalar::float16 : width == 32 ? Scalar::float32 : Scalar::float64;
+        const auto width = type[0];
+        return width == 16 ? (type.operands.size() > 1 ? Scalar::bfloat16 : Scalar::float16) : width == 32 ? Scalar::float32 : Scalar::float64;
     }
     if (type.op == spv::OpTypeInt) {
         const auto first = static_cast<int>(type.operands[1] ? Scalar::int8 : Scalar::uint8);
@@ -38,7 +39,7 @@ class Reflector {
         : module_(module), entry_(entry), reached_(module.reached_from(entry)) {}
 
     Reflection run() {
-        for (const Instruction& each : module_.instructions()) {
+        for (const Instruction& each : module_.globals) {
             if (each.op == spv::OpVariable) {
                 add_variable(each);
             }
@@ -49,47 +50,38 @@ class Reflector {
     }
 
   private:
-    /// A struct's member says how the matrices in it lie.
-    struct MatrixLayout {
-        std::uint32_t stride = 0;
-        bool row_major = false;
-
-        auto operator<=>(const MatrixLayout&) const = default; // NOLINT(modernize-use-nullptr)
-    };
+    using MatrixLayout = Layouts::Matrices;
 
     Extent group_size() const {
         Extent size{};
-        const auto set = [&](const std::uint32_t* values, bool are_ids) {
+        const auto set = [&](const Instruction& from, std::size_t first, bool are_ids) {
             for (std::size_t axis = 0; axis < size.size(); ++axis) {
-                size[axis] = are_ids ? module_.integer(values[axis]) : values[axis];
+                size[axis] = are_ids ? module_.integer(from[first + axis]) : from[first + axis];
             }
         };
-        // The built-in constant comes later in a module, and wins.
-        for (const Instruction& each : module_.instructions()) {
-            const Words& words = each.operands;
-            if ((each.op == spv::OpExecutionMode || each.op == spv::OpExecutionModeId) &&
-                words[0] == entry_ &&
-                (words[1] == spv::ExecutionModeLocalSize ||
-                 words[1] == spv::ExecutionModeLocalSizeId)) {
-                set(&words[2], words[1] == spv::ExecutionModeLocalSizeId);
-            } else if ((each.op == spv::OpConstantComposite ||
-                        each.op == spv::OpSpecConstantComposite) &&
-                       words.size() == 3 &&
-                       module_.decoration(each.result, spv::DecorationBuiltIn) ==
-                           spv::BuiltInWorkgroupSize) {
-                set(words.data(), true);
+        for (const Instruction& mode : module_.execution_modes) {
+            if (mode[0] == entry_ && (mode[1] == spv::ExecutionModeLocalSize ||
+                                      mode[1] == spv::ExecutionModeLocalSizeId)) {
+                set(mode, 2, mode[1] == spv::ExecutionModeLocalSizeId);
+            }
+        }
+        // The built-in constant wins.
+        for (const Instruction& each : module_.globals) {
+            if (each.op == spv::OpConstantComposite && each.operands.size() == 3 &&
+                module_.decoration(each.result, spv::DecorationBuiltIn) == spv::BuiltInWorkgroupSize) {
+                set(each, 0, true);
             }
         }
         return size;
     }
 
     void add_variable(const Instruction& variable) {
-        const auto storage = static_cast<spv::StorageClass>(variable.operands[0]);
+        const auto storage = static_cast<spv::StorageClass>(variable[0]);
         const Instruction* type =
             &module_.definition(module_.definition(variable.type).operands[1]);
         const bool used = reached_.contains(variable.result);
         if (storage == spv::StorageClassWorkgroup && used) {
-            result_.group_memory += type_of(type->result, {})->size;
+            result_.group_memory += layouts_.of(type->result).size;
         }
         const auto index = module_.decoration(variable.result, spv::DecorationBinding);
         if (storage != spv::StorageClassPushConstant && !index) {
@@ -135,7 +127,7 @@ class Reflector {
         return all_members || module_.decoration(variable, spv::DecorationNonWritable);
     }
 
-    void describe_texture(Binding& binding, const Words& image) const {
+    void describe_texture(Binding& binding, const Operands& image) const {
         const std::uint32_t dimension = image[1], arrayed = image[3], multisampled = image[4],
                             usage = image[5], format = image[6];
         if (dimension > spv::DimCube || multisampled || (arrayed && dimension != spv::Dim2D)) {
@@ -170,16 +162,13 @@ class Reflector {
         return type ? type : type = make_type(module_.definition(id), layout);
     }
 
-    /// Workgroup variables have no offsets or strides, and are taken as packed.
     TypeRef make_type(const Instruction& type, MatrixLayout layout) {
-        const Words& words = type.operands;
+        const Operands& words = type.operands;
         switch (type.op) {
         case spv::OpTypeVector:
             return build_.vector(scalar_of(module_.definition(words[0])), words[1]);
         case spv::OpTypeMatrix: {
             const TypeRef column = type_of(words[0], {});
-            result_.unusual_matrices |=
-                layout.row_major || (layout.stride && layout.stride != std::bit_ceil(column->size));
             return build_.matrix(column->scalar, words[1], column->length, layout.stride,
                                  layout.row_major);
         }
@@ -188,10 +177,8 @@ class Reflector {
             const TypeRef element = type_of(words[0], layout);
             // Capped, so that no size overflows. No device has buffers or memory that large.
             constexpr std::uint64_t huge = 0xFFFFFFFF;
-            const auto stride = module_.decoration(type.result, spv::DecorationArrayStride);
-            return build_.array(element,
-                                words.size() > 1 ? std::min(module_.integer(words[1]), huge) : 0,
-                                stride.value_or(std::min(element->size, huge / 4096)));
+            const auto& array = layouts_.of(type.result);
+            return build_.array(element, std::min(array.parts, huge), array.stride);
         }
         case spv::OpTypeStruct: return make_struct(type);
         default: return build_.scalar(scalar_of(type));
@@ -202,14 +189,9 @@ class Reflector {
         std::vector<Member> members;
         std::uint64_t end = 0;
         for (std::uint32_t i = 0; i < type.operands.size(); ++i) {
-            const auto decoration = [&](spv::Decoration kind) {
-                return module_.decoration(type.result, kind, i);
-            };
-            const auto offset = decoration(spv::DecorationOffset);
-            const Member& member = members.emplace_back(Member{
-                module_.name(type.result, i), offset ? *offset : end,
-                type_of(type.operands[i], {decoration(spv::DecorationMatrixStride).value_or(0),
-                                           decoration(spv::DecorationRowMajor).has_value()})});
+            const Member& member = members.emplace_back(
+                Member{module_.name(type.result, i), layouts_.of(type.result).offsets[i],
+                       type_of(type[i], layouts_.matrices_of(type.result, i))});
             end = std::max(end, member.offset + member.type->size);
         }
         return TypeBuilder::structure(module_.name(type.result), std::move(members), end);
@@ -218,6 +200,7 @@ class Reflector {
     const Module& module_;
     Id entry_;
     std::set<Id> reached_;
+    Layouts layouts_{module_};
     TypeBuilder build_{Language::spirv};
     std::map<std::pair<Id, MatrixLayout>, TypeRef> types_;
     Reflection result_;
@@ -227,7 +210,7 @@ class Reflector {
 
 std::vector<DeclaredConstant> declared_constants(const Module& module) {
     std::vector<DeclaredConstant> result;
-    for (const Instruction& each : module.instructions()) {
+    for (const Instruction& each : module.globals) {
         if (const auto id = module.decoration(each.result, spv::DecorationSpecId)) {
             result.push_back(
                 {module.name(each.result), id, scalar_of(module.definition(each.type))});

@@ -12,8 +12,6 @@ struct Reflection {
     Extent group_size{};
     /// Without the padding that a driver may add.
     std::uint64_t group_memory = 0;
-    /// Whether a buffer holds a matrix that is not laid out as in WGSL.
-    bool unusual_matrices = false;
 };
 
 /// `module` has no specialization constants left.

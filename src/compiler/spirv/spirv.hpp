@@ -1,13 +1,20 @@
 #pragma once
 
+#include "compiler/spirv/module.hpp"
 #include "core/program.hpp"
 
 namespace kernlet::shader::spirv {
 
 std::vector<std::string> entries(const Source& source);
 
-/// Validates and reflects a user's module, and sets its constants. Whatever the target,
-/// Program::code is SPIR-V; for `cuda` and `cpu` it is one that naga will not misread.
-Program load(const Source& source, const KernelOptions& options, const Environment& environment);
+/// A module with its constants set, and its entry point's name, bindings and group size.
+struct Shader {
+    Module module;
+    Program program;
+};
+
+/// Checks a module against Vulkan's rules and the device, and reflects it. Throws CompileError.
+Shader load(const Words& words, const std::string& file, const KernelOptions& options,
+            const Environment& environment);
 
 } // namespace kernlet::shader::spirv

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <spirv-tools/optimizer.hpp>
+#include <spirv-tools/libspirv.hpp>
 
 namespace kernlet::shader::spirv {
 namespace {
@@ -79,30 +79,6 @@ std::optional<std::string> first_fault(const Words& words, bool scalar_layout) {
     return error;
 }
 
-Words specialized(const Words& words, const std::vector<SetConstant>& constants,
-                  std::string_view file) {
-    std::unordered_map<std::uint32_t, Words> values;
-    for (const auto& [declared, number, bits] : constants) {
-        Words& value = values[declared.id.value_or(0)] = {static_cast<std::uint32_t>(bits)};
-        if (size_of(declared.scalar) == 8) {
-            value.push_back(bits >> 32);
-        }
-    }
-    std::string error;
-    spvtools::Optimizer optimizer(vulkan_for(words));
-    optimizer.SetMessageConsumer(keep_first_error(error));
-    optimizer.RegisterPass(spvtools::CreateSetSpecConstantDefaultValuePass(values))
-        .RegisterPass(spvtools::CreateFreezeSpecConstantValuePass())
-        .RegisterPass(spvtools::CreateFoldSpecConstantOpAndCompositePass());
-    spvtools::OptimizerOptions options;
-    options.set_run_validator(false);
-    Words result;
-    if (!optimizer.Run(words.data(), words.size(), &result, options)) {
-        throw CompileError(concat(file, ": cannot set the specialization constants: ", error));
-    }
-    return result;
-}
-
 std::string disassemble(const Words& words) {
     std::string text;
     spvtools::SpirvTools(SPV_ENV_UNIVERSAL_1_6)
@@ -110,6 +86,8 @@ std::string disassemble(const Words& words) {
                      SPV_BINARY_TO_TEXT_OPTION_INDENT | SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES);
     return text;
 }
+
+std::string opcode_name(spv::Op op) { return concat("Op", spvOpcodeString(op)); }
 
 std::string capability_name(std::uint32_t capability) {
     const Words module = {spv::MagicNumber, 0x10000, 0, 1, 0, capability_word, capability};

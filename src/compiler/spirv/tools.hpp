@@ -1,6 +1,5 @@
 #pragma once
 
-#include "compiler/interface.hpp"
 #include "compiler/spirv/module.hpp"
 
 /// What SPIRV-Tools does for kernlet. Drivers do not validate, and crash.
@@ -15,14 +14,11 @@ bool has_unusual_numbers(const Words& words);
 /// Why Vulkan forbids this module, in one line; nothing if it is valid.
 std::optional<std::string> first_fault(const Words& words, bool scalar_layout);
 
-/// Turns the specialization constants into plain ones, with these values or their defaults.
-Words specialized(const Words& words, const std::vector<SetConstant>& constants,
-                  std::string_view file);
-
 /// A module as text, with its names in place of numbers.
 std::string disassemble(const Words& words);
 
 /// As the specification spells it.
+std::string opcode_name(spv::Op op);
 std::string capability_name(std::uint32_t capability);
 
 } // namespace kernlet::shader::spirv

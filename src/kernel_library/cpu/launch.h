@@ -2,16 +2,6 @@
 
 namespace kernlet::execution {
 
-KERNLET_INLINE void advance(Index3& position, Index3 size) {
-    if (++position.x == size.x) {
-        position.x = 0;
-        if (++position.y == size.y) {
-            position.y = 0;
-            ++position.z;
-        }
-    }
-}
-
 template <class Entry, class... Arguments>
 KERNLET_INLINE void run_thread(const Thread& thread, const Arguments&... arguments) {
 #if KERNLET_AMBIENT_THREAD

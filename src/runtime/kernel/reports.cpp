@@ -1,6 +1,6 @@
 #include "runtime/kernel/reports.hpp"
 
-#include "backends/common/contract.hpp"
+#include "kernel_library/contract.hpp"
 #include "core/sites.hpp"
 #include "core/text.hpp"
 

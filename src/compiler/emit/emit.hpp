@@ -1,0 +1,17 @@
+#pragma once
+
+#include "compiler/flat/facts.hpp"
+#include "core/program.hpp"
+
+/// C++ for `cuda` and `cpu`, against the headers in kernel_library/flat.
+namespace kernlet::shader::emit {
+
+/// One translation unit that keeps kernel_library/contract.h. `code` is optimized.
+std::string write_kernel(flat::Code code, const Program& program, const Environment& environment);
+
+/// The fastest way to run this code on a processor whose vectors hold `native` floats. It needs
+/// `hold_loop_values`.
+flat::Lanes choose_lanes(const flat::Code& code, const flat::Facts& facts, const Extent& group_size,
+                         std::uint32_t native);
+
+} // namespace kernlet::shader::emit

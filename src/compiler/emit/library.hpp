@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/emit/speller.hpp"
+
+namespace kernlet::shader::emit {
+
+/// The headers that a kernel needs, once `speller` has written it.
+std::string library_for(const Speller& speller, const Facts& facts);
+
+} // namespace kernlet::shader::emit

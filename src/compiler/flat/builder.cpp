@@ -1,0 +1,205 @@
+#include "compiler/flat/builder.hpp"
+
+#include "compiler/flat/term.hpp"
+#include "core/input_limits.hpp"
+#include "core/text.hpp"
+
+#include <kernlet/error.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace kernlet::shader::flat {
+namespace {
+
+std::size_t hash_of(const Node& node) {
+    std::size_t hash = std::size_t(node.op) << 8 | std::size_t(node.type);
+    const auto mix = [&](std::uint64_t part) { hash = (hash ^ part) * 0x9e3779b97f4a7c15 + (hash >> 32); };
+    std::ranges::for_each(node.in, mix);
+    mix(node.bits);
+    mix(node.access.offset + (std::uint64_t(node.access.region) << 40));
+    return hash;
+}
+
+bool are_alike(const Node& a, const Node& b) {
+    return a.op == b.op && a.type == b.type && a.in == b.in && a.bits == b.bits &&
+           a.name == b.name && a.access == b.access && a.count == b.count;
+}
+
+} // namespace
+
+Builder::Builder(Code& code) : code(code) { open(0); }
+
+Term Builder::add(Node node) {
+    if (const auto folded = fold(node)) {
+        return *folded;
+    }
+    const bool reads_constants = node.op == Op::load && !code.region_of(node).writable;
+    const auto value = Value(code.nodes.size());
+    if ((is_pure(node.op) && node.op != Op::parameter) || reads_constants) {
+        const std::size_t hash = hash_of(node);
+        for (auto [known, end] = reusable_.equal_range(hash); known != end; ++known) {
+            if (are_alike(code[known->second], node)) {
+                if (dominates_[code[known->second].block]) {
+                    return {this, known->second};
+                }
+                reusable_.erase(known);
+                break;
+            }
+        }
+        reusable_.emplace(hash, value);
+    }
+    if (value > input_limits::instructions) {
+        throw CompileError(concat("With its calls inlined, the shader is past the limit of ",
+                                  input_limits::instructions,
+                                  " instructions. Make a loop of what repeats."));
+    }
+    if (is_ambient(node.op)) {
+        node.block = 0;
+    } else {
+        node.block = code.blocks.size() - 1;
+        (node.op == Op::parameter ? current().parameters : current().nodes).push_back(value);
+    }
+    node.line = line;
+    code.nodes.push_back(std::move(node));
+    return {this, value};
+}
+
+Term Builder::add(Op op, Type type, const Terms& in, std::uint64_t bits, std::string_view name) {
+    return add({op, type, values_of(in), bits, name});
+}
+
+Term Builder::constant(Type type, std::uint64_t bits) {
+    return add({Op::constant, type, {}, bits & (~0ULL >> (64 - width_of(type)))});
+}
+
+Term Builder::number(Type type, double value) {
+    return constant(type, type == Type::f32   ? std::bit_cast<std::uint32_t>(float(value))
+                          : type == Type::f64 ? std::bit_cast<std::uint64_t>(value)
+                                              : std::uint64_t(std::int64_t(value)));
+}
+
+Terms Builder::add_several(Node node) {
+    const std::uint32_t count = node.count;
+    const Term all = add(std::move(node));
+    Terms results(count, all);
+    for (std::uint32_t i = 0; count > 1 && i < count; ++i) {
+        results[i] = add(Op::extract, all.type(), {all}, i);
+    }
+    return results;
+}
+
+void Builder::link(Label& to, const Terms& arguments) {
+    if (to.header == no_block) {
+        to.edges.emplace_back(code.blocks.size() - 1, current().edges.size());
+    }
+    current().edges.push_back({to.header, values_of(arguments)});
+    current().line = line;
+}
+
+void Builder::jump(Label& to, const Terms& arguments) { link(to, arguments); }
+
+void Builder::branch(Term condition, Label& if_true, const Terms& true_arguments, Label& if_false,
+                     const Terms& false_arguments) {
+    if (const auto known = condition.constant()) {
+        return *known ? link(if_true, true_arguments) : link(if_false, false_arguments);
+    }
+    if (&if_true == &if_false) {
+        Terms chosen;
+        for (std::size_t i = 0; i < true_arguments.size(); ++i) {
+            chosen.push_back(select(condition, true_arguments[i], false_arguments[i]));
+        }
+        return link(if_true, chosen);
+    }
+    current().condition = condition.value;
+    link(if_true, true_arguments);
+    link(if_false, false_arguments);
+}
+
+void Builder::barrier() {
+    const auto next = BlockId(code.blocks.size());
+    current().barrier = true;
+    current().edges.push_back({next});
+    current().line = line;
+    open(next - 1);
+}
+
+void Builder::open(BlockId dominator) {
+    const auto block = BlockId(code.blocks.size());
+    code.blocks.push_back({.dominator = dominator, .call = call});
+    dominates_.push_back(true);
+    for (; !dominators_.empty() && dominators_.back() != dominator; dominators_.pop_back()) {
+        dominates_[dominators_.back()] = false;
+    }
+    if (dominators_.empty() && block != 0) {
+        for (dominators_.push_back(dominator); dominators_.back() != 0;) {
+            dominators_.push_back(code.blocks[dominators_.back()].dominator);
+        }
+        std::ranges::reverse(dominators_);
+        for (const BlockId each : dominators_) {
+            dominates_[each] = true;
+        }
+    }
+    dominators_.push_back(block);
+}
+
+Term Builder::parameter(Type type) { return add({Op::parameter, type}); }
+
+Terms Builder::place(Label& label) {
+    const auto edges = std::exchange(label.edges, {});
+    std::vector<std::vector<Value>> passed;
+    BlockId dominator = edges.front().first;
+    for (auto [from, which] : edges) {
+        Edge& edge = code.blocks[from].edges[which];
+        edge.to = code.blocks.size();
+        passed.push_back(std::exchange(edge.arguments, {}));
+        while (from != dominator) {
+            BlockId& later = from > dominator ? from : dominator;
+            later = code.blocks[later].dominator;
+        }
+    }
+    if (edges.size() == 1 && dominator + 1 == code.blocks.size() && current().edges.size() == 1 &&
+        (!code.keeps_calls || current().call == call)) {
+        current().edges.clear();
+    } else {
+        open(dominator);
+    }
+
+    Terms result;
+    for (std::size_t i = 0; i < passed.front().size(); ++i) {
+        const Value first = passed.front()[i];
+        if (std::ranges::all_of(passed, [&](const auto& each) { return each.at(i) == first; })) {
+            result.push_back({this, first});
+            continue;
+        }
+        result.push_back(parameter(code[first].type));
+        for (std::size_t edge = 0; edge < edges.size(); ++edge) {
+            code.blocks[edges[edge].first].edges[edges[edge].second].arguments.push_back(
+                passed[edge][i]);
+        }
+    }
+    return result;
+}
+
+Terms Builder::place_header(Label& label) {
+    Terms values = place(label);
+    label.header = code.blocks.size();
+    link(label, values);
+    open(label.header - 1);
+    for (Term& value : values) {
+        value = parameter(value.type());
+    }
+    return values;
+}
+
+void Builder::repeat(std::uint32_t count, const std::function<void(Term)>& body) {
+    Label header, after;
+    jump(header, {uint(0)});
+    const Term round = place_header(header).front();
+    body(round);
+    branch(less(round + 1, uint(count)), header, {round + 1}, after, {});
+    place(after);
+}
+
+} // namespace kernlet::shader::flat

@@ -1,0 +1,19 @@
+#include "compiler/flat/passes.hpp"
+
+namespace kernlet::shader::flat {
+
+void optimize(Code& code) {
+    // Each round takes one level of nested loops.
+    constexpr int most_rounds = 8;
+    for (int round = 0; round < most_rounds; ++round) {
+        promote_variables(code);
+        simplify(code);
+        const auto loops = loops_to_unroll(code);
+        simplify(code, loops);
+        if (loops.empty()) {
+            break;
+        }
+    }
+}
+
+} // namespace kernlet::shader::flat

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "compiler/flat/code.hpp"
+
+#include <set>
+
+namespace kernlet::shader::flat {
+
+/// Runs the next three until they find nothing more.
+void optimize(Code& code);
+
+/// Turns the thread's own variables whose addresses are all fixed into values.
+void promote_variables(Code& code);
+
+/// Builds the code again without what is dead, constant or repeated, and with the loops in
+/// `unrolled` written out round by round.
+void simplify(Code& code, const std::set<BlockId>& unrolled = {});
+
+/// The short innermost loops with a known count that index a thread's own array or a table.
+/// Unrolled, those become registers and constants.
+std::set<BlockId> loops_to_unroll(const Code& code);
+
+/// Gives each value that changes in a loop, and is used after it, a `hold` for those uses. Lanes
+/// that leave in different rounds each keep their last value there.
+void hold_loop_values(Code& code);
+
+} // namespace kernlet::shader::flat

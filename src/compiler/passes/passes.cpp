@@ -1,0 +1,34 @@
+#include "compiler/passes/passes.hpp"
+
+namespace kernlet::shader::passes {
+
+void run_passes(Module& module, Program& program, const Environment& environment) {
+    const bool vulkan = environment.target == Target::spirv;
+    const bool from_text = program.language != Language::spirv;
+
+    keep_entry(module, program.entry);
+    if (from_text || !vulkan) {
+        check_thread_memory(module);
+        specialize_pointer_parameters(module);
+        check_bounds(module);
+    }
+    if (from_text && vulkan) {
+        check_texel_bounds(module);
+    }
+    if (program.exact) {
+        silence_surplus_threads(module);
+    }
+    if (program.language == Language::glsl) {
+        zero_thread_memory(module);
+    }
+    if (vulkan) {
+        widen_group_bools(module);
+    }
+    zero_group_memory(module, program.group_size.value_or(Extent{}), from_text);
+    if (vulkan) {
+        tidy_size_queries(module);
+        expand_guards(module, environment.features);
+    }
+}
+
+} // namespace kernlet::shader::passes

@@ -1,0 +1,62 @@
+#pragma once
+
+#include "compiler/interface.hpp"
+#include "compiler/spirv/module.hpp"
+
+/// Changes to a SPIR-V module, each written once for all languages. passes.cpp lists them in order.
+namespace kernlet::shader::passes {
+
+using spirv::Module;
+
+/// Brings a module with no specialization constants to what its target takes.
+/// `program` has its language, entry, bindings, group size and options.
+void run_passes(Module& module, Program& program, const Environment& environment);
+
+/// Makes ordinary constants of the specialization constants, with these values or their defaults.
+void specialize(Module& module, const std::vector<SetConstant>& constants);
+
+/// Removes the other entry points, and the functions and variables that `entry` does not reach.
+void keep_entry(Module& module, const std::string& entry);
+
+/// Throws CompileError if a thread's own variables are past the limit.
+void check_thread_memory(const Module& module);
+
+/// Copies a function for each kind of pointer that it is called with. Afterwards a pointer
+/// parameter is a whole variable of the thread's own, a texture, a sampler or a variable pointer.
+void specialize_pointer_parameters(Module& module);
+
+/// Guards each access whose indices may lie outside an array, a vector or a matrix. It needs
+/// `specialize_pointer_parameters`.
+void check_bounds(Module& module);
+
+/// Guards each read of a texel, and each atomic operation on one. Vulkan itself drops stray writes.
+void check_texel_bounds(Module& module);
+
+/// Gives each of a thread's own variables that has no initial value the value zero.
+void zero_thread_memory(Module& module);
+
+/// Has a group's threads zero its variables together: `all` of them, or those that ask for it.
+void zero_group_memory(Module& module, const Extent& group_size, bool all);
+
+/// A private uvec3 with the last position on each axis that the launch asked for. It starts with
+/// every bit set, and the back end stores the real value.
+spirv::Id last_wanted_thread(Module& module);
+/// That variable if the module has it, else 0.
+spirv::Id find_last_wanted_thread(const Module& module);
+/// A private bool that says whether the launch asked for this thread.
+spirv::Id is_wanted_thread(Module& module);
+
+/// Guards each write to a buffer or a texture, so that surplus threads make none.
+void silence_surplus_threads(Module& module);
+
+/// Keeps the bools of group memory as integers, since NVIDIA's Vulkan driver loses them otherwise.
+void widen_group_bools(Module& module);
+
+/// Mends naga's query of a storage image's layers, and asks for an image's levels and first size
+/// once, where its function starts.
+void tidy_size_queries(Module& module);
+
+/// Turns guards into branches, which leaves plain SPIR-V.
+void expand_guards(Module& module, const Features& features);
+
+} // namespace kernlet::shader::passes

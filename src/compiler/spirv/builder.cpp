@@ -1,0 +1,60 @@
+#include "compiler/spirv/builder.hpp"
+
+#include <utility>
+
+namespace kernlet::shader::spirv {
+
+Instruction& Builder::add(spv::Op op, Operands operands) {
+    keep({op, 0, 0, std::move(operands), line});
+    return function.code.back();
+}
+
+Id Builder::value(spv::Op op, Id type, Operands operands) {
+    keep({op, type, module.new_id(type), std::move(operands), line});
+    return function.code.back().result;
+}
+
+Id Builder::begin_if(Id condition) {
+    const Id inside = module.new_id(), after = module.new_id();
+    add(spv::OpSelectionMerge, {after, literal(spv::SelectionControlMaskNone)});
+    add(spv::OpBranchConditional, {condition, inside, after});
+    label(inside);
+    return after;
+}
+
+void Builder::go_on_at(Id block) {
+    add(spv::OpBranch, {block});
+    label(block);
+}
+
+void rewrite(Module& module, Function& function,
+             const std::function<void(Builder&, Instruction&)>& visit) {
+    Builder builder(module, function);
+    for (Instruction& instruction : std::exchange(function.code, {})) {
+        builder.line = instruction.line;
+        visit(builder, instruction);
+    }
+}
+
+void rewrite(Module& module, const std::function<void(Builder&, Instruction&)>& visit) {
+    for (auto& [id, function] : module.functions) {
+        rewrite(module, function, visit);
+    }
+}
+
+void before_entry(Module& module, const std::function<void(Builder&)>& prologue) {
+    const Id old = module.entry(), id = module.new_id();
+    Function& function = module.functions[id];
+    function.head = module.functions.at(old).head;
+    function.head.result = module.entry_points.front().operands[1].word = id;
+    for (Instruction& mode : module.execution_modes) {
+        mode.operands[0] = id;
+    }
+    Builder builder(module, function);
+    builder.label(module.new_id());
+    prologue(builder);
+    builder.value(spv::OpFunctionCall, function.head.type, {old});
+    builder.add(spv::OpReturn);
+}
+
+} // namespace kernlet::shader::spirv

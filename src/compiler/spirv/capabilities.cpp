@@ -1,0 +1,74 @@
+#include "compiler/spirv/capabilities.hpp"
+
+#include "compiler/spirv/tools.hpp"
+#include "core/text.hpp"
+
+namespace kernlet::shader::spirv {
+namespace {
+
+/// The feature that a capability needs: "" for none, and nothing if no device offers it.
+std::optional<std::string_view> feature_for(std::uint32_t capability) {
+    using namespace spv;
+    switch (capability) {
+    case CapabilityCooperativeMatrixKHR: return "cooperative_matrix";
+    case CapabilityShader:
+    case CapabilityMatrix:
+    case CapabilitySampled1D:
+    case CapabilityImage1D:
+    case CapabilityImageQuery:
+    case CapabilityImageGatherExtended:
+    case CapabilityDerivativeControl:
+    case CapabilityStorageImageExtendedFormats:
+    case CapabilityStorageImageReadWithoutFormat:
+    case CapabilityStorageImageWriteWithoutFormat: return "";
+    case CapabilityFloat16:
+    case CapabilityStorageBuffer16BitAccess:
+    case CapabilityUniformAndStorageBuffer16BitAccess:
+    case CapabilityStoragePushConstant16: return "f16";
+    case CapabilityFloat64: return "f64";
+    case CapabilityInt8:
+    case CapabilityStorageBuffer8BitAccess:
+    case CapabilityUniformAndStorageBuffer8BitAccess:
+    case CapabilityStoragePushConstant8: return "i8";
+    case CapabilityInt16: return "i16";
+    case CapabilityInt64: return "i64";
+    case CapabilityInt64Atomics: return "atomic_i64";
+    case CapabilityAtomicFloat32AddEXT: return "atomic_f32";
+    case CapabilityGroupNonUniform:
+    case CapabilityGroupNonUniformVote:
+    case CapabilityGroupNonUniformArithmetic:
+    case CapabilityGroupNonUniformBallot:
+    case CapabilityGroupNonUniformShuffle:
+    case CapabilityGroupNonUniformShuffleRelative:
+    case CapabilityGroupNonUniformQuad: return "subgroups";
+    case CapabilityGroupNonUniformClustered: return "subgroups_clustered";
+    case CapabilityDotProduct:
+    case CapabilityDotProductInputAll:
+    case CapabilityDotProductInput4x8Bit:
+    case CapabilityDotProductInput4x8BitPacked: return "dot_product";
+    case CapabilityPhysicalStorageBufferAddresses: return "buffer_address";
+    case CapabilityVariablePointers:
+    case CapabilityVariablePointersStorageBuffer: return "variable_pointers";
+    case CapabilityVulkanMemoryModel:
+    case CapabilityVulkanMemoryModelDeviceScope: return "memory_model";
+    default: return std::nullopt;
+    }
+}
+
+} // namespace
+
+void check_capabilities(const Module& module, const Environment& environment) {
+    for (const std::uint32_t capability : module.capabilities) {
+        const auto feature = feature_for(capability);
+        if (feature && (feature->empty() || environment.features.contains(*feature))) {
+            continue;
+        }
+        throw module.error(concat("the shader has SPIR-V's capability ",
+                                  capability_name(capability),
+                                  feature ? concat(" and so needs the feature '", *feature,
+                                                   "', which ", environment.device, " lacks")
+                                          : ", which kernlet does not offer"));
+    }
+}
+
+} // namespace kernlet::shader::spirv

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/spirv/module.hpp"
+#include "core/program.hpp"
+
+namespace kernlet::shader::spirv {
+
+/// Throws a CompileError that names a capability of the module which the device lacks.
+void check_capabilities(const Module& module, const Environment& environment);
+
+} // namespace kernlet::shader::spirv
