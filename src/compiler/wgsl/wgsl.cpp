@@ -26,6 +26,14 @@ namespace {
 
 using nlohmann::json;
 
+/// `offset` is a byte of the text, or null.
+CompileError error_at(const Preprocessed& source, const json& offset, std::string_view message) {
+    if (offset.is_null()) {
+        return source.error(0, message);
+    }
+    return source.error(line_at(source.text, offset), message, column_at(source.text, offset));
+}
+
 /// One shader in the crate, which parses it and then writes one entry point.
 class Session {
   public:
@@ -45,16 +53,10 @@ class Session {
     json call(KernletBytes (*step)(KernletWgsl*, KernletBytes), std::string_view input) {
         const KernletBytes bytes = step(handle_.get(), {input.data(), input.size()});
         json reply = json::parse(std::string_view(bytes.data, bytes.size));
-        if (!reply.contains("error")) {
-            return reply;
+        if (reply.contains("error")) {
+            throw error_at(source_, reply["offset"], reply["error"].get<std::string>());
         }
-        const std::string message = reply["error"];
-        if (reply["offset"].is_null()) {
-            throw source_.error(0, message);
-        }
-        const std::size_t offset = reply["offset"];
-        throw source_.error(line_at(source_.text, offset), message,
-                            column_at(source_.text, offset));
+        return reply;
     }
 
     const Preprocessed& source_;
@@ -86,7 +88,12 @@ Compiled compile(const Preprocessed& source, const KernelOptions& options,
     const json reply = session.emit(request);
     result.group_size = reply["group_size"];
     result.group_memory = reply["group_memory"];
-    check_group(result.group_size, result.group_memory, environment, file);
+    try {
+        check_group(result.group_size, result.group_memory, environment, file);
+    } catch (const CompileError& error) {
+        const auto after_file = std::string_view(error.what()).substr(file.size() + 1);
+        throw error_at(source, reply["offset"], trimmed(after_file));
+    }
     result.words = session.words();
     return result;
 }

@@ -26,7 +26,8 @@ impl<'a> Request<'a> {
     }
 }
 
-/// The reply has the group's size and memory, which constants may have changed.
+/// The reply has the group's size and memory, which constants may have changed, and the entry
+/// point's place.
 pub fn emit(shader: Shader, request: &Request) -> Result<(Value, Vec<u32>)> {
     let Shader { source, mut module, .. } = with_overrides(shader, request)?;
     module.entry_points.retain(|entry| entry.name == request.entry);
@@ -38,16 +39,16 @@ pub fn emit(shader: Shader, request: &Request) -> Result<(Value, Vec<u32>)> {
         return Err(source.failure(module.overrides.get_span(handle), message));
     }
     let size = module.entry_points[0].workgroup_size;
+    let place = explain::entry_point(&source, request.entry);
     if size.contains(&0) {
-        let failure = Failure::new("each number in @workgroup_size must be 1 or more");
-        return Err(failure.at(explain::entry_point(&source, request.entry)));
+        return Err(Failure::new("each number in @workgroup_size must be 1 or more").at(place));
     }
     limits::check_inlined_size(&mut module, &source)?;
     passes::define_edge_cases(&mut module, &source)?;
     let info = features::check(&mut module, &source, request)?;
     let memory = limits::check_memory(&module, &info, &source)?;
     let words = spirv::write(module, &info, &source, request)?;
-    Ok((json!({"group_size": size, "group_memory": memory}), words))
+    Ok((json!({"group_size": size, "group_memory": memory, "offset": place}), words))
 }
 
 /// Reads the text again with its overrides as constants. naga's own way to set them would

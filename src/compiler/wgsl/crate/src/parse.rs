@@ -1,7 +1,7 @@
 //! From text to a checked module.
 
 use crate::failure::{without_panics, Result};
-use crate::text::{Choices, Source};
+use crate::text::{Aliases, Choices, Source};
 use crate::{explain, passes};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{Module, PredeclaredType, Scalar, ShaderStage, Span, Type, TypeInner};
@@ -13,7 +13,14 @@ pub struct Shader {
 }
 
 pub fn parse(text: &str, choices: Option<&Choices>) -> Result<Shader> {
-    let source = Source::new(text, choices)?;
+    checked(Source::new(text, choices, Aliases::WrittenOut)?).map_err(|failure| {
+        let named = text.contains("alias").then(|| Source::new(text, choices, Aliases::Kept));
+        let other = named.and_then(|source| source.and_then(checked).err());
+        other.filter(|other| other.offset == failure.offset).unwrap_or(failure)
+    })
+}
+
+fn checked(source: Source) -> Result<Shader> {
     let mut module = read(&source).map_err(|failure| explain::locate(failure, &source))?;
     module.entry_points.retain(|entry| entry.stage == ShaderStage::Compute);
     widen_exponents(&mut module);

@@ -166,11 +166,10 @@ impl Scene<'_> {
                 self.bad_index(base)
             }
             E::InvalidIndexType(index) => {
-                format!(
-                    "an index must be an integer, but this is {}. {}",
-                    self.a(index),
-                    convert(None, "u32")
-                )
+                let is_scalar = matches!(self.inner(index), TypeInner::Scalar(_));
+                let advice =
+                    if is_scalar { format!(". {}", convert(None, "u32")) } else { String::new() };
+                format!("an index must be an integer, but this is {}{advice}", self.a(index))
             }
             E::InvalidArrayType(array) if self.inner(array).pointer_space().is_some() => {
                 format!(

@@ -54,7 +54,9 @@ pub fn constants(left: &Numeric, sign: &str, right: &Numeric, texts: [&str; 2]) 
             text: Some(text),
         })
     };
-    let agree = matches!(sign, "<<" | ">>") || common_scalar([left.scalar, right.scalar]).is_some();
+    let fits = left.rows() == right.rows() || left.rows().min(right.rows()) == 1;
+    let agree = matches!(sign, "<<" | ">>")
+        || (fits && common_scalar([left.scalar, right.scalar]).is_some());
     let (left, right) = (operand(left, texts[0]).filter(|_| !agree)?, operand(right, texts[1])?);
     Some(mismatch(&left, sign, &right))
 }

@@ -4,6 +4,7 @@ use super::{a, convert, plain, without_abstract};
 use crate::failure::Failure;
 use crate::text::{declarations::split, tokens, Source};
 use naga::front::wgsl::ParseError;
+use std::collections::HashSet;
 
 /// Better words for the messages that start like this.
 const REWORDINGS: &[(&str, &str)] = &[
@@ -103,8 +104,10 @@ fn with_details(error: &ParseError) -> String {
                 with `requires swizzle_assignment;`."
             .into();
     }
-    let telling =
-        ["has type", "must ", "consider", "enable ", "can only", "perhaps", "use a", "uses `"];
+    let telling = [
+        "has type", "must ", "consider", "enable ", "can only", "perhaps", "use a", "uses `",
+        "needs to",
+    ];
     let details = labels.chain(error.notes()).filter(|detail| {
         telling.iter().any(|words| detail.contains(words))
             && !["constrains", "Because", "\"Enable"].iter().any(|words| detail.contains(words))
@@ -123,7 +126,9 @@ fn with_details(error: &ParseError) -> String {
         text = format!("{text}; {}", detail.trim_end_matches('.'));
     }
     let allowed = error.notes().filter_map(|note| note.strip_prefix("allowed type: "));
-    let allowed: Vec<_> = allowed.filter(|ty| !ty.contains("Abstract")).collect();
+    let mut seen = HashSet::new();
+    let allowed: Vec<_> =
+        allowed.filter(|ty| !ty.contains("Abstract") && seen.insert(*ty)).collect();
     let scalars: Vec<_> = allowed.iter().copied().filter(|ty| !ty.contains('<')).collect();
     if !scalars.is_empty() && scalars.len() < allowed.len() {
         text += &format!(". It takes {}, or a vector of them.", scalars.join(", "));
@@ -132,5 +137,6 @@ fn with_details(error: &ParseError) -> String {
     } else if let Some((_, advice)) = ADVICE.iter().find(|(words, _)| message.contains(words)) {
         text += &format!(". {advice}");
     }
-    without_abstract(&text)
+    // A declaration that naga quotes may run over several lines.
+    without_abstract(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }

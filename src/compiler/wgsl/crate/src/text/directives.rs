@@ -90,6 +90,7 @@ fn respell_words(body: &[Token], end: usize, edits: &mut Vec<Edit>) {
                 let arguments = bracketed(&body[index + 2..]);
                 edits.push(Edit::replace(three[0].at..range(arguments).end, ""));
             }
+            ["-", "-", _] => edits.push(Edit::insert(three[1].at, " ")),
             ["fn", "subgroupElect", _] => declares_elect = true,
             [_, "subgroupElect", "("] => calls_elect = true,
             [_, "frexp", "("] => calls_frexp = true,

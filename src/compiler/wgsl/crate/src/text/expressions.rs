@@ -2,7 +2,7 @@
 //! built-in functions and all 64-bit arithmetic in constants, and misreads some nested vectors.
 
 use super::reader::{Meaning, Reader};
-use super::tokens::Kind;
+use super::tokens::{is_word, Kind};
 use super::Edit;
 use crate::constants::{self, Constant, Numeric, Type, Value};
 use crate::failure::{Failure, Result};
@@ -32,6 +32,10 @@ impl Meaning {
 
 fn numeric(value: Option<Numeric>) -> Meaning {
     Meaning::Constant(Constant::small(value.map(Value::Numeric)))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_word(c)).filter(|word| !word.is_empty())
 }
 
 fn precedence(operator: &str) -> Option<usize> {
@@ -105,8 +109,7 @@ impl Reader<'_, '_> {
         let value = meaning.constant().and_then(|constant| constant.value.as_ref());
         let Some(text) = value.and_then(Value::literal) else { return meaning };
         // The user may have given `vec3` or the like another meaning.
-        let mut words = text.split(|c: char| !c.is_ascii_alphanumeric());
-        if !words.any(|word| !word.is_empty() && self.declared(word).is_some()) {
+        if !words(&text).any(|word| self.declared(word).is_some()) {
             self.edits.truncate(start.edits);
             self.edits.push(Edit::replace(start.at..self.end, format!(" {text} ")));
             self.copied = start.copied;
@@ -203,6 +206,12 @@ impl Reader<'_, '_> {
         };
         if let Meaning::Type(ty) = &meaning {
             ty.check_limits()?;
+            let is_seen = |text: &&String| words(text).all(|word| self.local(word).is_none());
+            // A member or a parameter may be named like a type.
+            if let Some(text) = self.alias(name).filter(is_seen).filter(|_| self.peek().text != ":")
+            {
+                self.edits.push(Edit::replace(start.at..self.end, text));
+            }
         }
         if self.skip("(") {
             let arguments = self.arguments()?;
@@ -219,7 +228,7 @@ impl Reader<'_, '_> {
         if let Meaning::Constant(constant) = &meaning {
             self.copied += constant.numbers;
             // Given `let a = b`, naga no longer takes a local `b` for a constant.
-            if self.in_function() && !matches!(self.peek().text, "." | "[") {
+            if self.local(name).is_some() && !matches!(self.peek().text, "." | "[") {
                 return Ok(self.fold(start, meaning));
             }
         }

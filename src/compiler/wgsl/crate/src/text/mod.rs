@@ -35,12 +35,38 @@ impl Edit {
     }
 }
 
+/// For each edit, its place in the old text and in the new.
+type Moves = Vec<(Range<usize>, Range<usize>)>;
+
+/// A part of `text` after the edits. One inside the range of another is dropped.
+fn edited(text: &str, part: Range<usize>, edits: &mut [Edit]) -> (String, Moves) {
+    edits.sort_by_key(|Edit { range, .. }| (range.start, !range.is_empty(), Reverse(range.end)));
+    let (mut result, mut moves) = (String::new(), Moves::new());
+    let mut copied = part.start;
+    for edit in edits {
+        if edit.range.start >= copied {
+            result += &text[copied..edit.range.start];
+            moves.push((edit.range.clone(), result.len()..result.len() + edit.text.len()));
+            result += &edit.text;
+            copied = edit.range.end;
+        }
+    }
+    (result + &text[copied..part.end], moves)
+}
+
+/// naga takes an alias for a type of its own, so that two arrays of one type may not match. Only
+/// its errors are better with them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aliases {
+    WrittenOut,
+    Kept,
+}
+
 pub struct Source {
     pub original: String,
     /// What naga reads, and so what its spans point into.
     pub respelt: String,
-    /// For each edit, its place in `original` and in `respelt`.
-    moves: Vec<(Range<usize>, Range<usize>)>,
+    moves: Moves,
     /// Where `requires uniform_buffer_standard_layout` stands.
     pub standard_layout: Option<usize>,
     /// Where assignments to swizzles start in `original`. `passes::lenience` completes them.
@@ -50,14 +76,19 @@ pub struct Source {
 
 impl Source {
     /// With `choices`, the overrides become constants, and what the entry point does not use goes.
-    pub fn new(original: &str, choices: Option<&Choices>) -> Result<Self> {
+    pub fn new(original: &str, choices: Option<&Choices>, aliases: Aliases) -> Result<Self> {
         let tokens = tokens::tokens(original)?;
         let (required, mut edits, body) = directives::respell(&tokens, original.len())?;
         let declarations = declarations::split(body);
         let order = declarations::in_order_of_use(&declarations, choices.map(|each| each.entry));
         let mut unused = vec![true; declarations.len()];
-        let mut reader =
-            reader::Reader::new(original, &declarations, choices, required.swizzle_assignment);
+        let mut reader = reader::Reader::new(
+            original,
+            &declarations,
+            choices,
+            aliases,
+            required.swizzle_assignment,
+        );
         for index in order {
             reader.declaration(&declarations[index])?;
             unused[index] = false;
@@ -67,34 +98,16 @@ impl Source {
         edits.extend(linear_indexing::respell(&declarations, original));
         edits.append(&mut reader.edits);
 
-        let mut source = Self {
+        let (respelt, moves) = edited(original, 0..original.len(), &mut edits);
+        reader.swizzle_stores.sort();
+        Ok(Self {
             original: original.into(),
-            respelt: String::new(),
-            moves: Vec::new(),
+            respelt,
+            moves,
             standard_layout: required.standard_layout,
             swizzle_stores: reader.swizzle_stores,
             has_choices: choices.is_some(),
-        };
-        source.swizzle_stores.sort();
-        source.apply(edits);
-        Ok(source)
-    }
-
-    /// An edit inside the range of another is dropped.
-    fn apply(&mut self, mut edits: Vec<Edit>) {
-        edits
-            .sort_by_key(|Edit { range, .. }| (range.start, !range.is_empty(), Reverse(range.end)));
-        let mut copied = 0;
-        for Edit { range, text } in edits {
-            if range.start >= copied {
-                self.respelt += &self.original[copied..range.start];
-                let start = self.respelt.len();
-                self.respelt += &text;
-                copied = range.end;
-                self.moves.push((range, start..self.respelt.len()));
-            }
-        }
-        self.respelt += &self.original[copied..];
+        })
     }
 
     /// The part of `original` that a span came from.

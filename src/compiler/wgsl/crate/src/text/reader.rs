@@ -3,7 +3,7 @@
 
 use super::declarations::{name_of, Declaration};
 use super::tokens::{attribute, bracketed, items, range, Kind, Token};
-use super::{Choices, Edit};
+use super::{edited, Aliases, Choices, Edit};
 use crate::constants::{Constant, Number, Numeric, Struct, Type, Value};
 use crate::failure::Result;
 use std::collections::{HashMap, HashSet};
@@ -33,7 +33,10 @@ pub struct Reader<'t, 'a> {
     pub(super) nesting: usize,
     /// The numbers in the constant arrays and structs that naga is left to copy.
     pub(super) copied: u64,
-    names: HashMap<&'a str, Vec<Meaning>>,
+    globals: HashMap<&'a str, Meaning>,
+    locals: HashMap<&'a str, Vec<Meaning>>,
+    /// What each alias stands for, if they are to be written out.
+    aliases: Option<HashMap<&'a str, String>>,
     scopes: Vec<Scope<'a>>,
     choices: Option<&'t Choices<'t>>,
     /// The names of all members, if assignments to swizzles are allowed.
@@ -47,6 +50,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         text: &'a str,
         declarations: &[Declaration<'t, 'a>],
         choices: Option<&'t Choices>,
+        aliases: Aliases,
         swizzle_assignment: bool,
     ) -> Self {
         let structs = declarations.iter().filter(|each| each.keyword == "struct");
@@ -57,7 +61,9 @@ impl<'t, 'a> Reader<'t, 'a> {
             end: 0,
             nesting: 0,
             copied: 0,
-            names: declarations.iter().map(|each| (each.name, vec![Meaning::Other])).collect(),
+            globals: declarations.iter().map(|each| (each.name, Meaning::Other)).collect(),
+            locals: HashMap::new(),
+            aliases: (aliases == Aliases::WrittenOut).then(HashMap::new),
             scopes: Vec::new(),
             choices,
             members: swizzle_assignment.then(|| members.map(|name| name.text).collect()),
@@ -82,25 +88,29 @@ impl<'t, 'a> Reader<'t, 'a> {
 
     /// What the user declared under this name.
     pub(super) fn declared(&self, name: &str) -> Option<&Meaning> {
-        self.names.get(name)?.last()
+        self.local(name).or_else(|| self.globals.get(name))
     }
 
-    pub(super) fn in_function(&self) -> bool {
-        !self.scopes.is_empty()
+    pub(super) fn local(&self, name: &str) -> Option<&Meaning> {
+        self.locals.get(name)?.last()
+    }
+
+    pub(super) fn alias(&self, name: &str) -> Option<&String> {
+        self.aliases.as_ref()?.get(name)
     }
 
     fn bind(&mut self, name: &'a str, meaning: Meaning) {
-        let meanings = self.names.entry(name).or_default();
-        match self.scopes.last_mut() {
-            Some(scope) => scope.names.push(name),
-            None => meanings.clear(),
+        if let Some(scope) = self.scopes.last_mut() {
+            scope.names.push(name);
+            self.locals.entry(name).or_default().push(meaning);
+        } else {
+            self.globals.insert(name, meaning);
         }
-        meanings.push(meaning);
     }
 
     fn close_scope(&mut self) {
         for name in self.scopes.pop().unwrap_or_default().names {
-            self.names.entry(name).or_default().pop();
+            self.locals.entry(name).or_default().pop();
         }
     }
 
@@ -111,6 +121,7 @@ impl<'t, 'a> Reader<'t, 'a> {
             "struct" => self.structure(declaration),
             "fn" => self.function(declaration),
             "override" => self.overridable(declaration),
+            "alias" => self.type_alias(declaration),
             _ => self.statements(declaration.proper),
         }
     }
@@ -159,6 +170,20 @@ impl<'t, 'a> Reader<'t, 'a> {
         Ok(())
     }
 
+    fn type_alias(&mut self, declaration: &Declaration<'t, 'a>) -> Result<()> {
+        // Longer ones stay aliases, so that the text cannot grow without bound.
+        const LONGEST: usize = 80;
+        let earlier_edits = self.edits.len();
+        let (name, _, ty) = self.name_type_and_value()?;
+        if let (Some(aliases), [_, _, _, first, ..]) = (&mut self.aliases, declaration.proper) {
+            let whole = first.at..self.end.max(first.at);
+            let (text, _) = edited(self.text, whole, &mut self.edits[earlier_edits..]);
+            aliases.extend((text.len() <= LONGEST).then_some((name, text)));
+        }
+        self.bind(name, Meaning::Type(ty.into_type()));
+        Ok(())
+    }
+
     /// An override whose value is known becomes a constant.
     fn overridable(&mut self, declaration: &Declaration<'t, 'a>) -> Result<()> {
         let name = declaration.name;
@@ -197,11 +222,11 @@ impl<'t, 'a> Reader<'t, 'a> {
         self.rest = tokens;
         while let Some(token) = self.rest.first() {
             match token.text {
-                "let" | "var" | "const" | "alias" => {
+                "let" | "var" | "const" => {
                     let (name, ty, value) = self.name_type_and_value()?;
                     let meaning = match (token.text, value) {
                         ("const", Meaning::Constant(value)) => Meaning::Constant(value.with(ty)),
-                        ("alias", value) => Meaning::Type(value.into_type()),
+
                         _ => Meaning::Other,
                     };
                     if let Meaning::Constant(Constant {

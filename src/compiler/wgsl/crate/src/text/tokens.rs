@@ -89,6 +89,13 @@ pub fn tokens(text: &str) -> Result<Vec<Token<'_>>> {
             "<" if tokens.last().is_some_and(|last| last.kind == Kind::Word) => {
                 candidates.push((tokens.len(), depth));
             }
+            // In `a--b` these are two signs.
+            "--" if rest[2..]
+                .trim_start()
+                .starts_with(|c| is_word(c) || matches!(c, '(' | '.')) =>
+            {
+                length = 1
+            }
             "(" | "[" => depth += 1,
             sign @ (")" | "]" | "&&" | "||") => {
                 candidates.truncate(candidates.partition_point(|c| c.1 < depth));
@@ -107,7 +114,7 @@ fn is_blank(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\u{200e}' | '\u{200f}')
 }
 
-fn is_word(c: char) -> bool {
+pub fn is_word(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || !(c.is_ascii() || is_blank(c))
 }
 

@@ -1,5 +1,7 @@
 //! Writes SPIR-V 1.3, which is the first version with subgroups.
 
+mod instructions;
+
 use crate::emit::Request;
 use crate::failure::{Failure, Result};
 use crate::passes::{functions_mut, operands::for_each_statement};
@@ -85,7 +87,7 @@ pub fn write(
     };
     let words =
         spv::write_vec(&module, info, &options, Some(&entry)).map_err(|_| Failure::unforeseen())?;
-    Ok(tidied(&words))
+    Ok(instructions::mended(&words))
 }
 
 /// naga counts through the text for each statement's line, and knows only the respelt text. So it
@@ -100,41 +102,4 @@ fn lines_as_columns(module: &mut Module, source: &Source) -> String {
         });
     }
     " ".repeat(ends.len() + 1)
-}
-
-fn tidied(words: &[u32]) -> Vec<u32> {
-    const SOURCE_CONTINUED: u32 = 2;
-    const SOURCE: u32 = 3;
-    const LINE: u32 = 8;
-    const ORDERED_NOT_EQUAL: u32 = 182;
-    const UNORDERED_NOT_EQUAL: u32 = 183;
-    const LABEL: u32 = 248;
-    let (header, mut rest) = words.split_at(5);
-    let mut result = header.to_vec();
-    let (mut line, mut written) = (0, 0);
-    while let Some(&first) = rest.first() {
-        let instruction;
-        (instruction, rest) = rest.split_at(first as usize >> 16);
-        match first & 0xffff {
-            SOURCE | SOURCE_CONTINUED => {}
-            LINE => {
-                // What naga or a pass added has no line, and belongs to the last one.
-                line = Some(instruction[3] - 1).filter(|line| *line > 0).unwrap_or(line);
-                if std::mem::replace(&mut written, line) != line {
-                    result.extend([first, instruction[1], line, 0]);
-                }
-            }
-            // In WGSL, NaN is unequal to everything.
-            ORDERED_NOT_EQUAL => {
-                result.push(first & !0xffff | UNORDERED_NOT_EQUAL);
-                result.extend(&instruction[1..]);
-            }
-            opcode => {
-                // A line holds to the end of its block.
-                written = if opcode == LABEL { 0 } else { written };
-                result.extend(instruction);
-            }
-        }
-    }
-    result
 }
