@@ -103,6 +103,30 @@ def test_atomic_outputs_start_from_init_value(msl_device):
         same(bins, (np.bincount(host) + start).astype(dtype))
 
 
+def test_a_body_may_cast_const_away_to_write_an_input(msl_device):
+    source = "uint i = thread_position_in_grid.x; y[i] = x[i]; ((device float*)x)[i] = -1;"
+    host = np.arange(6, dtype=np.float32)
+    y = like(metal_kernel("take", ["x"], ["y"], source), host[1:5], stream=msl_device)
+    assert (y.tolist(), host.tolist()) == ([1, 2, 3, 4], [0, -1, -1, -1, -1, 5])
+
+
+def test_a_kernel_that_wants_many_registers_still_runs_in_groups_of_1024(msl_device):
+    source = """
+        uint i = thread_position_in_grid.x;
+        T kept[N];
+        for (int k = 0; k < N; ++k) { kept[k] = x[(i + k) % 1024]; }
+        for (uint round = 0; round < x[0] + 1; ++round) {
+            MLX_MTL_PRAGMA_UNROLL
+            for (int k = 1; k < N; ++k) { kept[k] += kept[k - 1]; }
+        }
+        y[i] = kept[N - 1];
+    """
+    x = np.arange(1024, dtype=np.uint32)
+    options = {"template": [("T", x.dtype), ("N", 96)], "threadgroup": (1024, 1, 1)}
+    y = like(metal_kernel("window", ["x"], ["y"], source), x, stream=msl_device, **options)
+    same(y, sum(np.roll(x, -k) for k in range(96)))
+
+
 def test_the_helpers_that_mlx_provides(msl_device):
     source = """
         uint i = thread_position_in_grid.x;

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from kernlet import ArgumentError, Kernel
+from kernlet import ArgumentError, Device, Kernel
 from kernlet.compat._arrays import numpy_dtype
 
 from ._libraries import TracedError, library_for, row_strides
@@ -86,26 +86,28 @@ class MetalKernel:
         key = (library.device, *types, *map(numpy_dtype, output_dtypes), *settings)
         kernel = self._kernels.get(key)
         if kernel is None or verbose or kernel.max_group_size < math.prod(group):
-            text = definition.text(types, output_dtypes, template or ())
+            signature = (types, output_dtypes, template or ())
             if verbose:
+                text = definition.text(*signature)
                 print(f"Generated source code for `{definition.name}`:\n```\n{text}\n```")
-            kernel = definition.compile(library.device, text)
-            if (
-                kernel.max_group_size
-                < math.prod(group)
-                <= library.device.limits["max_group_threads"]
-            ):
-                # The compiler must be told to leave registers for so many threads.
-                text = definition.text(types, output_dtypes, template or (), math.prod(group))
-                kernel = definition.compile(library.device, text)
-            self._kernels[key] = kernel
+            kernel = self._kernels[key] = self._compile(library.device, signature, math.prod(group))
 
         outputs = [
             library.allocate(shape, dtype, init_value)
             for shape, dtype in zip(output_shapes, output_dtypes, strict=True)
         ]
         kernel(*arguments, *outputs, threads=grid, group_size=group)
+        for place in definition.written:
+            library.write_back(taken[place][0])
         return library.give(outputs, inputs, definition.name)
+
+    def _compile(self, device: Device, signature: tuple[Any, Any, Any], threads: int) -> Kernel:
+        definition = self._definition
+        kernel = definition.compile(device, definition.text(*signature))
+        if kernel.max_group_size < threads <= device.limits["max_group_threads"]:
+            # The compiler must be told to leave registers for so many threads.
+            kernel = definition.compile(device, definition.text(*signature, threads))
+        return kernel
 
     def _own_kernel(self) -> Callable[..., list[Any]]:
         given = dataclasses.asdict(self._definition)

@@ -26,6 +26,7 @@ class Buffers:
 
     def __init__(self, device: Device) -> None:
         self.device = device
+        self._uploads: list[tuple[Buffer, Any]] = []
 
     def take(self, value: Any, keep_strides: bool) -> Input:
         if isinstance(value, Buffer):
@@ -41,7 +42,15 @@ class Buffers:
             raise ArgumentError(f"An input is a {type(value).__name__}.\nPass arrays and numbers.")
         strides = _arrays.strides_of(array) if keep_strides else None
         memory = array.reshape(-1) if strides is None else _arrays.array_memory(array, strides)
-        return self.upload(memory), array.dtype, array.shape, strides
+        buffer = self.upload(memory)
+        self._uploads.append((buffer, memory))
+        return buffer, array.dtype, array.shape, strides
+
+    def write_back(self, argument: object) -> None:
+        """Gives a host array what the kernel wrote to its copy."""
+        for buffer, memory in self._uploads:
+            if buffer is argument and memory.flags.writeable and not buffer.zero_copy:
+                buffer.numpy(out=memory)
 
     def to_numpy(self, value: Any) -> Any:
         return np.asarray(value)

@@ -60,6 +60,13 @@ class Definition:
             for name in self.input_names
         ]
 
+    @functools.cached_property
+    def written(self) -> list[int]:
+        """The places of the inputs whose `const` the body casts away, as to update a cache."""
+        cast = r"[(<]\s*(?:volatile\s+)?device\b(?![^()*]*\bconst\b)[^()*]*\*\s*[)>][\s(&]*(\w+)"
+        names = re.findall(cast, self.source)
+        return [place for place, name in enumerate(self.input_names) if name in names]
+
     def type_of(self, dtype: Any, what: str) -> str:
         name = numpy_dtype(dtype).name
         if name not in _TYPES:
