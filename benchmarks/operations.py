@@ -121,23 +121,6 @@ def sorts(bench: Bench) -> None:
         )
 
 
-def product(bench: Bench, dtype: str, tolerance: float, target: float | None = None) -> None:
-    """PyTorch uses no TF32 for float32 unless asked. For float16 it uses tensor cores."""
-    size = 4096 if bench.on_gpu else 512
-    a, b = bench.rng.standard_normal((2, size, size), np.float32).astype(dtype)
-    rows = a[::31].astype(np.float64) @ b.astype(np.float64)
-    bench.compare(
-        f"ops.matmul, {size}² {dtype}",
-        "matmul",
-        [a, b],
-        lambda c: np.abs(c[::31] - rows).max() < tolerance,
-        peer="PyTorch",
-        target=target,
-        unit="GFLOP/s",
-        amount=2 * size**3 / 1e9,
-    )
-
-
 def quantized(bench: Bench, bits: int, rows: int) -> None:
     device, rng = bench.device, bench.rng
     columns = 8192
@@ -179,8 +162,5 @@ def run(report: Report, device: kl.Device) -> None:
     bench = Bench(report, device)
     sums(bench)
     sorts(bench)
-    product(bench, "float32", tolerance=2e-3, target=0.8)
-    if bench.on_gpu and "f16" in device.features:
-        product(bench, "float16", tolerance=0.3)
     for bits, power in [(4, 17), (4, 18), (8, 16)] if bench.on_gpu else [(4, 12), (8, 11)]:
         quantized(bench, bits, rows=2**power)

@@ -11,7 +11,16 @@ import kernlet as kl
 import sweeps
 from harness import Report
 
-BENCHMARKS = ["overheads", "bandwidth", "operations", "compute", "cpu_kernels", "llm", "sweeps"]
+BENCHMARKS = [
+    "overheads",
+    "bandwidth",
+    "operations",
+    "matrices",
+    "compute",
+    "cpu_kernels",
+    "llm",
+    "sweeps",
+]
 
 
 def main() -> None:

@@ -32,11 +32,13 @@ void bind_ops(nb::module_& module) {
                    "The matrix product of two buffers of floats.\n\n"
                    "Vectors and stacks of matrices follow NumPy's rules.",
                    [](const OpCall& call) {
-                       if (call.flag(2) || call.flag(3) || call.out()) {
-                           throw ArgumentError("matmul: it takes no options yet.");
-                       }
-                       return ops::matmul(call.buffer(0), call.buffer(1));
+                       return ops::matmul(call.buffer(0), call.buffer(1),
+                                          {call.flag(2), call.flag(3), call.out()});
                    });
+    OpCall::define(
+        module, "dot(a, b, *, out=None)",
+        "The inner product of two vectors of floats, with shape ().",
+        [](const OpCall& call) { return ops::dot(call.buffer(0), call.buffer(1), call.out()); });
 }
 
 } // namespace kernlet::python

@@ -1,11 +1,12 @@
 #include "core/text.hpp"
 #include "ops/common.hpp"
-#include "ops/matmul_plan.hpp"
+#include "ops/matmul_product.hpp"
+#include "ops/output.hpp"
 
 #include <kernlet/error.hpp>
 #include <kernlet/ops.hpp>
 
-#include <span>
+#include <algorithm>
 
 namespace kernlet::ops {
 namespace {
@@ -15,105 +16,63 @@ std::size_t from_last(const Shape& shape, std::size_t axis) {
     return axis < shape.rank() ? shape[shape.rank() - 1 - axis] : 1;
 }
 
-/// How many matrices a stack holds.
-std::size_t matrices_in(const Buffer& stack) {
-    std::size_t count = 1;
-    for (std::size_t axis = 2; axis < stack.shape().rank(); ++axis) {
-        count *= from_last(stack.shape(), axis);
-    }
-    return count;
-}
+/// An input with at least two axes, and whether its last two are swapped.
+struct Operand {
+    Buffer buffer;
+    bool transposed;
 
-/// `a` and `b` each hold one matrix, or as many as `c`.
-void launch(const Buffer& a, const Buffer& b, const Buffer& c) {
-    const std::size_t m = from_last(c.shape(), 1);
-    const std::size_t n = from_last(c.shape(), 0);
-    const std::size_t k = from_last(a.shape(), 0);
-    const MatmulPlan plan = plan_matmul(c.device(), matrices_in(c), m, k, n);
-    const Buffer flat_b = b.reshape(b.shape().count());
-    for (std::size_t start = 0; start == 0 || start < k; start += plan.run) {
-        const std::size_t count = std::min(plan.run, k - start);
-        plan.kernel(plan.grid, a, flat_b.slice(start * n, flat_b.size() - (k - start - count) * n),
-                    c,
-                    fields({{"m", m},
-                            {"n", n},
-                            {"k_start", start},
-                            {"k_count", count},
-                            {"a_row", k},
-                            {"a_matrix", matrices_in(a) > 1 ? m * k : 0},
-                            {"b_matrix", matrices_in(b) > 1 ? k * n : 0}}));
+    Stack stack() const { return transposed ? Stack(buffer).transposed() : Stack(buffer); }
+    /// What it gives to the stack `c[index]`.
+    Operand part(const Buffer& c, std::int64_t index) const {
+        return {buffer.ndim() < c.ndim() ? buffer : buffer[buffer.size() == 1 ? 0 : index],
+                transposed};
     }
-}
+};
 
-/// What an operand gives to the stack `c[index]`.
-Buffer part_of(const Buffer& operand, const Buffer& c, std::size_t index) {
-    if (operand.shape().rank() < c.shape().rank()) {
-        return operand;
-    }
-    Shape rest;
-    for (const std::size_t length : std::span(operand.shape()).subspan(1)) {
-        rest.append(static_cast<std::int64_t>(length));
-    }
-    const std::size_t row = operand.size() == 1 ? 0 : index;
-    return operand.slice(row, row + 1).reshape(rest);
-}
-
-/// Cuts a product of float32 stacks into parts that one launch can bind and index.
-void multiply(const Buffer& a, const Buffer& b, const Buffer& c) {
-    const std::size_t window = window_size(c.device());
-    const auto fits = [&](const Buffer& operand) { return operand.shape().count() <= window; };
-    const auto in_step = [&](const Buffer& operand) {
-        return fits(operand) &&
-               (matrices_in(operand) == 1 || matrices_in(operand) == matrices_in(c));
+/// Goes down the axes of broadcast stacks until each operand has one matrix, or as many as `c`.
+void multiply_stacks(const Operand& a, const Operand& b, const Buffer& c) {
+    Product product{a.stack(), b.stack(), Stack(c)};
+    const std::size_t count = product.matrices();
+    const auto in_step = [&](const Stack& stack) {
+        return stack.matrices.length == 1 || stack.matrices.length == count;
     };
-    if (c.shape().rank() > 2 && !(in_step(a) && in_step(b) && fits(c))) {
-        for (std::size_t index = 0; index < c.size(); ++index) {
-            multiply(part_of(a, c, index), part_of(b, c, index), part_of(c, c, index));
+    if (!in_step(product.a) || !in_step(product.b)) {
+        for (std::int64_t index = 0; index < static_cast<std::int64_t>(c.size()); ++index) {
+            multiply_stacks(a.part(c, index), b.part(c, index), c[index]);
         }
-    } else if ((fits(a) && fits(c)) || c.size() == 1) {
-        launch(a, b, c);
+        return;
+    }
+    if (product.b.matrices.length == 1 && !a.transposed) {
+        // One tall matrix reads b once.
+        product.a.matrices = product.c.matrices = {};
+        product.a.rows.length = product.c.rows.length *= count;
     } else {
-        const std::size_t half = c.size() / 2;
-        multiply(a.slice(0, half), b, c.slice(0, half));
-        multiply(a.slice(half, c.size()), b, c.slice(half, c.size()));
+        product.a.matrices.length = product.b.matrices.length = count;
     }
+    multiply(product);
 }
 
-Buffer converted(const Buffer& x, Scalar to) {
-    if (x.dtype() == to) {
-        return x;
-    }
-    const bool widen = to == Scalar::float32;
-    const Kernel& kernel =
-        builtin(x.device(), "convert.wgsl", "convert",
-                {{"FROM", widen ? "f16" : "f32"}, {"TO", widen ? "f32" : "f16"}});
-    const Buffer flat = x.reshape(x.shape().count());
-    const Buffer result = x.device().empty(flat.shape(), to);
-    for_each_window(flat, {256, 1}, [&](const Window& window) {
-        kernel(window.grid, window.of(flat), window.of(result));
-    });
-    return result.reshape(x.shape());
-}
-
-template <class... Parts> [[noreturn]] void refuse(const Parts&... parts) {
-    throw ArgumentError(concat("matmul: ", parts...));
-}
-
-void check_operands(const Buffer& a, const Buffer& b) {
+void check_operands(std::string_view operation, const Buffer& a, const Buffer& b) {
+    const auto refuse = [&](const auto&... parts) {
+        throw ArgumentError(concat(operation, ": ", parts...));
+    };
     if (a.device() != b.device()) {
         refuse("'a' is on ", a.device().id(), " and 'b' on ", b.device().id(),
                ".\nCreate both on one device.");
     }
-    if (a.dtype() != b.dtype() || (a.dtype() != Scalar::float32 && a.dtype() != Scalar::float16)) {
+    // Kernels read bfloat16 as 16-bit integers.
+    constexpr std::pair<Scalar, std::string_view> needs[] = {{Scalar::float32, ""},
+                                                             {Scalar::float16, "f16"},
+                                                             {Scalar::bfloat16, "i16"},
+                                                             {Scalar::float64, "f64"}};
+    const auto* need =
+        std::ranges::find_if(needs, [&](const auto& one) { return a.dtype() == one.first; });
+    if (a.dtype() != b.dtype() || need == std::end(needs)) {
         refuse("'a' holds ", a.dtype().str(), " and 'b' ", b.dtype().str(),
-               ".\nCreate both as float32, or both as float16.");
+               ".\nGive both the same one of float32, float16, bfloat16 and float64, with astype.");
     }
-    if (a.dtype() == Scalar::float16 && !a.device().features().contains("f16")) {
-        refuse(a.device().id(), " lacks the feature f16.\nCreate both buffers as float32.");
-    }
-    if (a.shape().rank() == 0 || b.shape().rank() == 0) {
-        refuse("the shapes are ", a.shape().str(), " and ", b.shape().str(),
-               ".\nEach needs at least one axis.");
+    if (!need->second.empty()) {
+        require_feature(operation, a.device(), need->second, a.dtype());
     }
 }
 
@@ -124,42 +83,74 @@ Shape stack_shape(const Shape& a, const Shape& b) {
         const std::size_t left = from_last(a, axis);
         const std::size_t right = from_last(b, axis);
         if (left != right && left != 1 && right != 1) {
-            refuse("stacks of shapes ", a.str(), " and ", b.str(), " do not broadcast.\n",
-                   "Make each axis before the last two equal, or 1.");
+            throw ArgumentError(concat("matmul: stacks of shapes ", a.str(), " and ", b.str(),
+                                       " do not broadcast.\n",
+                                       "Make each axis before the last two equal, or 1."));
         }
         result.append(static_cast<std::int64_t>(left == 1 ? right : left));
     }
     return result;
 }
 
+std::string spelled(const Buffer& operand, bool transposed) {
+    return operand.shape().str() + (transposed && operand.ndim() > 1 ? ".T" : "");
+}
+
 } // namespace
 
-Buffer matmul(const Buffer& a, const Buffer& b) {
-    check_operands(a, b);
+Buffer matmul(const Buffer& a, const Buffer& b) { return matmul(a, b, {}); }
+
+Buffer matmul(const Buffer& a, const Buffer& b, const MatmulOptions& options) {
+    check_operands("matmul", a, b);
+    if (a.ndim() == 0 || b.ndim() == 0) {
+        throw ArgumentError(concat("matmul: the shapes are ", a.shape().str(), " and ",
+                                   b.shape().str(), ".\nEach needs at least one axis."));
+    }
     // A vector is a row on the left and a column on the right. The result loses that axis again.
-    const Buffer left = a.shape().rank() == 1 ? a.reshape({1, a.size()}) : a;
-    const Buffer right = b.shape().rank() == 1 ? b.reshape({b.size(), 1}) : b;
-    if (from_last(left.shape(), 0) != from_last(right.shape(), 1)) {
-        refuse("shapes ", a.shape().str(), " and ", b.shape().str(), " do not fit: 'a' has ",
-               from_last(left.shape(), 0), " columns and 'b' ", from_last(right.shape(), 1),
-               " rows.\nMake those equal.");
+    const Operand left =
+        a.ndim() == 1 ? Operand{a.reshape({1, a.size()}), false} : Operand{a, options.transpose_a};
+    const Operand right =
+        b.ndim() == 1 ? Operand{b.reshape({b.size(), 1}), false} : Operand{b, options.transpose_b};
+    const Stack rows = left.stack(), columns = right.stack();
+    if (rows.columns.length != columns.rows.length) {
+        throw ArgumentError(concat("matmul: shapes ", spelled(a, left.transposed), " and ",
+                                   spelled(b, right.transposed), " do not fit: 'a' has ",
+                                   rows.columns.length, " columns and 'b' ", columns.rows.length,
+                                   " rows.\nMake those equal."));
     }
 
     Shape full = stack_shape(a.shape(), b.shape());
     Shape squeezed = full;
     for (const auto& [operand, length] :
-         {std::pair(&a, from_last(left.shape(), 1)), std::pair(&b, from_last(right.shape(), 0))}) {
+         {std::pair(&a, rows.rows.length), {&b, columns.columns.length}}) {
         full.append(static_cast<std::int64_t>(length));
-        if (operand->shape().rank() > 1) {
+        if (operand->ndim() > 1) {
             squeezed.append(static_cast<std::int64_t>(length));
         }
     }
-    if (full.count() == 0) {
-        return a.device().empty(squeezed, a.dtype());
+    const ProfileName name([&] {
+        return concat("ops.matmul ", spelled(a, left.transposed), " @ ",
+                      spelled(b, right.transposed));
+    });
+    const Output output("matmul", options.out, squeezed, a.dtype(), {&a, &b});
+    if (full.count() > 0) {
+        multiply_stacks(left, right, output.buffer().reshape(full));
     }
-    const Buffer c = a.device().empty(full, Scalar::float32);
-    multiply(converted(left, Scalar::float32), converted(right, Scalar::float32), c);
-    return converted(c, a.dtype().scalar()).reshape(squeezed);
+    return output.finish();
+}
+
+Buffer dot(const Buffer& a, const Buffer& b, const std::optional<Buffer>& out) {
+    check_operands("dot", a, b);
+    if (a.ndim() != 1 || a.shape() != b.shape()) {
+        throw ArgumentError(concat("dot: the shapes are ", a.shape().str(), " and ",
+                                   b.shape().str(), ".\nPass two vectors of one length: use ",
+                                   "reshape to flatten a buffer, or matmul for matrices."));
+    }
+    const ProfileName name([&] { return concat("ops.dot ", a.shape().str()); });
+    const Output output("dot", out, {}, a.dtype(), {&a, &b});
+    multiply({Stack(a.reshape({1, a.size()})), Stack(b.reshape({b.size(), 1})),
+              Stack(output.buffer().reshape({1, 1}))});
+    return output.finish();
 }
 
 } // namespace kernlet::ops

@@ -1,70 +1,171 @@
 #include "ops/matmul_plan.hpp"
 
-#include "ops/common.hpp"
+#include "core/round_up.hpp"
+
+#include <bit>
+#include <span>
+#include <utility>
 
 namespace kernlet::ops {
 namespace {
 
-/// A result with fewer rows or columns than this gets no tiles.
+/// A result with at most so many rows is limited by reading b, and gets no tiles.
 constexpr std::size_t thin = 8;
+/// Threads that keep a large GPU's memory busy, and groups that occupy a large processor.
+constexpr std::size_t gpu_threads = std::size_t{1} << 17;
+constexpr std::size_t cpu_groups = 32;
 
-/// Short runs along k round less, and stay within the count of rounds at which software Vulkan
-/// stops a loop. The rows of b that a run takes must also fit one binding.
-std::size_t run_for(const Device& device, std::size_t n, std::size_t lanes) {
-    return std::clamp<std::size_t>(window_size(device) / n, 1, 4096 * lanes);
-}
-
-std::int64_t groups_for(std::size_t count, std::size_t each) {
-    return static_cast<std::int64_t>(divide_up(count, each));
-}
-
-MatmulPlan plan_thin(const Device& device, std::size_t elements, std::size_t k, std::size_t n) {
-    const bool shared = k >= 64 && device.backend() != "cpu";
-    const bool along_k = shared && n < thin;
-    std::size_t lanes = shared ? 32 : 1;
-    if (along_k && k >= 4096) {
-        lanes = 256;
+Defines numbers(std::initializer_list<std::pair<const char*, std::size_t>> values) {
+    Defines defines;
+    for (const auto& [name, value] : values) {
+        defines.emplace(name, std::to_string(value));
     }
-    const Defines defines{{"LANES", std::to_string(lanes)},
-                          {"ALONG_K", along_k ? "true" : "false"}};
-    return {builtin(device, "matmul_thin.wgsl", "matmul_thin", defines),
-            groups(groups_for(elements, 256 / lanes)), run_for(device, n, lanes)};
+    return defines;
 }
 
-/// See matmul.wgsl.
-struct Tile {
-    std::size_t down, across, row_quads, column_quads, depth;
+/// How k may be cut: into runs that are a multiple of `unit` steps, and at least `least` units.
+struct Runs {
+    std::size_t unit, least;
+    /// The blocks that keep the device busy.
+    std::size_t wanted;
 };
 
-Tile tile_for(const Device& device, std::size_t matrices, std::size_t m, std::size_t n) {
-    constexpr Tile small{4, 8, 1, 1, 8};
-    constexpr Tile large{8, 16, 4, 2, 8};
-    // Large tiles do more for each load, but a small result has too few of them to fill a device.
-    const std::size_t side = device.backend() == "cpu" ? 512 : 1100;
-    return std::min(m, n) < 64 || matrices * m * n < side * side ? small : large;
+MatmulPlan with_runs(MatmulPlan plan, const Runs& runs) {
+    const std::size_t units = divide_up(plan.product.k(), runs.unit);
+    const std::size_t parts =
+        std::max<std::size_t>(std::min(runs.wanted / plan.blocks(), units / runs.least), 1);
+    // Software Vulkan stops a thread after 65,535 rounds of all its loops. Short sums also round
+    // less.
+    const std::size_t most = plan.product.device().kind() == DeviceKind::software ? 128 : 4096;
+    plan.run = std::min(divide_up(units, parts), most) * runs.unit;
+    return plan;
+}
+
+MatmulPlan plan_dots(const Product& product) {
+    const Device device = product.device();
+    const bool cpu = device.kind() == DeviceKind::cpu;
+    const std::size_t lanes =
+        device.features().contains("subgroups") && product.scalar() != Scalar::float64
+            ? device.limits().subgroup_size
+            : 1;
+    const std::size_t rows = std::bit_ceil(product.m());
+    // More columns share each load from a, but leave fewer subgroups.
+    const std::size_t columns = product.n() < 64 ? 1 : cpu || rows == 1 ? 2 : 4;
+    const std::size_t unroll = cpu ? 1 : std::max<std::size_t>(4 / std::max(rows, columns), 1);
+    const Defines defines = numbers({{"THREADS", lanes * dots_subgroups(device.kind())},
+                                     {"LANES", lanes},
+                                     {"ROWS", rows},
+                                     {"COLUMNS", columns},
+                                     {"UNROLL", unroll}});
+    const std::size_t unit = 4 * lanes * unroll;
+    return with_runs({product, Method::dots, defines, rows, columns},
+                     cpu ? Runs{unit, 256, cpu_groups} : Runs{unit, 4, gpu_threads / lanes});
+}
+
+MatmulPlan plan_rows(const Product& product) {
+    const std::size_t threads = group_threads(product.device());
+    const std::size_t lanes = product.n() < 2048 ? 8 : 32;
+    const std::size_t teams = threads / lanes;
+    const std::size_t rows = std::bit_ceil(product.m());
+    const std::size_t unroll = rows <= 2 ? 8 : 4;
+    const Defines defines =
+        numbers({{"LANES", lanes}, {"TEAMS", teams}, {"ROWS", rows}, {"UNROLL", unroll}});
+    return with_runs({product, Method::rows, defines, rows, 4 * lanes},
+                     {teams * unroll, 2, 2 * gpu_threads / threads});
+}
+
+MatmulPlan plan_stream(const Product& product) {
+    constexpr std::size_t lanes = 16;
+    const std::size_t rows = std::bit_ceil(product.m());
+    const std::size_t columns = 256 / size_of(product.sum_scalar());
+    const std::size_t unroll = rows == 1 ? 8 : 4;
+    const Defines defines =
+        numbers({{"LANES", lanes}, {"ROWS", rows}, {"COLUMNS", columns}, {"UNROLL", unroll}});
+    return with_runs({product, Method::stream, defines, rows, columns * lanes},
+                     {unroll, 16, cpu_groups});
+}
+
+MatmulPlan plan_panels(const Product& product) {
+    constexpr std::size_t lanes = 32;
+    const std::size_t rows = strip_rows(product.scalar());
+    const std::size_t strips = 32;
+    const std::size_t blocks = 64 / size_of(product.sum_scalar());
+    const Defines defines = numbers({{"LANES", lanes},
+                                     {"ROWS", rows},
+                                     {"STRIPS", strips},
+                                     {"STEPS", strip_steps},
+                                     {"BLOCKS", blocks}});
+    return with_runs({product, Method::panels, defines, strips * rows, lanes},
+                     {blocks * strip_steps, 4, cpu_groups});
+}
+
+/// Of tiles from the largest down, the first that fits the device, wastes few rows, and of which
+/// the product has enough. Larger ones do more for each load.
+template <class Tile> const Tile& choose(const Product& product, std::span<const Tile> tiles) {
+    const Limits limits = product.device().limits();
+    for (const Tile& tile : tiles.first(tiles.size() - 1)) {
+        const std::size_t count = product.matrices() * divide_up(product.m(), tile.height()) *
+                                  divide_up(product.n(), tile.width());
+        if (tile.bytes(product) <= limits.max_group_memory &&
+            tile.threads() <= limits.max_group_threads && 2 * product.m() > tile.height() &&
+            2 * product.n() > tile.width() && count >= tile.least) {
+            return tile;
+        }
+    }
+    return tiles.back();
+}
+
+/// See matmul_tiles.wgsl.
+struct Tile {
+    std::size_t down, across, row_quads, column_quads, depth;
+    /// The fewest tiles for which it pays, and the count that fills a GPU.
+    std::size_t least, wanted;
+
+    std::size_t height() const { return 4 * down * row_quads; }
+    std::size_t width() const { return 4 * across * column_quads; }
+    std::size_t threads() const { return down * across; }
+    std::size_t bytes(const Product& product) const {
+        return 2 * depth * (height() + width() + 8) * size_of(product.sum_scalar());
+    }
+};
+
+MatmulPlan plan_tiles(const Product& product) {
+    static constexpr Tile tiles[] = {
+        {8, 16, 4, 2, 8, 200, 256},
+        {8, 8, 2, 2, 8, 16, 1024},
+        {8, 16, 1, 2, 16, 8, 512},
+        {4, 8, 1, 1, 8, 0, 2048},
+    };
+    // The first would not leave float64 sums in registers.
+    const Tile& tile = choose(
+        product, std::span<const Tile>(tiles).subspan(product.scalar() == Scalar::float64 ? 1 : 0));
+    const Defines defines = numbers({{"DOWN", tile.down},
+                                     {"ACROSS", tile.across},
+                                     {"ROW_QUADS", tile.row_quads},
+                                     {"COLUMN_QUADS", tile.column_quads},
+                                     {"DEPTH", tile.depth}});
+    return with_runs({product, Method::tiles, defines, tile.height(), tile.width()},
+                     {tile.depth, 128 / tile.depth, tile.wanted});
 }
 
 } // namespace
 
-MatmulPlan plan_matmul(const Device& device, std::size_t matrices, std::size_t m, std::size_t k,
-                       std::size_t n) {
-    if (std::min(m, n) < thin) {
-        return plan_thin(device, matrices * m * n, k, n);
+MatmulPlan plan_matmul(const Product& product) {
+    const std::size_t side = std::min(product.m(), product.n());
+    if (product.k() == 0 || (side <= thin && product.k() < 32)) {
+        return {product, Method::plain, {}, 1, 1, std::max<std::size_t>(product.k(), 1)};
     }
-    const Tile tile = tile_for(device, matrices, m, n);
-    Defines defines{{"DOWN", std::to_string(tile.down)},
-                    {"ACROSS", std::to_string(tile.across)},
-                    {"ROW_QUADS", std::to_string(tile.row_quads)},
-                    {"COLUMN_QUADS", std::to_string(tile.column_quads)},
-                    {"DEPTH", std::to_string(tile.depth)}};
-    const std::size_t run = run_for(device, n, 1);
-    if (k % 4 == 0 && n % 4 == 0 && run % 4 == 0) {
-        defines.emplace("QUADS", "1");
+    // The kernels for lopsided results expect few rows.
+    const bool cpu = product.device().kind() == DeviceKind::cpu;
+    const bool turn = product.n() < product.m() && side <= (cpu ? thin : 32);
+    const Product turned = turn ? product.transposed() : product;
+    if (side <= thin && (turned.b_along_k() || turned.n() < 16)) {
+        return plan_dots(turned);
     }
-    return {builtin(device, "matmul.wgsl", "matmul", defines),
-            groups(groups_for(n, tile.across * tile.column_quads * 4),
-                   groups_for(m, tile.down * tile.row_quads * 4), groups_for(matrices, 1)),
-            run};
+    if (cpu) {
+        return side <= 4 ? plan_stream(turned) : plan_panels(turned);
+    }
+    return side <= thin ? plan_rows(turned) : plan_tiles(turned);
 }
 
 } // namespace kernlet::ops
