@@ -27,12 +27,13 @@ endif()
 include(GNUInstallDirs)
 include(cmake/Embed.cmake)
 include(cmake/Layers.cmake)
+include(cmake/Rust.cmake)
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 find_package(Threads REQUIRED)
 
 # All the code, with its internals visible: the shared library and the C++ tests both link it.
 add_library(kernlet_layers INTERFACE)
-foreach(layer core platform kernel_library compiler backends runtime ops)
+foreach(layer core platform kernel_library compiler backends runtime ops c_interface)
   add_subdirectory(src/${layer})
 endforeach()
 
@@ -40,8 +41,8 @@ add_library(kernlet SHARED $<TARGET_OBJECTS:kernlet_core>)
 add_library(kernlet::kernlet ALIAS kernlet)
 target_link_libraries(kernlet PRIVATE kernlet_layers)
 target_compile_features(kernlet PUBLIC cxx_std_20)
-target_include_directories(kernlet PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
-                                          "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+target_include_directories(kernlet PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+set_target_properties(kernlet PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_link_options(kernlet PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
                                     LINKER:-Bsymbolic-functions)
 

@@ -4,14 +4,14 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH):$(HOME)/.cargo/bin
 
 PIP := .venv/bin/python -m pip --disable-pip-version-check
 # One build folder for the package, the tests and the wheel, so that each builds only what is new.
-IN_BUILD := --no-build-isolation --config-settings build-dir=build
+IN_BUILD := --no-build-isolation -C build-dir=build -C cmake.define.CMAKE_INSTALL_MESSAGE=NEVER
 # Any message of the validation layers stops the process that caused it.
 VALIDATED := VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LAYER_SETTINGS_PATH=$(CURDIR)/tests
 # Debian 12's layers predate this extension, and report its structs as unknown.
 VALIDATED += KERNLET_VULKAN_DISABLE=VK_KHR_cooperative_matrix
 PYTEST := KERNLET_CACHE_DIR=$(CURDIR)/build/kernel-cache pytest -q -n auto
 CRATE := src/compiler/wgsl/crate
-CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.h')
+CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.h' '*.c')
 
 .PHONY: demo install programs test test-llm bench wheel lint format clean
 .NOTPARALLEL:
@@ -20,7 +20,8 @@ demo: install
 	kernlet demo
 
 install: needs-build
-	$(PIP) install -q $(IN_BUILD) .
+	@echo 'Building kernlet. The first time takes several minutes.'
+	$(PIP) install -v $(IN_BUILD) .
 
 programs: needs-test install
 	cmake -B build -DKERNLET_TESTS=ON
@@ -50,6 +51,7 @@ lint: programs needs-lint
 	mypy
 	clang-format --dry-run -Werror $(CXX_FILES)
 	cargo fmt --check --manifest-path $(CRATE)/Cargo.toml
+	rustfmt --check --edition 2021 examples/*.rs
 	cargo clippy -q --locked --all-targets --manifest-path $(CRATE)/Cargo.toml -- -D warnings
 	git ls-files '*.cpp' | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p build
 
@@ -57,6 +59,7 @@ format: needs-lint
 	ruff check --fix
 	ruff format
 	clang-format -i $(CXX_FILES)
+	rustfmt --edition 2021 examples/*.rs
 	cargo fmt --manifest-path $(CRATE)/Cargo.toml
 
 clean:

@@ -1,9 +1,21 @@
 # What `find_package(kernlet)` finds. Every dependency is private, so it needs no other package.
 include(CMakePackageConfigHelpers)
-set(config_folder "${CMAKE_INSTALL_LIBDIR}/cmake/kernlet")
 write_basic_package_version_file(kernletConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 
-install(TARGETS kernlet EXPORT kernlet)
-install(DIRECTORY include/kernlet TYPE INCLUDE)
-install(EXPORT kernlet NAMESPACE kernlet:: FILE kernletConfig.cmake DESTINATION "${config_folder}")
-install(FILES "${PROJECT_BINARY_DIR}/kernletConfigVersion.cmake" DESTINATION "${config_folder}")
+# Installs the library, its headers and its CMake files. The other arguments go to each `install`.
+function(kernlet_install name library_folder include_folder)
+  set(config_folder "${library_folder}/cmake/kernlet")
+  # A wheel cannot hold a link.
+  if(name STREQUAL "python")
+    set(link NAMELINK_SKIP)
+  endif()
+  install(TARGETS kernlet EXPORT ${name} LIBRARY DESTINATION "${library_folder}" ${link} ${ARGN}
+          INCLUDES DESTINATION "${include_folder}")
+  install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/kernlet" DESTINATION "${include_folder}" ${ARGN})
+  install(EXPORT ${name} NAMESPACE kernlet:: FILE kernletConfig.cmake DESTINATION "${config_folder}"
+          ${ARGN})
+  install(FILES "${PROJECT_BINARY_DIR}/kernletConfigVersion.cmake" DESTINATION "${config_folder}"
+          ${ARGN})
+endfunction()
+
+kernlet_install(kernlet "${CMAKE_INSTALL_LIBDIR}" "${CMAKE_INSTALL_INCLUDEDIR}")

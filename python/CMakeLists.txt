@@ -18,4 +18,9 @@ foreach(name IN LISTS files)
 endforeach()
 add_custom_target(kernlet_python DEPENDS _core)
 
-install(TARGETS _core kernlet LIBRARY DESTINATION kernlet COMPONENT python EXCLUDE_FROM_ALL)
+set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS _core LIBRARY DESTINATION kernlet ${in_wheel})
+kernlet_install(python kernlet kernlet/include ${in_wheel})
+# In place of the link that -lkernlet looks for, a script for the linker.
+file(GENERATE OUTPUT libkernlet.so CONTENT "INPUT($<TARGET_SONAME_FILE_NAME:kernlet>)\n")
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/libkernlet.so" DESTINATION kernlet ${in_wheel})

@@ -1,13 +1,29 @@
 add_subdirectory(cpp)
 
-# Each example checks its own result, and runs on every back end that this machine has.
-file(GLOB examples CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/examples/*.cpp")
-foreach(source IN LISTS examples)
-  cmake_path(GET source STEM name)
-  add_executable(${name} "${source}")
-  target_link_libraries(${name} PRIVATE kernlet)
+# Each of these programs checks its own result, and runs on every back end that this machine has.
+set(examples "${PROJECT_SOURCE_DIR}/examples")
+file(GLOB programs CONFIGURE_DEPENDS "${examples}/*.cpp" "${examples}/*.c" "${examples}/*.rs" c/*.c)
+set(CMAKE_C_STANDARD 99)
+set(CMAKE_C_EXTENSIONS OFF)
+foreach(source IN LISTS programs)
+  cmake_path(GET source FILENAME name)
+  string(REPLACE ".cpp" "" name "${name}")
+  string(REPLACE "." "_" name "${name}")
+  set(program "${CMAKE_CURRENT_BINARY_DIR}/${name}")
+  if(source MATCHES "\\.rs$")
+    add_custom_command(
+      OUTPUT "${program}"
+      COMMAND "${RUSTC}" --edition 2021 "${source}" -o "${program}"
+              -C "link-arg=$<TARGET_FILE:kernlet>" -C "link-arg=-Wl,-rpath,$<TARGET_FILE_DIR:kernlet>"
+      DEPENDS "${source}" kernlet
+      VERBATIM)
+    add_custom_target(build_${name} ALL DEPENDS "${program}")
+  else()
+    add_executable(${name} "${source}")
+    target_link_libraries(${name} PRIVATE kernlet)
+  endif()
   foreach(backend cuda vulkan cpu)
-    add_test(NAME ${name}_${backend} COMMAND ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/examples")
+    add_test(NAME ${name}_${backend} COMMAND "${program}" WORKING_DIRECTORY "${examples}")
     set_tests_properties(${name}_${backend} PROPERTIES ENVIRONMENT KERNLET_DEVICE=${backend})
   endforeach()
   set_tests_properties(${name}_cuda PROPERTIES SKIP_REGULAR_EXPRESSION "There is no device 'cuda'")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -67,6 +68,22 @@ def _check(arguments: argparse.Namespace) -> int:
     return 1 if errors else 0
 
 
+def _config(arguments: argparse.Namespace) -> int:
+    package = Path(_core.__file__).parent
+    if not (package / "include").exists():
+        raise Error(f"The kernlet in {package} has no headers. Install it with pip.")
+    if arguments.cmake_dir:
+        print(package / "cmake" / "kernlet")
+    flags = [f"-I{package / 'include'}"] if arguments.cflags else []
+    if arguments.libs:
+        flags += [f"-L{package}", f"-Wl,-rpath,{package}", "-lkernlet"]
+    if flags:
+        print(shlex.join(flags))
+    elif not arguments.cmake_dir:
+        raise Error("Give --cflags, --libs or --cmake-dir.")
+    return 0
+
+
 def _constant(text: str) -> tuple[str, object]:
     name, _, value = text.partition("=")
     try:
@@ -93,6 +110,12 @@ def _parser() -> argparse.ArgumentParser:
         "-C", dest="constants", action="append", default=[], type=_constant, metavar="NAME=VALUE"
     )
     check.set_defaults(run=_check)
+
+    config = commands.add_parser("config", help="print what a C, C++ or Rust build needs")
+    config.add_argument("--cflags", action="store_true", help="the compiler's flags")
+    config.add_argument("--libs", action="store_true", help="the linker's flags")
+    config.add_argument("--cmake-dir", action="store_true", help="the folder for kernlet_DIR")
+    config.set_defaults(run=_config)
 
     commands.add_parser(
         "demo", help="run a job on the default device and check it against NumPy"

@@ -1,0 +1,1 @@
+kernlet_layer(c_interface core)
