@@ -83,7 +83,6 @@ Program translate_msl(const Source& source, KernelOptions options, const Environ
                                   " cannot run MSL. Use the device \"cuda\" or \"cpu\"."));
     }
     const Preprocessed text = preprocess(source, Language::msl, options);
-    options.entry = choose_entry(msl::entries(text), options.entry, name_of(source));
     return msl::translate(text, options, environment);
 }
 

@@ -173,6 +173,10 @@ const Compiler::Library& Compiler::library() {
 std::string Compiler::compile(const shader::Program& program, std::vector<std::string> options) {
     const Library& nvrtc = library();
     options.insert(options.end(), nvrtc.options.begin(), nvrtc.options.end());
+    // Only code for just this GPU may have more than 48 KiB of threadgroup variables.
+    if (context_.capability >= 90 && options.back() == concat("-arch=sm_", context_.capability)) {
+        options.back() += 'a';
+    }
     std::vector<const char*> pointers;
     pointers.reserve(options.size());
     for (const std::string& option : options) {

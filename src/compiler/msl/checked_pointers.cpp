@@ -1,4 +1,4 @@
-// See library/checked.h for the class that stands in for a pointer.
+// See metal/checked.h for the class that stands in for a pointer.
 
 #include "compiler/msl/rewrite.hpp"
 
@@ -29,8 +29,16 @@ void rewrite_type(Tokens& tokens, Range pointee) {
         return;
     }
     tokens.wrap(pointee, "__kl::checked<", ">");
-    if (tokens[pointee.begin - 2].is_any({"reinterpret_cast", "const_cast"})) {
-        tokens.replace(pointee.begin - 2, "static_cast");
+}
+
+/// The named casts refuse a class, which C's cast takes.
+void rewrite_cast(Tokens& tokens, std::size_t keyword) {
+    const std::size_t close = tokens[keyword + 1].partner;
+    if (close != none && tokens[close + 1].is("(") && !tokens[close - 1].is("&")) {
+        tokens.replace(keyword, "(");
+        tokens.replace(keyword + 1, "(");
+        tokens.replace(close, ")");
+        tokens.insert_after(tokens[close + 1].partner, ")");
     }
 }
 
@@ -76,10 +84,12 @@ void rewrite_checked_pointers(Rewrite& rewrite) {
         if (pointee) {
             rewrite_type(tokens, *pointee);
             typed_until = pointee->end;
+        } else if (token.is_any({"reinterpret_cast", "const_cast"})) {
+            rewrite_cast(tokens, i);
         } else if (token.is("&")) {
             rewrite_address(tokens, i);
         } else if (token.text.starts_with("atomic_") && token.text.ends_with("_explicit") &&
-                   tokens[i + 1].is("(") && rewrite.module.find(token.text).empty()) {
+                   tokens[i + 1].is("(") && token.owner == Token::Owner::library) {
             atomic_calls.push_back(i + 1);
         }
     });

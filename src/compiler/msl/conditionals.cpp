@@ -1,5 +1,6 @@
-// See library/conditional.h for what `?:` becomes, and why.
+// See metal/conditional.h for what `?:` becomes, and why.
 
+#include "compiler/msl/library.hpp"
 #include "compiler/msl/rewrite.hpp"
 
 namespace kernlet::shader::msl {
@@ -84,7 +85,8 @@ class Conditionals {
 
 void rewrite_conditionals(Rewrite& rewrite) {
     const auto is_narrow = [](std::string_view word) {
-        return word.find("half") != none || word.find("bfloat") != none;
+        return (word.find("half") != none || word.find("bfloat") != none) &&
+               (is_library_type(word) || is_library_name(word));
     };
     if (std::ranges::any_of(rewrite.selection.words, is_narrow)) {
         rewrite.selection.words.insert("__kl::chosen");

@@ -1,5 +1,5 @@
 // On a GPU, lanes that part at a branch meet again after it. On the CPU each lane is a fiber, so
-// the way to every SIMD-group function is marked with what execution/cpu.h calls Scope, Round,
+// the way to every SIMD-group function is marked with what cpu/execution.h calls Scope, Round,
 // reach and Detour. Code that leads to none is left alone.
 
 #include "compiler/msl/library.hpp"
@@ -42,18 +42,15 @@ class Meetings {
                 pending.push_back(name);
             }
         };
-        for (const auto& [name, unused] : callers) {
-            if (matches(name, "simd_* quad_* simdgroup_*")) {
-                add(name);
-            }
-        }
+        add(library_function);
         while (!pending.empty()) {
             const Names& found = callers[pending.back()];
             pending.pop_back();
             std::ranges::for_each(found, add);
         }
         rewrite.for_each_token([&](std::size_t i) {
-            before_[i + 1] = is_call(i) && (leading.contains(tokens_[i].text) ||
+            before_[i + 1] = is_call(i) && (names_simd_function(tokens_, i) ||
+                                            leading.contains(tokens_[i].text) ||
                                             (leading.contains(unnamed) && calls_an_object(i)));
         });
         std::partial_sum(before_.begin(), before_.end(), before_.begin());
@@ -67,6 +64,8 @@ class Meetings {
   private:
     /// Stands for every operator and lambda. A call of any object may be a call of one of them.
     static constexpr std::string_view unnamed = "()";
+    /// Stands for every SIMD-group function of the library.
+    static constexpr std::string_view library_function = "::";
 
     bool is_call(std::size_t i) const {
         const std::size_t open = tokens_[i + 1].is("<") ? tokens_.next(i + 1) : i + 1;
@@ -90,10 +89,15 @@ class Meetings {
             if (!is_call(i)) {
                 continue;
             }
-            for (const std::string_view callee : {tokens_[i].text, unnamed}) {
-                if (callee != unnamed || calls_an_object(i)) {
-                    callers[callee].insert({own, i < lambda_end ? unnamed : own});
-                }
+            const auto calls = [&](std::string_view callee) {
+                callers[callee].insert({own, i < lambda_end ? unnamed : own});
+            };
+            calls(tokens_[i].text);
+            if (calls_an_object(i)) {
+                calls(unnamed);
+            }
+            if (names_simd_function(tokens_, i)) {
+                calls(library_function);
             }
         }
     }
@@ -265,6 +269,22 @@ class Marker {
 };
 
 } // namespace
+
+bool names_simd_function(const Tokens& tokens, std::size_t i) {
+    const Token& name = tokens[i];
+    if (!name.may_be_librarys() || name.declaration == i || !is_simd_function(name.text)) {
+        return false;
+    }
+    if (name.owner == Token::Owner::library || tokens[i - 1].is("::") || tokens[i + 1].is("<")) {
+        return true;
+    }
+    // The user has a function of this name too. Only types could tell more than this count does.
+    const std::size_t most =
+        matches(name.text, "simdgroup_* *_fill_up *_fill_down")                   ? 5
+        : name.text.find("_shuffle") != none || name.text.ends_with("_broadcast") ? 2
+                                                                                  : 1;
+    return tokens[i + 1].is("(") && tokens.split(tokens.inside(i + 1)).size() <= most;
+}
 
 void mark_convergence(Rewrite& rewrite) {
     const Meetings meetings(rewrite);

@@ -8,16 +8,6 @@ using Kind = Declaration::Kind;
 /// Keeps the scans that start at many tokens from taking quadratic time.
 constexpr int longest_type = 24;
 
-/// A word whose parentheses are no parameter list.
-bool takes_operand(const Token& token) {
-    return token.is_any({"decltype", "__attribute__", "alignas", "sizeof", "alignof", "noexcept",
-                         "static_assert", "coherent", "__asm", "__asm__", "asm"});
-}
-
-bool is_builtin_type(const Token& token) {
-    return token.is_any({"void", "bool", "char", "short", "int", "long", "unsigned", "float"});
-}
-
 /// The `(` of the parameters of the operator function whose keyword is the token `i`.
 std::size_t operator_parameters(const Tokens& tokens, std::size_t i, std::size_t end) {
     const std::size_t found = tokens.find({i + (tokens[i + 1].is("(") ? 3 : 1), end}, {"(", ";"});
@@ -28,12 +18,12 @@ std::size_t operator_parameters(const Tokens& tokens, std::size_t i, std::size_t
 std::size_t name_before(const Tokens& tokens, std::size_t end) {
     const Token& last = tokens[end - 1];
     const std::size_t name = last.is(">") && last.partner != none ? last.partner - 1 : end - 1;
-    return tokens[name].is_word() && !is_builtin_type(tokens[name]) ? name : none;
+    return tokens[name].is_word() && !tokens[name].is_builtin_type() ? name : none;
 }
 
 /// Skips `alignas(...)` and `__attribute__((...))`.
 std::size_t after_annotations(const Tokens& tokens, std::size_t i) {
-    while (takes_operand(tokens[i]) && tokens[i + 1].is("(")) {
+    while (tokens[i].takes_operand() && tokens[i + 1].is("(")) {
         i = tokens.next(i + 1);
     }
     return i;
@@ -69,7 +59,7 @@ struct Outline {
                 declaration.parameters = operator_parameters(tokens, i, limit);
                 initializer = declaration.parameters == none;
                 i = initializer ? i : declaration.parameters;
-            } else if (token.is("(") && !takes_operand(tokens[i - 1])) {
+            } else if (token.is("(") && !tokens[i - 1].takes_operand()) {
                 declaration.parameters = i;
             } else if (keyword == none && token.is_any({"struct", "class", "union", "enum"})) {
                 keyword = i;
@@ -181,8 +171,8 @@ std::size_t declarator_name(const Tokens& tokens, Range declarator) {
         }
         if (token.is_any({"*", "&"})) {
             name = none;
-        } else if (token.is_word() && !takes_operand(token)) {
-            name = is_builtin_type(token) ? none : i;
+        } else if (token.is_word() && !token.takes_operand()) {
+            name = token.is_builtin_type() ? none : i;
         }
     }
     return name;
@@ -223,6 +213,66 @@ bool starts_operand(const Tokens& tokens, std::size_t i) {
     }
     return before.is_word() ? before.is_any({"return", "else", "case"})
                             : !before.is_any({")", "]"});
+}
+
+bool ends_condition(const Tokens& tokens, std::size_t i) {
+    return tokens[i].is(")") &&
+           tokens[tokens[i].partner - 1].is_any({"if", "for", "while", "switch", "constexpr"});
+}
+
+std::size_t operand_start(const Tokens& tokens, std::size_t end) {
+    constexpr std::size_t longest = 256;
+    for (std::size_t i = end - 1; i < end && end - i <= longest;) {
+        const Token& token = tokens[i];
+        if (token.is_any({"++", "--"})) {
+            --i;
+            continue;
+        }
+        const bool bracket = token.is_any({")", "]", ">"}) && token.partner != none;
+        if (!bracket && (!token.is_word() || (token.is_keyword() && !token.is("this") &&
+                                              !token.text.ends_with("_cast")))) {
+            return none;
+        }
+        i = bracket ? token.partner : i;
+        const Token& before = tokens[i - 1];
+        const bool follows_operand = before.is_word() ? !before.is_statement_keyword()
+                                                      : before.is_any({")", "]", ">"}) &&
+                                                            before.partner != none &&
+                                                            !ends_condition(tokens, i - 1);
+        if (bracket ? !token.is(")") || follows_operand : before.is_any({".", "->", "::"})) {
+            i -= bracket ? 1 : 2;
+            continue;
+        }
+        while (tokens[i - 1].is("*") &&
+               (starts_operand(tokens, i - 1) || ends_condition(tokens, i - 2))) {
+            --i;
+        }
+        return end - i <= longest ? i : none;
+    }
+    return none;
+}
+
+std::string repeat_operand(const Tokens& tokens, std::size_t end) {
+    const Range operand{operand_start(tokens, end), end};
+    const auto declares = [](const Token& token) { return token.is("{"); };
+    if (operand.empty() || std::ranges::any_of(tokens[operand], declares) ||
+        tokens[operand.begin].declaration == operand.begin) {
+        return {};
+    }
+    return tokens.edited(operand);
+}
+
+bool is_bit_field(const Tokens& tokens, const Declaration::Declarator& field) {
+    return tokens[tokens.find(field.range, {":", "="})].is(":");
+}
+
+bool is_global_scope(const Tokens& tokens, std::size_t i) {
+    const Token& before = tokens[i - 1];
+    const Token& opener = tokens[before.partner - 1];
+    const bool qualifies = before.is_word() ? !before.is_keyword()
+                           : before.is(">") ? before.partner != none && !opener.is("template")
+                                            : before.is(")") && opener.is("decltype");
+    return tokens[i].is("::") && !qualifies;
 }
 
 Range type_around(const Tokens& tokens, std::size_t i) {

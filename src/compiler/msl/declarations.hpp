@@ -66,6 +66,19 @@ std::optional<Record> record_at(const Tokens& tokens, std::size_t i);
 /// Whether an operand may start at the token `i`.
 bool starts_operand(const Tokens& tokens, std::size_t i);
 
+/// Whether the token `i` is the `)` after `if`, `for`, `while` or `switch`.
+bool ends_condition(const Tokens& tokens, std::size_t i);
+
+/// The first token of an operand such as `*p++` or `a[i].b` that ends before `end`, or none.
+std::size_t operand_start(const Tokens& tokens, std::size_t end);
+/// The edited text of that operand, for `decltype`. Empty if it is not fit for that.
+std::string repeat_operand(const Tokens& tokens, std::size_t end);
+
+bool is_bit_field(const Tokens& tokens, const Declaration::Declarator& field);
+
+/// Whether the token `i` is a `::` with no scope before it.
+bool is_global_scope(const Tokens& tokens, std::size_t i);
+
 /// The words, `::` and template arguments around the token `i` that together name a type.
 Range type_around(const Tokens& tokens, std::size_t i);
 

@@ -9,19 +9,42 @@
 namespace kernlet::shader::msl {
 namespace {
 
-/// The number in "user:12:3", "user(12)" or "at line 12 of user", or 0.
-std::uint32_t user_line(std::string_view line) {
+struct Place {
+    std::uint32_t line = 0;
+    /// In the printed code; 0 if it is not known.
+    std::uint32_t column = 0;
+};
+
+/// The place in "user:12:3", "user(12)" or "at line 12 of user". Its line is 0 if there is none.
+Place user_place(std::string_view line) {
     const std::size_t file = line.find(user_file);
     if (file == none) {
-        return 0;
+        return {};
     }
     const std::size_t prose = line.rfind("line ", file);
     const std::size_t digits = line.substr(0, file).ends_with(" of ") && prose != none
                                    ? prose + 5
                                    : file + user_file.size() + 1;
-    std::uint32_t number = 0;
-    std::from_chars(line.data() + std::min(digits, line.size()), line.data() + line.size(), number);
-    return number;
+    Place place;
+    const char* const end = line.data() + line.size();
+    const char* const next =
+        std::from_chars(line.data() + std::min(digits, line.size()), end, place.line).ptr;
+    if (next != end && *next == ':') {
+        std::from_chars(next + 1, end, place.column);
+    }
+    return place;
+}
+
+/// NVRTC names no column, but quotes the line behind two spaces, with a caret below it.
+std::uint32_t caret_column(std::string_view rest) {
+    constexpr int longest_message = 64;
+    for (int lines = 0; lines < longest_message && !rest.empty(); ++lines) {
+        const std::string_view text = take_line(rest);
+        if (trimmed(text) == "^") {
+            return text.find('^') - 1;
+        }
+    }
+    return 0;
 }
 
 /// What follows "error: ", "error #20: " or "error   : ", or nothing if the line reports no error.
@@ -77,27 +100,37 @@ std::string in_metal_terms(std::string_view message) {
 } // namespace
 
 CompileError explain(const Preprocessed& source, std::string_view log,
-                     std::uint32_t fallback_line) {
+                     std::span<const PrintedToken> printed, PrintedToken fallback) {
     // For an error inside the library, g++ names the user's line before it and the others after.
-    std::uint32_t line_before = 0;
-    std::uint32_t line = 0;
-    std::string_view message;
-    for (std::string_view rest = log; !rest.empty() && line == 0;) {
+    Place place_before, place;
+    std::string message;
+    for (std::string_view rest = log; !rest.empty() && place.line == 0;) {
         const std::string_view text = take_line(rest);
         const std::string_view reported = error_message(text);
         if (!reported.empty() && !message.empty()) {
             break;
         }
-        message = message.empty() ? reported : message;
-        if (!message.empty()) {
-            line = user_line(text);
-        } else if (line_before == 0 && text.find("required ") != none) {
-            line_before = user_line(text);
+        if (!reported.empty()) {
+            message = reported;
         }
-        line = !message.empty() && line == 0 ? line_before : line;
+        if (!message.empty()) {
+            place = user_place(text);
+            if (!reported.empty() && place.line != 0 && place.column == 0) {
+                place.column = caret_column(rest);
+            }
+        } else if (place_before.line == 0 && text.find("required ") != none) {
+            place_before = user_place(text);
+        }
+        place = !message.empty() && place.line == 0 ? place_before : place;
     }
-    return source.error(line != 0 ? line : fallback_line,
-                        in_metal_terms(message.empty() ? trimmed(log) : message));
+    if (place.line != 0) {
+        const auto marked = std::ranges::find_if(printed, [&](const PrintedToken& token) {
+            return token.line == place.line && token.printed_end >= place.column;
+        });
+        fallback = {place.line, marked == printed.end() ? 0 : marked->column};
+    }
+    return source.error(fallback.line, in_metal_terms(message.empty() ? trimmed(log) : message),
+                        fallback.column);
 }
 
 } // namespace kernlet::shader::msl

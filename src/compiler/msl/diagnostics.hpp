@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/source/preprocess.hpp"
+#include "compiler/msl/tokens.hpp"
 
 namespace kernlet::shader::msl {
 
@@ -8,7 +8,8 @@ namespace kernlet::shader::msl {
 inline constexpr std::string_view user_file = "kernlet_user";
 
 /// The first error in a log of clang, g++ or NVRTC, in the user's terms. It is put at
-/// `fallback_line` if the log names no line of the user's.
-CompileError explain(const Preprocessed& source, std::string_view log, std::uint32_t fallback_line);
+/// `fallback` if the log names no line of the user's.
+CompileError explain(const Preprocessed& source, std::string_view log,
+                     std::span<const PrintedToken> printed, PrintedToken fallback);
 
 } // namespace kernlet::shader::msl

@@ -79,7 +79,6 @@ void rewrite_private_builtin(Rewrite& rewrite, std::size_t i) {
     }
     tokens.replace(i, concat("::kernlet::msl::metal::", name));
     rewrite.selection.words.insert(name);
-    rewrite.selection.calls.insert(name);
     if (tokens[close - 1].text.ends_with("_MATH__")) {
         tokens.erase({close - 2, close});
     } else if (name == "frexp" && tokens[close - 2].is("&")) {
@@ -127,9 +126,7 @@ void rewrite_dialect(Rewrite& rewrite) {
             rewrite_pragma(rewrite, i);
         } else if (token.text.starts_with("__metal_") && tokens[i + 1].is("(")) {
             rewrite_private_builtin(rewrite, i);
-        } else if (token.is("::") &&
-                   (starts_operand(tokens, i) || is_address_space(tokens, i - 1) ||
-                    tokens[i - 1].is_any({"using", "const", "namespace"}))) {
+        } else if (is_global_scope(tokens, i)) {
             tokens.replace(i, "::kernlet::msl::");
         }
     });

@@ -185,7 +185,7 @@ void Constants::require_value(const FunctionConstant& constant) const {
 void Constants::apply(const Selection& selection) {
     Tokens& tokens = module_.tokens;
     for (const auto& [name, constant] : function_constants_) {
-        if (!selection.words.contains(name)) {
+        if (!selection.used.contains(name)) {
             continue;
         }
         require_value(constant);

@@ -31,7 +31,8 @@ bool rewrite_global_builtins(Rewrite& rewrite) {
         }
         std::string prologue;
         for (const Token& token : tokens[tokens.inside(function.body)]) {
-            if (locals.contains(token.text) && hidden.insert(token.text).second) {
+            if (token.owner != Token::Owner::local && locals.contains(token.text) &&
+                hidden.insert(token.text).second) {
                 prologue += locals[token.text];
             }
         }

@@ -206,8 +206,8 @@ std::vector<std::int64_t> Constants::try_evaluate(const Attribute& attribute) {
 std::int64_t Constants::evaluate(const Attribute& attribute) {
     const std::vector<std::int64_t> values = try_evaluate(attribute);
     if (values.size() != 1) {
-        throw module_.tokens.source().error(
-            attribute.line,
+        throw module_.tokens.error(
+            attribute,
             concat("cannot work out the argument of [[", attribute.name,
                    "]]. It may use integers, operators, enumerators and program-scope constants."));
     }

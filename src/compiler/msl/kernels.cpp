@@ -1,5 +1,7 @@
 #include "compiler/msl/kernels.hpp"
 
+#include "compiler/interface.hpp"
+#include "compiler/source/nesting.hpp"
 #include "core/text.hpp"
 
 namespace kernlet::shader::msl {
@@ -25,7 +27,76 @@ std::size_t count_inside(const Tokens& tokens, std::size_t open) {
     return tokens[open].partner == none ? 0 : tokens.split(tokens.inside(open)).size();
 }
 
+bool is_kernel_template(const Module& module, const Declaration& declaration) {
+    return declaration.kind == Kind::function && declaration.name != none &&
+           declaration.body != none && is_primary_template(module.tokens, declaration) &&
+           module.is_kernel(declaration);
+}
+
+/// The kernel template that `entry` names, with or without arguments, or null.
+const Declaration* template_of(const Module& module, std::string_view entry) {
+    const std::string_view name = entry.substr(0, entry.find_first_of(" <"));
+    for (const Declaration* found : module.find(name.substr(name.rfind(':') + 1))) {
+        if (is_kernel_template(module, *found)) {
+            return found;
+        }
+    }
+    return nullptr;
+}
+
 } // namespace
+
+std::optional<Preprocessed> with_instantiation(const Module& module,
+                                               const std::vector<Kernel>& kernels,
+                                               const std::string& entry) {
+    if (!entry.ends_with('>') || entry.find_first_of(";{}#\"\\\n") != none ||
+        !template_of(module, entry) || std::ranges::count(kernels, entry, &Kernel::name) != 0) {
+        return std::nullopt;
+    }
+    Preprocessed longer = module.tokens.source();
+    longer.origins.push_back({std::uint32_t(longer.files.size()), 1});
+    longer.files.push_back({"entry", entry + '\n'});
+    longer.text += concat("template [[kernel, host_name(\"", entry, "\")]] decltype(", entry, ") ",
+                          entry, ";\n");
+    check_nesting(longer, Language::msl);
+    const std::vector<Kernel> found = find_kernels(Module(longer));
+    if (std::ranges::count(found, entry, &Kernel::name) == 0) {
+        throw longer.error(
+            longer.origins.size(),
+            "this is not a kernel template's name with its arguments, such as scale<half, 4>");
+    }
+    return longer;
+}
+
+Kernel choose_kernel(const Module& module, const std::vector<Kernel>& kernels,
+                     const std::string& entry) {
+    const Tokens& tokens = module.tokens;
+    std::vector<std::string> names;
+    std::ranges::transform(kernels, std::back_inserter(names), &Kernel::name);
+    const Declaration* generic = template_of(module, entry);
+    for (const Declaration& declaration : module.declarations) {
+        if (!generic && names.empty() && is_kernel_template(module, declaration)) {
+            generic = &declaration;
+        }
+    }
+    if (generic && std::ranges::count(names, entry) == 0) {
+        const std::string name = concat(generic->scope, tokens[generic->name].text);
+        throw tokens.error(
+            generic->name,
+            concat("'", name, "' is a template. Give its arguments in the entry, as in entry=\"",
+                   name, "<...>\".",
+                   names.empty() ? "" : " The file's entry points are: " + join(names)));
+    }
+    const auto chosen = std::ranges::find(
+        kernels, choose_entry(names, entry, tokens.source().files[0].name), &Kernel::name);
+    if (const auto second =
+            std::ranges::find(chosen + 1, kernels.end(), chosen->name, &Kernel::name);
+        second != kernels.end()) {
+        throw tokens.error(second->declaration->name,
+                           concat("there are two kernels called '", chosen->name, "'"));
+    }
+    return *chosen;
+}
 
 std::vector<Kernel> find_kernels(const Module& module) {
     const Tokens& tokens = module.tokens;
@@ -76,7 +147,12 @@ const Declaration& definition_of(const Module& module, const Kernel& kernel) {
     const std::size_t parameters = count_inside(tokens, instance.parameters);
     const std::size_t arguments = count_inside(tokens, instance.name + 1);
     keep([&](const Declaration* c) { return module.is_kernel(*c); });
-    keep([&](const Declaration* c) { return c->scope == instance.scope; });
+    std::string qualifier;
+    for (std::size_t i = instance.name - 1; tokens[i].is("::") && !is_global_scope(tokens, i);
+         i -= 2) {
+        qualifier.insert(0, tokens.spelling({i - 1, i}) + "::");
+    }
+    keep([&](const Declaration* c) { return c->scope == instance.scope + qualifier; });
     keep([&](const Declaration* c) { return count_inside(tokens, c->parameters) == parameters; });
     keep([&](const Declaration* c) {
         return count_inside(tokens, c->range.begin + 1) == arguments;

@@ -12,6 +12,14 @@ struct Kernel {
 };
 
 std::vector<Kernel> find_kernels(const Module& module);
+/// The source with an instantiation added, if `entry` is such as `f<float, 4>` and none of
+/// `kernels`.
+std::optional<Preprocessed> with_instantiation(const Module& module,
+                                               const std::vector<Kernel>& kernels,
+                                               const std::string& entry);
+/// The one called `entry`, or the only one if that is empty. Throws CompileError.
+Kernel choose_kernel(const Module& module, const std::vector<Kernel>& kernels,
+                     const std::string& entry);
 /// The function that names a kernel's parameters: itself, or the template that it instantiates.
 const Declaration& definition_of(const Module& module, const Kernel& kernel);
 

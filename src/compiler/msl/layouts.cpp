@@ -25,12 +25,11 @@ std::vector<std::string> fields_of(const Tokens& tokens, const Record& record) {
             tokens.find(member.specifiers(), {"static", "typedef"}) != none) {
             continue;
         }
-        for (const auto& [name, range] : member.declarators) {
-            const bool bit_field = tokens[tokens.find(range, {":", "="})].is(":");
-            if (name == none || bit_field) {
+        for (const auto& field : member.declarators) {
+            if (field.name == none || is_bit_field(tokens, field)) {
                 return {};
             }
-            fields.emplace_back(tokens[name].text);
+            fields.emplace_back(tokens[field.name].text);
         }
     }
     return fields;

@@ -63,139 +63,79 @@ Token first_token(std::string_view text) {
     return take(Token::Kind::symbol, symbol_length(text));
 }
 
-bool is_library_template(const Token& name) {
-    const std::string_view text = name.text;
-    for (const std::string_view prefix :
-         {"is_", "__is_", "remove_", "make_", "add_", "texture1d", "texture2d", "texture3d",
-          "texturecube", "depth2d", "depthcube"}) {
-        if (text.starts_with(prefix)) {
-            return true;
-        }
-    }
-    return text.ends_with("_t") || text.ends_with("_v") || text.ends_with("_cast") ||
-           name.is_any({"template",
-                        "vec",
-                        "packed_vec",
-                        "matrix",
-                        "array",
-                        "array_ref",
-                        "as_type",
-                        "numeric_limits",
-                        "_numeric_limits_impl",
-                        "atomic",
-                        "_atomic",
-                        "enable_if",
-                        "conditional",
-                        "integral_constant",
-                        "bool_constant",
-                        "vec_elements",
-                        "simdgroup_matrix",
-                        "texture_buffer",
-                        "declval",
-                        "conjunction",
-                        "disjunction",
-                        "_conjunction",
-                        "_disjunction",
-                        "uniform"});
+} // namespace
+
+bool Token::takes_operand() const {
+    return is_any({"decltype", "__attribute__", "alignas", "sizeof", "alignof", "noexcept",
+                   "static_assert", "coherent", "__asm", "__asm__", "asm"});
 }
 
-/// Tells a template's `<` from a comparison by the name before it.
-class AngleMatcher {
-  public:
-    explicit AngleMatcher(std::vector<Token>& tokens) : tokens_(tokens) {}
+bool Token::is_builtin_type() const {
+    return is_any({"void", "bool", "char", "short", "int", "long", "unsigned", "signed", "float",
+                   "double", "auto"});
+}
 
-    void run() {
-        // Brackets of every kind. A `<` here is a guess, dropped if nothing closes it.
-        std::vector<std::size_t> open;
-        const auto in_angle = [&] { return !open.empty() && tokens_[open.back()].is("<"); };
-        for (std::size_t i = 1; i < tokens_.size(); ++i) {
-            Token& token = tokens_[i];
-            if (token.kind != Token::Kind::symbol) {
-                continue;
-            }
-            if (token.is_any({"<", ">"})) {
-                token.partner = none;
-            }
-            if (token.is("<") ? names_template(i - 1) : token.is_any({"(", "[", "{"})) {
-                open.push_back(i);
-            } else if (token.is(">") && in_angle()) {
-                token.partner = open.back();
-                tokens_[open.back()].partner = i;
-                if (tokens_[open.back() - 1].is("template")) {
-                    learn_name(i + 1);
-                }
-                open.pop_back();
-            } else if (token.is_any({")", "]", "}", ";"})) {
-                while (in_angle()) {
-                    open.pop_back();
-                }
-                if (!token.is(";") && !open.empty()) {
-                    open.pop_back();
-                }
-            }
-        }
-    }
+bool Token::is_qualifier() const {
+    static const std::unordered_set<std::string_view> words = {
+        "const",         "volatile",   "constexpr",     "static",  "inline",     "extern",
+        "explicit",      "friend",     "mutable",       "typedef", "typename",   "device",
+        "constant",      "thread",     "threadgroup",   "kernel",  "__restrict", "__restrict__",
+        "__extension__", "METAL_FUNC", "METAL_INTERNAL"};
+    return is_word() && words.contains(text);
+}
 
-  private:
-    bool names_template(std::size_t i) const {
-        const Token& name = tokens_[i];
-        return name.is_word() &&
-               (templates_.contains(name.text) || is_library_template(name) ||
-                (i >= 1 && tokens_[i - 1].is("template")) ||
-                (i >= 2 && tokens_[i - 1].is("::") && tokens_[i - 2].is("metal")));
-    }
-
-    /// Notes what the template whose parameters end before `i` is called.
-    void learn_name(std::size_t i) {
-        constexpr int longest_return_type = 128;
-        for (int step = 0; step < longest_return_type && i + 1 < tokens_.size(); ++step, ++i) {
-            const Token& token = tokens_[i];
-            if (token.is_any({";", "{", "=", "operator"})) {
-                return;
-            }
-            if (token.is("(")) {
-                i = token.partner;
-            } else if (token.is_word() &&
-                       !token.is_any({"decltype", "sizeof", "alignas", "__attribute__"}) &&
-                       (tokens_[i + 1].is_any({"(", "=", "{", ";", ":"}) ||
-                        tokens_[i - 1].is_any({"struct", "class", "union"}))) {
-                templates_.insert(token.text);
-                return;
-            }
-        }
-    }
-
-    std::vector<Token>& tokens_;
-    std::unordered_set<std::string_view> templates_;
-};
-
-} // namespace
+bool Token::is_keyword() const {
+    static const std::unordered_set<std::string_view> words = {"break",
+                                                               "class",
+                                                               "const_cast",
+                                                               "continue",
+                                                               "default",
+                                                               "delete",
+                                                               "enum",
+                                                               "false",
+                                                               "goto",
+                                                               "namespace",
+                                                               "new",
+                                                               "nullptr",
+                                                               "operator",
+                                                               "private",
+                                                               "protected",
+                                                               "public",
+                                                               "reinterpret_cast",
+                                                               "static_cast",
+                                                               "struct",
+                                                               "template",
+                                                               "this",
+                                                               "true",
+                                                               "union",
+                                                               "using"};
+    return is_word() && (words.contains(text) || is_statement_keyword() || is_builtin_type() ||
+                         is_qualifier() || (takes_operand() && !is("coherent")));
+}
 
 std::vector<Token> lex(std::string_view text) {
     std::vector<Token> tokens;
     std::uint32_t line = 1;
+    const char* line_start = text.data();
     bool spaced = true;
     while (!text.empty()) {
         if (static_cast<unsigned char>(text[0]) <= ' ') {
-            line += text[0] == '\n' ? 1 : 0;
+            if (text[0] == '\n') {
+                ++line;
+                line_start = text.data() + 1;
+            }
             spaced = true;
             text.remove_prefix(1);
             continue;
         }
         Token& token = tokens.emplace_back(first_token(text));
         token.line = line;
+        token.column = text.data() - line_start + 1;
         token.spaced = spaced;
         spaced = false;
         text.remove_prefix(token.text.size());
     }
     return tokens;
-}
-
-void match_angle_brackets(std::vector<Token>& tokens) {
-    AngleMatcher matcher(tokens);
-    matcher.run();
-    // Again, as a class may use a member template before it declares it.
-    matcher.run();
 }
 
 } // namespace kernlet::shader::msl

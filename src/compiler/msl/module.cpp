@@ -49,9 +49,7 @@ bool Module::is_always_needed(const Declaration& declaration) const {
     const auto unnamed = [](const auto& declarator) { return declarator.name == none; };
     switch (declaration.kind) {
     case Kind::instantiation: return false;
-    case Kind::function:
-        // A range-for calls these two without naming them.
-        return declaration.name == none || tokens[declaration.name].is_any({"begin", "end"});
+    case Kind::function: return declaration.name == none;
     case Kind::record:
         // Only the library may name a specialization of one of its own templates.
         return declaration.name == none
@@ -80,6 +78,7 @@ Selection Module::select(const Declaration& entry) {
     Selection selection;
     std::vector<bool> needed(declarations.size());
     std::vector<const Declaration*> pending;
+    Names calls;
     const auto need = [&](const Declaration& declaration) {
         if (!needed[&declaration - declarations.data()]) {
             needed[&declaration - declarations.data()] = true;
@@ -99,12 +98,23 @@ Selection Module::select(const Declaration& entry) {
             const Token& token = tokens[i];
             const bool own_name = i == user.name && !user.is_template() && is_kernel(user) &&
                                   user.kind == Kind::function;
-            if (!token.is_word() || own_name || tokens[i - 1].is_any({".", "->"})) {
+            if (token.is("for") && tokens.find(tokens.inside(i + 1), {";"}) == none) {
+                // A range-for calls these two without naming them.
+                for (const std::string_view name : {"begin", "end"}) {
+                    if (calls.insert(name).second) {
+                        std::ranges::for_each(find(name), [&](auto* found) { need(*found); });
+                    }
+                }
+            }
+            if (!token.is_word() || own_name || token.owner == Token::Owner::local) {
                 continue;
             }
+            if (token.may_be_librarys()) {
+                selection.words.insert(token.text);
+            }
             const bool call = tokens[i + 1].is_any({"(", "<"}) || tokens[i - 2].is("decltype");
-            const bool new_word = selection.words.insert(token.text).second;
-            const bool new_call = call && selection.calls.insert(token.text).second;
+            const bool new_word = selection.used.insert(token.text).second;
+            const bool new_call = call && calls.insert(token.text).second;
             if (new_word || new_call) {
                 for (const Declaration* declaration : find(token.text)) {
                     if (is_needed_by(i, *declaration)) {

@@ -13,9 +13,9 @@ using Names = std::unordered_set<std::string_view>;
 struct Selection {
     /// In the order of the file.
     std::vector<const Declaration*> declarations;
-    /// Every word in them, and those that look like the callee of a call.
+    /// The words in them that may be the library's, and the user's own names from namespaces.
     Names words;
-    Names calls;
+    Names used;
 };
 
 /// One MSL file. Its source must outlive it.

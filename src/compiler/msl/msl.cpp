@@ -9,23 +9,6 @@
 namespace kernlet::shader::msl {
 namespace {
 
-Kernel choose_kernel(const Module& module, const std::string& entry) {
-    std::optional<Kernel> chosen;
-    for (const Kernel& kernel : find_kernels(module)) {
-        if (kernel.name == entry && chosen) {
-            throw module.tokens.error(kernel.declaration->name,
-                                      concat("there are two kernels called '", entry, "'"));
-        }
-        if (kernel.name == entry) {
-            chosen = kernel;
-        }
-    }
-    if (!chosen) {
-        throw module.tokens.source().error(0, concat("there is no kernel '", entry, "'"));
-    }
-    return *chosen;
-}
-
 /// Reads what the attributes of a kernel say about its groups.
 void read_group_limits(const Tokens& tokens, const Declaration& kernel, Constants& constants,
                        Program& program) {
@@ -40,19 +23,19 @@ void read_group_limits(const Tokens& tokens, const Declaration& kernel, Constant
         const auto values = constants.try_evaluate(*size);
         if (values.empty() || values.size() > 3 || std::ranges::min(values) < 1 ||
             std::ranges::max(values) > 1024) {
-            throw tokens.source().error(size->line, "a group's size is up to three integers "
-                                                    "from 1 to 1024");
+            throw tokens.error(*size, "a group's size is up to three integers "
+                                      "from 1 to 1024");
         }
         program.group_size = Extent{1, 1, 1};
         std::ranges::copy(values, program.group_size->begin());
     }
 }
 
-bool uses_simd_groups(const Selection& selection) {
-    return std::ranges::any_of(selection.calls, [](std::string_view name) {
-        return matches(name, "simd_* quad_* simdgroup_* make_filled_simdgroup_matrix") &&
-               !matches(name, "*2 *3 *4");
-    });
+bool uses_simd_groups(const Rewrite& rewrite) {
+    bool found = false;
+    rewrite.for_each_token(
+        [&](std::size_t i) { found = found || names_simd_function(rewrite.tokens, i); });
+    return found;
 }
 
 /// The macros that tell the launchers what the kernel needs.
@@ -67,13 +50,14 @@ std::string write_facts(const Rewrite& rewrite, const Signature& signature, cons
         {"CUDA", rewrite.target == Target::cuda},
         {"CPU", rewrite.target == Target::cpu},
         {"BARRIERS", rewrite.selection.words.contains("threadgroup_barrier")},
-        {"SIMD", uses_simd_groups(rewrite.selection)},
+        {"SIMD", uses_simd_groups(rewrite)},
+        {"MATRIX_LANES", std::ranges::any_of(rewrite.selection.words, is_matrix_name)},
         {"GROUP_IDS", group_ids || global_builtins},
         {"WHOLE_GROUPS", generated},
         {"NO_ALIAS", generated},
         {"HOIST_BOUNDS", generated && !rewrite.selection.words.contains("while")},
         {"AMBIENT_THREAD", global_builtins}};
-    std::string text;
+    std::string text = rewrite.macros;
     for (const auto& [name, holds] : facts) {
         text += concat("#define KERNLET_", name, ' ', holds, '\n');
     }
@@ -100,7 +84,13 @@ Program translate(const Preprocessed& source, const KernelOptions& options,
                   const Environment& environment, const Generated* generated) {
     Module module(source);
     Tokens& tokens = module.tokens;
-    const Kernel kernel = choose_kernel(module, options.entry);
+    const std::vector<Kernel> kernels = find_kernels(module);
+    if (const auto longer = with_instantiation(module, kernels, options.entry)) {
+        Program program = translate(*longer, options, environment, generated);
+        program.includes = source.includes();
+        return program;
+    }
+    const Kernel kernel = choose_kernel(module, kernels, options.entry);
     const Declaration& entry = *kernel.declaration;
     const Declaration& definition = definition_of(module, kernel);
 
@@ -138,25 +128,29 @@ Program translate(const Preprocessed& source, const KernelOptions& options,
         merge_overloads(rewrite);
         rewrite_initializers(rewrite);
         rewrite_conditionals(rewrite);
-        rewrite_shifts(rewrite);
         rewrite.selection.words.insert(handwritten);
         program.read_layouts = [records = describe_records(rewrite)](auto& bindings, auto table) {
             read_layouts(records, bindings, table);
         };
     }
-    if (rewrite.target == Target::cpu && uses_simd_groups(rewrite.selection)) {
+    if (!generated) {
+        rewrite_integer_operators(rewrite);
+        rewrite_conversions(rewrite);
+    }
+    if (rewrite.target == Target::cpu && uses_simd_groups(rewrite)) {
         mark_convergence(rewrite);
     }
     expose_kernel(tokens, entry);
 
-    const std::uint32_t line = tokens[definition.name].line;
+    const PrintedToken name{tokens[definition.name].line, tokens[definition.name].column};
+    std::vector<PrintedToken> printed;
     program.code =
         concat(write_facts(rewrite, signature, program, generated, global_builtins),
-               library_before(rewrite.selection.words, environment.target), tokens.print(user_file),
-               library_after(environment.target), "#line ", line, " \"", user_file, "\"\n",
-               write_wrapper(rewrite, entry, signature, generated));
-    program.explain_failure = [source, line](std::string_view log) {
-        throw explain(source, log, line);
+               library_before(rewrite.selection.words, environment.target),
+               tokens.print(user_file, printed), library_after(environment.target),
+               "#line 1 \"kernlet/entry\"\n", write_wrapper(rewrite, entry, signature, generated));
+    program.explain_failure = [source, printed = std::move(printed), name](std::string_view log) {
+        throw explain(source, log, printed, name);
     };
     return program;
 }

@@ -17,7 +17,8 @@ struct Generated {
     Extent group_size{};
 };
 
-/// Rewrites the kernel `options.entry`, which is one of `entries`, to C++ for CUDA or the CPU.
+/// Rewrites the kernel `options.entry` to C++ for CUDA or the CPU. That is one of `entries`, a
+/// kernel template with its arguments, or empty for the only kernel.
 Program translate(const Preprocessed& source, const KernelOptions& options,
                   const Environment& environment, const Generated* generated = nullptr);
 

@@ -13,12 +13,11 @@ class Fingerprint {
     Fingerprint(const Rewrite& rewrite, const Declaration& declaration, bool constructor)
         : rewrite_(rewrite), tokens_(rewrite.tokens) {
         std::size_t end = std::min(declaration.body, declaration.range.end);
-        if (declaration.kind == Kind::function) {
-            for (const Range parameter : tokens_.split(tokens_.inside(declaration.parameters))) {
-                const std::size_t name = declarator_name(tokens_, parameter);
-                if (name != none && name != parameter.begin) {
-                    parameters_.emplace(tokens_[name].text, parameters_.size());
-                }
+        // The choice of names for parameters and variables tells nothing apart.
+        for (std::size_t i = declaration.range.begin; i < declaration.range.end; ++i) {
+            if (tokens_[i].declaration == i && i != declaration.name &&
+                (declaration.kind == Kind::function || i < declaration.head)) {
+                own_names_.emplace(i, own_names_.size());
             }
         }
         const std::size_t tail = constructor ? tokens_.next(declaration.parameters) : end;
@@ -55,9 +54,8 @@ class Fingerprint {
                     constants += token.is_any({",", ")"}) ? "" : std::to_string(text.size()) + ' ';
                     constant = false;
                 }
-                const auto parameter = parameters_.find(token.text);
-                text += parameter == parameters_.end() ? token.text
-                                                       : '$' + std::to_string(parameter->second);
+                const auto own = own_names_.find(token.declaration);
+                text += own == own_names_.end() ? token.text : '$' + std::to_string(own->second);
                 text += ' ';
             }
         }
@@ -67,7 +65,8 @@ class Fingerprint {
 
     const Rewrite& rewrite_;
     const Tokens& tokens_;
-    std::unordered_map<std::string_view, std::size_t> parameters_;
+    /// A number for each token that declares one.
+    std::unordered_map<std::size_t, std::size_t> own_names_;
     Range rest_;
 };
 

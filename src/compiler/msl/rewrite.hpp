@@ -15,6 +15,8 @@ struct Rewrite {
     std::vector<Record> records;
     Target target = Target::cpu;
     bool checked = false;
+    /// The passes' `#define` lines for the library.
+    std::string macros{};
 
     /// Calls `visit` with the index of each selected token.
     template <class Visit> void for_each_token(Visit visit) const {
@@ -45,8 +47,10 @@ void rewrite_initializers(Rewrite& rewrite);
 /// Gives each function the built-in values that are declared at program scope. Says if any are.
 bool rewrite_global_builtins(Rewrite& rewrite);
 void rewrite_swizzles(Rewrite& rewrite);
-/// Makes a scalar shift take its count modulo the width.
-void rewrite_shifts(Rewrite& rewrite);
+/// Makes a scalar shift take its count modulo the width, and keeps a division from trapping.
+void rewrite_integer_operators(Rewrite& rewrite);
+/// Makes NaN convert to the integer 0.
+void rewrite_conversions(Rewrite& rewrite);
 /// Makes `?:` work between half or bfloat and other numbers.
 void rewrite_conditionals(Rewrite& rewrite);
 
@@ -60,6 +64,8 @@ std::optional<Range> buffer_pointee(const Tokens& tokens, std::size_t i);
 /// Replaces pointers to buffers by a class that knows the buffer's bounds.
 void rewrite_checked_pointers(Rewrite& rewrite);
 
+/// Whether the word `i` may mean one of the library's functions in which lanes meet.
+bool names_simd_function(const Tokens& tokens, std::size_t i);
 /// Marks the way to each SIMD-group function, so that lanes on the CPU meet as they do on a GPU.
 void mark_convergence(Rewrite& rewrite);
 

@@ -23,13 +23,14 @@ std::optional<BindingKind> kind_of(const Module& module, Range type, int aliases
     const Declaration* alias = nullptr;
     for (std::size_t i = type.begin; i < type.end; i = tokens.next(i)) {
         const Token& token = tokens[i];
-        const bool image = token.text.starts_with("texture") || token.text.starts_with("depth");
+        const bool image =
+            token.owner == Token::Owner::library && token.text.starts_with("texture");
         if (token.is_any({"device", "constant", "threadgroup"})) {
             return token.is("device")     ? BindingKind::storage
                    : token.is("constant") ? BindingKind::uniform
                                           : BindingKind::threadgroup;
         }
-        if (token.is("sampler") || (image && tokens[i + 1].is("<"))) {
+        if ((token.is("sampler") && token.may_be_librarys()) || (image && tokens[i + 1].is("<"))) {
             return image ? BindingKind::texture : BindingKind::sampler;
         }
         const auto found = module.find(token.text);
@@ -88,8 +89,8 @@ class Reader {
         const std::int64_t index = constants_.evaluate(attribute);
         const std::int64_t count = generated_ ? std::ssize(generated_->bindings) : 1 << 16;
         if (index < 0 || index >= count) {
-            throw tokens_.source().error(
-                attribute.line, concat("the index ", index, " is not from 0 to ", count - 1));
+            throw tokens_.error(attribute,
+                                concat("the index ", index, " is not from 0 to ", count - 1));
         }
         return index;
     }
@@ -128,8 +129,8 @@ class Reader {
         for (const Attribute& attribute : tokens_.attributes(range)) {
             if (!Token{attribute.name}.is_any({"buffer", "texture", "sampler", "threadgroup",
                                                "unused", "function_constant", "maybe_unused"})) {
-                throw tokens_.source().error(
-                    attribute.line,
+                throw tokens_.error(
+                    attribute,
                     concat("[[", attribute.name, "]] is not supported on a kernel's parameter"));
             }
         }

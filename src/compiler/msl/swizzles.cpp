@@ -1,9 +1,12 @@
 // `v.zyx` becomes a call of the vector's `__read` or `__write`. The rewriter cannot know that `v`
-// is a vector, so a user's struct with a field of such a name gets the same two methods.
+// is a vector, so a user's struct with a field of such a name gets two methods, `__read_zyx` and
+// `__write_zyx`, and so do vectors.
 
 #include "compiler/msl/rewrite.hpp"
 
 #include "core/text.hpp"
+
+#include <set>
 
 namespace kernlet::shader::msl {
 namespace {
@@ -17,56 +20,73 @@ bool names_lanes(std::string_view name) {
 
 bool is_swizzle(std::string_view name) { return name.size() > 1 && names_lanes(name); }
 
-std::string lane_list(std::string_view name) {
+std::string lane_numbers(std::string_view name) {
     std::vector<std::size_t> lanes;
     for (const char letter : name) {
         lanes.push_back(lane_names.find(letter));
     }
-    return concat("__kl::lane_list<", join(lanes), ">");
+    return join(lanes);
 }
 
-/// Adds the methods for each field that is named like a swizzle, and returns those names.
-Names add_field_accessors(Rewrite& rewrite) {
-    Tokens& tokens = rewrite.tokens;
-    Names fields;
-    // The records around the current one that can have methods, by their closing braces.
-    std::vector<std::size_t> owners;
-    for (const Record& record : rewrite.records) {
-        while (!owners.empty() && owners.back() < record.body) {
-            owners.pop_back();
+std::string accessors(std::string_view name, bool bit_field) {
+    const std::string type = concat("decltype(", name, ")");
+    if (bit_field) {
+        return concat("constexpr ", type, " __read_", name, "() const { return ", name,
+                      "; } __kl::bit_field<", type, "> __write_", name,
+                      "() { using __Self = decltype(this); return {this, [](void* __owner, const ",
+                      type, "* __value) -> ", type,
+                      " { const auto __self = (__Self)__owner; if (__value) __self->", name,
+                      " = *__value; return __self->", name, "; }}; } ");
+    }
+    std::string text;
+    for (const std::string_view verb : {"__read_", "__write_"}) {
+        for (const std::string_view qualifier : {"", "const"}) {
+            text += concat("constexpr ", type, ' ', qualifier, "& ", verb, name, "() ", qualifier,
+                           " { return ", name, "; } ");
         }
-        if (!record.anonymous) {
-            owners.push_back(tokens[record.body].partner);
+    }
+    return text;
+}
+
+/// The methods for the fields of `record` that are named like a swizzle. Adds those to `fields`.
+std::string field_accessors(const Tokens& tokens, const Record& record,
+                            std::set<std::string_view>& fields) {
+    std::string text;
+    for (const Declaration& member : record.members) {
+        // The limit on nested brackets bounds the recursion.
+        if (const auto inner = record_at(tokens, member.head); inner && inner->anonymous) {
+            text += field_accessors(tokens, *inner, fields);
         }
-        for (const Declaration& member : record.members) {
-            for (const auto& declarator : member.declarators) {
-                const std::string_view name = tokens[declarator.name].text;
-                if (!is_swizzle(name) || member.kind == Declaration::Kind::alias ||
-                    owners.empty()) {
-                    continue;
-                }
-                fields.insert(name);
-                const auto method = [&](std::string_view verb, std::string_view qualifier) {
-                    return concat("constexpr decltype(", name, ") ", qualifier, "& ", verb, "(",
-                                  lane_list(name), ") ", qualifier, " { return ", name, "; } ");
-                };
-                tokens.insert_before(owners.back(), "public: " + method("__read", "") +
-                                                        method("__read", "const") +
-                                                        method("__write", ""));
+        for (const auto& field : member.declarators) {
+            const Token& name = tokens[field.name];
+            if (is_swizzle(name.text) && !name.names_type()) {
+                fields.insert(name.text);
+                text += accessors(name.text, is_bit_field(tokens, field));
             }
         }
     }
-    return fields;
+    return text;
 }
 
-/// Whether the expression that ends before the token `i` is assigned to.
+/// Whether the expression that ends before the token `i`, or a part of it, is assigned to.
 bool is_written(const Tokens& tokens, std::size_t i) {
-    // Macros put their arguments in parentheses.
-    while (tokens[i].is(")") && !tokens[tokens[i].partner - 1].is_word() &&
-           !tokens[tokens[i].partner - 1].is_any({"*", ">"})) {
-        ++i;
+    for (;;) {
+        const Token& outside = tokens[tokens[i].partner - 1];
+        if (tokens[i].is(".") && names_lanes(tokens[i + 1].text)) {
+            i += 2;
+        } else if (tokens[i].is("[")) {
+            i = tokens.next(i);
+        } else if (tokens[i].is(")") &&
+                   (!outside.is_word() || outside.is_any({"else", "return"})) &&
+                   !outside.is_any({"*", ">"})) {
+            ++i; // macros put their arguments in parentheses
+        } else {
+            break;
+        }
     }
-    return tokens[i].is_any({"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="});
+    return tokens[i].is_any(
+               {"=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"}) ||
+           tokens[operand_start(tokens, i) - 1].is_any({"++", "--"});
 }
 
 /// The lanes that `outer` picks from those of `inner`, or nothing if it names one that is not
@@ -87,19 +107,38 @@ std::string compose(std::string_view inner, std::string_view outer) {
 
 void rewrite_swizzles(Rewrite& rewrite) {
     Tokens& tokens = rewrite.tokens;
-    const Names fields = add_field_accessors(rewrite);
+    std::set<std::string_view> fields;
+    for (const Record& record : rewrite.records) {
+        const std::string methods = record.anonymous ? "" : field_accessors(tokens, record, fields);
+        if (!methods.empty()) {
+            tokens.insert_before(tokens[record.body].partner, "public: " + methods);
+        }
+    }
+    rewrite.macros += "#define KERNLET_NAMED_SWIZZLES";
+    for (const std::string_view name : fields) {
+        rewrite.macros += concat(" KERNLET_NAMED_SWIZZLE(", name, ", ", lane_numbers(name), ")");
+    }
+    rewrite.macros += '\n';
     std::size_t done_until = 0;
     rewrite.for_each_token([&](std::size_t i) {
         const bool designator = tokens[i - 2].is_any({"{", ","});
         if (i < done_until || !tokens[i - 1].is_any({".", "->"}) || !is_swizzle(tokens[i].text) ||
-            designator || tokens[i + 1].is("(")) {
+            designator || tokens[i + 1].is("(") ||
+            (tokens[i + 1].is("<") && tokens[i + 1].partner != none)) {
+            return;
+        }
+        const std::string_view verb = is_written(tokens, i + 1) ? "__write" : "__read";
+        if (fields.contains(tokens[i].text)) {
+            if (!tokens[i + 1].is(")") || !tokens[tokens[i + 1].partner - 1].is("decltype")) {
+                tokens.replace(i, concat(verb, '_', tokens[i].text, "()"));
+            }
             return;
         }
         // A swizzle of a swizzle is one swizzle, which can be written.
         std::string lanes(tokens[i].text);
         std::size_t end = i + 1;
-        while (!fields.contains(tokens[i].text) && lanes.size() > 1 && tokens[end].is(".") &&
-               names_lanes(tokens[end + 1].text) && !compose(lanes, tokens[end + 1].text).empty()) {
+        while (lanes.size() > 1 && tokens[end].is(".") && names_lanes(tokens[end + 1].text) &&
+               !compose(lanes, tokens[end + 1].text).empty()) {
             lanes = compose(lanes, tokens[end + 1].text);
             tokens.replace(end++, "");
             tokens.replace(end++, "");
@@ -107,8 +146,7 @@ void rewrite_swizzles(Rewrite& rewrite) {
         done_until = end;
         tokens.replace(i, lanes.size() == 1
                               ? lanes
-                              : concat(is_written(tokens, end) ? "__write(" : "__read(",
-                                       lane_list(lanes), "())"));
+                              : concat(verb, "(__kl::lane_list<", lane_numbers(lanes), ">())"));
     });
 }
 

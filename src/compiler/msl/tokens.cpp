@@ -1,5 +1,6 @@
 #include "compiler/msl/tokens.hpp"
 
+#include "compiler/msl/names.hpp"
 #include "core/input_limits.hpp"
 #include "core/text.hpp"
 
@@ -21,12 +22,14 @@ void match_brackets(std::vector<Token>& tokens, const Preprocessed& source) {
             }
         } else if (closers.find(token.text[0]) != none) {
             if (open.empty()) {
-                throw source.error(token.line, concat("this '", token.text, "' closes nothing"));
+                throw source.error(token.line, concat("this '", token.text, "' closes nothing"),
+                                   token.column);
             }
             const char expected = closers[openers.find(tokens[open.back()].text[0])];
             if (token.text[0] != expected) {
                 throw source.error(token.line,
-                                   concat("expected '", expected, "' before '", token.text, "'"));
+                                   concat("expected '", expected, "' before '", token.text, "'"),
+                                   token.column);
             }
             token.partner = open.back();
             tokens[open.back()].partner = i;
@@ -35,7 +38,8 @@ void match_brackets(std::vector<Token>& tokens, const Preprocessed& source) {
     }
     if (!open.empty()) {
         const Token& last = tokens[open.back()];
-        throw source.error(last.line, concat("this '", last.text, "' is never closed"));
+        throw source.error(last.line, concat("this '", last.text, "' is never closed"),
+                           last.column);
     }
 }
 
@@ -57,7 +61,7 @@ Tokens::Tokens(const Preprocessed& source) : source_(source) {
         }
     }
     match_brackets(tokens_, source);
-    match_angle_brackets(tokens_);
+    resolve_names(tokens_);
     erased_.resize(size());
 }
 
@@ -66,7 +70,8 @@ void Tokens::take_attributes(const std::vector<Token>& all, std::size_t open) {
         if (!all[i].is_word() || all[i + 1].is("::")) {
             continue;
         }
-        Attribute attribute{.name = all[i].text, .line = all[i].line, .position = size()};
+        Attribute attribute{
+            .name = all[i].text, .line = all[i].line, .column = all[i].column, .position = size()};
         if (all[i + 1].is("(")) {
             const std::size_t close = all[i + 1].partner;
             attribute.argument.assign(&all[i + 2], &all[close]);
@@ -170,10 +175,11 @@ std::string Tokens::edited(Range range) const {
     return text;
 }
 
-std::string Tokens::print(std::string_view file) const {
+std::string Tokens::print(std::string_view file, std::vector<PrintedToken>& printed) const {
     std::string text;
     // 0 where the compiler has lost count.
     std::uint32_t line = 0;
+    std::size_t line_start = 0;
     for (std::size_t i = 0; i < size(); ++i) {
         const Token& token = tokens_[i];
         if (erased_[i]) {
@@ -186,14 +192,21 @@ std::string Tokens::print(std::string_view file) const {
         } else {
             text.append(token.line - line, '\n');
         }
+        line_start = text.ends_with('\n') ? text.size() : line_start;
         append_edited(text, i);
+        printed.push_back({token.line, token.column, std::uint32_t(text.size() - line_start)});
         line = pragma ? 0 : token.line;
     }
     return text + '\n';
 }
 
 CompileError Tokens::error(std::size_t i, std::string_view message) const {
-    return source_.error(tokens_.empty() ? 0 : tokens_[std::min(i, size() - 1)].line, message);
+    const Token& token = (*this)[std::min(i, size() - 1)];
+    return source_.error(token.line, message, token.column);
+}
+
+CompileError Tokens::error(const Attribute& attribute, std::string_view message) const {
+    return source_.error(attribute.line, message, attribute.column);
 }
 
 } // namespace kernlet::shader::msl

@@ -24,8 +24,14 @@ struct Attribute {
     /// What stands between its parentheses.
     std::vector<Token> argument;
     std::uint32_t line = 0;
+    std::uint32_t column = 0;
     /// The token that follows the list.
     std::size_t position = 0;
+};
+
+/// Where a token stood in the source, and the last column of what was printed for it.
+struct PrintedToken {
+    std::uint32_t line, column, printed_end;
 };
 
 /// A source's tokens, with balanced brackets and with the attributes set aside, and the edits that
@@ -65,10 +71,11 @@ class Tokens {
     /// The edited text, on one line.
     std::string edited(Range range) const;
     /// All the edited text. A compiler will report its lines as those of the source, in `file`.
-    std::string print(std::string_view file) const;
+    std::string print(std::string_view file, std::vector<PrintedToken>& printed) const;
 
     const Preprocessed& source() const { return source_; }
     CompileError error(std::size_t i, std::string_view message) const;
+    CompileError error(const Attribute& attribute, std::string_view message) const;
 
   private:
     struct Edit {

@@ -58,8 +58,8 @@ void refuse_calls_of_undefined(const Rewrite& rewrite) {
     for (const Declaration* caller : rewrite.selection.declarations) {
         for (std::size_t i = caller->body; i < caller->range.end; ++i) {
             const std::string_view name = tokens[i].text;
-            if (!tokens[i + 1].is("(") || tokens[i - 1].is_any({".", "->", "::"}) ||
-                !seen.insert(name).second) {
+            if (!tokens[i + 1].is("(") || tokens[i - 1].is("::") ||
+                tokens[i].owner == Token::Owner::local || !seen.insert(name).second) {
                 continue;
             }
             const auto found = rewrite.module.find(name);
@@ -76,7 +76,7 @@ void refuse_calls_of_undefined(const Rewrite& rewrite) {
 void refuse_unsupported(const Rewrite& rewrite) {
     const Tokens& tokens = rewrite.tokens;
     rewrite.for_each_token([&](std::size_t i) {
-        if (tokens[i].is_word() && rewrite.module.find(tokens[i].text).empty()) {
+        if (tokens[i].is_word() && tokens[i].owner == Token::Owner::library) {
             if (const std::string_view reason = unsupported_feature(tokens, i); !reason.empty()) {
                 throw tokens.error(i, concat("'", tokens[i].text, "' cannot be used: ", reason));
             }

@@ -90,8 +90,9 @@ class Wrapper {
                    ? "ex::GroupMemorySlot"
                    : concat("kl::buffer_slot<", type_of(i), ", ", constant, ", ", by_value, ", ",
                             least_alignment_, ">::type");
-        return concat("kl::target<", type_of(i), ">::at(a", parameter.binding, ", thread.fault, ",
-                      parameter.binding, ")");
+        return concat("kl::target<", type_of(i), ">::at(",
+                      binding.kind == BindingKind::threadgroup ? "kl::in_group_memory" : "", "(a",
+                      parameter.binding, "), thread.fault, ", parameter.binding, ")");
     }
 
     static bool has_fixed_size(const Type* type) {
@@ -129,8 +130,8 @@ void expose_kernel(Tokens& tokens, const Declaration& entry) {
     std::size_t name = entry.name;
     const std::size_t end = entry.specifiers().end;
     if (entry.kind == Declaration::Kind::instantiation) {
-        while (tokens[name - 1].is("::") && tokens[name - 2].is_word()) {
-            name -= 2;
+        while (tokens[name - 1].is("::")) {
+            name -= is_global_scope(tokens, name - 1) ? 1 : 2;
         }
         // `template R f<A>(P);` becomes `typedef R __signature(P);`, which picks the overload. The
         // name moves behind it, so the parameters must move before it.

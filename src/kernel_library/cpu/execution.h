@@ -216,7 +216,8 @@ KERNLET_INLINE u32 ballot(bool vote) {
     return record;
 }
 
-/// The value of lane `source`, which is below 32. It is undefined if that lane is not active.
+/// The value of lane `source`, which is below 32. From a lane that is not active it is zero, as on
+/// Apple's GPUs.
 template <class T> KERNLET_INLINE T shuffle(T value, u32 source) {
     struct Record {
         T value, result;
@@ -227,6 +228,8 @@ template <class T> KERNLET_INLINE T shuffle(T value, u32 source) {
             Record& own = record_of<Record>(lanes[lane]);
             if (mask >> own.source & 1) {
                 own.result = record_of<Record>(lanes[own.source]).value;
+            } else {
+                __builtin_memset(&own.result, 0, sizeof(T));
             }
         }
     });

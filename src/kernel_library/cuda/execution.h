@@ -44,39 +44,62 @@ KERNLET_INLINE void fence() { __threadfence(); }
 /// In cuda/launch.h.
 KERNLET_INLINE Thread current_thread();
 
+// Tensor cores deal out the elements of a matrix to other lanes than Apple's GPUs do, and kernels
+// rely on Apple's order. The two differ by a rotation of three bits of the lane's number. So with
+// KERNLET_MATRIX_LANES the lanes are renumbered, and no element has to move. Only the masks called
+// `active` keep the hardware's order.
+
+KERNLET_INLINE u32 hardware_lane(u32 lane) {
+    return KERNLET_MATRIX_LANES ? (lane & 17) | (lane & 6) << 1 | (lane & 8) >> 2 : lane;
+}
 KERNLET_INLINE u32 lane() {
+#if KERNLET_MATRIX_LANES
+    return (threadIdx.x & 17) | (threadIdx.x & 12) >> 1 | (threadIdx.x & 2) << 2;
+#else
     u32 index;
     asm("mov.u32 %0, %%laneid;" : "=r"(index));
     return index;
+#endif
+}
+KERNLET_INLINE u32 lanes_of(u32 active) {
+    const auto exchange = [](u32 mask, u32 lower, u32 distance) {
+        const u32 differing = (mask ^ mask >> distance) & lower;
+        return mask ^ differing ^ differing << distance;
+    };
+    return KERNLET_MATRIX_LANES ? exchange(exchange(active, 0x0c0c0c0c, 2), 0x00f000f0, 4) : active;
 }
 
 KERNLET_INLINE void lane_barrier() { __syncwarp(__activemask()); }
+/// Only matrices use it, which need all the lanes.
 template <class Action> KERNLET_INLINE void in_lockstep(Action action) {
-    lane_barrier();
+    __syncwarp();
     action();
-    lane_barrier();
+    __syncwarp();
 }
-KERNLET_INLINE u32 ballot(bool vote) { return __ballot_sync(__activemask(), vote); }
+KERNLET_INLINE u32 ballot(bool vote) { return lanes_of(__ballot_sync(__activemask(), vote)); }
 
-template <class T> KERNLET_INLINE T shuffle_among(u32 mask, T value, u32 source) {
+template <class T>
+KERNLET_INLINE T shuffle_among(u32 active, T value, u32 source, bool zero = false) {
     u32 words[(sizeof(T) + 3) / 4] = {};
     memcpy(words, &value, sizeof(T));
 #pragma unroll
     for (u32& word : words) {
-        word = __shfl_sync(mask, word, source);
+        word = __shfl_sync(active, word, hardware_lane(source));
+        word = zero ? 0 : word;
     }
     memcpy(&value, words, sizeof(T));
     return value;
 }
 
 template <class T> KERNLET_INLINE T shuffle(T value, u32 source) {
-    return shuffle_among(__activemask(), value, source);
+    const u32 active = __activemask();
+    return shuffle_among(active, value, source, !(active >> hardware_lane(source) & 1));
 }
 
 /// Combines `total` with the values of the lanes in `wanted`, one by one: for a partial warp.
 template <class Op, class T> KERNLET_INLINE T gather(u32 active, u32 wanted, T value, T total) {
 #pragma unroll 1
-    for (u32 rest = active; rest != 0; rest &= rest - 1) {
+    for (u32 rest = lanes_of(active); rest != 0; rest &= rest - 1) {
         const T other = shuffle_among(active, value, lowest_bit(rest));
         if (wanted >> lowest_bit(rest) & 1) {
             total = Op::apply(total, other);
@@ -92,7 +115,7 @@ template <u32 width> KERNLET_INLINE u32 own_run() {
 template <class Op, u32 width, class T> KERNLET_INLINE T reduce(T value) {
     const u32 active = __activemask();
     if (active != all_lanes) {
-        const u32 members = active & own_run<width>();
+        const u32 members = lanes_of(active) & own_run<width>();
         const T first = shuffle_among(active, value, lowest_bit(members));
         return gather<Op>(active, members & (members - 1), value, first);
     }

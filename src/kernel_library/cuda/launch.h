@@ -9,6 +9,14 @@ namespace kernlet::execution {
 
 /// Finds this thread in `group`. False if the group is partial and has no place for it.
 KERNLET_INLINE bool locate(const Grid& grid, Index3 group, Thread& thread) {
+#if KERNLET_MATRIX_LANES
+    // The block is a row of whole warps, since any of a warp's threads may be among its first
+    // lanes.
+    const Index3 size = size_of_group(grid, group);
+    const u32 index = threadIdx.x / 32 * 32 + lane();
+    thread = thread_at(grid, group, size, unflatten(index, size), index);
+    return index < volume(size);
+#else
     const Index3 whole = group_size(grid);
     Index3 size = whole, local{threadIdx.x, threadIdx.y, threadIdx.z};
 #ifdef KERNLET_GROUP_SIZE
@@ -28,6 +36,7 @@ KERNLET_INLINE bool locate(const Grid& grid, Index3 group, Thread& thread) {
     }
     thread = thread_at(grid, group, size, local, index);
     return present;
+#endif
 }
 
 #if KERNLET_AMBIENT_THREAD

@@ -45,6 +45,11 @@ template <class P, bool constant, bool by_value, unsigned least_alignment> struc
                               read_only && by_value && !target<P>::pointer ? sizeof(T) : 0>;
 };
 
+/// Lets the compiler join the accesses to neighbouring elements.
+KERNLET_INLINE execution::Buffer in_group_memory(execution::Buffer buffer) {
+    return {__builtin_assume_aligned(buffer.data, 16), buffer.size};
+}
+
 KERNLET_INLINE ulong size_of(execution::Buffer buffer) { return buffer.size; }
 KERNLET_INLINE ulong size_of(execution::Unused) { return 0; }
 

@@ -42,6 +42,8 @@ struct checked : conditional_t<metal::is_const_v<T>, checked_base, checked<const
     KERNLET_INLINE constexpr checked(T* unchecked) { this->__address = unchecked; }
     template <class U, enable_if_t<!pointer_converts<U, T>, int> = 0>
     KERNLET_INLINE explicit checked(U* unchecked) : checked((T*)unchecked) {}
+    template <class I, enable_if_t<rank<I> == integer_rank, int> = 0>
+    KERNLET_INLINE explicit checked(I address) : checked((T*)address) {}
     template <class U, enable_if_t<pointer_converts<U, T>, int> = 0>
     KERNLET_INLINE constexpr checked(const checked<U>& other) {
         (checked_base&)* this = other;
@@ -57,7 +59,14 @@ struct checked : conditional_t<metal::is_const_v<T>, checked_base, checked<const
         return __raw();
     }
     KERNLET_INLINE explicit operator bool() const { return this->__address; }
-    KERNLET_INLINE explicit operator ulong() const { return ulong(this->__address); }
+    template <class I, enable_if_t<rank<I> == integer_rank && sizeof(I) == 8, int> = 0>
+    KERNLET_INLINE explicit operator I() const {
+        return I(this->__address);
+    }
+    template <class U, enable_if_t<!pointer_converts<T, U>, long> = 0>
+    KERNLET_INLINE explicit operator U*() const {
+        return (U*)__raw();
+    }
 
     KERNLET_INLINE T* operator->() const {
         return this->__bounds.admit(__raw()) ? __raw() : (T*)&spare_memory<remove_cv_t<T>>;

@@ -21,12 +21,12 @@
 
 /// A floating-point function of `arity` arguments, given as an expression of the floats x, y and z.
 #define KERNLET_FUNCTION(arity, name, ...)                                                         \
-    KERNLET_OVERLOADS_##arity(name, __VA_ARGS__) KERNLET_LANEWISE(name, floating_t, name)
+    KERNLET_OVERLOADS_##arity(name, __VA_ARGS__) KERNLET_LANEWISE_IN_FLOAT(name, floating_t, name)
 
 /// A function that integers have too, given as a template `__kl::name_of`.
 #define KERNLET_NUMERIC(arity, name, ...)                                                          \
     KERNLET_OVERLOADS_##arity(name, __kl::name##_of(__VA_ARGS__))                                  \
-        KERNLET_LANEWISE(name, common_t, __kl::name##_of)
+        KERNLET_LANEWISE_IN_FLOAT(name, common_t, __kl::name##_of)
 
 namespace __kl {
 // With one NaN these give the other operand. g++ neither inlines nor vectorizes fminf.

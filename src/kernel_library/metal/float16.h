@@ -32,6 +32,9 @@ struct binary16 {
     static KERNLET_INLINE float widen(ushort bits) {
         float value;
         asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+#if KERNLET_MATRIX_LANES
+        __builtin_assume((as_type<uint>(value) & 0x1fff) == 0); // for tensor_cores.h
+#endif
         return value;
     }
 #elif defined(__aarch64__) || (defined(__clang__) && defined(__F16C__))
@@ -99,6 +102,23 @@ template <class Format> struct narrow_float {
     }
 };
 } // namespace values
+
+/// Whether converting NaN to T would give something other than Metal's 0.
+template <class T, bool = rank<T> == integer_rank> constexpr bool mishandles_nan = false;
+template <class T>
+constexpr bool mishandles_nan<T, true> =
+    !is_same_v<T, bool> && !__is_enum(T) && (KERNLET_CPU || sizeof(T) == 8);
+
+template <class T> KERNLET_INLINE constexpr T zero_if_nan(T value) {
+    return value == value ? value : 0;
+}
+template <class T, class From> KERNLET_INLINE constexpr T convert(From from) {
+    if constexpr (mishandles_nan<T> && (rank<From> == narrow_rank || rank<From> == float_rank)) {
+        return T(zero_if_nan<float>(from));
+    } else {
+        return T(from);
+    }
+}
 } // namespace __kl
 
 namespace __types {

@@ -94,3 +94,10 @@ template <class F, class V> KERNLET_INLINE constexpr auto fold(F f, const V& v) 
     template <class... A, class R = __kl::Common<A...>> KERNLET_INLINE constexpr R name(A... a) {  \
         return __kl::each<R>([](auto... lane) { return scalar(lane...); }, R(a)...);               \
     }
+
+// Likewise for a function whose result for a half is that for a float, rounded.
+#define KERNLET_LANEWISE_IN_FLOAT(name, Common, scalar)                                            \
+    template <class... A, class R = __kl::Common<A...>> KERNLET_INLINE constexpr R name(A... a) {  \
+        using W = __kl::conditional_t<__kl::converts_at_once<R>, __kl::like<R, float>, R>;         \
+        return R(__kl::each<W>([](auto... lane) { return scalar(lane...); }, W(R(a))...));         \
+    }

@@ -37,7 +37,7 @@ KERNLET_INLINE half fract(half x) { return __kl::fraction(x); }
 KERNLET_LANEWISE(fract, floating_t, fract)
 KERNLET_INLINE float fma(float x, float y, float z) { return __kl::fused(x, y, z); }
 KERNLET_INLINE half fma(half x, half y, half z) { return __kl::fused(x, y, z); }
-KERNLET_LANEWISE(fma, floating_t, fma)
+KERNLET_LANEWISE_IN_FLOAT(fma, floating_t, fma)
 KERNLET_LANEWISE(nextafter, common_t, __kl::next_after)
 
 KERNLET_INLINE float ldexp(float x, int exponent) { return KERNLET_LIBM(ldexp)(x, exponent); }

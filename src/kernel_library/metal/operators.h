@@ -8,12 +8,13 @@ template <class T> using builtin = conditional_t<rank<T> == narrow_rank, float, 
 
 // A float holds the result of a half or bfloat operation closely enough that rounding it again
 // gives the correctly rounded one.
-#define KERNLET_LANE_OPERATION(name, op, has_instruction)                                          \
+#define KERNLET_LANE_OPERATION(name, op)                                                           \
     struct name {                                                                                  \
-        static constexpr bool on_halves = has_instruction;                                         \
+        static constexpr bool on_halves = true;                                                    \
         template <class T> KERNLET_INLINE constexpr T operator()(T a, T b) const {                 \
             return builtin<T>(a) op builtin<T>(b);                                                 \
         }                                                                                          \
+        template <class T> static KERNLET_INLINE T of_floats(T a, T b) { return a op b; }          \
         KERNLET_HALF_OPERATIONS(name)                                                              \
     };
 #if KERNLET_HALF_INSTRUCTIONS
@@ -29,10 +30,28 @@ template <class T> using builtin = conditional_t<rank<T> == narrow_rank, float, 
 #else
 #define KERNLET_HALF_OPERATIONS(name)
 #endif
-KERNLET_LANE_OPERATION(add, +, true)
-KERNLET_LANE_OPERATION(sub, -, true)
-KERNLET_LANE_OPERATION(mul, *, true)
-KERNLET_LANE_OPERATION(divide, /, false)
+KERNLET_LANE_OPERATION(add, +)
+KERNLET_LANE_OPERATION(sub, -)
+KERNLET_LANE_OPERATION(mul, *)
+
+/// `b`, or on cpu 1 where the division would trap. Then INT_MIN / -1 wraps around, as on a GPU.
+template <class A, class B> KERNLET_INLINE constexpr auto safe_divisor(A a, B b) {
+    using T = decltype(a / b);
+    if constexpr (KERNLET_CPU && rank<T> == integer_rank) {
+        const bool overflows =
+            negative_values<T> & (T(a) == T(1ul << (8 * sizeof(T) - 1))) & (T(b) == T(-1));
+        return overflows | (T(b) == T(0)) ? T(1) : T(b);
+    } else {
+        return b;
+    }
+}
+struct divide {
+    static constexpr bool on_halves = false;
+    template <class T> KERNLET_INLINE constexpr T operator()(T a, T b) const {
+        return builtin<T>(a) / safe_divisor<builtin<T>, builtin<T>>(a, b);
+    }
+    template <class T> static KERNLET_INLINE T of_floats(T a, T b) { return a / b; }
+};
 
 template <class Operation, class R> KERNLET_INLINE constexpr R arithmetic(R a, R b) {
 #if KERNLET_HALF_INSTRUCTIONS
@@ -47,6 +66,11 @@ template <class Operation, class R> KERNLET_INLINE constexpr R arithmetic(R a, R
         }
     }
 #endif
+    if constexpr (converts_at_once<R>) {
+        if (!compiling()) {
+            return from_floats<R>(Operation::of_floats(to_floats(a), to_floats(b)));
+        }
+    }
     return each<R>(Operation{}, a, b);
 }
 
@@ -75,16 +99,16 @@ KERNLET_ARITHMETIC(-, sub)
 KERNLET_ARITHMETIC(*, mul)
 KERNLET_ARITHMETIC(/, divide)
 
-#define KERNLET_INTEGER_OPERATOR(op)                                                               \
+#define KERNLET_INTEGER_OPERATOR(op, right)                                                        \
     template <class A, class B, class R = integer_t<A, B>>                                         \
     KERNLET_INLINE constexpr R operator op(A a, B b) {                                             \
-        return each<R>([](auto p, auto q) { return p op q; }, R(a), R(b));                         \
+        return each<R>([](auto p, auto q) { return p op right; }, R(a), R(b));                     \
     }                                                                                              \
     KERNLET_ASSIGNMENT(op)
-KERNLET_INTEGER_OPERATOR(%)
-KERNLET_INTEGER_OPERATOR(&)
-KERNLET_INTEGER_OPERATOR(|)
-KERNLET_INTEGER_OPERATOR(^)
+KERNLET_INTEGER_OPERATOR(%, safe_divisor(p, q))
+KERNLET_INTEGER_OPERATOR(&, q)
+KERNLET_INTEGER_OPERATOR(|, q)
+KERNLET_INTEGER_OPERATOR(^, q)
 
 // Metal reads only as many bits of the count as the lane's width needs.
 #define KERNLET_SHIFT(op)                                                                          \
@@ -100,7 +124,8 @@ KERNLET_SHIFT(>>)
     template <class A, class B, class R = common_t<A, B>, enable_if_t<condition, int> = 0>         \
     KERNLET_INLINE constexpr like<R, bool> operator op(A a, B b) {                                 \
         using T = builtin<scalar_of<R>>;                                                           \
-        return each<like<R, bool>>([](T p, T q) { return p op q; }, R(a), R(b));                   \
+        return each<like<R, bool>>([](T p, T q) { return p op q; }, like<R, T>(R(a)),              \
+                                   like<R, T>(R(b)));                                              \
     }
 KERNLET_COMPARISON(==, true)
 KERNLET_COMPARISON(!=, true)

@@ -1,14 +1,21 @@
 // Metal shifts a scalar by the count modulo its width, where C++ leaves a large count undefined.
-// The rewriter turns `a << b` into `a << shift() << b`, and `a <<= b` into `a <<= shift() = b`.
-// Each added operator binds as the original does, so the operands need not be found.
+// The rewriter turns `a << b` into `a << shift() << b`, and `a <<= b` into `a <<= shift_of<void>()
+// = b`. Each added operator binds as the original does, so the operands need not be found.
 
 namespace __kl {
 namespace values {
 template <class T> struct shifted { T value; };
 template <class T> struct shift_count { T value; };
-struct shift {
-    template <class T> KERNLET_INLINE constexpr shift_count<T> operator=(T count) {
-        return {count};
+struct shift {};
+/// `Field` is the type of the target if that may be a bit-field.
+template <class Field> struct shift_of {
+    template <class T> KERNLET_INLINE constexpr auto operator=(T count) {
+        using A = typename plain<Field>::type;
+        if constexpr (rank<A> == integer_rank && rank<T> == integer_rank) {
+            return count & (sizeof(A) == 8 ? 63 : 31);
+        } else {
+            return shift_count<T>{count};
+        }
     }
 };
 
@@ -32,5 +39,5 @@ struct shift {
 KERNLET_SCALAR_SHIFT(<<)
 KERNLET_SCALAR_SHIFT(>>)
 } // namespace values
-using values::shift;
+using values::shift, values::shift_of;
 } // namespace __kl

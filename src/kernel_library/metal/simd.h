@@ -45,6 +45,7 @@ template <unsigned width, class T> KERNLET_INLINE T run_shift(T value, int delta
 
 /// The value `delta` lanes further on in a run of `modulo`, where `filling` stands on both sides.
 template <class T> KERNLET_INLINE T shift_and_fill(T value, T filling, int delta, unsigned modulo) {
+    modulo = safe_divisor(1u, modulo);
     const unsigned own = execution::lane() % modulo;
     const unsigned source = (execution::lane() - own + (own + delta) % modulo) % 32;
     const T inside = execution::shuffle(value, source);

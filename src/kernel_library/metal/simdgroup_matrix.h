@@ -10,7 +10,12 @@ constexpr unsigned matrix_lane(unsigned row, unsigned column) {
 }
 
 /// This lane's two elements of a * b + c.
-#if KERNLET_CUDA
+#if KERNLET_TENSOR_CORES
+template <class A, class B>
+KERNLET_INLINE float2 matrix_product(vec<A, 2> a, vec<B, 2> b, float2 c) {
+    return tensor_cores::product(a, b, c);
+}
+#elif KERNLET_CUDA
 template <class A, class B>
 KERNLET_INLINE metal::float2 matrix_product(metal::vec<A, 2> a, metal::vec<B, 2> b,
                                             metal::float2 c) {

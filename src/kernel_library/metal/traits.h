@@ -80,6 +80,9 @@ using metal::enable_if_t;
 using metal::is_same_v;
 using metal::remove_cv_t;
 
+template <class T> struct plain { using type = remove_cv_t<T>; };
+template <class T> struct plain<T&> : plain<T> {};
+
 // Only operators live beside these classes, so that argument-dependent lookup finds nothing else.
 namespace values {
 template <class Format> struct narrow_float;

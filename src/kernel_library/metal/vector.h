@@ -1,5 +1,11 @@
 // Vectors and packed vectors, with Metal's sizes and alignment.
 
+// The swizzles that are also the names of a user's fields. These have methods of the same names as
+// the rewriter gives such a field, and a member that serves only `decltype`.
+#ifndef KERNLET_NAMED_SWIZZLES
+#define KERNLET_NAMED_SWIZZLES
+#endif
+
 namespace __kl {
 template <class T, int N, bool Packed>
 constexpr int vector_alignment = sizeof(T) * (Packed   ? 1
@@ -29,7 +35,7 @@ struct alignas(vector_alignment<T, N, Packed>) vector : named_lanes<T, N> {
 
     template <class S, enable_if_t<rank<S> != no_number, int> = 0>
     KERNLET_INLINE constexpr vector(S scalar) : named_lanes<T, N>{} {
-        const T value = T(scalar);
+        const T value = convert<T>(scalar);
         if constexpr (N >= 2 && N <= 4) {
             this->x = this->y = __lane<2 % N>(*this) = __lane<3 % N>(*this) = value;
         } else {
@@ -42,13 +48,20 @@ struct alignas(vector_alignment<T, N, Packed>) vector : named_lanes<T, N> {
     KERNLET_INLINE constexpr vector(const vector<T, N, Other>& same) : named_lanes<T, N>(same) {}
     template <class U, bool Other, enable_if_t<!is_same_v<T, U>, int> = 0>
     KERNLET_INLINE constexpr explicit vector(vector<U, N, Other> from) : named_lanes<T, N>{} {
+        if constexpr ((is_same_v<T, float> && converts_at_once<decltype(from)>) ||
+                      (is_same_v<U, float> && converts_at_once<vector>)) {
+            if (!compiling()) {
+                *this = from_floats<vector>(to_floats(from));
+                return;
+            }
+        }
         __fill<0>(from);
     }
     /// From scalars, or from objects of a user's class that convert to one.
     template <class... S, enable_if_t<sizeof...(S) == N && N != 1 &&
                                           ((shape<S>::lanes < 2 && !is_same_v<S, padded>)&&...),
                                       int> = 0>
-    KERNLET_INLINE constexpr vector(S... scalars) : named_lanes<T, N>{T(scalars)...} {}
+    KERNLET_INLINE constexpr vector(S... scalars) : named_lanes<T, N>{convert<T>(scalars)...} {}
     template <class... S,
               enable_if_t<(sizeof...(S) > 1 && sizeof...(S) < N) && (shape<S>::lanes && ...) &&
                               (shape<S>::lanes + ... + 0) == N,
@@ -79,6 +92,14 @@ struct alignas(vector_alignment<T, N, Packed>) vector : named_lanes<T, N> {
     KERNLET_INLINE constexpr swizzle<vector, Lane % 4 ...> __write(lane_list<Lane...>) & {
         return {*this};
     }
+#define KERNLET_NAMED_SWIZZLE(name, ...)                                                           \
+    KERNLET_INLINE constexpr auto __read_##name() const {                                          \
+        return __read(lane_list<__VA_ARGS__>{});                                                   \
+    }                                                                                              \
+    KERNLET_INLINE constexpr auto __write_##name()& { return __write(lane_list<__VA_ARGS__>{}); }  \
+    static vector<T, sizeof #name - 1> name;
+    KERNLET_NAMED_SWIZZLES
+#undef KERNLET_NAMED_SWIZZLE
 
     template <int I, class Self> static KERNLET_INLINE constexpr auto& __lane(Self& self) {
         // clang-format off
@@ -110,9 +131,9 @@ struct alignas(vector_alignment<T, N, Packed>) vector : named_lanes<T, N> {
     KERNLET_INLINE constexpr void __fill(const First& first, const Rest&... rest) {
         static_assert(To < N, "these parts have more lanes than the vector");
         if constexpr (shape<First>::lanes < 2) {
-            __lane<To>(*this) = T(first);
+            __lane<To>(*this) = convert<T>(first);
         } else {
-            __lane<To>(*this) = T(First::template __lane<From>(first));
+            __lane<To>(*this) = convert<T>(First::template __lane<From>(first));
         }
         if constexpr (From + 1 < shape<First>::lanes) {
             __fill<To + 1, From + 1>(first, rest...);
@@ -122,35 +143,6 @@ struct alignas(vector_alignment<T, N, Packed>) vector : named_lanes<T, N> {
     }
 };
 
-/// A swizzle on the left of an assignment.
-template <class Vector, int... Lane> struct swizzle {
-    static_assert(((1 << Lane) + ...) == ((1 << Lane) | ...), "a written swizzle repeats a lane");
-    using Value = decltype(Vector().__read(lane_list<Lane...>{}));
-
-    Vector& target;
-
-    KERNLET_INLINE constexpr Value operator=(Value value) const {
-        int next = 0;
-        ((Vector::template __lane<Lane>(target) = value[next++]), ...);
-        return value;
-    }
-#define KERNLET_UPDATE(op)                                                                         \
-    template <class B> KERNLET_INLINE constexpr Value operator op(B b) const {                     \
-        Value value = target.__read(lane_list<Lane...>{});                                         \
-        return *this = (value op b);                                                               \
-    }
-    KERNLET_UPDATE(+=)
-    KERNLET_UPDATE(-=)
-    KERNLET_UPDATE(*=)
-    KERNLET_UPDATE(/=)
-    KERNLET_UPDATE(%=)
-    KERNLET_UPDATE(&=)
-    KERNLET_UPDATE(|=)
-    KERNLET_UPDATE(^=)
-    KERNLET_UPDATE(<<=)
-    KERNLET_UPDATE(>>=)
-#undef KERNLET_UPDATE
-};
 } // namespace values
 } // namespace __kl
 

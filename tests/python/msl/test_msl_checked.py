@@ -70,3 +70,19 @@ def test_a_simdgroup_matrix_must_fit_its_buffer(msl_device):
     assert out.numpy()[127] == 0
     kernel(x, out, threads=32, group_size=32).wait()
     np.testing.assert_array_equal(out.numpy().reshape(8, 16)[:, 8:], x.reshape(8, 8))
+
+
+def test_pointers_convert_to_and_from_integers(msl_device):
+    kernel = msl_device.kernel(
+        """using Words = device uint*;
+        kernel void casts(device uint* out) {
+            *(device uint*)((uintptr_t)out + 4) = 1;
+            *reinterpret_cast<device uint*>(reinterpret_cast<ulong>(out) + 8) = 2;
+            reinterpret_cast<Words>(reinterpret_cast<device char*>(out) + 12)[0] = 3;
+            out[0] = (long)(out + 4) - size_t(out);
+        }""",
+        checked=True,
+    )
+    out = np.zeros(4, np.uint32)
+    kernel(out, threads=1)
+    assert out.tolist() == [16, 1, 2, 3]

@@ -50,7 +50,9 @@ def expected_built_ins(threads, whole):
     return np.array(rows)
 
 
-@pytest.mark.parametrize("meet", ["", "threadgroup_barrier(mem_flags::mem_none)"])
+@pytest.mark.parametrize(
+    "meet", ["", "threadgroup_barrier(mem_flags::mem_none)", "simdgroup_half8x8 renumbers_lanes"]
+)
 def test_built_ins_describe_exact_grids_with_partial_groups(msl_device, meet):
     kernel = msl_device.kernel(BUILT_INS.replace("MEET", meet))
     for threads, whole in [
@@ -172,6 +174,25 @@ def test_threadgroup_arguments_may_take_all_of_the_devices_group_memory(msl_devi
     np.testing.assert_array_equal(x, np.arange(n)[::-1])
 
 
+def test_threadgroup_variables_may_pass_48_kib_where_the_device_allows(msl_device):
+    source = """
+        kernel void reverse(device uint* x, uint i [[thread_index_in_threadgroup]]) {
+            threadgroup uint tile[15000];
+            for (uint k = i; k < 15000; k += 64) tile[k] = x[k];
+            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+            for (uint k = i; k < 15000; k += 64) x[k] = tile[14999 - k];
+        }"""
+    try:
+        kernel = msl_device.kernel(source)
+    except kl.CompileError as error:
+        if msl_device.kind == "gpu" and "limit on this GPU is 49152" in str(error):
+            pytest.skip("needs compute capability 9.0")
+        raise
+    x = np.arange(15000, dtype=np.uint32)
+    kernel(x, groups=1, group_size=64)
+    np.testing.assert_array_equal(x, np.arange(15000)[::-1])
+
+
 def test_a_kernel_that_wants_many_registers_runs_in_the_largest_group(msl_device):
     kernel = msl_device.kernel("""
         kernel void mix(device uint* x, constant uint& rounds, uint i [[thread_position_in_grid]]) {
@@ -278,10 +299,11 @@ def test_atomics_lose_no_update(msl_device):
 
 def test_integer_division_by_zero_leaves_the_other_results_right(msl_device):
     kernel = msl_device.kernel("""
+        template <class T> T rest(T a, T b) { a %= b; return a; }
         kernel void divide(const device int2* in, device long* out,
                            uint i [[thread_position_in_grid]]) {
             const int a = in[i].x, b = in[i].y;
-            out += i * 7;
+            out += i * 12;
             out[0] = a / b;
             out[1] = a % in[i].y;
             out[2] = uint(a) / uint(b);
@@ -289,9 +311,17 @@ def test_integer_division_by_zero_leaves_the_other_results_right(msl_device):
             out[4] = uchar(a) / uchar(b);
             out[5] = ushort(a) % ushort(b);
             out[6] = a + b;
+            out[7] = (int2(a) / b).y + (a % in[i]).y;
+            out[8] = rest(a, b);
+            int4 v = a;
+            v.zw /= b;
+            v.x /= b;
+            out[9] = v.x + v.w;
+            out[10] = (int)-a * 1 / -b;
+            out[11] = b == 0 ? a / 0 : 1;
         }""")
     pairs = np.int32([[7, 0], [-(2**31), -1], [0, 0], [100, 7]])
-    out = np.zeros((4, 7), np.int64)
+    out = np.zeros((4, 12), np.int64)
     kernel(pairs, out, threads=4)
-    assert out[3].tolist() == [14, 2, 14, (100 << 32) // 7, 14, 2, 107]
+    assert out[3].tolist() == [14, 2, 14, (100 << 32) // 7, 14, 2, 107, 16, 2, 28, 14, 1]
     assert out[[0, 2], 6].tolist() == [7, 0]

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from msl_cases import DTYPES
+
 # What each call gives a lane `i` of a run, from the values `x` of the run's active lanes (a dict).
-# None stands for a result that Metal leaves undefined.
+# Metal leaves a value from an inactive lane undefined. Apple's GPUs give 0, as PyTorch expects.
 CALLS = {
     "P_sum(x)": lambda x, i, w: sum(x.values()),
     "P_product(x % 2 * 2 - 1)": lambda x, i, w: np.prod([v % 2 * 2 - 1 for v in x.values()]),
@@ -17,14 +19,14 @@ CALLS = {
     "P_prefix_inclusive_sum(x)": lambda x, i, w: sum(v for k, v in x.items() if k <= i),
     "P_prefix_exclusive_product(-1)": lambda x, i, w: (-1) ** sum(k < i for k in x),
     "P_prefix_inclusive_product(-1)": lambda x, i, w: (-1) ** sum(k <= i for k in x),
-    "P_broadcast(x, 2)": lambda x, i, w: x.get(2),
+    "P_broadcast(x, 2)": lambda x, i, w: x.get(2, 0),
     "P_broadcast_first(x)": lambda x, i, w: x[min(x)],
-    "P_shuffle(x, x % W)": lambda x, i, w: x.get(x[i] % w),
-    "P_shuffle_xor(x, 3)": lambda x, i, w: x.get(i ^ 3),
-    "P_shuffle_down(x, 3)": lambda x, i, w: x.get(i + 3 if i + 3 < w else i),
-    "P_shuffle_up(x, 2)": lambda x, i, w: x.get(i - 2 if i >= 2 else i),
-    "P_shuffle_rotate_down(x, 3)": lambda x, i, w: x.get((i + 3) % w),
-    "P_shuffle_rotate_up(x, 1)": lambda x, i, w: x.get((i - 1) % w),
+    "P_shuffle(x, x % W)": lambda x, i, w: x.get(x[i] % w, 0),
+    "P_shuffle_xor(x, 3)": lambda x, i, w: x.get(i ^ 3, 0),
+    "P_shuffle_down(x, 3)": lambda x, i, w: x.get(i + 3 if i + 3 < w else i, 0),
+    "P_shuffle_up(x, 2)": lambda x, i, w: x.get(i - 2 if i >= 2 else i, 0),
+    "P_shuffle_rotate_down(x, 3)": lambda x, i, w: x.get((i + 3) % w, 0),
+    "P_shuffle_rotate_up(x, 1)": lambda x, i, w: x.get((i - 1) % w, 0),
     "P_shuffle_and_fill_down(x, -x, 3)": lambda x, i, w: filled(x, i + 3, 0, w),
     "P_shuffle_and_fill_up(x, -x, 1, 2)": lambda x, i, w: filled(x, i - 1, i // 2 * 2, 2),
     "P_vote::vote_t(P_ballot(x > 50))": lambda x, i, w: sum(1 << k for k in x if x[k] > 50),
@@ -37,8 +39,8 @@ CALLS = {
 
 
 def filled(x, source, start, width):
-    value = x.get(start + (source - start) % width)
-    return value if value is None or start <= source < start + width else -value
+    value = x.get(start + (source - start) % width, 0)
+    return value if start <= source < start + width else -value
 
 
 def runs(active, group_size, width):
@@ -49,13 +51,16 @@ def runs(active, group_size, width):
             yield {at - start: at for at in range(start, min(start + width, end)) if active[at]}
 
 
+# On cuda a kernel that names a matrix has its lanes in another order.
+@pytest.mark.parametrize("extra", ["", "simdgroup_half8x8 unused;"])
 @pytest.mark.parametrize(("prefix", "width"), [("simd", 32), ("quad", 4)])
-def test_functions_take_in_just_the_active_lanes(msl_device, prefix, width):
+def test_functions_take_in_just_the_active_lanes(msl_device, prefix, width, extra):
     body = "".join(f"out[{column}] = {call};\n" for column, call in enumerate(CALLS))
     kernel = msl_device.kernel(f"""
         using namespace metal;
         kernel void all_calls(const device int* in, const device bool* active, device long* out,
                               uint i [[thread_position_in_grid]]) {{
+            {extra}
             if (!active[i]) return;
             const int x = in[i];
             out += i * {len(CALLS)};
@@ -71,7 +76,7 @@ def test_functions_take_in_just_the_active_lanes(msl_device, prefix, width):
             x = {lane: int(values[at]) for lane, at in lanes.items()}
             for lane, at in lanes.items():
                 for got, (call, model) in zip(out[at], CALLS.items(), strict=True):
-                    assert model(x, lane, width) in (None, got), f"{call} in thread {at}"
+                    assert model(x, lane, width) == got, f"{call} in thread {at}"
 
 
 def test_functions_take_vectors_and_every_width_of_number(msl_device):
@@ -248,3 +253,57 @@ def test_simdgroup_matrices_load_multiply_and_store(msl_device):
     expected = (a.astype(float) @ b[8:].T + 1) * 2 + np.arange(8) % 2 / 2
     np.testing.assert_array_equal(out[:, 8:], expected)
     np.testing.assert_array_equal(out[:, :8], np.vstack([expected[:8].T, expected[8:].T]))
+
+
+PRODUCTS = """
+using namespace metal;
+template <class A, class B>
+kernel void product(const device A* a, const device B* b, device float* out, device float2* held,
+                    constant uint& depth, uint lane [[thread_index_in_simdgroup]]) {
+    simdgroup_float8x8 sum(0);
+    for (uint k = 0; k < depth; k += 8) {
+        simdgroup_matrix<A, 8, 8> left;
+        simdgroup_matrix<B, 8, 8> right;
+        simdgroup_load(left, a + k, depth);
+        simdgroup_load(right, b + 8 * k);
+        simdgroup_multiply_accumulate(sum, left, right, sum);
+    }
+    simdgroup_store(sum, out);
+    held[lane] = sum.thread_elements();
+}"""
+
+
+@pytest.mark.parametrize(
+    "types",
+    [("float", "float"), ("half", "half"), ("bfloat", "bfloat"), ("half", "float")],
+    ids="-".join,
+)
+def test_matrix_products_are_accurate_and_keep_infinities(msl_device, types):
+    kernel = msl_device.kernel(PRODUCTS, f"product<{', '.join(types)}>")
+
+    def product(a, b):
+        a, b = (
+            np.ascontiguousarray(m, DTYPES[name]) for m, name in zip((a, b), types, strict=True)
+        )
+        out, held = np.zeros((8, 8), np.float32), np.zeros((32, 2), np.float32)
+        kernel(
+            msl_device.array(a), msl_device.array(b), out, held, len(b), threads=32, group_size=32
+        )
+        # Apple's order: quarters of the matrix, each with two lanes in a row.
+        np.testing.assert_array_equal(held, out.reshape(2, 4, 2, 4).swapaxes(1, 2).reshape(32, 2))
+        with np.errstate(invalid="ignore"):
+            return out, (a.astype(float)[:, :, None] * b.astype(float)).sum(1)
+
+    random = np.random.default_rng(5)
+    np.testing.assert_array_equal(*product(*random.integers(-99, 99, (2, 8, 8))))
+    # With one sign, a bias in rounding would add up. Tensor cores have one for 16-bit types.
+    long = random.random((8, 4096)), random.random((4096, 8))
+    np.testing.assert_allclose(*product(*long), rtol=3e-6 if "float" in types else 1e-4)
+
+    a, b = random.random((2, 8, 8)) + 1
+    a[0, 0], a[1, 1], a[2, 2], a[3, 3], a[4] = np.inf, -np.inf, np.nan, 0, 1
+    b[0, 0], b[1, 1], b[3, 3], b[4, 4], b[:, 5] = 0, np.inf, np.inf, np.nan, 1
+    np.testing.assert_allclose(*product(a, b), rtol=1e-6)
+    if types == ("float", "float"):
+        extremes = np.diag([np.finfo(np.float32).max, 1e-30, 1e30, -3e38, 1, 1, 1, 1])
+        np.testing.assert_allclose(*product(extremes, np.eye(8) / 2), rtol=1e-6)

@@ -31,6 +31,31 @@ def test_instantiations_are_entry_points(msl_device):
         assert data[0] == 7 * factor
 
 
+def test_an_entry_may_instantiate_a_template(msl_device):
+    for entry, dtype, factor in [
+        ("scale<half, 6>", np.float16, 6),
+        ("scale<uint,1 << 3>", np.uint32, 8),
+    ]:
+        kernel = msl_device.kernel(HEADER + TEMPLATES, entry)
+        data = np.array([7], dtype)
+        kernel(data, threads=1)
+        assert (data[0], kernel.label) == (7 * factor, entry)
+
+    source = "namespace n { template <class T = int> kernel void set(device T* x) { *x = 3; } }"
+    data = np.int32([0])
+    msl_device.kernel(source, "n::set<>")(data, threads=1)
+    assert data[0] == 3
+    for entry, message in [
+        ("", r'is a template.*entry="n::set<\.\.\.>"'),
+        ("n::set", "is a template"),
+        ("n::set<nothing>", "nothing"),
+        ("n::set<int>; <>", "is a template"),
+        ("n::set<int) (>", "entry"),
+    ]:
+        with pytest.raises(kl.CompileError, match=message):
+            msl_device.kernel(source, entry)
+
+
 def test_bindings_follow_their_indices_and_have_metals_layouts(msl_device):
     kernel = msl_device.kernel(
         HEADER

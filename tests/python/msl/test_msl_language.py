@@ -77,6 +77,67 @@ def test_shifts_take_their_count_modulo_the_width(msl_device):
     assert_values(msl_device, cases, declarations)
 
 
+def test_division_finds_the_operator_that_the_user_meant(msl_device):
+    declarations = """
+        struct Dual {
+            float v;
+            template <class T> Dual operator/(T by) const { return {v / by}; }
+            template <class T> Dual operator/=(T by) { return *this = *this / by; }
+        };
+        template <class T> Dual operator/(T top, Dual by) { return {top / by.v}; }
+        struct Ratio { int n; Ratio(int n) : n(n) {} };
+        Ratio operator%(Ratio a, Ratio b) { return a.n + b.n; }
+        template <int A, int B> struct Tiles { int held[A / B]; enum { rest = A % B }; };"""
+    cases = {
+        "int zero = one - 1; return float3(1.f / zero, one / 2.f, one / half(4));": [
+            np.inf,
+            0.5,
+            0.25,
+        ],
+        "Dual d{8}; d /= one + 1; return float3(d.v, (d / one).v, (one / d).v);": [4, 4, 0.25],
+        "(one % Ratio(2)).n + (Ratio(3) % one).n": 7,
+        "Tiles<7, 2> t; return int2(sizeof(t.held) / sizeof(t.held[0]), t.rest);": [3, 1],
+        "float2x2 m(4); m /= 2 * one; half h = 3; h /= 2 * one;return float2(m[0][0], h);": [
+            2,
+            1.5,
+        ],
+        "int4(-7 / (2 * one), -7 % (2 * one), 12 / (2 * one) * 3, -8 / uint(one) > 0)": [
+            -3,
+            -1,
+            18,
+            1,
+        ],
+    }
+    assert_values(msl_device, cases, declarations)
+
+
+def test_nan_converts_to_the_integer_zero(msl_device):
+    declarations = """
+        using Index = long;
+        template <class T, class U> T cast(U x) { return static_cast<T>(x); }
+        int returned(float x) { return x; }
+        struct Holder { int n; };"""
+    start = "const float x = sqrt(-1.f * one);"
+    cases = {
+        f"{start} return float4(int(x), uint(x), long(x), ulong(x));": [0, 0, 0, 0],
+        f"{start} return float4((int)x, (unsigned long)-x, (Index)half(x), char(x));": [
+            0,
+            0,
+            0,
+            0,
+        ],
+        f"{start} return float3(cast<int>(x), cast<long>(bfloat(x)), returned(x));": [0, 0, 0],
+        f"{start} int a = x, b = x * 2; const Index c = x; return float3(a, b, c);": [0, 0, 0],
+        f"{start} int a[2]; Holder h; thread int* p = a; a[1] = x; *p++ = h.n = x;"
+        "return int3(a[0], a[1], h.n);": [0, 0, 0],
+        f"{start} return int4(float4(x, 1.5, -2.5, x)) + int4(long4(half4(x))) + int4(x, 0, 0, x);": (
+            [0, 1, -2, 0]
+        ),
+        f"{start} float kept; kept = x; return int3(isnan(kept), bool(x), int(NAN));": [1, 1, 0],
+    }
+    assert_values(msl_device, cases, declarations)
+
+
 def test_conditionals_mix_half_with_other_numbers(msl_device):
     declarations = """
         template <class T> T relu(T x) { return x < 0 ? 0 : x; }
