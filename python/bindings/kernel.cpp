@@ -87,7 +87,16 @@ nb::object to_request(const Kernel& kernel) {
                                                  : nb::cast(options.debug.checks));
 }
 
+/// Through `print`, so that a notebook or a test that replaces sys.stdout gets the line.
+void print_line(std::string_view line) {
+    or_park([&] {
+        const nb::gil_scoped_acquire gil;
+        nb::print(nb::steal(PyUnicode_DecodeUTF8(line.data(), std::ssize(line), "replace")));
+    });
+}
+
 nb::object compile(const Device& device, nb::handle request) {
+    device.on_print(print_line);
     nb::object object = nb::cast(PyKernel(device.kernel(to_source(request), to_options(request))));
     // nanobind has no way to declare vectorcall for instances, and only an instance shows where
     // nanobind puts the struct.

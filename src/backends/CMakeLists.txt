@@ -23,3 +23,6 @@ target_sources(kernlet_backends PRIVATE "${glad_folder}/src/vulkan.c"
                                     "${glad_folder}/include/glad/vulkan.h")
 set_source_files_properties("${glad_folder}/src/vulkan.c" PROPERTIES COMPILE_OPTIONS -w)
 target_include_directories(kernlet_backends SYSTEM PRIVATE "${glad_folder}/include")
+
+# Kernels under `debug` call it at each access, so it is of no use unoptimized.
+set_source_files_properties(cpu/checker.cpp PROPERTIES COMPILE_OPTIONS -O2)

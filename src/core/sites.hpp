@@ -1,13 +1,85 @@
 #pragma once
 
+#include "core/print_format.hpp"
+
+#include <kernlet/source.hpp>
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace kernlet::shader {
 
+/// As users spell them, in the order of Checks and of execution::FaultKind.
+inline constexpr std::array<std::string_view, 7> check_names{
+    "bounds", "assert", "nan", "race", "uninitialized", "barrier", "lane"};
+
+/// What `debug` comes to for one kernel on one device.
+struct Checks {
+    bool bounds = false, assertion = false, nan = false;
+    bool race = false, uninitialized = false, barrier = false, lane = false;
+
+    /// Whether the kernel calls an execution::Checker.
+    bool watched() const { return race || uninitialized || barrier || lane; }
+    bool any() const { return bounds || assertion || nan || watched(); }
+};
+
 /// What the numbers in a kernel's reports stand for.
 struct Sites {
-    std::vector<std::string> bindings;
+    /// A place in the code that prints or can fail a check.
+    struct Site {
+        /// In the text that was compiled, counted from 1; 0 if it is not known.
+        std::uint32_t line = 0;
+        /// What is indexed or stored to, or the condition that is asserted.
+        std::string text;
+        PrintFormat format;
+    };
+    /// As in execution::Variable.
+    using Strides = std::array<std::uint64_t, 2>;
+    /// A line as the user knows it.
+    struct Place {
+        /// Empty for the kernel's own file.
+        std::string file;
+        std::uint32_t line = 0;
+        /// The line itself, as errors show it, from a newline on.
+        std::string quotation;
+    };
+
+    std::uint32_t add(std::uint32_t line, std::string text = {}, PrintFormat format = {}) {
+        sites.push_back({line, std::move(text), std::move(format)});
+        return sites.size() - 1;
+    }
+    std::uint32_t add_name(std::string name) {
+        names.push_back(std::move(name));
+        return names.size() - 1;
+    }
+
+    Place place_of(std::uint32_t line) const { return locate ? locate(line) : Place{.line = line}; }
+
+    std::size_t hidden_bindings() const { return !takes_bindings ? 0 : prints ? 2 : 1; }
+
+    Language language = Language::wgsl;
+    Checks checks;
+    /// Number 0 stands for an unknown place, and for no variable.
+    std::vector<Site> sites{{}};
+    std::vector<std::string> names{{}};
+    /// Left empty, a site's line is the user's.
+    std::function<Place(std::uint32_t line)> locate;
+    /// The same line as a debugger finds it: a file's path, and a line or 0.
+    std::function<std::pair<std::string, std::uint32_t>(std::uint32_t line)> origin_of;
+    /// Outside MSL, for each variable in group memory.
+    std::map<std::string, Strides> group_strides;
+
+    bool prints = false;
+    /// Whether the program's bindings end with its Fault and, if it prints, the Ring. Otherwise it
+    /// finds both through Launch::fault.
+    bool takes_bindings = false;
+    /// Whether the code calls the hooks of -fsanitize=thread, which it also defines.
+    bool needs_sanitizer = false;
 };
 
 } // namespace kernlet::shader

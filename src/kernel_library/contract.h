@@ -79,15 +79,87 @@ struct Sampler {
 
 struct Unused {};
 
-/// Fill it with `report_fault(fault, position + 1, index, length)`.
-struct Fault {
-    u64 binding;
-    long long index;
-    u64 length;
-};
-
 struct Index3 {
     u32 x, y, z;
+};
+
+// The channel back to the host. A kernel that prints or makes checks has a table of sites there
+// (shader::Sites), and sends only numbers: into its own Fault, and into the device's Ring.
+
+enum class FaultKind : u32 { none, bounds, assertion, nan, race, uninitialized, barrier, lane };
+enum class Touch : u32 { read, write, atomic_read, atomic_write, atomic_store };
+
+/// What one thread did, and where.
+struct Deed {
+    u32 site;
+    Index3 thread;
+    Touch touch;
+};
+
+constexpr u64 unknown_length = ~0ull;
+
+/// A kernel's first fault. The thread that changes `kind` from none fills in the rest.
+struct Fault {
+    FaultKind kind;
+    Deed deed;
+    /// The other side of a race, or a thread that waits at the barrier.
+    Deed other;
+    /// The variable's number, or 0 where the site names it.
+    u32 name;
+    u32 in_buffer, across_groups;
+    /// An index and the length that it is outside of. For a race or a read of unwritten memory,
+    /// the element's first index (-1 for none) and its second.
+    long long index;
+    u64 length;
+
+    /// The host sets these: the tag of this kernel's records, and the Ring's address.
+    u32 sender;
+    u64 ring;
+};
+
+/// The lines that a device's kernels have printed since the host last emptied it.
+struct Ring {
+    static constexpr u32 capacity = (1 << 20) - 2, header = 2;
+
+    /// The words that have been claimed, and the lines that found no room.
+    u32 used, lost;
+    /// A record is its sender, which is written last, its site, and the values of its format.
+    u32 words[capacity];
+};
+
+enum class Memory : u32 { buffer, group, zeroed_group };
+
+/// A buffer or a variable in group memory. Its strides only serve to name an element.
+struct Variable {
+    const void* data;
+    u64 size;
+    u64 stride, inner_stride;
+    u32 name;
+    Memory memory;
+};
+
+/// The host's checker for races, unwritten group memory, barriers and shuffles. A cpu kernel that
+/// exports the pointer `kernlet_checker` gets one there, and its groups run in order on one host
+/// thread. A `thread` is an index in the group.
+class Checker {
+  public:
+    virtual void begin_group(Index3 group) = 0;
+    /// Comes before the access.
+    virtual void touch(const Variable& variable, const void* address, u64 size, Touch how, u32 site,
+                       u32 thread) = 0;
+    /// These stand on both sides of a barrier. The first gives the second its ticket.
+    virtual u32 arrive(u32 thread, u32 site) = 0;
+    virtual void leave(u32 ticket) = 0;
+    virtual u32 arrive_in_subgroup(u32 thread) = 0;
+    virtual void leave_in_subgroup(u32 thread, u32 ticket) = 0;
+    /// One that orders the accesses to buffers.
+    virtual void fence() = 0;
+    /// A thread that left by a `return` before its last statement need not reach later barriers.
+    virtual void end_thread(u32 thread, bool returned_early) = 0;
+    virtual void shuffled_from_inactive(u32 thread, u32 lane, u32 site) = 0;
+
+  protected:
+    ~Checker() = default;
 };
 
 /// The built-in values of one thread, under the names of MSL's attributes. Those that a kernel
@@ -113,7 +185,7 @@ struct Thread {
     u32 dispatch_quadgroups_per_threadgroup;
     u32 threads_per_simdgroup;
     u32 thread_execution_width;
-    /// Null unless the program is checked.
+    /// Null unless the program has sites.
     Fault* fault;
 };
 

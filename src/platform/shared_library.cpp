@@ -4,6 +4,8 @@
 
 #include <atomic>
 #include <cstring>
+#include <future>
+#include <thread>
 
 #include <dlfcn.h>
 #include <link.h>
@@ -17,11 +19,24 @@ using Paths = std::vector<std::filesystem::path>;
 
 void* open_library(const std::filesystem::path& path) { return dlopen(path.c_str(), RTLD_LAZY); }
 
-void* load_library(std::string_view image) {
-    // The loader hands back an open library of the same name, and descriptors are reused. So each
-    // path spells a serial number in components that lead nowhere.
+std::shared_ptr<void> load_library(std::string_view image, bool for_debugger) {
+    // A process may have only about a thousand descriptors.
+    static std::atomic<int> kept_files = 0;
+    for_debugger = for_debugger && kept_files < 256;
+    // A debugger opens the library by this path, at any later time. So it must not say "self", nor
+    // lead to whatever has the descriptor next. Through a thread that has ended, it leads nowhere.
+    std::promise<std::string> folder;
+    std::promise<void> loaded;
+    std::jthread witness([&] {
+        std::error_code error;
+        folder.set_value(std::filesystem::read_symlink(
+            for_debugger ? "/proc/self" : "/proc/thread-self", error));
+        loaded.get_future().wait();
+    });
+    // The loader hands back an open library of the same name, and numbers are reused. So each path
+    // spells a serial number in components that lead nowhere.
     static std::atomic<std::uint64_t> serial = 1;
-    std::string path = "/proc/self/fd/";
+    std::string path = concat("/proc/", folder.get_future().get(), "/fd/");
     for (std::uint64_t bits = serial++; bits != 0; bits /= 2) {
         path += bits % 2 == 1 ? "./" : "/";
     }
@@ -30,16 +45,23 @@ void* load_library(std::string_view image) {
         file >= 0 && write(file, image.data(), image.size()) == ssize_t(image.size());
     void* const library = written ? dlopen(concat(path, file).c_str(), RTLD_NOW) : nullptr;
     const std::string reason = library ? "" : written ? dlerror() : std::strerror(errno);
-    close(file);
+    loaded.set_value();
+    if (!library || !for_debugger) {
+        close(file);
+    }
     if (!library) {
-        blame_mapping_count();
         throw DeviceError(concat("cpu: cannot load a compiled kernel: ", reason,
                                  ". It needs /proc, and a system that lets memfd files run."));
     }
-    return library;
+    kept_files += for_debugger ? 1 : 0;
+    return {library, [file, for_debugger](void* handle) {
+                dlclose(handle);
+                if (for_debugger) {
+                    close(file);
+                    --kept_files;
+                }
+            }};
 }
-
-void close_library(void* library) { dlclose(library); }
 
 void* find_symbol(void* library, const char* name) { return dlsym(library, name); }
 

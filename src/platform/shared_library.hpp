@@ -5,6 +5,7 @@
 #include <kernlet/error.hpp>
 
 #include <filesystem>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -13,8 +14,8 @@ namespace kernlet::platform {
 /// Null if it cannot be opened; `library_error` then says why.
 void* open_library(const std::filesystem::path& path);
 /// Loads a shared object from memory, so that no folder need allow execution. Throws DeviceError.
-void* load_library(std::string_view image);
-void close_library(void* library);
+/// With `for_debugger` its file stays open, so that one that attaches later can read it too.
+std::shared_ptr<void> load_library(std::string_view image, bool for_debugger);
 /// Null if the library lacks it.
 void* find_symbol(void* library, const char* name);
 /// Why the calling thread's last call of the above gave null.

@@ -1,6 +1,7 @@
 #include "backends/cpu/compiler.hpp"
 
 #include "backends/common/native.hpp"
+#include "core/sites.hpp"
 #include "core/text.hpp"
 #include "platform/files.hpp"
 #include "platform/process.hpp"
@@ -32,10 +33,21 @@ constexpr const char* flags[] = {
     "-fno-strict-aliasing", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast",
     "-fsigned-char", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics",
     "-fno-stack-protector", "-fstack-usage", "-w", "-Wno-narrowing", "-pipe", "-fPIC", "-fno-plt",
-    "-fvisibility=hidden", "-ftls-model=local-dynamic", "-shared", "-Wl,-z,defs", "-s"};
+    "-fvisibility=hidden", "-ftls-model=local-dynamic", "-shared", "-Wl,-z,defs"};
 
 /// g++ alone turns a division by a known zero into a trap.
 constexpr const char* gnu_flags[] = {"-fno-isolate-erroneous-paths-dereference", "-fpermissive"};
+
+/// Under `debug`. With less optimization the checks would be too slow, and with more, lines vanish.
+constexpr const char* debugger_flags[] = {"-O1", "-g", "-fno-omit-frame-pointer"};
+/// The kernel has its own hooks, so the sanitizer's library stays out. The compiler must report
+/// the accesses that the source has, and no others.
+constexpr const char* sanitizer_flags[] = {"-fsanitize=thread", "-nodefaultlibs", "-lm", "-lc",
+                                           "-lgcc"};
+constexpr const char* gnu_sanitizer_flags[] = {"--param=tsan-instrument-func-entry-exit=0",
+                                               "-fno-tree-loop-im", "-fno-tree-phiprop"};
+constexpr const char* clang_sanitizer_flags[] = {"-fno-sanitize-thread-func-entry-exit", "-mllvm",
+                                                 "-tsan-instrument-read-before-write"};
 
 /// Adds up the reports of -fstack-usage, whose lines are "function <tab> bytes <tab> kind".
 std::uint64_t stack_usage(const fs::path& folder) {
@@ -81,18 +93,17 @@ Compiler Compiler::find() {
 }
 
 Compiler::Compiler(std::vector<std::string> command) : command_(std::move(command)) {
-    bool gnu = false;
     for (const std::string& word : command_) {
         if (const fs::path program = find_program(word); !program.empty()) {
             const fs::path real = fs::canonical(program);
             identity_ += concat(real, fs::file_size(real), ' ',
                                 fs::last_write_time(real).time_since_epoch().count(), ' ');
             const std::string name = real.filename();
-            gnu = name.find("g++") != std::string::npos && name.find("clang") == std::string::npos;
+            gnu_ = name.find("g++") != std::string::npos && name.find("clang") == std::string::npos;
         }
     }
     command_.insert(command_.end(), std::begin(flags), std::end(flags));
-    if (gnu) {
+    if (gnu_) {
         command_.insert(command_.end(), std::begin(gnu_flags), std::end(gnu_flags));
     }
     identity_ += join(command_, " ");
@@ -106,7 +117,19 @@ Compiler::Output Compiler::compile(const shader::Program& program) const {
                                  ". Set TMPDIR to a folder with room."));
     }
     std::vector<std::string> command = command_;
+    const auto add = [&](const auto& words) {
+        command.insert(command.end(), std::begin(words), std::end(words));
+    };
     command.insert(command.end(), {source, "-o", object});
+    if (program.sites && program.sites->checks.any()) {
+        add(debugger_flags);
+    } else {
+        command.emplace_back("-s");
+    }
+    if (program.sites && program.sites->needs_sanitizer) {
+        add(sanitizer_flags);
+        gnu_ ? add(gnu_sanitizer_flags) : add(clang_sanitizer_flags);
+    }
     const platform::Ending ending = platform::run_program(command, workspace.path);
     if (ending.succeeded && fs::exists(object)) {
         return {read_file(object), stack_usage(workspace.path)};

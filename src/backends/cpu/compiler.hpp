@@ -29,6 +29,7 @@ class Compiler {
 
     std::vector<std::string> command_;
     std::string identity_;
+    bool gnu_ = false;
 };
 
 } // namespace kernlet::backend::cpu

@@ -1,5 +1,6 @@
 #include "backends/cpu/pipeline.hpp"
 
+#include "backends/cpu/checker.hpp"
 #include "platform/division.hpp"
 #include "platform/elf.hpp"
 #include "platform/shared_library.hpp"
@@ -39,7 +40,7 @@ std::span<const std::uint64_t> exported_table(void* library, const char* name) {
 
 CpuPipeline::CpuPipeline(const Compiler& compiler, const shader::Program& program,
                          std::string& binary)
-    : library_(nullptr, platform::close_library) {
+    : checks_(program.sites ? program.sites->checks : shader::Checks()) {
     // A binary is the stack size, then the shared object.
     if (binary.size() <= sizeof stack_size_) {
         const Compiler::Output output = compiler.compile(program);
@@ -48,7 +49,10 @@ CpuPipeline::CpuPipeline(const Compiler& compiler, const shader::Program& progra
         binary += output.shared_object;
     }
     std::memcpy(&stack_size_, binary.data(), sizeof stack_size_);
-    library_.reset(platform::load_library(std::string_view(binary).substr(sizeof stack_size_)));
+    library_ =
+        platform::load_library(std::string_view(binary).substr(sizeof stack_size_), checks_.any());
+    checker_ =
+        static_cast<execution::Checker**>(platform::find_symbol(library_.get(), "kernlet_checker"));
     platform::load_symbol(library_.get(), "kernlet_main", main_);
     fibers_ = platform::find_symbol(library_.get(), "kernlet_fibers") != nullptr;
 
@@ -81,7 +85,14 @@ void CpuPipeline::run(const execution::Grid& block, Worker& worker, ThreadPool& 
     if (count == 0) {
         return;
     }
-    if (count == 1 || pool.threads() == 1) {
+    if (checker_) {
+        return with_checker(block, checks_, [&](execution::Checker& checker) {
+            *checker_ = &checker;
+            run_groups(block, worker, 0, count);
+        });
+    }
+    // The checks keep their state in the kernel's own variables.
+    if (count == 1 || checks_.any() || pool.threads() == 1) {
         return run_groups(block, worker, 0, count);
     }
     const auto timed = [&](std::uint64_t work, const auto& action) {

@@ -3,6 +3,7 @@
 #include "backends/common/native.hpp"
 #include "backends/cpu/compiler.hpp"
 #include "backends/cpu/thread_pool.hpp"
+#include "core/sites.hpp"
 
 namespace kernlet::backend::cpu {
 
@@ -19,7 +20,10 @@ class CpuPipeline final : public NativePipeline {
     void run_groups(const execution::Grid& block, Worker& worker, std::uint64_t begin,
                     std::uint64_t end) const;
 
-    std::unique_ptr<void, void (*)(void*)> library_;
+    std::shared_ptr<void> library_;
+    shader::Checks checks_;
+    /// The kernel's `kernlet_checker`, or null.
+    execution::Checker** checker_ = nullptr;
     void (*main_)(const execution::Share&) = nullptr;
     bool fibers_ = false;
     std::uint64_t stack_size_ = 0, scratch_size_ = 0;

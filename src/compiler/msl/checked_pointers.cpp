@@ -73,6 +73,8 @@ void rewrite_address(Tokens& tokens, std::size_t ampersand) {
 void rewrite_checked_pointers(Rewrite& rewrite) {
     Tokens& tokens = rewrite.tokens;
     rewrite.selection.words.insert("__kl::checked");
+    // `rewrite_accesses` has then seen to the addresses.
+    const bool has_sites = rewrite.selection.words.contains("__kl::at");
     std::vector<std::size_t> atomic_calls;
     std::size_t typed_until = 0;
     rewrite.for_each_token([&](std::size_t i) {
@@ -86,7 +88,7 @@ void rewrite_checked_pointers(Rewrite& rewrite) {
             typed_until = pointee->end;
         } else if (token.is_any({"reinterpret_cast", "const_cast"})) {
             rewrite_cast(tokens, i);
-        } else if (token.is("&")) {
+        } else if (token.is("&") && !has_sites) {
             rewrite_address(tokens, i);
         } else if (token.text.starts_with("atomic_") && token.text.ends_with("_explicit") &&
                    tokens[i + 1].is("(") && token.owner == Token::Owner::library) {

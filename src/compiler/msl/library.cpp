@@ -71,6 +71,9 @@ constexpr Part parts[] = {
      "simd simd_bool {simd,simd_packed,vector}_{{,u}{char,short,int,long},half,float}{2,3,4} "
      "{simd,matrix}_{half,float}{2,3,4}x{2,3,4}",
      "matrix"},
+    {"reports.h", "__kl::report"},
+    {"printing.h", "__kl::format os_log{,_default}", "__kl::report"},
+    {"watch.h", "__kl::watch", "__kl::report"},
     {"synchronization.h"},
     {"atomic.h",
      "{,_}atomic atomic_{{,u}{int,long},bool,float} atomic_{load,store,exchange,min,max,"
@@ -89,7 +92,10 @@ constexpr Part parts[] = {
     {"texture_texels.h", texture_words},
     {"texture_filtering.h", texture_words},
     {"texture.h", texture_words, "dot is_same"},
-    {"checked.h", "__kl::checked"},
+    {"checked.h", "__kl::checked", "__kl::report"},
+    {"variables.h", "__kl::at"},
+    {"index_checks.h", "__kl::at", "__kl::checked"},
+    {"sanitizer.h", "__kl::sanitizer"},
 };
 
 std::string_view take_pattern(std::string_view& patterns) {

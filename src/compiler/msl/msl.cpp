@@ -1,5 +1,7 @@
 #include "compiler/msl/msl.hpp"
 
+#include "compiler/debugging.hpp"
+#include "compiler/msl/debugging.hpp"
 #include "compiler/msl/diagnostics.hpp"
 #include "compiler/msl/layouts.hpp"
 #include "compiler/msl/library.hpp"
@@ -115,13 +117,20 @@ Program translate(const Preprocessed& source, const KernelOptions& options,
     read_group_limits(tokens, entry, constants, program);
 
     constants.apply(rewrite.selection);
+    const auto sites =
+        new_sites(options, environment, Language::msl, source.files[0].name, &source);
+    const std::string prologue = rewrite_for_reports(rewrite, signature, *sites);
+    if (program.checked || sites->prints || sites->checks.any()) {
+        program.sites = sites;
+    }
+    const bool for_debugger = sites->checks.any() && rewrite.target == Target::cpu;
     if (program.checked) {
         rewrite_checked_pointers(rewrite);
     }
     rewrite_address_spaces(rewrite);
     rewrite_swizzles(rewrite);
     rewrite_dialect(rewrite);
-    const bool global_builtins = rewrite_global_builtins(rewrite);
+    const bool global_builtins = rewrite_global_builtins(rewrite) || program.sites;
     if (generated) {
         program.group_size = generated->group_size;
     } else {
@@ -140,15 +149,16 @@ Program translate(const Preprocessed& source, const KernelOptions& options,
     if (rewrite.target == Target::cpu && uses_simd_groups(rewrite)) {
         mark_convergence(rewrite);
     }
-    expose_kernel(tokens, entry);
+    expose_kernel(tokens, entry, for_debugger);
 
     const PrintedToken name{tokens[definition.name].line, tokens[definition.name].column};
     std::vector<PrintedToken> printed;
-    program.code =
-        concat(write_facts(rewrite, signature, program, generated, global_builtins),
-               library_before(rewrite.selection.words, environment.target),
-               tokens.print(user_file, printed), library_after(environment.target),
-               "#line 1 \"kernlet/entry\"\n", write_wrapper(rewrite, entry, signature, generated));
+    const std::string text = tokens.print(user_file, printed);
+    program.code = concat(write_facts(rewrite, signature, program, generated, global_builtins),
+                          library_before(rewrite.selection.words, environment.target),
+                          for_debugger ? with_original_lines(text, *sites) : text,
+                          library_after(environment.target), "#line 1 \"kernlet/entry\"\n",
+                          write_wrapper(rewrite, entry, signature, generated, prologue));
     program.explain_failure = [source, printed = std::move(printed), name](std::string_view log) {
         throw explain(source, log, printed, name);
     };

@@ -36,9 +36,6 @@ std::string_view unsupported_feature(const Tokens& tokens, std::size_t i) {
     if (word.is_any({"visible_function_table", "render_command", "compute_command"})) {
         return "function tables and indirect command buffers are not supported";
     }
-    if (word.is_any({"os_log", "os_log_default"})) {
-        return "logging from a kernel is not supported";
-    }
     return word.is("ext_vector_type") ? "write vec<T, N> instead" : "";
 }
 

@@ -38,7 +38,7 @@ class Wrapper {
         std::erase(layouts_, "");
     }
 
-    std::string text(const Declaration& entry) const {
+    std::string text(const Declaration& entry, const std::string& prologue) const {
         std::string text = concat(
             "namespace ex = kernlet::execution; namespace kl = kernlet::msl::__kl; struct Entry { "
             "using Kernel = kernlet::msl::",
@@ -47,7 +47,7 @@ class Wrapper {
         for (std::size_t i = 0; i < received_.size(); ++i) {
             text += concat(", ", received_[i], " a", i);
         }
-        text += concat(") { ", variables_, "Kernel::call(", join(arguments_), "); } ");
+        text += concat(") { ", variables_, prologue, "Kernel::call(", join(arguments_), "); } ");
         if (!generated_) {
             text += concat("using Layouts = kl::layout_table<", join(layouts_), ">; ");
         }
@@ -126,7 +126,7 @@ class Wrapper {
 
 } // namespace
 
-void expose_kernel(Tokens& tokens, const Declaration& entry) {
+void expose_kernel(Tokens& tokens, const Declaration& entry, bool for_debugger) {
     std::size_t name = entry.name;
     const std::size_t end = entry.specifiers().end;
     if (entry.kind == Declaration::Kind::instantiation) {
@@ -144,18 +144,27 @@ void expose_kernel(Tokens& tokens, const Declaration& entry) {
         return;
     }
     // Under its own name it might overload a function of the user's or of the library.
-    if (!entry.is_template()) {
+    const auto hidden_by_name = [&](const Token& token) {
+        return token.is(tokens[name].text) && token.owner != Token::Owner::local;
+    };
+    const bool set_apart =
+        for_debugger && !entry.is_template() && tokens[entry.head].is_any({"kernel", "void"}) &&
+        std::ranges::none_of(tokens[{name + 1, entry.range.end}], hidden_by_name);
+    if (!entry.is_template() && !set_apart) {
         tokens.replace(name, "__entry_point");
     }
     const std::string function = tokens.edited({name, end});
     tokens.insert_after(entry.range.end - 1,
                         concat("using __kernel = __kl::kernel_function<decltype(", function, "), &",
                                function, ">;"));
+    if (set_apart) {
+        tokens.wrap(entry.range, "namespace __entry {", "} using __entry::__kernel;");
+    }
 }
 
 std::string write_wrapper(const Rewrite& rewrite, const Declaration& entry,
-                          const Signature& signature, bool generated) {
-    return Wrapper(rewrite, signature, generated).text(entry);
+                          const Signature& signature, bool generated, const std::string& prologue) {
+    return Wrapper(rewrite, signature, generated).text(entry, prologue);
 }
 
 } // namespace kernlet::shader::msl

@@ -313,13 +313,4 @@ KERNLET_INLINE float atomic_add(float* at, float value) {
     return __builtin_bit_cast(float, atomic_change((u32*)at, add));
 }
 
-/// Keeps the first fault of a launch.
-__attribute__((cold, noinline)) inline void report_fault(Fault* fault, u64 binding, long long index,
-                                                         u64 length) {
-    if (atomic_compare_swap(&fault->binding, u64(0), binding) == 0) {
-        fault->index = index;
-        fault->length = length;
-    }
-}
-
 } // namespace kernlet::execution

@@ -182,13 +182,4 @@ KERNLET_INLINE bool atomic_compare_swap(bool* at, bool expected, bool value) {
     return expected == value ? atomic_load(at) : atomic_swap(at, value);
 }
 
-__noinline__ inline void report_fault(Fault* fault, u64 binding, long long index, u64 length) {
-    // The record is across the bus, where an atomic from every thread would take seconds.
-    if (atomic_load(&fault->binding) == 0 &&
-        atomic_compare_swap(&fault->binding, u64(0), binding) == 0) {
-        fault->index = index;
-        fault->length = length;
-    }
-}
-
 } // namespace kernlet::execution

@@ -10,6 +10,8 @@ struct bounds {
     /// Null for a pointer that came from no argument, which is not checked.
     execution::Fault* fault = nullptr;
     int binding = 0;
+    /// Under `debug`, that of the access which comes next.
+    uint site = 0;
     ulong start = 0;
     ulong size = 0;
 
@@ -20,8 +22,8 @@ struct bounds {
             return true;
         }
         const long first = long(offset) / long(sizeof(T));
-        execution::report_fault(fault, binding + 1, first < 0 ? first : first + count - 1,
-                                size / sizeof(T));
+        report(FaultKind::bounds, site, binding + 1, first < 0 ? first : first + count - 1,
+               size / sizeof(T));
         return false;
     }
 };
@@ -111,7 +113,7 @@ template <class T> struct target<checked<T>> : target<T*> {
     static KERNLET_INLINE checked<T> at(execution::Buffer buffer, execution::Fault* fault,
                                         int binding) {
         checked<T> pointer((T*)buffer.data);
-        pointer.__bounds = {fault, binding, ulong(buffer.data), buffer.size};
+        pointer.__bounds = {fault, binding, 0, ulong(buffer.data), buffer.size};
         return pointer;
     }
 };

@@ -98,10 +98,12 @@ Tick DeviceState::enqueue(const Work& work) {
 
 void DeviceState::wait(Tick tick, Clock::time_point deadline) {
     refuse_while_recording("wait");
-    if (!queue.wait(tick, deadline)) {
+    const bool done = queue.wait(tick, deadline);
+    // Also for a kernel that hangs, whose lines may say why.
+    reports.deliver(deadline);
+    if (!done) {
         throw TimeoutError(concat("The work on ", id, " did not finish in time. It goes on."));
     }
-    reports.deliver(deadline);
 }
 
 void DeviceState::refuse_while_recording(std::string_view action) const {

@@ -41,9 +41,44 @@ Binding describe(const shader::Binding& declared, bool is_msl) {
     return binding;
 }
 
-bool checks_everything() {
-    const char* value = std::getenv("KERNLET_CHECK");
+bool is_set(const char* variable) {
+    const char* value = std::getenv(variable);
     return value && *value && std::string_view(value) != "0";
+}
+
+struct Built {
+    shader::Program program;
+    std::unique_ptr<backend::Pipeline> pipeline;
+};
+
+Built build(DeviceState& device, const Source& source, KernelOptions options) {
+    shader::Environment environment = device.info.environment;
+    environment.device = device.id;
+    Built built;
+    const auto attempt = [&](bool checked, const Debug& debug) {
+        KernelOptions chosen = options;
+        chosen.checked = checked;
+        chosen.debug = debug;
+        built.program = shader::translate(source, chosen, environment);
+        built.pipeline = build_cached(*device.backend, built.program);
+    };
+    Debug& debug = options.debug;
+    debug.all |= is_set("KERNLET_DEBUG");
+    const bool checked = options.checked || is_set("KERNLET_CHECK");
+    const bool bounds = debug.all || std::ranges::count(debug.checks, "bounds") > 0;
+    try {
+        attempt(checked || bounds, debug);
+    } catch (const CompileError&) {
+        if (built.program.language != Language::msl || (!debug.all && debug.checks.empty())) {
+            throw;
+        }
+        // A mistake of the user's is explained best without the checks in the way.
+        attempt(checked, false);
+        // Otherwise the kernel does something that a checked pointer cannot. A plain one then gets
+        // the bounds of the buffer that it points into.
+        attempt(checked, debug);
+    }
+    return built;
 }
 
 } // namespace
@@ -57,12 +92,9 @@ KernelState::KernelState(std::shared_ptr<DeviceState> owner, Source kernel_sourc
     {
         const process::Blocking blocking;
         const ExitDelay delay;
-        shader::Environment environment = device->info.environment;
-        environment.device = device->id;
-        KernelOptions effective = options;
-        effective.checked |= checks_everything();
-        program = shader::translate(source, effective, environment);
-        pipeline = build_cached(*device->backend, program);
+        Built built = build(*device, source, options);
+        program = std::move(built.program);
+        pipeline = std::move(built.pipeline);
     }
     if (program.read_layouts) {
         program.read_layouts(program.bindings, pipeline->layout_table);
@@ -80,16 +112,16 @@ KernelState::KernelState(std::shared_ptr<DeviceState> owner, Source kernel_sourc
         max_group_threads = std::min(max_group_threads, program.max_group_threads);
     }
     declared = std::move(program.bindings);
-    std::vector<std::string> names;
+    if (program.sites) {
+        declared.resize(declared.size() - program.sites->hidden_bindings());
+    }
     for (const shader::Binding& binding : declared) {
         bindings.push_back(describe(binding, is_msl()));
-        names.push_back(binding.name);
-    }
-    if (program.checked) {
-        sender = &device->reports.open(
-            *this, options.label, std::make_shared<shader::Sites>(shader::Sites{std::move(names)}));
     }
     code = std::move(program.code);
+    if (program.sites) {
+        sender = &device->reports.open(*this, options.label, std::move(program.sites));
+    }
 }
 
 KernelState::~KernelState() {

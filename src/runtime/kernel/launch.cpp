@@ -46,6 +46,8 @@ class Call {
         }
         if (kernel_.sender) {
             launch.fault = kernel_.sender->fault;
+            std::ranges::copy(kernel_.sender->hidden_arguments, std::back_inserter(bound_));
+            launch.arguments = bound_;
         }
         work_.uses.push_back(&kernel_);
         work_.steps.push_back({launch, kernel_.options.label});

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "kernel_library/contract.hpp"
+#include "core/sites.hpp"
+
+#include <functional>
+
+namespace kernlet::backend::cpu {
+
+/// Calls `run` with a checker for one launch, whose groups it must run in order on this thread.
+/// The first fault goes to the launch's record.
+void with_checker(const execution::Grid& grid, const shader::Checks& checks,
+                  const std::function<void(execution::Checker&)>& run);
+
+} // namespace kernlet::backend::cpu

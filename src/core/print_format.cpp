@@ -1,0 +1,144 @@
+#include "core/print_format.hpp"
+
+#include "core/text.hpp"
+
+#include <kernlet/error.hpp>
+
+#include <algorithm>
+#include <bit>
+#include <cstdio>
+#include <utility>
+
+namespace kernlet::shader {
+namespace {
+
+using Conversion = PrintFormat::Conversion;
+
+/// They bound the length of a record, and that of a line.
+constexpr std::size_t max_arguments = 64, max_digits = 3;
+
+/// Removes up to `most` of these characters from the front of `text`, and returns them.
+std::string_view take(std::string_view& text, std::string_view characters, std::size_t most) {
+    const std::string_view taken =
+        text.substr(0, std::min(text.find_first_not_of(characters), most));
+    text.remove_prefix(taken.size());
+    return taken;
+}
+
+/// Reads what follows a `%`.
+Conversion take_conversion(std::string_view& text) {
+    constexpr std::string_view digits = "0123456789";
+    const std::string_view whole = text;
+    Conversion conversion;
+    take(text, "-+ #0", 5);
+    take(text, digits, max_digits);
+    if (!take(text, ".", 1).empty()) {
+        take(text, digits, max_digits);
+    }
+    conversion.style = whole.substr(0, whole.size() - text.size());
+    if (text.size() > 1 && text[0] == 'v' && text[1] >= '2' && text[1] <= '4') {
+        conversion.lanes = text[1] - '0';
+        text.remove_prefix(2);
+    }
+    take(text, "hlz", 2); // The argument's type says how wide it is.
+    const std::string_view letter =
+        take(text, conversion.lanes > 1 ? "diuoxXaAeEfFgG" : "diuoxXaAeEfFgGcs", 1);
+    const std::size_t length = whole.size() - text.size() + (letter.empty() ? 1 : 0);
+    conversion.spelling = concat('%', whole.substr(0, length));
+    if (letter.empty()) {
+        std::ranges::replace_if(
+            conversion.spelling, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+        throw CompileError(concat("'", conversion.spelling, "' in the format is no conversion. ",
+                                  "Write one such as %d, %u, %x, %8.3f, %e or %v3f, or %% for a ",
+                                  "percent sign."));
+    }
+    conversion.letter = letter[0];
+    return conversion;
+}
+
+/// C's printf sees only a style that `take_conversion` has checked, and a value of its type.
+template <class Value>
+std::string printed(const Conversion& conversion, std::string_view length, Value value) {
+    const std::string format = ('%' + conversion.style).append(length) + conversion.letter;
+    std::string text(std::max(std::snprintf(nullptr, 0, format.c_str(), value), 0), '\0');
+    std::snprintf(text.data(), text.size() + 1, format.c_str(), value);
+    return text;
+}
+
+std::string printed_number(const Conversion& conversion, std::uint64_t bits) {
+    const bool wide = conversion.wide;
+    if (conversion.takes_float()) {
+        return printed(conversion, "",
+                       wide ? std::bit_cast<double>(bits)
+                            : std::bit_cast<float>(std::uint32_t(bits)));
+    }
+    if (conversion.letter == 'c') {
+        return printed(conversion, "", int(bits & 0xFF));
+    }
+    const bool extended = conversion.is_signed() && !wide;
+    return printed(conversion, "ll",
+                   static_cast<long long>(extended ? std::int32_t(bits) : std::int64_t(bits)));
+}
+
+} // namespace
+
+std::string Conversion::wants() const {
+    if (letter == 's') {
+        return "a string literal";
+    }
+    if (lanes > 1) {
+        return concat("a vector of ", lanes, takes_float() ? " floats" : " integers");
+    }
+    return takes_float() ? "a float" : "an integer";
+}
+
+PrintFormat::PrintFormat(std::string_view text, std::size_t arguments) {
+    text.remove_suffix(text.ends_with('\n') ? 1 : 0);
+    while (!text.empty()) {
+        const bool doubled = text.starts_with("%%");
+        const char first = text[0];
+        text.remove_prefix(doubled ? 2 : 1);
+        if (first != '%' || doubled) {
+            rest += first;
+        } else {
+            conversions.push_back(take_conversion(text));
+            conversions.back().before = std::exchange(rest, {});
+        }
+    }
+    if (conversions.size() != arguments) {
+        throw CompileError(concat("the format takes ", conversions.size(),
+                                  conversions.size() == 1 ? " value" : " values",
+                                  ", but the call gives ", arguments));
+    }
+    if (arguments > max_arguments) {
+        throw CompileError(concat("one call can print up to ", max_arguments, " values"));
+    }
+}
+
+std::uint32_t PrintFormat::words() const {
+    std::uint32_t count = 0;
+    for (const Conversion& conversion : conversions) {
+        count += conversion.words();
+    }
+    return count;
+}
+
+std::string PrintFormat::line(std::span<const std::uint32_t> values) const {
+    std::string text;
+    for (const Conversion& conversion : conversions) {
+        text += conversion.before;
+        if (conversion.letter == 's') {
+            text += printed(conversion, "", conversion.string.c_str());
+            continue;
+        }
+        for (std::uint32_t lane = 0; lane < conversion.lanes; ++lane) {
+            const std::uint64_t high = conversion.wide ? values[1] : 0;
+            text += lane > 0 ? ", " : "";
+            text += printed_number(conversion, high << 32 | values[0]);
+            values = values.subspan(conversion.wide ? 2 : 1);
+        }
+    }
+    return text + rest;
+}
+
+} // namespace kernlet::shader

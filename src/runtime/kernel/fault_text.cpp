@@ -1,0 +1,167 @@
+#include "runtime/kernel/fault_text.hpp"
+
+#include "core/text.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace kernlet::runtime {
+namespace {
+
+using execution::Deed;
+using execution::Fault;
+using execution::FaultKind;
+using execution::Touch;
+using shader::Sites;
+
+/// A kernel with a stray pointer may have written any number.
+template <class Item> const Item& item_or_first(const std::vector<Item>& items, std::size_t i) {
+    return items[i < items.size() ? i : 0];
+}
+
+std::string thread_of(const Deed& deed) {
+    return concat("thread (", deed.thread.x, ", ", deed.thread.y, ", ", deed.thread.z, ")");
+}
+
+class Explanation {
+  public:
+    Explanation(const Fault& fault, const Sites& sites) : fault_(fault), sites_(sites) {
+        switch (fault.kind) {
+        case FaultKind::bounds: bounds(); break;
+        case FaultKind::assertion: assertion(); break;
+        case FaultKind::nan: nan(); break;
+        case FaultKind::race: race(); break;
+        case FaultKind::uninitialized: uninitialized(); break;
+        case FaultKind::barrier: barrier(); break;
+        default: lane();
+        }
+    }
+
+    Sites::Place place_of(const Deed& deed) const {
+        return sites_.place_of(item_or_first(sites_.sites, deed.site).line);
+    }
+    /// Such as " on line 6", or nothing where the line is not known.
+    std::string where(const Deed& deed, std::string_view lead) const {
+        const Sites::Place place = place_of(deed);
+        return place.line == 0 ? ""
+                               : concat(lead, "line ", place.line, place.file.empty() ? "" : " of ",
+                                        place.file);
+    }
+
+    std::string problem, advice;
+
+  private:
+    void bounds() {
+        problem = concat("in ", thread_of(fault_.deed), ", ");
+        if (fault_.length == execution::unknown_length) {
+            problem += concat("'", name(), "' reaches outside every buffer and array.");
+        } else {
+            problem += concat("index ", fault_.index, " is outside '", name(),
+                              "', whose length is ", fault_.length, ".");
+        }
+        advice = "Guard the access, or launch fewer threads.";
+    }
+
+    void assertion() {
+        const std::string& condition = item_or_first(sites_.sites, fault_.deed.site).text;
+        problem = concat("the assertion ", condition.empty() ? "" : "'" + condition + "' ",
+                         "is false in ", thread_of(fault_.deed), ".");
+    }
+
+    void nan() {
+        problem = concat(thread_of(fault_.deed), " stores a NaN to '", name(), "'.");
+        advice = "Look for 0 / 0, inf - inf, or the root or logarithm of a negative number.";
+    }
+
+    void race() {
+        constexpr std::array does{"reads", "writes", "reads", "updates"};
+        constexpr std::array did{"read", "wrote", "read", "updated"};
+        const auto verb = [](const auto& verbs, const Deed& deed) {
+            return concat(deed.touch >= Touch::atomic_read ? "atomically " : "",
+                          verbs[std::size_t(deed.touch) % verbs.size()]);
+        };
+        const Deed &deed = fault_.deed, &other = fault_.other;
+        problem = concat(thread_of(deed), " ", verb(does, deed), " ", element(), ", which ",
+                         thread_of(other), fault_.across_groups ? " of another group " : " ",
+                         verb(did, other), where(other, " on "),
+                         fault_.across_groups ? "." : " with no barrier between.");
+        if (fault_.across_groups) {
+            advice = "No barrier holds between groups. Use atomics, or two launches.";
+        } else if (deed.touch == Touch::write && other.touch == Touch::write) {
+            advice = "Let one thread write it, or use atomics.";
+        } else {
+            advice = concat("Put a ", barrier_call(), " between them.");
+        }
+    }
+
+    void uninitialized() {
+        problem = concat(thread_of(fault_.deed), " reads ", element(),
+                         ", which no thread of its group has written.");
+        advice = "Group memory starts with whatever it held before. Write it first.";
+    }
+
+    void barrier() {
+        problem = concat(thread_of(fault_.deed), " skips the barrier at which ",
+                         thread_of(fault_.other), " waits");
+        problem += fault_.deed.site == fault_.other.site
+                       ? "."
+                       : concat(where(fault_.other, " on "), ", and comes to this one.");
+        advice = "All the threads of a group must reach it. Move it out of the branch or loop.";
+    }
+
+    void lane() {
+        problem = concat(thread_of(fault_.deed), " shuffles from lane ", fault_.index,
+                         ", which is not active.");
+        advice = "Shuffle outside the branch, and in groups of whole subgroups.";
+    }
+
+    const std::string& name() const {
+        return fault_.name != 0 ? item_or_first(sites_.names, fault_.name)
+                                : item_or_first(sites_.sites, fault_.deed.site).text;
+    }
+
+    std::string element() const {
+        if (fault_.index < 0) {
+            return concat("'", name(), "'");
+        }
+        return concat(name(), '[', fault_.index, ']',
+                      fault_.length == execution::unknown_length ? ""
+                                                                 : concat('[', fault_.length, ']'));
+    }
+
+    std::string_view barrier_call() const {
+        switch (sites_.language) {
+        case Language::wgsl: return fault_.in_buffer ? "storageBarrier()" : "workgroupBarrier()";
+        case Language::msl:
+            return fault_.in_buffer ? "threadgroup_barrier(mem_flags::mem_device)"
+                                    : "threadgroup_barrier(mem_flags::mem_threadgroup)";
+        default: return fault_.in_buffer ? "memoryBarrierBuffer() and a barrier()" : "barrier()";
+        }
+    }
+
+    const Fault& fault_;
+    const Sites& sites_;
+};
+
+} // namespace
+
+KernelError explain(Fault fault, const std::string& label, const Sites& sites) {
+    // Which side of a race ran first is chance. The later in the text is where a barrier is missed.
+    const auto line_of = [&](const Deed& deed) {
+        return item_or_first(sites.sites, deed.site).line;
+    };
+    if (fault.kind == FaultKind::race && line_of(fault.other) > line_of(fault.deed)) {
+        std::swap(fault.deed, fault.other);
+    }
+    const Explanation text(fault, sites);
+    const Sites::Place place = text.place_of(fault.deed);
+    const auto [x, y, z] = fault.deed.thread;
+    const std::size_t kind = std::min(std::size_t(fault.kind), shader::check_names.size()) - 1;
+    return {concat(label, text.where(fault.deed, ", "), ": ", text.problem, place.quotation,
+                   text.advice.empty() ? "" : "\n", text.advice),
+            shader::check_names[kind],
+            place.line,
+            {x, y, z}};
+}
+
+} // namespace kernlet::runtime

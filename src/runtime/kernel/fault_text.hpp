@@ -1,0 +1,13 @@
+#pragma once
+
+#include "kernel_library/contract.hpp"
+#include "core/sites.hpp"
+
+#include <kernlet/error.hpp>
+
+namespace kernlet::runtime {
+
+/// The error for a fault that the kernel `label` has reported, in terms of the user's source.
+KernelError explain(execution::Fault fault, const std::string& label, const shader::Sites& sites);
+
+} // namespace kernlet::runtime
