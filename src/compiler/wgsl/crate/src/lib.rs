@@ -10,7 +10,6 @@ mod explain;
 mod failure;
 mod features;
 mod limits;
-mod old;
 mod parse;
 mod passes;
 mod reflect;
