@@ -11,9 +11,9 @@ namespace {
 
 using platform::Host;
 
-Info describe(const Host& host) {
-    Info info{.name =
-                  concat(host.name, " (", host.cores, host.cores == 1 ? " thread)" : " threads)"),
+Info describe(const Host& host, const Compiler& compiler) {
+    Info info{.name = concat(host.name, " (", host.cores, host.cores == 1 ? " thread), " : " threads), ",
+                             host.vector_bytes * 8, "-bit vectors, compiled by ", compiler.name()),
               .kind = DeviceKind::cpu,
               .environment = native_environment(shader::Target::cpu),
               .unified = true,
@@ -91,7 +91,7 @@ class CpuBackend final : public Backend {
   private:
     const Compiler compiler_ = Compiler::find();
     const Host host_ = Host::inspect();
-    const Info info_ = describe(host_);
+    const Info info_ = describe(host_, compiler_);
     Queue queue_{host_.cores};
 };
 

@@ -98,8 +98,8 @@ Compiler::Compiler(std::vector<std::string> command) : command_(std::move(comman
             const fs::path real = fs::canonical(program);
             identity_ += concat(real, fs::file_size(real), ' ',
                                 fs::last_write_time(real).time_since_epoch().count(), ' ');
-            const std::string name = real.filename();
-            gnu_ = name.find("g++") != std::string::npos && name.find("clang") == std::string::npos;
+            name_ = real.filename();
+            gnu_ = name_.find("g++") != name_.npos && name_.find("clang") == name_.npos;
         }
     }
     command_.insert(command_.end(), std::begin(flags), std::end(flags));

@@ -7,10 +7,10 @@ namespace {
 
 /// Adds a fence if these semantics order memory.
 void fence(Flattener& self, Id scope, Id semantics) {
-    constexpr std::uint32_t orders =
+    const std::uint32_t orders =
         spv::MemorySemanticsAcquireMask | spv::MemorySemanticsReleaseMask |
         spv::MemorySemanticsAcquireReleaseMask | spv::MemorySemanticsSequentiallyConsistentMask;
-    constexpr std::uint32_t outside_the_group =
+    const std::uint32_t outside_the_group =
         spv::MemorySemanticsUniformMemoryMask | spv::MemorySemanticsImageMemoryMask;
     const std::uint64_t mask = self.module.integer(semantics), reach = self.module.integer(scope);
     if (mask & orders) {

@@ -85,7 +85,7 @@ class Image {
     }
 
   private:
-    static constexpr std::uint32_t offset_masks =
+    static inline const std::uint32_t offset_masks =
         spv::ImageOperandsConstOffsetMask | spv::ImageOperandsOffsetMask;
 
     static void append(Terms& operands, Terms more, std::size_t count, Term padding) {

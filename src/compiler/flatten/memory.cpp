@@ -77,7 +77,7 @@ void copy(Flattener& self, const Pointer& to, Term write, const Pointer& from, T
 
 /// The pointer of a load or store, whose memory operands start at `first`.
 Pointer with_options(Flattener& self, const Instruction& each, std::size_t first) {
-    constexpr std::uint32_t shared = spv::MemoryAccessVolatileMask |
+    const std::uint32_t shared = spv::MemoryAccessVolatileMask |
                                      spv::MemoryAccessMakePointerAvailableMask |
                                      spv::MemoryAccessMakePointerVisibleMask;
     Pointer at = self.pointer(each[0]);
