@@ -1,15 +1,14 @@
 // What a translated kernel and the back end that launches it agree on. The host includes it too.
 //
-// A translation unit stands alone, with no #include left in it, and has these parts in order:
+// A translation unit stands alone, with no #include left in it. compiler/emit/kernel.cpp writes
+// that of WGSL, GLSL and SPIR-V. That of MSL has these parts in order:
 //
 //   1. facts about the entry, as macros that are 0 or 1:
 //        KERNLET_CUDA, KERNLET_CPU   the target
 //        KERNLET_BARRIERS      it may reach threadgroup_barrier
 //        KERNLET_SIMD          it may reach a simd_*, quad_* or simdgroup_* function
 //        KERNLET_GROUP_IDS     it takes a built-in besides thread_position_in_grid and *_per_grid
-//        KERNLET_WHOLE_GROUPS  no group is ever partial, as in WGSL
-//        KERNLET_NO_ALIAS      no writable buffer overlaps another argument, as in WGSL
-//        KERNLET_HOIST_BOUNDS  it checks its indices and has no loop, so the checks are much of it
+//        KERNLET_MATRIX_LANES  it names a simdgroup_matrix, for which cuda renumbers its lanes
 //        KERNLET_AMBIENT_THREAD  it calls `current_thread()`, which is slow
 //      and, only where they are known,
 //        KERNLET_GROUP_SIZE         such as `8, 8, 1`
@@ -19,7 +18,7 @@
 //   4. metal/synchronization.h, and where the source names anything of theirs,
 //      metal/atomic.h, metal/simd.h and metal/simdgroup_matrix.h (which needs simd.h)
 //   5. the user's code, with KERNLET_GROUP_SHARED before each `threadgroup` variable
-//   6. launch.h, then cuda/launch.h or cpu/launch.h
+//   6. slots.h and launch.h, then cuda/grid.h and cuda/launch.h, or cpu/launch.h
 //   7. the wrapper, in the global namespace:
 //
 //        namespace ex = kernlet::execution;
@@ -193,7 +192,7 @@ enum class Access : u8 {
     write,
     /// Read-only through this argument, but another may write it: MSL's `const device`.
     read,
-    /// Nothing writes it during the launch: MSL's `constant`, and all that WGSL only reads.
+    /// Nothing writes it during the launch: MSL's `constant`.
     constant,
 };
 

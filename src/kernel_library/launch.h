@@ -1,4 +1,5 @@
-// What both launchers do: lay out the block of parameters, unpack it, and work out built-ins.
+// What both launchers of MSL do: lay out the block of parameters, unpack it, and work out
+// built-ins.
 
 namespace kernlet::execution {
 
@@ -8,15 +9,11 @@ KERNLET_INLINE Index3 group_size(const Grid&) { return {KERNLET_GROUP_SIZE}; }
 KERNLET_INLINE Index3 group_size(const Grid& grid) { return grid.group_size; }
 #endif
 
-KERNLET_INLINE Index3 last_size(const Grid& grid) {
-    return KERNLET_WHOLE_GROUPS ? group_size(grid) : grid.last_size;
-}
-
 KERNLET_INLINE u32 volume(Index3 size) { return size.x * size.y * size.z; }
 
 /// The size of the group at `group`, which may be partial.
 KERNLET_INLINE Index3 size_of_group(const Grid& grid, Index3 group) {
-    const Index3 whole = group_size(grid), last = last_size(grid);
+    const Index3 whole = group_size(grid), last = grid.last_size;
     return {group.x == grid.partial.x ? last.x : whole.x,
             group.y == grid.partial.y ? last.y : whole.y,
             group.z == grid.partial.z ? last.z : whole.z};
@@ -25,7 +22,7 @@ KERNLET_INLINE Index3 size_of_group(const Grid& grid, Index3 group) {
 /// The thread at `local` in a group of `size`, which is the `index`th there.
 KERNLET_INLINE Thread thread_at(const Grid& grid, Index3 group, Index3 size, Index3 local,
                                 u32 index) {
-    const Index3 whole = group_size(grid), last = last_size(grid);
+    const Index3 whole = group_size(grid), last = grid.last_size;
     Thread thread;
     thread.thread_position_in_grid = {group.x * whole.x + local.x, group.y * whole.y + local.y,
                                       group.z * whole.z + local.z};
@@ -89,22 +86,9 @@ template <> struct Argument<GroupMemorySlot, 0> : PlainArgument<Buffer> {
     }
 };
 
-/// A buffer that is likely an array with this stride.
-template <u32 stride> struct Elements : Buffer {};
-
-/// Tells the compiler that the count of elements is below 2^31, which leaves one comparison of a
-/// bounds check. The caller knows that it is.
-template <u32 stride> KERNLET_INLINE Elements<stride> narrowed(const Elements<stride>& array) {
-    return {{array.data, array.size % (u64(stride) << 31)}};
-}
-template <class Other> KERNLET_INLINE const Other& narrowed(const Other& other) { return other; }
-
 template <Access access, u32 alignment, u64 value_size, u64 capacity>
 struct Argument<BufferSlot<access, alignment, value_size>, capacity> {
-    // Across a barrier other threads' writes show, which `restrict` would deny.
-    using Pointer =
-        typename Address<access == Access::constant ||
-                         (KERNLET_NO_ALIAS && !KERNLET_BARRIERS && !KERNLET_SIMD)>::Type;
+    using Pointer = typename Address<access == Access::constant>::Type;
     /// A small constant is copied, so that it can live in registers.
     static constexpr bool copied = access == Access::constant && capacity != 0 && capacity <= 64;
     struct alignas(copied ? alignment : 1) Bytes {
@@ -128,13 +112,7 @@ struct Argument<BufferSlot<access, alignment, value_size>, capacity> {
             }
         }
     }
-    KERNLET_INLINE auto get() const {
-        if constexpr (value_size == 0) {
-            return Elements<alignment>{buffer};
-        } else {
-            return Buffer{copied ? (void*)&copy : buffer.data, buffer.size};
-        }
-    }
+    KERNLET_INLINE Buffer get() const { return {copied ? (void*)&copy : buffer.data, buffer.size}; }
 };
 
 /// What a slot would like: its own bytes in the block, then SlotLayout's two other fields.
@@ -144,28 +122,14 @@ constexpr SlotLayout needs(GroupMemorySlot) { return {sizeof(Buffer), 1, 0}; }
 constexpr SlotLayout needs(UnusedSlot) { return {0, 1, 0}; }
 template <Access access, u32 alignment, u64 value_size>
 constexpr SlotLayout needs(BufferSlot<access, alignment, value_size>) {
-    const bool fits = access != Access::write && alignment <= 16 && value_size <= 1024;
-    return {sizeof(Buffer), alignment, fits ? value_size : 0};
+    return buffer_slot(alignment, access == Access::write ? 0 : value_size);
 }
 
 template <u32 count> struct SlotTable { SlotLayout slots[count + 1]; };
 
 template <class... Slot> constexpr SlotTable<sizeof...(Slot)> lay_out(Slots<Slot...>) {
-    const SlotLayout wishes[] = {needs(Slot())..., {0, 1, 0}};
-    // CUDA takes 4 KiB of parameters. Values get what the slots leave.
-    long long room = 4096 - sizeof(Grid);
-    for (const SlotLayout& wish : wishes) {
-        room -= (wish.offset + 15) / 16 * 16;
-    }
-    SlotTable<sizeof...(Slot)> table{};
-    u64 offset = sizeof(Grid);
-    for (u32 i = 0; i <= sizeof...(Slot); ++i) {
-        const long long padded = (wishes[i].capacity + 15) / 16 * 16;
-        const u64 capacity = padded <= room ? wishes[i].capacity : 0;
-        room -= capacity != 0 ? padded : 0;
-        table.slots[i] = {offset, wishes[i].alignment, capacity};
-        offset += (wishes[i].offset + capacity + 15) / 16 * 16;
-    }
+    SlotTable<sizeof...(Slot)> table{{needs(Slot())..., {0, 1, 0}}};
+    place_slots(table.slots, sizeof...(Slot) + 1);
     return table;
 }
 

@@ -1,7 +1,6 @@
 #include "backends/cpu/pipeline.hpp"
 
 #include "backends/cpu/checker.hpp"
-#include "platform/division.hpp"
 #include "platform/elf.hpp"
 #include "platform/shared_library.hpp"
 
@@ -65,8 +64,6 @@ CpuPipeline::CpuPipeline(const Compiler& compiler, const shader::Program& progra
     max_group_threads = limits.max_group_threads;
     max_groups = limits.max_groups;
     max_dynamic_group_memory = Worker::group_memory_size;
-    // Again for each kernel: switching Python's faulthandler off, for one, removes it.
-    platform::install_division_handler();
 }
 
 void CpuPipeline::run_groups(const execution::Grid& block, Worker& worker, std::uint64_t begin,
@@ -74,7 +71,7 @@ void CpuPipeline::run_groups(const execution::Grid& block, Worker& worker, std::
     const execution::Index3 size = block.group_size;
     main_({&block, begin, end, worker.group_memory(),
            fibers_ ? worker.stacks(size.x * size.y * size.z, stack_size_) : nullptr,
- worker.scratch(scratch_size_)});
+           worker.scratch(scratch_size_)});
 }
 
 void CpuPipeline::run(const execution::Grid& block, Worker& worker, ThreadPool& pool) {

@@ -1,6 +1,5 @@
 #include "backends/cpu/thread_pool.hpp"
 
-#include "platform/division.hpp"
 #include "platform/threads.hpp"
 
 #include <algorithm>
@@ -14,7 +13,6 @@ Worker::Worker() {
     std::fesetenv(FE_DFL_ENV);
     // The program's handlers belong on its own threads, not on a fiber's stack.
     platform::become_worker_thread("kernlet-cpu");
-    platform::forgive_divisions_on_this_thread();
 }
 
 std::uint8_t* const* Worker::stacks(std::size_t count, std::size_t size) {

@@ -48,7 +48,7 @@ CudaPipeline::CudaPipeline(const Context& context, Compiler& compiler,
     : context_(context), compiler_(compiler),
       direct_(context, compiled(compiler, program, binary)), source_{.entry = program.entry,
                                                                      .code = program.code},
-      checks_lengths_(program.language != Language::msl || program.checked) {
+      checks_lengths_(program.language != Language::msl) {
     read_slots(program, platform::exported_table(binary, "kernlet_slots"));
     layout_table = platform::exported_table(binary, "kernlet_layouts");
     const auto block = platform::exported_table(binary, "kernlet_block");

@@ -31,7 +31,7 @@ struct KernelCall {
     void* parameter = block;
     KernelNode node{.parameters = &parameter};
     /// Two small launches in a row may overlap: the second starts, and waits on the device for
-    /// the first to end (see cuda/launch.h). Larger ones gain nothing, and blocks that start early
+    /// the first to end (see cuda/grid.h). Larger ones gain nothing, and blocks that start early
     /// would crowd onto whichever multiprocessors are free first.
     bool may_overlap = false;
 };
@@ -55,6 +55,7 @@ class CudaPipeline final : public NativePipeline {
     Compiler& compiler_;
     Function direct_;
     shader::Program source_;
+    /// A generated kernel's direct form counts elements in 31 bits.
     bool checks_lengths_;
     /// These two are the kernel's table `kernlet_block` (see cuda/launch.h).
     std::uint64_t own_group_memory_ = 0;

@@ -10,14 +10,11 @@ namespace kernlet::shader::msl {
 namespace {
 
 /// Tells metal/variables.h where the kernel's arguments lie, in the wrapper's names for them.
-std::string declare_arguments(const Signature& signature, Sites& sites) {
+std::string declare_arguments(const Signature& signature) {
     std::string text = "const kl::thread_life life(thread); ";
     for (std::size_t i = 0; i < signature.parameters.size(); ++i) {
         const Parameter& parameter = signature.parameters[i];
-        if (parameter.source == Parameter::Source::group_variable) {
-            text += concat("kl::declare_object(", sites.add_name("a threadgroup parameter"),
-                           ", ex::Memory::group, shared", i, "); ");
-        } else if (parameter.source == Parameter::Source::binding) {
+        if (parameter.source == Parameter::Source::binding) {
             const BindingKind kind = signature.bindings[parameter.binding].kind;
             if (kind != BindingKind::texture && kind != BindingKind::sampler) {
                 text += concat(
@@ -42,7 +39,7 @@ std::string rewrite_for_reports(Rewrite& rewrite, const Signature& signature, Si
         return {};
     }
     rewrite_accesses(rewrite, sites);
-    std::string prologue = declare_arguments(signature, sites);
+    std::string prologue = declare_arguments(signature);
 
     sites.needs_sanitizer = checks.race || checks.uninitialized;
     Names& words = rewrite.selection.words;

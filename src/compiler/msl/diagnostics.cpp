@@ -9,14 +9,14 @@
 namespace kernlet::shader::msl {
 namespace {
 
-struct Place {
+struct Spot {
     std::uint32_t line = 0;
     /// In the printed code; 0 if it is not known.
     std::uint32_t column = 0;
 };
 
 /// The place in "user:12:3", "user(12)" or "at line 12 of user". Its line is 0 if there is none.
-Place user_place(std::string_view line) {
+Spot user_place(std::string_view line) {
     const std::size_t file = line.find(user_file);
     if (file == none) {
         return {};
@@ -25,7 +25,7 @@ Place user_place(std::string_view line) {
     const std::size_t digits = line.substr(0, file).ends_with(" of ") && prose != none
                                    ? prose + 5
                                    : file + user_file.size() + 1;
-    Place place;
+    Spot place;
     const char* const end = line.data() + line.size();
     const char* const next =
         std::from_chars(line.data() + std::min(digits, line.size()), end, place.line).ptr;
@@ -102,7 +102,7 @@ std::string in_metal_terms(std::string_view message) {
 CompileError explain(const Preprocessed& source, std::string_view log,
                      std::span<const PrintedToken> printed, PrintedToken fallback) {
     // For an error inside the library, g++ names the user's line before it and the others after.
-    Place place_before, place;
+    Spot place_before, place;
     std::string message;
     for (std::string_view rest = log; !rest.empty() && place.line == 0;) {
         const std::string_view text = take_line(rest);

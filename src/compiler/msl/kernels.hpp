@@ -30,8 +30,6 @@ struct Parameter {
         builtin,
         /// A function constant turns it off.
         nothing,
-        binding_size,
-        group_variable,
     };
 
     Source source = Source::binding;
@@ -44,12 +42,11 @@ struct Parameter {
 
 struct Signature {
     std::vector<Parameter> parameters;
-    /// In positional order. Unless the MSL is generated, what only the compiler knows is missing.
+    /// In positional order. What only the compiler knows is missing.
     std::vector<Binding> bindings;
 };
 
-Signature read_signature(const Module& module, const Declaration& definition, Constants& constants,
-                         const Generated* generated);
+Signature read_signature(const Module& module, const Declaration& definition, Constants& constants);
 
 /// The attribute on these tokens that asks for a built-in value, or null.
 const Attribute* builtin_attribute(const Tokens& tokens, Range range);

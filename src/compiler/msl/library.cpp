@@ -1,8 +1,8 @@
 #include "compiler/msl/library.hpp"
 
 #include "compiler/source/source_text.hpp"
-#include "kernel_library/paste.hpp"
 #include "core/text.hpp"
+#include "kernel_library/paste.hpp"
 
 #include <map>
 #include <set>
@@ -30,21 +30,20 @@ constexpr std::string_view basic_templates =
 constexpr Part parts[] = {
     {"traits.h"},
     {"constants.h"},
-    {"macros.h", handwritten},
+    {"macros.h", "__kl::macros"},
     {"float16.h"},
     {"float16_vectors.h"},
     {"vector.h"},
     {"swizzle.h"},
     {"lanes.h"},
     {"operators.h"},
-    {"double.h", "double{,2,3,4} double{2,3,4}x{2,3,4}"},
     {"common.h"},
     {"exponentials.h"},
     {"math.h"},
     {"math_exact.h", "fma fract frexp ilogb ldexp modf nextafter sincos"},
     {"arguments.h"},
-    {"layout_codes.h", handwritten},
-    {"layout.h", handwritten},
+    {"layout_codes.h", "__kl::layout_table"},
+    {"layout.h", "__kl::layout_table"},
     {"shifts.h", "__kl::shift"},
     {"division.h", "__kl::dividing"},
     {"conversions.h", "__kl::via"},
@@ -66,7 +65,7 @@ constexpr Part parts[] = {
                   "mulhi popcount reverse_bits rhadd rotate subsat"},
     {"packing.h", "pack_{float,half}_to_{{u,s}norm{4x8,2x16,10a2},unorm565,srgb_unorm4x8} "
                   "unpack_{{u,s}norm{4x8,2x16,10a2},unorm565,unorm4x8_srgb}_to_{float,half}"},
-    {"matrix.h", "matrix {half,float,double}{2,3,4}x{2,3,4} transpose determinant", "dot"},
+    {"matrix.h", "matrix {half,float}{2,3,4}x{2,3,4} transpose determinant", "dot"},
     {"simd_types.h",
      "simd simd_bool {simd,simd_packed,vector}_{{,u}{char,short,int,long},half,float}{2,3,4} "
      "{simd,matrix}_{half,float}{2,3,4}x{2,3,4}",
@@ -242,8 +241,9 @@ std::string library_before(Names words, Target target) {
 }
 
 std::string library_after(Target target) {
-    return "}\n" + paste("launch.h") +
-           paste(target == Target::cuda ? "cuda/launch.h" : "cpu/launch.h");
+    return "}\n" + paste("slots.h") + paste("launch.h") +
+           (target == Target::cuda ? paste("cuda/grid.h") + paste("cuda/launch.h")
+                                   : paste("cpu/launch.h"));
 }
 
 } // namespace kernlet::shader::msl

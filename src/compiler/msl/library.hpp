@@ -5,9 +5,6 @@
 
 namespace kernlet::shader::msl {
 
-/// The word that calls for the parts which only MSL that a user wrote needs.
-inline constexpr std::string_view handwritten = "<handwritten>";
-
 /// Whether `name` fits one of the patterns, which are separated by spaces. A pattern may have a `*`
 /// at one end.
 bool matches(std::string_view name, std::string_view patterns);

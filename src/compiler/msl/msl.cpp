@@ -42,7 +42,7 @@ bool uses_simd_groups(const Rewrite& rewrite) {
 
 /// The macros that tell the launchers what the kernel needs.
 std::string write_facts(const Rewrite& rewrite, const Signature& signature, const Program& program,
-                        bool generated, bool global_builtins) {
+                        bool global_builtins) {
     const bool group_ids =
         std::ranges::any_of(signature.parameters, [](const Parameter& parameter) {
             return parameter.source == Parameter::Source::builtin &&
@@ -55,9 +55,6 @@ std::string write_facts(const Rewrite& rewrite, const Signature& signature, cons
         {"SIMD", uses_simd_groups(rewrite)},
         {"MATRIX_LANES", std::ranges::any_of(rewrite.selection.words, is_matrix_name)},
         {"GROUP_IDS", group_ids || global_builtins},
-        {"WHOLE_GROUPS", generated},
-        {"NO_ALIAS", generated},
-        {"HOIST_BOUNDS", generated && !rewrite.selection.words.contains("while")},
         {"AMBIENT_THREAD", global_builtins}};
     std::string text = rewrite.macros;
     for (const auto& [name, holds] : facts) {
@@ -83,12 +80,12 @@ std::vector<std::string> entries(const Preprocessed& source) {
 }
 
 Program translate(const Preprocessed& source, const KernelOptions& options,
-                  const Environment& environment, const Generated* generated) {
+                  const Environment& environment) {
     Module module(source);
     Tokens& tokens = module.tokens;
     const std::vector<Kernel> kernels = find_kernels(module);
     if (const auto longer = with_instantiation(module, kernels, options.entry)) {
-        Program program = translate(*longer, options, environment, generated);
+        Program program = translate(*longer, options, environment);
         program.includes = source.includes();
         return program;
     }
@@ -97,7 +94,7 @@ Program translate(const Preprocessed& source, const KernelOptions& options,
     const Declaration& definition = definition_of(module, kernel);
 
     Program program{.language = Language::msl, .entry = kernel.name, .includes = source.includes()};
-    program.checked = options.checked && !generated;
+    program.checked = options.checked;
     Rewrite rewrite{module, tokens, module.select(entry), {}, environment.target, program.checked};
     rewrite.for_each_token([&](std::size_t i) {
         if (auto record = record_at(tokens, i)) {
@@ -105,13 +102,10 @@ Program translate(const Preprocessed& source, const KernelOptions& options,
         }
     });
 
-    if (!generated) {
-        refuse_unsupported(rewrite);
-    }
+    refuse_unsupported(rewrite);
 
-    const std::map<std::string, Constant> no_constants;
-    Constants constants(module, generated ? no_constants : options.constants);
-    const Signature signature = read_signature(module, definition, constants, generated);
+    Constants constants(module, options.constants);
+    const Signature signature = read_signature(module, definition, constants);
     program.bindings = signature.bindings;
     read_group_limits(tokens, definition, constants, program);
     read_group_limits(tokens, entry, constants, program);
@@ -131,21 +125,15 @@ Program translate(const Preprocessed& source, const KernelOptions& options,
     rewrite_swizzles(rewrite);
     rewrite_dialect(rewrite);
     const bool global_builtins = rewrite_global_builtins(rewrite) || program.sites;
-    if (generated) {
-        program.group_size = generated->group_size;
-    } else {
-        merge_overloads(rewrite);
-        rewrite_initializers(rewrite);
-        rewrite_conditionals(rewrite);
-        rewrite.selection.words.insert(handwritten);
-        program.read_layouts = [records = describe_records(rewrite)](auto& bindings, auto table) {
-            read_layouts(records, bindings, table);
-        };
-    }
-    if (!generated) {
-        rewrite_integer_operators(rewrite);
-        rewrite_conversions(rewrite);
-    }
+    merge_overloads(rewrite);
+    rewrite_initializers(rewrite);
+    rewrite_conditionals(rewrite);
+    rewrite.selection.words.insert({"__kl::macros", "__kl::layout_table"});
+    program.read_layouts = [records = describe_records(rewrite)](auto& bindings, auto table) {
+        read_layouts(records, bindings, table);
+    };
+    rewrite_integer_operators(rewrite);
+    rewrite_conversions(rewrite);
     if (rewrite.target == Target::cpu && uses_simd_groups(rewrite)) {
         mark_convergence(rewrite);
     }
@@ -154,11 +142,11 @@ Program translate(const Preprocessed& source, const KernelOptions& options,
     const PrintedToken name{tokens[definition.name].line, tokens[definition.name].column};
     std::vector<PrintedToken> printed;
     const std::string text = tokens.print(user_file, printed);
-    program.code = concat(write_facts(rewrite, signature, program, generated, global_builtins),
+    program.code = concat(write_facts(rewrite, signature, program, global_builtins),
                           library_before(rewrite.selection.words, environment.target),
                           for_debugger ? with_original_lines(text, *sites) : text,
                           library_after(environment.target), "#line 1 \"kernlet/entry\"\n",
-                          write_wrapper(rewrite, entry, signature, generated, prologue));
+                          write_wrapper(rewrite, entry, signature, prologue));
     program.explain_failure = [source, printed = std::move(printed), name](std::string_view log) {
         throw explain(source, log, printed, name);
     };

@@ -11,15 +11,9 @@ namespace kernlet::shader::msl {
 /// The names of the kernel functions, `host_name` instantiations included.
 std::vector<std::string> entries(const Preprocessed& source);
 
-/// What is known of MSL that naga wrote.
-struct Generated {
-    std::vector<Binding> bindings;
-    Extent group_size{};
-};
-
 /// Rewrites the kernel `options.entry` to C++ for CUDA or the CPU. That is one of `entries`, a
 /// kernel template with its arguments, or empty for the only kernel.
 Program translate(const Preprocessed& source, const KernelOptions& options,
-                  const Environment& environment, const Generated* generated = nullptr);
+                  const Environment& environment);
 
 } // namespace kernlet::shader::msl

@@ -56,8 +56,8 @@ Names addresses_taken(const Tokens& tokens, const Declaration& function) {
 
 class Reader {
   public:
-    Reader(const Module& module, Constants& constants, const Generated* generated)
-        : module_(module), tokens_(module.tokens), constants_(constants), generated_(generated) {}
+    Reader(const Module& module, Constants& constants)
+        : module_(module), tokens_(module.tokens), constants_(constants) {}
 
     Signature read(const Declaration& definition) {
         const Names addressed = addresses_taken(tokens_, definition);
@@ -70,12 +70,8 @@ class Reader {
                 signature_.parameters.push_back(parameter);
             }
         }
-        if (generated_) {
-            signature_.bindings = generated_->bindings;
-        } else {
-            assign_indices();
-            sort_bindings();
-        }
+        assign_indices();
+        sort_bindings();
         return std::move(signature_);
     }
 
@@ -87,7 +83,7 @@ class Reader {
 
     std::uint32_t index_of(const Attribute& attribute) {
         const std::int64_t index = constants_.evaluate(attribute);
-        const std::int64_t count = generated_ ? std::ssize(generated_->bindings) : 1 << 16;
+        constexpr std::int64_t count = 1 << 16;
         if (index < 0 || index >= count) {
             throw tokens_.error(attribute,
                                 concat("the index ", index, " is not from 0 to ", count - 1));
@@ -101,20 +97,8 @@ class Reader {
         if (const Attribute* builtin = builtin_attribute(tokens_, range)) {
             return {.source = Source::builtin, .builtin = builtin->name};
         }
-        if (const Attribute* size = tokens_.attribute(range, "buffer_size"); size && generated_) {
-            return {Source::binding_size, index_of(*size)};
-        }
         const BindingKind kind = read_kind(range, name);
         const Attribute* index = tokens_.attribute(range, table_of(kind));
-        if (generated_) {
-            if (kind == BindingKind::threadgroup || !index) {
-                return {kind == BindingKind::threadgroup ? Source::group_variable
-                                                         : Source::nothing};
-            }
-            const std::uint32_t position = index_of(*index);
-            return {generated_->bindings[position].used ? Source::binding : Source::nothing,
-                    position};
-        }
         const std::size_t position = signature_.bindings.size();
         signature_.bindings.push_back(
             {.name = name == none ? concat("arg", position) : std::string(tokens_[name].text),
@@ -204,7 +188,6 @@ class Reader {
     const Module& module_;
     const Tokens& tokens_;
     Constants& constants_;
-    const Generated* generated_;
     Signature signature_;
     /// One for each binding, in the order of the parameters.
     std::vector<Place> places_;
@@ -212,9 +195,9 @@ class Reader {
 
 } // namespace
 
-Signature read_signature(const Module& module, const Declaration& definition, Constants& constants,
-                         const Generated* generated) {
-    return Reader(module, constants, generated).read(definition);
+Signature read_signature(const Module& module, const Declaration& definition,
+                         Constants& constants) {
+    return Reader(module, constants).read(definition);
 }
 
 const Attribute* builtin_attribute(const Tokens& tokens, Range range) {

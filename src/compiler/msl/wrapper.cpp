@@ -26,9 +26,8 @@ bool casts_buffers(const Rewrite& rewrite) {
 
 class Wrapper {
   public:
-    Wrapper(const Rewrite& rewrite, const Signature& signature, bool generated)
-        : signature_(signature), generated_(generated),
-          least_alignment_(!generated && casts_buffers(rewrite) ? 16 : 1),
+    Wrapper(const Rewrite& rewrite, const Signature& signature)
+        : signature_(signature), least_alignment_(casts_buffers(rewrite) ? 16 : 1),
           slots_(signature.bindings.size(), "ex::UnusedSlot"),
           received_(signature.bindings.size(), "ex::Unused"), layouts_(signature.bindings.size()) {
         for (std::size_t i = 0; i < signature.parameters.size(); ++i) {
@@ -47,12 +46,9 @@ class Wrapper {
         for (std::size_t i = 0; i < received_.size(); ++i) {
             text += concat(", ", received_[i], " a", i);
         }
-        text += concat(") { ", variables_, prologue, "Kernel::call(", join(arguments_), "); } ");
-        if (!generated_) {
-            text += concat("using Layouts = kl::layout_table<", join(layouts_), ">; ");
-        }
-        text += "}; KERNLET_ENTRY(Entry) ";
-        return text + (generated_ ? "\n" : "KERNLET_LAYOUT_TABLE(Entry::Layouts::make())\n");
+        return concat(text, ") { ", prologue, "Kernel::call(", join(arguments_),
+                      "); } using Layouts = kl::layout_table<", join(layouts_),
+                      ">; }; KERNLET_ENTRY(Entry) KERNLET_LAYOUT_TABLE(Entry::Layouts::make())\n");
     }
 
   private:
@@ -62,11 +58,6 @@ class Wrapper {
         case Source::binding: return bind(i);
         case Source::builtin:
             return concat("kl::builtin_value<", type_of(i), ">(thread.", parameter.builtin, ")");
-        case Source::binding_size: return concat("kl::size_of(a", parameter.binding, ")");
-        case Source::group_variable:
-            variables_ +=
-                concat("KERNLET_GROUP_SHARED kl::value_of<", type_of(i), "> shared", i, "; ");
-            return concat("shared", i);
         default: return concat("kl::absent<", type_of(i), ">()");
         }
     }
@@ -83,23 +74,14 @@ class Wrapper {
             return concat("kl::value_of<", type_of(i), ">(a", parameter.binding, ")");
         }
         received = "ex::Buffer";
-        const bool constant = generated_ ? !binding.writable : binding.kind == BindingKind::uniform;
-        const bool by_value =
-            generated_ ? has_fixed_size(binding.type.get()) : !parameter.address_taken;
-        slot = binding.kind == BindingKind::threadgroup
-                   ? "ex::GroupMemorySlot"
-                   : concat("kl::buffer_slot<", type_of(i), ", ", constant, ", ", by_value, ", ",
-                            least_alignment_, ">::type");
+        slot =
+            binding.kind == BindingKind::threadgroup
+                ? "ex::GroupMemorySlot"
+                : concat("kl::buffer_slot<", type_of(i), ", ", binding.kind == BindingKind::uniform,
+                         ", ", !parameter.address_taken, ", ", least_alignment_, ">::type");
         return concat("kl::target<", type_of(i), ">::at(",
                       binding.kind == BindingKind::threadgroup ? "kl::in_group_memory" : "", "(a",
                       parameter.binding, "), thread.fault, ", parameter.binding, ")");
-    }
-
-    static bool has_fixed_size(const Type* type) {
-        while (type && !type->members.empty()) {
-            type = type->members.back().type.get();
-        }
-        return type && (type->kind != Type::Kind::array || type->length != 0);
     }
 
     void describe(std::size_t i) {
@@ -115,13 +97,11 @@ class Wrapper {
     }
 
     const Signature& signature_;
-    bool generated_;
     /// A load that is not aligned to its width ends a CUDA context.
     int least_alignment_;
     /// These three have one entry for each binding.
     std::vector<std::string> slots_, received_, layouts_;
     std::vector<std::string> arguments_;
-    std::string variables_;
 };
 
 } // namespace
@@ -163,8 +143,8 @@ void expose_kernel(Tokens& tokens, const Declaration& entry, bool for_debugger) 
 }
 
 std::string write_wrapper(const Rewrite& rewrite, const Declaration& entry,
-                          const Signature& signature, bool generated, const std::string& prologue) {
-    return Wrapper(rewrite, signature, generated).text(entry, prologue);
+                          const Signature& signature, const std::string& prologue) {
+    return Wrapper(rewrite, signature).text(entry, prologue);
 }
 
 } // namespace kernlet::shader::msl

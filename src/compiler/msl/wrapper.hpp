@@ -12,6 +12,6 @@ void expose_kernel(Tokens& tokens, const Declaration& entry, bool for_debugger);
 /// The struct `Entry` that the launchers run, and the layout table if the bindings need one.
 /// `prologue` is what each thread does first.
 std::string write_wrapper(const Rewrite& rewrite, const Declaration& entry,
-                          const Signature& signature, bool generated, const std::string& prologue);
+                          const Signature& signature, const std::string& prologue);
 
 } // namespace kernlet::shader::msl

@@ -124,11 +124,9 @@ struct Launcher {
         Position start{nullptr, 0, 0};
         scheduler.current->position = &start;
         for (;;) {
-            const bool partial = !KERNLET_WHOLE_GROUPS && team.partial;
-            const Index3 size = KERNLET_WHOLE_GROUPS ? group_size(grid) : team.size;
-            const Index3 local = partial ? unflatten(index, size) : usual;
+            const Index3 local = team.partial ? unflatten(index, team.size) : usual;
             start.step = 0;
-            run_thread<Entry>(thread_at(grid, team.group, size, local, index), arguments...);
+            run_thread<Entry>(thread_at(grid, team.group, team.size, local, index), arguments...);
             team.live[index / 32] &= ~(1u << index % 32);
             yield();
         }
@@ -216,34 +214,11 @@ struct Launcher {
         // Positions have 32 bits. The compiler must see that they do not wrap in the inner loop.
         for (; begin < end; begin = (begin | 0xffffffff) + 1) {
             const u32 first = begin, last = (begin ^ (end - 1)) >> 32 ? ~0u : u32(end - 1);
-#if KERNLET_HOIST_BOUNDS && defined(__clang__) // g++ makes no use of the assumption
-            if (last != ~0u && (holds(arguments, last) && ...)) {
-                run_inside<Entry>(thread, first, last, narrowed(arguments)...);
-                continue;
-            }
-#endif
             for (u64 x = first; x <= last; ++x) {
                 thread.thread_position_in_grid.x = x;
                 run_thread<Entry>(thread, arguments...);
             }
         }
-    }
-
-    /// Lets the compiler drop each bounds check whose index is the thread's x.
-    template <class Entry, class... Arguments>
-    static KERNLET_INLINE void run_inside(Thread thread, u32 first, u32 last,
-                                          const Arguments&... arguments) {
-        for (u32 x = first; x <= last; ++x) {
-            ((holds(arguments, x) ? void() : __builtin_unreachable()), ...);
-            thread.thread_position_in_grid.x = x;
-            run_thread<Entry>(thread, arguments...);
-        }
-    }
-
-    template <class Other> static KERNLET_INLINE bool holds(const Other&, u32) { return true; }
-    template <u32 stride>
-    static KERNLET_INLINE bool holds(const Elements<stride>& array, u32 index) {
-        return narrowed(array).size == array.size && index < u32(array.size / stride);
     }
 #endif
 };

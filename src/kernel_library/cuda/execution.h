@@ -7,17 +7,14 @@
 #define KERNLET_EXPORT extern "C" __device__
 #define KERNLET_OFFSETOF(Type, ...) ((unsigned long)__INTADDR__(&((Type*)0)->__VA_ARGS__))
 
-#ifndef KERNLET_OWN_GROUP_MEMORY
-#define KERNLET_OWN_GROUP_MEMORY 0
-#endif
 #ifndef KERNLET_MATRIX_LANES
 #define KERNLET_MATRIX_LANES 0
 #endif
 
 namespace kernlet::execution {
 
-/// KERNLET_GROUP_SHARED variables may take 48 KiB. Code that needs more lays its variables out in
-/// the first KERNLET_OWN_GROUP_MEMORY bytes of this, a multiple of 16. The arguments follow them.
+/// The group memory that a launch brings: MSL's `threadgroup` arguments, or the variables of a
+/// generated kernel where they pass the 48 KiB that may be declared `__shared__`.
 extern __shared__ __align__(16) u8 group_memory[];
 
 constexpr u32 all_lanes = 0xffffffff;

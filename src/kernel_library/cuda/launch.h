@@ -1,9 +1,5 @@
-// Runs an entry as a CUDA kernel.
-//
-// As a rule a block is a group. Where the grid is too large for that, or only the device knows it,
-// or a buffer has 2^31 elements or more, the back end compiles the same text again with
-// KERNLET_GRID_LOOP set to the most threads in a group. Then each block runs many groups. Where a
-// group has more threads than there are registers for, it sets KERNLET_BLOCK_THREADS likewise.
+// Runs an MSL entry as a CUDA kernel. Where a group has more threads than there are registers for,
+// the back end compiles the same text again with KERNLET_BLOCK_THREADS set to that many.
 
 namespace kernlet::execution {
 
@@ -26,7 +22,7 @@ KERNLET_INLINE bool locate(const Grid& grid, Index3 group, Thread& thread) {
 #endif
     const u32 index = local.x + whole.x * (local.y + whole.y * local.z);
     bool present = true;
-    if (!KERNLET_WHOLE_GROUPS && __builtin_expect(group.x >= grid.whole_columns, false) &&
+    if (__builtin_expect(group.x >= grid.whole_columns, false) &&
         (group.x == grid.partial.x || group.y == grid.partial.y || group.z == grid.partial.z)) {
         // Metal numbers the threads of a partial group without gaps, and cuts SIMD groups from
         // that.
@@ -67,25 +63,10 @@ struct Launcher {
 
     template <class Entry, class... Arguments>
     static KERNLET_INLINE void run(const Grid& block, Unused, const Arguments&... arguments) {
-#ifndef KERNLET_GRID_LOOP
-        run_group<Entry>(block, {blockIdx.x, blockIdx.y, blockIdx.z}, narrowed(arguments)...);
-#else
+        constexpr bool meet = KERNLET_BARRIERS || KERNLET_SIMD || KERNLET_AMBIENT_THREAD;
         Grid grid = block;
-        if (grid.indirect) {
-            grid.groups = {grid.indirect[0], grid.indirect[1], grid.indirect[2]};
-        }
-        const u64 rows = u64(grid.groups.y) * grid.groups.z;
-        const u64 count = __umul64hi(rows, grid.groups.x) != 0 ? ~0ull : rows * grid.groups.x;
-        for (u64 i = blockIdx.x; i < count; i += gridDim.x) {
-            const Index3 group = rows == 1 ? Index3{u32(i), 0, 0} : unflatten(i, grid.groups);
-            run_group<Entry>(grid, group, arguments...);
-#if KERNLET_BARRIERS || KERNLET_SIMD || KERNLET_AMBIENT_THREAD
-            // A thread that has ended attends the others' barriers until they have ended too.
-            while (counting_barrier(false)) {
-            }
-#endif
-        }
-#endif
+        KERNLET_EACH_GROUP(block, meet, grid.groups = groups,
+                           run_group<Entry>(grid, group, arguments...))
     }
 };
 
@@ -95,21 +76,11 @@ template <class Entry> struct alignas(Grid) Block {
     u8 bytes[slot_offset<Entry, count_of(typename Entry::Slots())>];
 };
 
-/// Lets the next launch start, and waits for the last to end. It comes before any access to memory.
-/// In a large launch it would slow each short block by a third.
-KERNLET_INLINE void take_over(const Grid& grid) {
-#if __CUDA_ARCH__ >= 900
-    if (grid.overlap) {
-        asm volatile("griddepcontrol.launch_dependents; griddepcontrol.wait;" ::: "memory");
-    }
-#endif
-}
-
 constexpr u32 product(u32 x, u32 y, u32 z) { return x * y * z; }
 
 /// What the host must know to shape a block.
 struct BlockNeeds {
-    u64 own_group_memory = KERNLET_OWN_GROUP_MEMORY;
+    u64 own_group_memory = 0;
     u64 whole_warps = KERNLET_MATRIX_LANES;
 };
 
@@ -135,6 +106,6 @@ struct BlockNeeds {
         const __grid_constant__ kernlet::execution::Block<Entry> block) {                          \
         namespace ex = kernlet::execution;                                                         \
         ex::take_over((const ex::Grid&)block);                                                     \
-        ex::Unpack<Entry, ex::Launcher>::call(                                                     \
-            (const ex::Grid&)block, ex::group_memory + KERNLET_OWN_GROUP_MEMORY, ex::Unused());    \
+        ex::Unpack<Entry, ex::Launcher>::call((const ex::Grid&)block, ex::group_memory,            \
+                                              ex::Unused());                                       \
     }

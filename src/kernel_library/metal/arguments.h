@@ -50,9 +50,6 @@ KERNLET_INLINE execution::Buffer in_group_memory(execution::Buffer buffer) {
     return {__builtin_assume_aligned(buffer.data, 16), buffer.size};
 }
 
-KERNLET_INLINE ulong size_of(execution::Buffer buffer) { return buffer.size; }
-KERNLET_INLINE ulong size_of(execution::Unused) { return 0; }
-
 /// Memory for a reference that must refer to something, but to nothing of the user's.
 template <class T> struct alignas(16) alignas(T) spare { char bytes[sizeof(T)]; };
 template <class T> KERNLET_CONSTANT spare<T> spare_memory;

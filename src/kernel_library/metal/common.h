@@ -30,15 +30,12 @@
 
 namespace __kl {
 // With one NaN these give the other operand. g++ neither inlines nor vectorizes fminf.
-template <class T> constexpr bool native_min_max = KERNLET_CUDA&& rank<T> != double_rank;
 template <class T> KERNLET_INLINE constexpr T min_of(T x, T y) {
     if constexpr (rank<T> == integer_rank) {
         return y < x ? y : x;
     } else {
         const builtin<T> a = x, b = y;
-        return native_min_max<T> && !compiling() ? KERNLET_LIBM(fmin)(a, b)
-               : (b < a) | (a != a)              ? b
-                                                 : a;
+        return KERNLET_CUDA && !compiling() ? KERNLET_LIBM(fmin)(a, b) : (b < a) | (a != a) ? b : a;
     }
 }
 template <class T> KERNLET_INLINE constexpr T max_of(T x, T y) {
@@ -46,9 +43,7 @@ template <class T> KERNLET_INLINE constexpr T max_of(T x, T y) {
         return x < y ? y : x;
     } else {
         const builtin<T> a = x, b = y;
-        return native_min_max<T> && !compiling() ? KERNLET_LIBM(fmax)(a, b)
-               : (a < b) | (a != a)              ? b
-                                                 : a;
+        return KERNLET_CUDA && !compiling() ? KERNLET_LIBM(fmax)(a, b) : (a < b) | (a != a) ? b : a;
     }
 }
 template <class T> KERNLET_INLINE constexpr T abs_of(T x) {
@@ -56,8 +51,6 @@ template <class T> KERNLET_INLINE constexpr T abs_of(T x) {
         return x < 0 ? T(0 - with_integers<T, false>(x)) : x;
     } else if constexpr (rank<T> == narrow_rank) {
         return x.from_bits(x.bits & 0x7fff);
-    } else if constexpr (rank<T> == double_rank) {
-        return as_type<T>(as_type<ulong>(x) & LONG_MAX);
     } else {
         return KERNLET_LIBM(fabs)(x);
     }

@@ -34,13 +34,11 @@ template <class A, class B, class C>
 struct common_of_three<A, B, C, metal::void_t<common_t<A, B>>> : common<common_t<A, B>, C> {};
 template <class A, class B, class C> struct common<A, B, C> : common_of_three<A, B, C> {};
 
-/// What a floating-point function works in. Scalars other than half go through float, but for a
-/// double, which has an overload in double.h or none.
+/// What a floating-point function works in. Scalars other than half go through float.
 template <class T>
-using as_floating = enable_if_t<
-    rank<T> != no_number || rank<scalar_of<T>> != integer_rank,
-    conditional_t<rank<T> == no_number || is_same_v<T, half>, T,
-                  conditional_t<rank<T> == double_rank, struct unsupported_in_double, float>>>;
+using as_floating =
+    enable_if_t<rank<T> != no_number || rank<scalar_of<T>> != integer_rank,
+                conditional_t<rank<T> == no_number || is_same_v<T, half>, T, float>>;
 template <class... T> using floating_t = as_floating<common_t<T...>>;
 template <class... T>
 using integer_t = enable_if_t<rank<scalar_of<common_t<T...>>> == integer_rank, common_t<T...>>;

@@ -1,4 +1,5 @@
-// The macros of Metal's headers whose names code translated from another language may use freely.
+// The macros of Metal's headers whose names a generated kernel, which borrows the textures, may use
+// freely.
 
 #define METAL_FUNC inline __attribute__((always_inline))
 #define METAL_INTERNAL static METAL_FUNC

@@ -2,7 +2,7 @@
 
 namespace __kl {
 #if KERNLET_CUDA
-/// Metal and WGSL may read a subnormal number as zero, which makes this one instruction, not four.
+/// Metal may read a subnormal number as zero, which makes this one instruction, not four.
 KERNLET_INLINE float reciprocal_root(float x) {
     asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
     return x;

@@ -127,9 +127,6 @@ KERNLET_MATRICES(half, 4)
 KERNLET_MATRICES(float, 2)
 KERNLET_MATRICES(float, 3)
 KERNLET_MATRICES(float, 4)
-KERNLET_MATRICES(double, 2)
-KERNLET_MATRICES(double, 3)
-KERNLET_MATRICES(double, 4)
 } // namespace __types
 
 namespace metal {

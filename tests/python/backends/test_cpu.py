@@ -88,15 +88,16 @@ def test_a_barrier_that_some_threads_skip_does_not_hang(cpu):
     np.testing.assert_array_equal(out.numpy(), np.arange(300))
 
 
-def test_a_division_by_zero_outside_a_kernel_still_raises_its_signal(cpu):
+def test_no_signal_handler_is_installed(cpu):
     script = """
-        import os, signal
-        signal.signal(signal.SIGFPE, lambda *_: print("seen"))
+        import re
+        def caught():
+            return int(re.search(r"SigCgt:\\s*(\\w+)", open("/proc/self/status").read())[1], 16)
+        before = caught()
         kl.kernel(SAXPY)
-        os.kill(os.getpid(), signal.SIGFPE)
-        os.kill(os.getpid(), signal.SIGFPE)
+        print((caught() ^ before) & 0x7fffffff)
     """
-    assert run_script(cpu, script) == "seen\nseen\n"
+    assert run_script(cpu, script) == "0\n"
 
 
 def test_running_out_of_mappings_is_named(cpu):
