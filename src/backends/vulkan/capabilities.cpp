@@ -35,6 +35,8 @@ Features features_of(const Capabilities& has) {
              {"i16", has.core.features.shaderInt16 && storage16},
              {"i64", has.core.features.shaderInt64},
              {"subgroups", subgroups},
+             {"subgroups_clustered", subgroups && (has.properties11.subgroupSupportedOperations &
+                                                   VK_SUBGROUP_FEATURE_CLUSTERED_BIT)},
              {"dot_product", has.v13.shaderIntegerDotProduct},
              {"variable_pointers", has.v11.variablePointers},
              {"memory_model", has.v12.vulkanMemoryModel},

@@ -1,8 +1,9 @@
 #include "backends/vulkan/pipeline.hpp"
 
 #include "backends/vulkan/launch_block.hpp"
-#include "compiler/spirv/tools.hpp"
+#include "backends/vulkan/shader_needs.hpp"
 #include "backends/vulkan/values.hpp"
+#include "compiler/spirv/tools.hpp"
 #include "core/text.hpp"
 
 #include <kernlet/error.hpp>
@@ -158,6 +159,7 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
         }
     }
     shader::spirv::Module module(shader::spirv::words_of(code_, entry_), entry_);
+    require_narrow_storage(module, device_.has);
     const Positions positions = renumber_bindings(module, bindings_);
     variant.descriptors = descriptors_of(bindings_, variant.push_constants);
     if (form != Form::plain) {
@@ -173,9 +175,15 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
                                       .codeSize = std::span(words).size_bytes(),
                                       .pCode = words.data()},
                                      "load a kernel");
+    const SubgroupChoice subgroups = choose_subgroups(module, group_size_, device_.has);
+    const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo required{
+        .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+        .requiredSubgroupSize = subgroups.size};
     const VkComputePipelineCreateInfo info{
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+                  .pNext = subgroups.size ? &required : nullptr,
+                  .flags = subgroups.flags,
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                   .module = shader.get(),
                   .pName = entry_.c_str()},

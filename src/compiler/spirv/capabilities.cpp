@@ -20,16 +20,17 @@ std::optional<std::string_view> feature_for(std::uint32_t capability) {
     case CapabilityDerivativeControl:
     case CapabilityStorageImageExtendedFormats:
     case CapabilityStorageImageReadWithoutFormat:
-    case CapabilityStorageImageWriteWithoutFormat: return "";
-    case CapabilityFloat16:
-    case CapabilityStorageBuffer16BitAccess:
-    case CapabilityUniformAndStorageBuffer16BitAccess:
-    case CapabilityStoragePushConstant16: return "f16";
-    case CapabilityFloat64: return "f64";
-    case CapabilityInt8:
+    case CapabilityStorageImageWriteWithoutFormat:
+    // Only a Vulkan driver may lack these six, and that back end checks them one by one.
     case CapabilityStorageBuffer8BitAccess:
     case CapabilityUniformAndStorageBuffer8BitAccess:
-    case CapabilityStoragePushConstant8: return "i8";
+    case CapabilityStoragePushConstant8:
+    case CapabilityStorageBuffer16BitAccess:
+    case CapabilityUniformAndStorageBuffer16BitAccess:
+    case CapabilityStoragePushConstant16: return "";
+    case CapabilityFloat16: return "f16";
+    case CapabilityFloat64: return "f64";
+    case CapabilityInt8: return "i8";
     case CapabilityInt16: return "i16";
     case CapabilityInt64: return "i64";
     case CapabilityInt64Atomics: return "atomic_i64";

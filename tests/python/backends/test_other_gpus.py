@@ -115,3 +115,59 @@ def test_a_submit_that_the_watchdog_ends_is_an_error(on_stand_in):
             print(error)
     """
     assert "longer than the driver allows" in on_stand_in(COUNTING, script)
+
+
+def test_a_kernel_with_subgroups_gets_the_size_that_it_reads(on_stand_in):
+    """The stand-in has sizes from 8 to 32, and lets a group of up to 16 subgroups require one."""
+    script = """
+        device = kl.Device()
+        assert [device.limits[f"{end}subgroup_size"] for end in ("min_", "", "max_")] == [8, 32, 32]
+        VARYING, FULL = 1, 2
+        for size, value, expected in [
+            ("64", "subgroupAdd(1u)", (32, FULL)),
+            ("64", "lanes", (32, FULL)),
+            ("8, 8", "lanes", (32, 0)),
+            ("1024", "lanes", (0, VARYING | FULL)),
+            ("64", "1u", (0, 0)),
+        ]:
+            parameter = "@builtin(subgroup_size) lanes: u32" * (value == "lanes")
+            device.kernel(f'''
+                @group(0) @binding(0) var<storage, read_write> out: u32;
+                @compute @workgroup_size({size}) fn main({parameter}) {{ out = {value}; }}''')
+            assert (variable("required_size").value, variable("stage_flags").value) == expected
+    """
+    on_stand_in(script)
+
+
+NARROW_STORAGE = {
+    "storageBuffer16BitAccess": (16, "layout(binding = 1) buffer"),
+    "uniformAndStorageBuffer16BitAccess": (16, "layout(binding = 1) uniform"),
+    "storagePushConstant16": (16, "layout(push_constant) uniform"),
+    "storageBuffer8BitAccess": (8, "layout(binding = 1) buffer"),
+    "uniformAndStorageBuffer8BitAccess": (8, "layout(binding = 1) uniform"),
+    "storagePushConstant8": (8, "layout(push_constant) uniform"),
+}
+
+
+@pytest.mark.parametrize("lacked", NARROW_STORAGE)
+def test_each_narrow_storage_feature_is_checked_alone(on_stand_in, lacked):
+    script = f"""
+        variable("lacks", ctypes.c_char_p).value = name = b"{lacked}"
+        for feature, (bits, block) in {NARROW_STORAGE}.items():
+            try:
+                kl.kernel(f'''#version 450
+                    #extension GL_EXT_shader_{{bits}}bit_storage : require
+                    layout(local_size_x = 1) in;
+                    layout(binding = 0) buffer Out {{{{ uint wide; }}}};
+                    {{block}} In {{{{ uint{{bits}}_t narrow; }}}};
+                    void main() {{{{ wide = uint(narrow); }}}}''')
+            except kl.CompileError as error:
+                print(feature, f"Vulkan's {{feature}}," in str(error))
+    """
+    assert on_stand_in(script) == f"{lacked} True\n"
+
+
+def test_a_device_can_be_lowered_to_the_minimum_limits(vulkan_device):
+    """`make test` runs the tests of `ops` that way."""
+    script = 'print(*map(kl.Device().limits.get, ["max_group_memory", "max_group_threads"]))'
+    assert run_script(vulkan_device, script, KERNLET_VULKAN_LIMITS="minimum") == "16384 128\n"
