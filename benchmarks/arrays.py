@@ -7,7 +7,7 @@ import numpy as np
 import kernlet as kl
 from harness import Report, Work, race
 from kernlet.compat.mlx import metal_kernel
-from operations import Bench, to_peer
+from operations import Bench, from_peer, to_peer
 
 BODY = "uint i = thread_position_in_grid.x; y[i] = T(2) * x[i];"
 PLAIN = """
@@ -41,6 +41,8 @@ def whole_arrays(bench: Bench) -> None:
         lines = host[:, ::97] if axis == 0 else host[::97]
         expected = getattr(np, name)(lines.astype(np.float64), axis)
         assert np.allclose(ours(x, axis).numpy()[::97], expected, rtol=2e-6, atol=0), name
+        # NumPy adds down a column in a row, which loses more bits.
+        assert np.allclose(from_peer(peer, theirs(other, axis))[::97], expected, rtol=1e-5), peer
         label = f"ops.{name}, {size}² float32, {'first' if axis == 0 else 'last'} axis"
         compare(bench, label, lambda: ours(x, axis), lambda: theirs(other, axis), x.nbytes, 0.85)
 
@@ -48,17 +50,19 @@ def whole_arrays(bench: Bench) -> None:
         reduction(name, 0)
         reduction(name, 1)
 
-    assert np.array_equal(x.astype(np.float16)[-1].numpy(), host[-1].astype(np.float16))
+    narrow = other.half if peer == "PyTorch" else lambda: other.astype(np.float16)
+    for row in (x.astype(np.float16)[-1].numpy(), from_peer(peer, narrow()[-1])):
+        assert np.array_equal(row, host[-1].astype(np.float16))
     compare(
         bench,
         f"astype, {size}² float32 to float16",
         lambda: x.astype(np.float16),
-        other.half if peer == "PyTorch" else lambda: other.astype(np.float16),
+        narrow,
         x.nbytes * 3 // 2,
     )
     fill = other.fill_ if peer == "PyTorch" else other.fill
     compare(bench, f"fill, {size}² float32", lambda: x.fill(1.5), lambda: fill(1.5), x.nbytes)
-    assert kl.ops.min(x) == kl.ops.max(x) == 1.5
+    assert kl.ops.min(x) == kl.ops.max(x) == 1.5 == other.min() == other.max()
 
 
 def metal_kernel_calls(report: Report, device: kl.Device) -> None:

@@ -1,14 +1,14 @@
-"""A vec4 copy and saxpy in WGSL, beside PyTorch's copy, which runs at the memory's speed."""
+"""A saxpy and a copy of large arrays, which run at the memory's speed."""
 
 from __future__ import annotations
 
 import numpy as np
 
 import kernlet as kl
-from harness import Report, Work, kind_of, optional, race
-from overheads import small_integers
+from harness import Report, Work, optional, race
+from overheads import MIB, small_integers, subjects_for, time_saxpy
 
-SIZE = 1 << 30
+SIZE = 1024 * MIB
 REPEATS = 20
 
 SOURCE = """
@@ -23,35 +23,41 @@ fn saxpy(@builtin(global_invocation_id) id: vec3u) { y[id.x] += 2.0 * x[id.x]; }
 """
 
 
-def run(report: Report, device: kl.Device) -> None:
-    if kind_of(device) not in ("cuda", "vulkan") or not (torch := optional("torch")):
+def one_float_a_thread(report: Report, device: kl.Device) -> None:
+    """The same kernel in each library, but for PyTorch, which runs its own `add_`."""
+    # Software Vulkan binds at most 128 MiB.
+    size, repeats = (SIZE, REPEATS) if device.kind == "gpu" else (128 * MIB, 1)
+    seconds = time_saxpy(subjects_for(device), size // 4, lambda job: job.repeated(repeats))
+    work = f"saxpy, a float a thread, {size // MIB} MiB arrays"
+    report.add(work, device, seconds, unit="GB/s", amount=3 * size * repeats / 1e9)
+
+
+def four_floats_a_thread(report: Report, device: kl.Device) -> None:
+    """Beside PyTorch's own `copy_` and `add_`, which also load vectors."""
+    if device.kind != "gpu" or not (torch := optional("torch")):
         return
     data = small_integers(SIZE // 4)
     x, y = device.array(data), device.zeros(len(data))
     source = torch.from_numpy(data).cuda()
-    target = torch.empty_like(source)
+    target = torch.zeros_like(source)
 
-    def ours(entry: str) -> Work:
+    def repeated(work: Work, wait: Work) -> Work:
+        return lambda: ([work() for _ in range(REPEATS)], wait())
+
+    def compare(entry: str, theirs: Work, passes: int, factor: int) -> None:
         kernel = device.kernel(SOURCE, entry)
-        return lambda: [kernel(x, y, threads=len(data) // 4) for _ in range(REPEATS)][-1].wait()
+        ours = repeated(lambda: kernel(x, y, threads=len(data) // 4), device.wait)
+        seconds = race({"kernlet": ours, "PyTorch": repeated(theirs, torch.cuda.synchronize)}, 7)
+        expected = data * np.float32(factor)
+        assert np.array_equal(y.numpy(), expected)
+        assert torch.equal(target, torch.from_numpy(expected).cuda())
+        work, amount = f"vec4 {entry}, 1 GiB arrays", passes * SIZE * REPEATS / 1e9
+        report.add(work, device, seconds, {"PyTorch": 0.95}, unit="GB/s", amount=amount)
 
-    def theirs() -> None:
-        for _ in range(REPEATS):
-            target.copy_(source)
-        torch.cuda.synchronize()
+    compare("copy", lambda: target.copy_(source), 2, 1)
+    compare("saxpy", lambda: target.add_(source, alpha=2), 3, 1 + 2 * REPEATS * (7 + 1))
 
-    rounds = 7
-    for entry, passes, factor in (("copy", 2, 1), ("saxpy", 3, 1 + 2 * REPEATS * (rounds + 1))):
-        seconds = race({"kernlet": ours(entry), "PyTorch copy": theirs}, rounds)
-        assert np.array_equal(y.numpy(), data * np.float32(factor))
-        seconds["PyTorch copy"] *= passes / 2  # For the same number of bytes.
-        amount = passes * SIZE * REPEATS / 1e9
-        report.add(
-            f"vec4 {entry}, 1 GiB arrays",
-            device,
-            seconds,
-            {"PyTorch copy": 0.95},
-            unit="GB/s",
-            amount=amount,
-        )
-    assert torch.equal(source, target)
+
+def run(report: Report, device: kl.Device) -> None:
+    one_float_a_thread(report, device)
+    four_floats_a_thread(report, device)

@@ -99,4 +99,5 @@ def cold_compiles(report: Report, device: kl.Device, cupy: ModuleType) -> None:
     metal = (KERNELS / "saxpy.metal").read_text()
     for language, source in (("WGSL", subjects.WGSL), ("MSL", metal)):
         seconds = race({"kernlet": ours(source), "CuPy": theirs}, rounds=5)
-        report.add(f"cold compile of a small kernel, {language}", device, seconds, {"CuPy": 0.5})
+        targets = {"CuPy": 0.85} if language == "WGSL" else {}
+        report.add(f"cold compile of a small kernel, {language}", device, seconds, targets)

@@ -41,7 +41,7 @@ def optional(name: str) -> ModuleType | None:
 
 def kind_of(device: kl.Device) -> str:
     """Which column of targets applies: "cuda", "vulkan", "software" or "cpu"."""
-    return "software" if "llvmpipe" in device.name else device.backend
+    return "software" if device.kind == "software" else device.backend
 
 
 @dataclasses.dataclass

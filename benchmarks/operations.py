@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import kernlet as kl
-from harness import Report, Work, kind_of, optional, race
+from harness import Report, Work, optional, race
 
 MATVEC = Path(__file__).resolve().parents[1] / "examples/quantized_matvec.wgsl"
 
@@ -20,7 +20,7 @@ class Bench:
 
     def __init__(self, report: Report, device: kl.Device) -> None:
         self.report, self.device = report, device
-        self.on_gpu = kind_of(device) in ("cuda", "vulkan")
+        self.on_gpu = device.kind == "gpu"
         self.repeats = 10 if self.on_gpu else 1
         self.rng = np.random.default_rng(0)
 
@@ -61,6 +61,7 @@ class Bench:
         axis = [0] if operation == "cumsum" else []
         function = getattr(kl.ops, operation)
         assert is_right(function(*ours).numpy()), label
+        assert is_right(from_peer(peer, getattr(module, operation)(*theirs, *axis))), peer
         seconds = race(
             {
                 "kernlet": self.repeated(lambda: function(*ours), self.device.wait),
@@ -78,9 +79,18 @@ def to_peer(name: str, module: Any, data: NDArray[Any]) -> Any:
     return module.from_numpy(data).cuda() if name == "PyTorch" else module.asarray(data)
 
 
+def from_peer(name: str, result: Any) -> NDArray[Any]:
+    if name == "PyTorch":
+        return np.asarray(result.cpu())
+    return np.asarray(result.get() if name == "CuPy" else result)
+
+
 def sums(bench: Bench) -> None:
     power = 28 if bench.on_gpu else 24
     x = bench.rng.random(2**power, np.float32)
+    if not bench.on_gpu:
+        # NumPy's cumsum adds in a row, and is right only while the sums are whole and small.
+        x = x.round()
     total = x.sum(dtype=np.float64)
     # Every 997th sum, which falls at every place in a tile.
     marks = x[: len(x) // 997 * 997].reshape(-1, 997).sum(1, np.float64).cumsum()
@@ -134,7 +144,8 @@ def quantized(bench: Bench, bits: int, rows: int) -> None:
     y = device.empty(rows)
     arguments = (device.array(blocks), device.array(x), y, {"rows": rows, "columns": columns})
     peer, module, wait = bench.peer("PyTorch")
-    source, target = (to_peer(peer, module, blocks.ravel().view(np.int32).copy()) for _ in range(2))
+    source = to_peer(peer, module, blocks.ravel().view(np.int32))
+    target = module.zeros_like(source)
     copy = f"{peer} copy"
     seconds = race(
         {
@@ -142,6 +153,7 @@ def quantized(bench: Bench, bits: int, rows: int) -> None:
             copy: bench.repeated(lambda: target.__setitem__(..., source), wait),
         }
     )
+    assert (target == source).all()
     seconds[copy] /= 2  # A copy moves each byte twice.
 
     scales, quants = blocks[::257, :, :2].copy().view(np.float16), blocks[::257, :, 2:]

@@ -1,60 +1,26 @@
-"""Launches, graphs, round trips, saxpy, transfers and start-up, beside the peers."""
+"""Small launches, graphs and round trips, beside the peers."""
 
 from __future__ import annotations
 
 import functools
-import statistics
-import subprocess
 import sys
-import time
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
 import kernlet as kl
 from harness import Report, Work, kind_of, race
-from subjects import PEERS, WGSL, A, Floats, Kernlet, Subject
+from subjects import PEERS, A, Floats, Kernlet, Subject
 
 LAUNCHES = 10_000
 SMALL = 1024
 MIB = 1 << 20
-FROM_CPP = Path(__file__).resolve().parents[1] / "build/tests/launch_benchmark"
 
 PEERS_OF = {
     "cuda": ["CuPy", "PyTorch"],
     "vulkan": ["wgpu-py", "CuPy", "SlangPy"],
     "software": ["wgpu-py", "SlangPy"],
     "cpu": ["wgpu-py"],
-}
-
-TARGETS: dict[str, dict[str, dict[str, float]]] = {
-    "vulkan": {
-        "launch": {"wgpu-py": 20, "CuPy": 2},
-        "replay": {"wgpu-py": 3.5},
-        "round trip": {"wgpu-py": 30},
-        "saxpy": {"wgpu-py": 1.15, "CuPy": 0.93},  # Either will do.
-        "upload": {"wgpu-py": 15},
-        "download": {"wgpu-py": 15},
-        "start": {"wgpu-py": 2},
-    },
-    "cuda": {
-        "launch": {"CuPy": 1.2},
-        "replay": {"CuPy": 0.95},
-        "round trip": {"CuPy": 1.4},
-        "saxpy": {"CuPy": 0.97},
-        "upload": {"CuPy": 3},
-        "download": {"CuPy": 8},
-        "start": {"CuPy": 2},
-    },
-    "software": {
-        "launch": {"wgpu-py": 4},
-        "round trip": {"wgpu-py": 2},
-        "saxpy": {"wgpu-py": 0.95},
-        "upload": {"wgpu-py": 1.2},
-        "download": {"wgpu-py": 2},
-        "start": {"wgpu-py": 1.5},
-    },
 }
 
 
@@ -145,70 +111,14 @@ def time_round_trips(
     return seconds
 
 
-def time_transfers(
-    subjects: list[Subject], length: int
-) -> tuple[dict[str, float], dict[str, float]]:
-    data = small_integers(length)
-    buffers = {subject: subject.array(np.zeros_like(data)) for subject in subjects}
-
-    def upload(subject: Subject) -> None:
-        subject.write(buffers[subject], data)
-        subject.wait()
-
-    up = race({s.name: functools.partial(upload, s) for s in subjects}, 5)
-    down = race({s.name: functools.partial(s.read, buffers[s]) for s in subjects}, 5)
-    assert all(np.array_equal(subject.read(buffers[subject]), data) for subject in subjects)
-    return up, down
-
-
-def time_start(subjects: list[Subject], device: kl.Device) -> dict[str, float]:
-    """Until the child prints its result: how long it takes to exit does not count."""
-
-    def once(name: str) -> float:
-        script = f"import subjects; subjects.first_result({name!r}, {device.id!r})"
-        start = time.perf_counter()
-        with subprocess.Popen(
-            [sys.executable, "-c", script],
-            cwd=Path(__file__).parent,
-            stdout=subprocess.PIPE,
-            text=True,
-        ) as child:
-            assert child.stdout and child.stdout.readline() == "right\n", name
-            return time.perf_counter() - start
-
-    # This process has just compiled the same kernels, so every cache is warm.
-    rounds = [{subject.name: once(subject.name) for subject in subjects} for _ in range(3)]
-    return {name: statistics.median(times[name] for times in rounds) for name in rounds[0]}
-
-
 def run(report: Report, device: kl.Device) -> None:
+    """A peer's plain way is a call for each launch; its best way is one graph or one pass."""
     subjects = subjects_for(device)
-    on_gpu = kind_of(device) in ("cuda", "vulkan")
-
-    def add(key: str, work: str, seconds: dict[str, float], unit: str, amount: float) -> None:
-        targets = TARGETS.get(kind_of(device), {}).get(key)
-        report.add(work, device, seconds, targets, unit=unit, amount=amount)
-
-    seconds = time_saxpy(subjects, SMALL, lambda job: job.repeated(LAUNCHES), 5)
-    add("launch", "small launch, 10,000 in a chain", seconds, "us", LAUNCHES)
-    seconds = time_saxpy(subjects, SMALL, lambda job: job.replayed(LAUNCHES), 5)
-    add("replay", "the same, replayed", seconds, "us", LAUNCHES)
-    add("round trip", "4 KiB up, launch, down", time_round_trips(subjects, SMALL, 100), "us", 100)
-
-    output = subprocess.check_output([FROM_CPP, device.id, WGSL], text=True)
-    for work, text in zip(
-        ("small launch", "replayed", "4 KiB round trip"), output.split(), strict=True
+    for work, make in (
+        ("small launch, 10,000 in a chain, a call (wgpu-py: a submit) each", Saxpy.repeated),
+        ("the same as one graph (wgpu-py: as one pass)", Saxpy.replayed),
     ):
-        report.add(f"from C++: {work}", device, {"kernlet": float(text)}, unit="us")
-
-    # Software Vulkan binds at most 128 MiB.
-    size, repeats = (1024 * MIB, 20) if on_gpu else (128 * MIB, 1)
-    seconds = time_saxpy(subjects, size // 4, lambda job: job.repeated(repeats))
-    add("saxpy", f"saxpy, {size // MIB} MiB arrays", seconds, "GB/s", 3 * size * repeats / 1e9)
-
-    size = 256 * MIB if on_gpu else 128 * MIB
-    up, down = time_transfers(subjects, size // 4)
-    add("upload", f"upload {size // MIB} MiB", up, "GB/s", size / 1e9)
-    add("download", f"download {size // MIB} MiB to a new array", down, "GB/s", size / 1e9)
-
-    add("start", "process start to first result", time_start(subjects, device), "ms", 1)
+        seconds = time_saxpy(subjects, SMALL, functools.partial(make, count=LAUNCHES), 5)
+        report.add(work, device, seconds, unit="us", amount=LAUNCHES)
+    seconds = time_round_trips(subjects, SMALL, 100)
+    report.add("4 KiB up, launch, down", device, seconds, unit="us", amount=100)

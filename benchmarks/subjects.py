@@ -51,6 +51,8 @@ def groups_for(length: int) -> tuple[int, int]:
 
 class Subject(abc.ABC):
     name: ClassVar[str]
+    has_pinned_memory: ClassVar[bool] = False
+    """Whether it has the last four methods."""
 
     @abc.abstractmethod
     def array(self, data: Floats) -> Any: ...
@@ -73,9 +75,23 @@ class Subject(abc.ABC):
         """A function that queues `count` launches the fastest way that the library has."""
         return None
 
+    def read_into(self, buffer: Any, out: Floats) -> None:
+        raise NotImplementedError
+
+    def pinned(self, length: int) -> Any:
+        """Host memory that the device reaches directly, and that NumPy can view."""
+        raise NotImplementedError
+
+    def write_pinned(self, buffer: Any, pinned: Any) -> None:
+        self.write(buffer, pinned)
+
+    def read_pinned(self, buffer: Any, pinned: Any) -> None:
+        self.read_into(buffer, pinned)
+
 
 class Kernlet(Subject):
     name = "kernlet"
+    has_pinned_memory = True
 
     def __init__(self, device_id: str) -> None:
         import kernlet as kl
@@ -105,6 +121,15 @@ class Kernlet(Subject):
             for _ in range(count):
                 launch()
         return graph
+
+    def read_into(self, buffer: Any, out: Floats) -> None:
+        buffer.numpy(out=out)
+
+    def pinned(self, length: int) -> Any:
+        return self.device.shared(length)
+
+    def read_pinned(self, buffer: Any, pinned: Any) -> None:
+        pinned.write(buffer)
 
 
 class Wgpu(Subject):
@@ -164,6 +189,7 @@ class Wgpu(Subject):
 
 class Cupy(Subject):
     name = "CuPy"
+    has_pinned_memory = True
 
     def __init__(self) -> None:
         import cupy
@@ -196,11 +222,18 @@ class Cupy(Subject):
                 launch()
             return stream.end_capture().launch
 
+    def read_into(self, buffer: Any, out: Floats) -> None:
+        buffer.get(out=out)
+
+    def pinned(self, length: int) -> Any:
+        return np.frombuffer(self.cupy.cuda.alloc_pinned_memory(4 * length), np.float32, length)
+
 
 class Torch(Subject):
     """Its own `add_`, since it has no way to launch a kernel's source."""
 
     name = "PyTorch"
+    has_pinned_memory = True
 
     def __init__(self) -> None:
         import torch
@@ -228,6 +261,12 @@ class Torch(Subject):
             for _ in range(count):
                 y.add_(x, alpha=A)
         return graph.replay
+
+    def read_into(self, buffer: Any, out: Floats) -> None:
+        self.torch.from_numpy(out).copy_(buffer)
+
+    def pinned(self, length: int) -> Any:
+        return self.torch.empty(length, pin_memory=True).numpy()
 
 
 class Slang(Subject):

@@ -5,17 +5,17 @@ from __future__ import annotations
 from pathlib import Path
 
 import kernlet as kl
-from harness import Report, kind_of
+from harness import Report
 from overheads import SMALL, subjects_for, time_round_trips, time_saxpy
 
 BY_SIZE = "Upload, launch and download: bytes"
 BY_COUNT = "Small launches in a chain: count"
 # A contender drops out of a sweep once the next point would take longer than this.
-MAX_SECONDS = 4
+MAX_SECONDS = 2
 
 
 def run(report: Report, device: kl.Device) -> None:
-    on_gpu = kind_of(device) in ("cuda", "vulkan")
+    on_gpu = device.kind == "gpu"
     sizes = [4096 * 8**power for power in range(7 if on_gpu else 6)]
     for panel, points in ((BY_SIZE, sizes), (BY_COUNT, [10**power for power in range(3, 7)])):
         subjects = subjects_for(device)[:2]
