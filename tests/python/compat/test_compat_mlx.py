@@ -134,6 +134,7 @@ def test_the_helpers_that_mlx_provides(msl_device):
         w += -z[i] * w / complex64_t(1, 1) + 2.0f - 0.5f * z[i];
         mixed[i] = z[i] < z[0] ? complex64_t(7) : w;
         logs[i] = log1p(x[i]);
+        turns[i] = log1p(z[i] * (i < 4 ? 1e-6f : 0.5f));
         lengths[i] = hypot(x[i] * 3, x[i] * 4);
         LoopedElemToLoc<3> walk(cube_ndim);
         walk.next(cube_shape, cube_strides);
@@ -147,21 +148,24 @@ def test_the_helpers_that_mlx_provides(msl_device):
             cube[elem_to_loc_3_nd(at, cube_shape, cube_strides, cube_strides, cube_strides, 3).y],
             float(uint16_to_bfloat16(bfloat16_to_uint16(log1p(bfloat16_t(0.0f))) | 0x3f80)),
             float(simd_shuffle_down(int64_t(i) << 40, 1) - (int64_t(i) << 40)),
+            float(Limits<bool>::max + is_complex_v<complex64_t> + (z[0] != z[1]) + RMS_N_READS),
+            complex64_t(Limits<complex64_t>::min).imag,
+            simd_shuffle(simd_shuffle_and_fill_up(z[i], z[i], 1), ushort(3)).imag,
         };
         MLX_MTL_PRAGMA_UNROLL
-        for (int k = 0; k < 11; ++k) { if (i == 0) { facts[k] = found[k]; } }
+        for (int k = 0; k < 14; ++k) { if (i == 0) { facts[k] = found[k]; } }
     """
-    outputs = ["mixed", "logs", "lengths", "facts"]
+    outputs = ["mixed", "logs", "lengths", "facts", "turns"]
     kernel = metal_kernel("all", ["z", "x", "cube"], outputs, source, ensure_row_contiguous=False)
     x = np.array([1e-30, 1e-7, -0.5, -1, 3, 1e30, np.inf, 0], np.float32)
     z, cube = (np.arange(8) - 1j * np.arange(8) ** 2).astype(np.complex64), HOST.T
     z[5] = -1
-    mixed, logs, lengths, facts = kernel(
+    mixed, logs, lengths, facts, turns = kernel(
         inputs=[z, x, cube],
         grid=(8, 1, 1),
         threadgroup=(8, 1, 1),
-        output_shapes=[(8,), (8,), (8,), (11,)],
-        output_dtypes=[np.complex64, np.float32, np.float32, np.float32],
+        output_shapes=[(8,), (8,), (8,), (14,), (8,)],
+        output_dtypes=[np.complex64, *[np.float32] * 3, np.complex64],
         stream=msl_device,
     )
     w = z[np.arange(8) ^ 1]
@@ -170,7 +174,8 @@ def test_the_helpers_that_mlx_provides(msl_device):
         np.testing.assert_allclose(logs, np.log1p(x), 1e-6)
     np.testing.assert_allclose(lengths, 5 * np.abs(x), 1e-6)
     places = [cube.flat[6], *[cube[3, 2, 1]] * 3]
-    assert facts.tolist() == [-np.inf, 65504, np.inf, -128, 4, *places, 1, 2**40]
+    assert facts.tolist() == [-np.inf, 65504, np.inf, -128, 4, *places, 1, 2**40, 7, -np.inf, -4]
+    np.testing.assert_allclose(turns, np.log1p(z * np.repeat([1e-6, 0.5], 4)), 1e-6)
 
 
 def test_verbose_prints_the_lines_that_errors_count(msl_device, capsys):

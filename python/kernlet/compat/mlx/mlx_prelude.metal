@@ -9,6 +9,11 @@ using bfloat16_t = bfloat;
 
 #define MTL_CONST constant
 #define MLX_MTL_PRAGMA_UNROLL _Pragma("clang loop unroll(full)")
+#define instantiate_kernel(name, function, ...) \
+    template [[host_name(name)]] [[kernel]] decltype(function<__VA_ARGS__>) function<__VA_ARGS__>;
+
+static constant constexpr int MAX_REDUCE_SPECIALIZED_DIMS = 4, REDUCE_N_READS = 4, REDUCE_N_WRITES = 4;
+static constant constexpr int SOFTMAX_N_READS = 4, RMS_N_READS = 4, RMS_LOOPED_LIMIT = 4096;
 
 inline ushort bfloat16_to_uint16(bfloat number) { return as_type<ushort>(number); }
 inline bfloat uint16_to_bfloat16(ushort bits) { return as_type<bfloat>(bits); }
@@ -45,6 +50,7 @@ template <typename T> struct complex_t {
     friend constexpr bool operator==(complex_t z, complex_t w) {
         return z.real == w.real && z.imag == w.imag;
     }
+    friend constexpr bool operator!=(complex_t z, complex_t w) { return !(z == w); }
     // By the real parts, and where those tie by the imaginary ones.
     friend constexpr bool operator<(complex_t z, complex_t w) {
         return z.real == w.real ? z.imag < w.imag : z.real < w.real;
@@ -68,6 +74,8 @@ KERNLET_WITH_REAL(/)
 
 using complex32_t = complex_t<half>;
 using complex64_t = complex_t<float>;
+template <typename T> static constant constexpr bool is_complex_v = false;
+template <typename T> static constant constexpr bool is_complex_v<complex_t<T>> = true;
 
 template <typename T> struct Limits {
     static constant constexpr bool infinite = numeric_limits<T>::has_infinity;
@@ -75,6 +83,10 @@ template <typename T> struct Limits {
     static constant constexpr T finite_min = numeric_limits<T>::lowest();
     static constant constexpr T max = infinite ? numeric_limits<T>::infinity() : finite_max;
     static constant constexpr T min = infinite ? T(-numeric_limits<T>::infinity()) : finite_min;
+};
+template <typename T> struct Limits<complex_t<T>> {
+    static constant constexpr complex_t<T> max = complex_t<T>(Limits<T>::max, Limits<T>::max);
+    static constant constexpr complex_t<T> min = complex_t<T>(Limits<T>::min, Limits<T>::min);
 };
 
 template <typename T> struct WorkPerThread {
@@ -166,6 +178,18 @@ inline float hypot(float x, float y) {
     return isinf(size) ? size : precise::sqrt(dot(sides, sides)) * scale;
 }
 
+inline complex64_t log1p(complex64_t z) {
+    // Near 0, |1 + z|^2 - 1 keeps the bits that 1 + z would lose.
+    const float size = fmax(fabs(z.real), fabs(z.imag));
+    return complex64_t(size < 0.5f ? log1p(z.real * (2 + z.real) + z.imag * z.imag) / 2
+                                   : precise::log(hypot(1 + z.real, z.imag)),
+                       precise::atan2(z.imag, 1 + z.real));
+}
+
+inline complex64_t simd_shuffle_and_fill_up(complex64_t z, complex64_t filling, ushort delta) {
+    return complex64_t(metal::simd_shuffle_and_fill_up(z.real, filling.real, delta),
+                       metal::simd_shuffle_and_fill_up(z.imag, filling.imag, delta));
+}
 #define KERNLET_COMPLEX_SHUFFLE(name) \
     inline complex64_t name(complex64_t z, ushort lane) { \
         return complex64_t(metal::name(z.real, lane), metal::name(z.imag, lane)); \
