@@ -88,7 +88,9 @@ Host Host::inspect() {
     }
 
 #ifdef __x86_64__
-    host.vector_bytes = __builtin_cpu_supports("avx512dq") ? 64 : __builtin_cpu_supports("avx2") ? 32 : 16;
+    host.vector_bytes = __builtin_cpu_supports("avx512dq") ? 64
+                        : __builtin_cpu_supports("avx2")   ? 32
+                                                           : 16;
 #endif
     host.cores = allowed_cores();
     host.memory_size = physical_memory();

@@ -12,8 +12,9 @@ namespace {
 using platform::Host;
 
 Info describe(const Host& host, const Compiler& compiler) {
-    Info info{.name = concat(host.name, " (", host.cores, host.cores == 1 ? " thread), " : " threads), ",
-                             host.vector_bytes * 8, "-bit vectors, compiled by ", compiler.name()),
+    Info info{.name = concat(host.name, " (", host.cores,
+                             host.cores == 1 ? " thread), " : " threads), ", host.vector_bytes * 8,
+                             "-bit vectors, compiled by ", compiler.name()),
               .kind = DeviceKind::cpu,
               .environment = native_environment(shader::Target::cpu),
               .unified = true,

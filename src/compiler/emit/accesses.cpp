@@ -13,7 +13,8 @@ namespace {
 constexpr std::uint32_t longest_step = 1 << 16;
 
 /// The address of an access, from the parts of its index and inner offset that are given.
-std::string address(const Node& node, const std::string& index, const std::string& inner, std::uint32_t scale = 1) {
+std::string address(const Node& node, const std::string& index, const std::string& inner,
+                    std::uint32_t scale = 1) {
     std::string text = concat("bytes(r", node.access.region, ')');
     const auto add = [&](const std::string& term, std::uint64_t factor) {
         if (!term.empty() && term != "0u") {
@@ -44,23 +45,30 @@ std::string Speller::access_alone(Value value) {
     const Node& node = code[value];
     const std::string element = element_type(node);
     const std::string type =
-        node.count == 1 ? element
-                        : concat("Many<", element, ", ", node.count, ", ",
-                                 int(target == Target::cuda ? node.access.alignment : node.access.bytes), '>');
+        node.count == 1
+            ? element
+            : concat("Many<", element, ", ", node.count, ", ",
+                     int(target == Target::cuda ? node.access.alignment : node.access.bytes), '>');
     std::string at = address(node, name(node.in[1]), name(node.in[2]));
     std::string guard = code.is_constant(node.in[0], 1) ? "" : name(node.in[0]);
     if (avoids_branches && !guard.empty()) {
-        at = concat(std::exchange(guard, ""), " ? ", at, node.op == Op::load ? " : bytes(nothing)" : " : nowhere");
+        at = concat(std::exchange(guard, ""), " ? ", at,
+                    node.op == Op::load ? " : bytes(nothing)" : " : nowhere");
     }
-    const std::string place = concat("*(", node.access.is_volatile ? "volatile " : "", type, "*)(", at, ')');
+    const std::string place =
+        concat("*(", node.access.is_volatile ? "volatile " : "", type, "*)(", at, ')');
     if (node.op == Op::load) {
-        return concat('v', value, " = ", guard.empty() ? place : concat(guard, " ? ", type, '(', place, ") : ", type, "{}"), ';');
+        return concat('v', value, " = ",
+                      guard.empty() ? place
+                                    : concat(guard, " ? ", type, '(', place, ") : ", type, "{}"),
+                      ';');
     }
     std::vector<std::string> values;
     for (const Value each : std::span(node.in).subspan(3)) {
         values.push_back(concat(element, element == "i8" ? "(-" : "(", name(each), ')'));
     }
-    return concat(guard.empty() ? "" : concat("if (", guard, ") "), place, " = {", join(values), "};");
+    return concat(guard.empty() ? "" : concat("if (", guard, ") "), place, " = {", join(values),
+                  "};");
 }
 
 /// A load or a store of a whole vector.
@@ -74,16 +82,19 @@ std::string Speller::access_together(Value value) {
     const bool index_moves = !shape(index).is_uniform(), inner_moves = !shape(inner).is_uniform();
 
     // The general way: a base, and for each lane a count of units from there.
-    const std::string base = address(node, index_moves ? "" : name(index), inner_moves ? "" : name(inner), scale);
+    const std::string base =
+        address(node, index_moves ? "" : name(index), inner_moves ? "" : name(inner), scale);
     std::string units = index_moves ? vector(index) : inner_moves ? vector(inner) : "U32{}";
     std::uint64_t unit = index_moves ? node.access.stride : 1;
     if (index_moves && (inner_moves || own)) {
         const std::string_view wide = kind == Region::Kind::buffer ? "U64" : "U32";
-        units = concat("(convert<", wide, ">(", units, ") * spread<", wide, ">(", std::exchange(unit, 1), ')',
-                       inner_moves ? concat(" + convert<", wide, ">(", vector(inner), ')') : "", ')');
+        units = concat(
+            "(convert<", wide, ">(", units, ") * spread<", wide, ">(", std::exchange(unit, 1), ')',
+            inner_moves ? concat(" + convert<", wide, ">(", vector(inner), ')') : "", ')');
     }
     if (own) {
-        units = concat(units, " * spread<U32>(", scale, ") + steps<U32>(", int(node.access.bytes), ')');
+        units =
+            concat(units, " * spread<U32>(", scale, ") + steps<U32>(", int(node.access.bytes), ')');
     }
 
     const std::string_view type = type_name(stored_type(code, node), true);
@@ -97,24 +108,31 @@ std::string Speller::access_together(Value value) {
     const std::string where = concat(base, ", ", units, ", ");
     const std::string reread = node.access.is_volatile ? "group_fence(); " : "";
 
-    const auto steps = [&](Value each) { return !shape(each).varying && shape(each).step <= longest_step; };
+    const auto steps = [&](Value each) {
+        return !shape(each).varying && shape(each).step <= longest_step;
+    };
     if (!steps(index) || !steps(inner) || (own && (index_moves || inner_moves))) {
         const std::string call = concat(element, ", ", unit, ">(", where, vector(guard), ", m");
-        return node.op == Op::load ? concat(reread, result, "load_any<", type, ", ", call, ')', only)
-                                   : concat("store_any<", call, ", ", stored, ");");
+        return node.op == Op::load
+                   ? concat(reread, result, "load_any<", type, ", ", call, ')', only)
+                   : concat("store_any<", call, ", ", stored, ");");
     }
-    const std::uint64_t step = own ? node.access.bytes : shape(index).step * node.access.stride + shape(inner).step;
+    const std::uint64_t step =
+        own ? node.access.bytes : shape(index).step * node.access.stride + shape(inner).step;
     const std::string first = address(node, name(index), name(inner), scale);
     const std::string live = concat("m & ", vector(guard));
     if (node.op == Op::load) {
-        return concat(reread, result, "(KERNLET_LIKELY(", in_every_lane(guard), ") ? load<", type, ", ", element, ", ",
-                      step, ">(", first, ") : gather<", type, ", ", element, ">(", where, unit, ", ", live, "))", only);
+        return concat(reread, result, "(KERNLET_LIKELY(", in_every_lane(guard), ") ? load<", type,
+                      ", ", element, ", ", step, ">(", first, ") : gather<", type, ", ", element,
+                      ">(", where, unit, ", ", live, "))", only);
     }
     // No other thread of the host can see a group's or a thread's memory, so it can be blended.
-    const bool blends = kind != Region::Kind::buffer && step == std::uint64_t(node.access.bytes) * node.count;
-    return concat("if (KERNLET_LIKELY(", in_every_lane(guard), blends ? ")) blend<" : " && all(m))) store<", element, ", ", step,
-                  ">(", first, blends ? ", m, " : ", ", stored, "); else scatter<", element, ">(", where, unit, ", ", live,
-                  ", ", stored, ");");
+    const bool blends =
+        kind != Region::Kind::buffer && step == std::uint64_t(node.access.bytes) * node.count;
+    return concat("if (KERNLET_LIKELY(", in_every_lane(guard),
+                  blends ? ")) blend<" : " && all(m))) store<", element, ", ", step, ">(", first,
+                  blends ? ", m, " : ", ", stored, "); else scatter<", element, ">(", where, unit,
+                  ", ", live, ", ", stored, ");");
 }
 
 /// An atomic operation or one on a texture: a call for each active lane in turn.
@@ -139,15 +157,19 @@ std::string Speller::call_for_each_lane(Value value) {
         operands.erase(operands.begin());
         operands[0] = concat('(', element_type(node), "*)(", at, ')');
         const bool alone = region.kind == Region::Kind::group;
-        call = concat(target == Target::cuda ? "" : alone ? "alone::" : "shared::", node.name, '(', join(operands), ')');
+        call = concat(target == Target::cuda ? ""
+                      : alone                ? "alone::"
+                                             : "shared::",
+                      node.name, '(', join(operands), ')');
     } else {
         const bool samples = node.bits != node.access.region;
-        call = concat(node.name, "(r", node.access.region,
-                      samples ? concat(", r", node.bits) : "", ", ", join(operands), ')');
+        call = concat(node.name, "(r", node.access.region, samples ? concat(", r", node.bits) : "",
+                      ", ", join(operands), ')');
     }
     const bool gives = node.type != Type::none && node.name != "atomic_store";
     if (!each_lane) {
-        return gives ? concat('v', value, " = ", name(node.in[0]), " ? ", call, " : ", declared_type(value), "{};")
+        return gives ? concat('v', value, " = ", name(node.in[0]), " ? ", call, " : ",
+                              declared_type(value), "{};")
                      : concat("if (", name(node.in[0]), ") ", call, ';');
     }
     return concat("{ ", copies, gives ? concat(declared_type(value), " out{}; ") : "",

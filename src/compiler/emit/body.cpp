@@ -22,7 +22,8 @@ class Writer {
             const Node& node = code_[value];
             if (!is_ambient(node.op) && node.type != Type::none) {
                 const std::string declaration = concat(spell_.declared_type(value), " v", value);
-                body.statements += concat("    ", declaration, is_assigned_often(value) ? "{};\n" : ";\n");
+                body.statements +=
+                    concat("    ", declaration, is_assigned_often(value) ? "{};\n" : ";\n");
                 body.kept += is_kept_[value] ? concat("    ", declaration, ";\n") : "";
             }
         }
@@ -43,7 +44,9 @@ class Writer {
     }
 
   private:
-    bool suspends(BlockId id) const { return code_.blocks[id].barrier && spell_.target == Target::cpu; }
+    bool suspends(BlockId id) const {
+        return code_.blocks[id].barrier && spell_.target == Target::cpu;
+    }
     bool is_assigned_often(Value value) const {
         return code_[value].op == Op::parameter || code_[value].op == Op::hold;
     }
@@ -51,7 +54,8 @@ class Writer {
     /// Notes which values each barrier lies within the life of. Says whether there is any barrier.
     bool find_kept() {
         for (Value value = 1; value < code_.nodes.size(); ++value) {
-            first_write_[value] = code_[value].op == Op::hold ? code_[value].bits : code_[value].block;
+            first_write_[value] =
+                code_[value].op == Op::hold ? code_[value].bits : code_[value].block;
         }
         for (BlockId id = 0; id < code_.blocks.size(); ++id) {
             for (const Edge& edge : code_.blocks[id].edges) {
@@ -71,8 +75,10 @@ class Writer {
                 continue;
             }
             BlockId first = first_write_[value];
-            for (BlockId loop = loops.innermost[first]; loop != no_block && code_[value].op == Op::parameter &&
-                 !loops.contains(loop, code_[value].block); loop = loops.outer[loop]) {
+            for (BlockId loop = loops.innermost[first];
+                 loop != no_block && code_[value].op == Op::parameter &&
+                 !loops.contains(loop, code_[value].block);
+                 loop = loops.outer[loop]) {
                 first = loop;
             }
             for (auto barrier = kept_.lower_bound(first);
@@ -84,7 +90,9 @@ class Writer {
         return !kept_.empty();
     }
 
-    template <class... Parts> void line(const Parts&... parts) { text_ += concat("    ", parts..., '\n'); }
+    template <class... Parts> void line(const Parts&... parts) {
+        text_ += concat("    ", parts..., '\n');
+    }
 
     void write_blocks() {
         text_.clear();
@@ -99,8 +107,9 @@ class Writer {
                 line("if (!any(m)) goto b", flows_[id].next(), ';');
             }
             for (const Value value : block.nodes) {
-                line(spell_.statement(value),
-                     is_kept_[value] && !is_assigned_often(value) ? concat(" s.v", value, " = v", value, ';') : "");
+                line(spell_.statement(value), is_kept_[value] && !is_assigned_often(value)
+                                                  ? concat(" s.v", value, " = v", value, ';')
+                                                  : "");
             }
             if (block.barrier) {
                 write_barrier(id);
@@ -175,7 +184,8 @@ class Writer {
         const std::size_t first = block.edges[0].to < block.edges[1].to ? 0 : 1;
         const Edge &early = block.edges[first], &late = block.edges[1 - first];
         const std::string masks[] = {"(m & c)", "(m & ~c)"};
-        line("{ const Mask c = ", condition, "; ", send(id, late, masks[1 - first]), send(id, early, masks[first]), '}');
+        line("{ const Mask c = ", condition, "; ", send(id, late, masks[1 - first]),
+             send(id, early, masks[first]), '}');
         if (early.to <= id) {
             line("if (any(m)) goto b", early.to, ';');
         }

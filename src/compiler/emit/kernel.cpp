@@ -21,16 +21,18 @@ constexpr std::uint64_t stack_memory = 64 << 10;
 /// Past this many accesses in a kernel, a compiler spends its time on the branches of their guards.
 constexpr std::size_t many_accesses = 100;
 
-class Writer {
+class KernelWriter {
   public:
-    Writer(const Code& code, const Facts& facts, const Lanes& lanes, const Program& program, Target target)
+    KernelWriter(const Code& code, const Facts& facts, const Lanes& lanes, const Program& program,
+                 Target target)
         : code_(code), facts_(facts), program_(program), cuda_(target == Target::cuda),
           speller_(code, lanes, target), alignments_(code.regions.size()) {
         speller_.avoids_branches = !cuda_ && facts.accesses > many_accesses;
         for (const Node& node : code.nodes) {
             if (node.op == Op::length || has_address(node.op) || node.op == Op::image) {
                 const std::uint8_t needed = cuda_ ? node.access.alignment : node.access.bytes;
-                alignments_[node.access.region] = std::max({alignments_[node.access.region], needed, std::uint8_t{1}});
+                alignments_[node.access.region] =
+                    std::max({alignments_[node.access.region], needed, std::uint8_t{1}});
             }
             if (node.op == Op::image) {
                 alignments_[node.bits] = std::max<std::uint8_t>(alignments_[node.bits], 1);
@@ -48,14 +50,15 @@ class Writer {
         }
         declare_lengths();
         const Extent& size = speller_.lanes.group_size;
-        return concat("#define KERNLET_CUDA ", cuda_, "\n#define KERNLET_CPU ", !cuda_,
-                      "\n#define KERNLET_LANES ", speller_.lanes.count,
-                      "\n#define KERNLET_GROUP_SIZE ", join(size),
-                      "\n#define KERNLET_OWN_GROUP_MEMORY ", lays_out_group_memory() ? group_memory_ : 0, '\n',
-                      library_for(speller_, facts_), "#line 1 \"generated\"\nnamespace kernlet::flat {\n\n", tables_,
-                      "struct State {\n    u32 resume;\n", body.kept, state_, "};\n\n",
-                      "static KERNLET_INLINE bool run(const Place& at", cuda_ ? "" : ", Mask m, State& s", parameters_, ") {\n",
-                      locals_, body.statements, "}\n\n", slots, entry_point(), "\n}\n");
+        return concat(
+            "#define KERNLET_CUDA ", cuda_, "\n#define KERNLET_CPU ", !cuda_,
+            "\n#define KERNLET_LANES ", speller_.lanes.count, "\n#define KERNLET_GROUP_SIZE ",
+            join(size), "\n#define KERNLET_OWN_GROUP_MEMORY ",
+            lays_out_group_memory() ? group_memory_ : 0, '\n', library_for(speller_, facts_),
+            "#line 1 \"generated\"\nnamespace kernlet::flat {\n\n", tables_,
+            "struct State {\n    u32 resume;\n", body.kept, state_, "};\n\n",
+            "static KERNLET_INLINE bool run(const Place& at", cuda_ ? "" : ", Mask m, State& s",
+            parameters_, ") {\n", locals_, body.statements, "}\n\n", slots, entry_point(), "\n}\n");
     }
 
   private:
@@ -67,21 +70,26 @@ class Writer {
         return !cuda_ || total > declared_group_memory;
     }
     bool has_state() const {
-        return !cuda_ && (facts_.barriers || facts_.thread_memory * speller_.lanes.count > stack_memory);
+        return !cuda_ &&
+               (facts_.barriers || facts_.thread_memory * speller_.lanes.count > stack_memory);
     }
 
     /// The table that tells the host where each binding's argument goes.
     std::string lay_out_slots() {
         for (const Binding& binding : program_.bindings) {
-            const bool one_value = binding.type && !binding.writable && !is_runtime_sized(*binding.type);
-            slots_.push_back(!binding.used                          ? execution::SlotLayout{0, 1, 0}
-                             : binding.kind == BindingKind::texture ? execution::SlotLayout{sizeof(execution::Texture), 1, 0}
-                             : binding.kind == BindingKind::sampler ? execution::SlotLayout{sizeof(execution::Sampler), 1, 0}
-                             : execution::buffer_slot(1, one_value ? binding.type->size : 0));
+            const bool one_value =
+                binding.type && !binding.writable && !is_runtime_sized(*binding.type);
+            slots_.push_back(!binding.used ? execution::SlotLayout{0, 1, 0}
+                             : binding.kind == BindingKind::texture
+                                 ? execution::SlotLayout{sizeof(execution::Texture), 1, 0}
+                             : binding.kind == BindingKind::sampler
+                                 ? execution::SlotLayout{sizeof(execution::Sampler), 1, 0}
+                                 : execution::buffer_slot(1, one_value ? binding.type->size : 0));
         }
         for (std::uint32_t region = 0; region < code_.regions.size(); ++region) {
             if (code_.regions[region].kind == Region::Kind::buffer) {
-                slots_[code_.regions[region].binding].alignment = std::max<std::uint8_t>(alignments_[region], 1);
+                slots_[code_.regions[region].binding].alignment =
+                    std::max<std::uint8_t>(alignments_[region], 1);
             }
         }
         slots_.push_back({0, 1, 0});
@@ -102,31 +110,40 @@ class Writer {
         const Region& region = code_.regions[id];
         const execution::SlotLayout& slot = slots_[region.binding];
         // Other threads' writes show across a barrier or a fence, which `restrict` would deny.
-        const bool unaliased = !region.writable || !(facts_.barriers || facts_.subgroups || facts_.shares_buffers);
-        prologue_ += concat("    const Argument<", slot.capacity, ", ", slot.alignment, "> a", id, "(slot<Buffer>(block, ", slot.offset, "));\n");
-        pass(concat(region.writable ? "" : "const ", "u8* ", unaliased ? "__restrict__ r" : "r", id), concat('a', id, ".data()"));
+        const bool unaliased =
+            !region.writable || !(facts_.barriers || facts_.subgroups || facts_.shares_buffers);
+        prologue_ += concat("    const Argument<", slot.capacity, ", ", slot.alignment, "> a", id,
+                            "(slot<Buffer>(block, ", slot.offset, "));\n");
+        pass(
+            concat(region.writable ? "" : "const ", "u8* ", unaliased ? "__restrict__ r" : "r", id),
+            concat('a', id, ".data()"));
     }
 
     void declare(std::uint32_t id) {
         const Region& region = code_.regions[id];
         const auto array = [&](std::uint64_t size) {
-            return concat("u8 r", id, '[', std::max<std::uint64_t>(size, 1), "] __attribute__((aligned(", cuda_ ? 16 : 64, ")));\n");
+            return concat("u8 r", id, '[', std::max<std::uint64_t>(size, 1),
+                          "] __attribute__((aligned(", cuda_ ? 16 : 64, ")));\n");
         };
         switch (region.kind) {
         case Region::Kind::buffer: return declare_buffer(id);
         case Region::Kind::texture: {
             const auto texture = program_.bindings[region.binding].texture;
             constexpr std::string_view channels[] = {"f32", "u32", "i32"};
-            const std::string type = concat("Image<", channels[int(texture.sample)], ", ", int(texture.dimension), '>');
-            return pass(concat("const ", type, "& r", id), concat("slot<", type, ">(block, ", slots_[region.binding].offset, ')'));
+            const std::string type =
+                concat("Image<", channels[int(texture.sample)], ", ", int(texture.dimension), '>');
+            return pass(concat("const ", type, "& r", id),
+                        concat("slot<", type, ">(block, ", slots_[region.binding].offset, ')'));
         }
         case Region::Kind::sampler:
-            return pass(concat("Sampler r", id), concat("slot<Sampler>(block, ", slots_[region.binding].offset, ')'));
+            return pass(concat("Sampler r", id),
+                        concat("slot<Sampler>(block, ", slots_[region.binding].offset, ')'));
         case Region::Kind::group:
             if (!lays_out_group_memory()) {
                 locals_ += "    __shared__ " + array(region.size);
             } else if (cuda_) {
-                locals_ += concat("    u8* const r", id, " = group_memory + ", group_memory_, ";\n");
+                locals_ +=
+                    concat("    u8* const r", id, " = group_memory + ", group_memory_, ";\n");
             } else {
                 pass(concat("u8* __restrict__ r", id), concat("share.scratch + ", group_memory_));
             }
@@ -139,7 +156,8 @@ class Writer {
         case Region::Kind::table: {
             std::vector<std::uint32_t> words(region.size / 4 + 1);
             std::memcpy(words.data(), region.bytes.data(), region.size);
-            tables_ += concat("alignas(16) static KERNLET_CONSTANT const u32 r", id, "[] = {", join(words), "};\n\n");
+            tables_ += concat("alignas(16) static KERNLET_CONSTANT const u32 r", id, "[] = {",
+                              join(words), "};\n\n");
         }
         }
     }
@@ -148,7 +166,8 @@ class Writer {
         for (Value value = 1; value < code_.nodes.size(); ++value) {
             if (const Node& node = code_[value]; node.op == Op::length) {
                 const auto& [region, bytes, alignment, is_volatile, offset, stride] = node.access;
-                prologue_ += concat("    const u32 v", value, " = a", region, ".length<", offset, "ull, ", stride, "ull>();\n");
+                prologue_ += concat("    const u32 v", value, " = a", region, ".length<", offset,
+                                    "ull, ", stride, "ull>();\n");
                 pass(concat("u32 v", value), concat('v', value));
             }
         }
@@ -156,18 +175,30 @@ class Writer {
 
     std::string entry_point() const {
         if (cuda_) {
-            return concat("KERNLET_EXPORT const u64 kernlet_block[] = {2, KERNLET_OWN_GROUP_MEMORY, 0};\n"
-                          "using Block = Many<u8, ", slots_.back().offset, ", 16>;\n\n"
-                          "extern \"C\" __global__ void __launch_bounds__(group_threads) kernlet_main(const __grid_constant__ Block whole) {\n"
-                          "    const Grid& block = (const Grid&)whole;\n    take_over(block);\n", prologue_,
-                          "    KERNLET_EACH_GROUP(block, ", facts_.barriers || facts_.subgroups, ", run(place(block, groups, group)", arguments_, "))\n}\n");
+            return concat(
+                "KERNLET_EXPORT const u64 kernlet_block[] = {2, KERNLET_OWN_GROUP_MEMORY, 0};\n"
+                "using Block = Many<u8, ",
+                slots_.back().offset,
+                ", 16>;\n\n"
+                "extern \"C\" __global__ void __launch_bounds__(group_threads) kernlet_main(const "
+                "__grid_constant__ Block whole) {\n"
+                "    const Grid& block = (const Grid&)whole;\n    take_over(block);\n",
+                prologue_, "    KERNLET_EACH_GROUP(block, ", facts_.barriers || facts_.subgroups,
+                ", run(place(block, groups, group)", arguments_, "))\n}\n");
         }
         const std::string states = !has_state() ? "0" : facts_.barriers ? "vectors_per_group" : "1";
-        return concat("KERNLET_EXPORT const u64 kernlet_scratch[] = {1, ", group_memory_, " + ", states, " * sizeof(State)};\n\n"
-                      "KERNLET_EXPORT void kernlet_main(const Share& share) {\n    const Grid& block = *share.block;\n", prologue_,
-                      "    ", speller_.lanes.rows ? "run_rows" : facts_.barriers ? "run_groups_with_barriers" : "run_groups",
-                      "(share, (State*)(share.scratch + ", group_memory_, "), [&](const Place& at, Mask m, State& s) KERNLET_ALWAYS { return run(at, m, s",
-                      arguments_, "); });\n}\n");
+        return concat(
+            "KERNLET_EXPORT const u64 kernlet_scratch[] = {1, ", group_memory_, " + ", states,
+            " * sizeof(State)};\n\n"
+            "KERNLET_EXPORT void kernlet_main(const Share& share) {\n    const Grid& block = "
+            "*share.block;\n",
+            prologue_, "    ",
+            speller_.lanes.rows ? "run_rows"
+            : facts_.barriers   ? "run_groups_with_barriers"
+                                : "run_groups",
+            "(share, (State*)(share.scratch + ", group_memory_,
+            "), [&](const Place& at, Mask m, State& s) KERNLET_ALWAYS { return run(at, m, s",
+            arguments_, "); });\n}\n");
     }
 
     const Code& code_;
@@ -186,12 +217,13 @@ class Writer {
 
 std::string write_kernel(Code code, const Program& program, const Environment& environment) {
     const Facts facts(code);
-    Lanes lanes{.group_size = program.group_size.value_or(Extent{})};
+    Lanes lanes{.group_size = code.group_size};
     if (environment.target == Target::cpu) {
+        hoist_loads(code);
         hold_loop_values(code);
         lanes = choose_lanes(code, facts, lanes.group_size, environment.vector_bytes / 4);
     }
-    return Writer(code, facts, lanes, program, environment.target).write();
+    return KernelWriter(code, facts, lanes, program, environment.target).write();
 }
 
 } // namespace kernlet::shader::emit

@@ -25,10 +25,12 @@ Lanes arrange(std::uint32_t count, const Facts& facts, const Extent& size) {
 }
 
 /// Roughly the cycles that one node takes for all the lanes of a vector, or for one thread.
-double cost_of(const Code& code, Value value, const Divergence& divergence, double lanes, double native) {
+double cost_of(const Code& code, Value value, const Divergence& divergence, double lanes,
+               double native) {
     const Node& node = code[value];
     const double pieces = std::max(1.0, lanes / native) * (width_of(node.type) == 64 ? 2 : 1);
-    const bool uniform = !divergence.shapes[value].varying && (node.type != Type::none || lanes == 1);
+    const bool uniform =
+        !divergence.shapes[value].varying && (node.type != Type::none || lanes == 1);
     if (node.op == Op::atomic || node.op == Op::image) {
         return lanes == 1 ? 10 : 12 * lanes;
     }
@@ -44,7 +46,9 @@ double cost_of(const Code& code, Value value, const Divergence& divergence, doub
         }
         return uniform || step <= node.access.bytes ? pieces : 0.6 * lanes * node.count;
     }
-    const double each = node.op == Op::call ? 3 : node.op >= Op::divide && node.op <= Op::remainder_signed ? 4 : 0.35;
+    const double each = node.op == Op::call                                        ? 3
+                        : node.op >= Op::divide && node.op <= Op::remainder_signed ? 4
+                                                                                   : 0.35;
     return node.op == Op::extract ? 0 : each * (uniform ? 1 : 1.3 * pieces);
 }
 
@@ -66,7 +70,8 @@ double cost_of(const Code& code, const Lanes& lanes, std::uint32_t native) {
         total += cost;
     }
     const Extent& size = lanes.group_size;
-    return total / (lanes.rows ? lanes.count : std::min<double>(lanes.count, size[0] * size[1] * size[2]));
+    return total /
+           (lanes.rows ? lanes.count : std::min<double>(lanes.count, size[0] * size[1] * size[2]));
 }
 
 } // namespace

@@ -7,8 +7,8 @@ namespace kernlet::shader::emit {
 
 std::string library_for(const Speller& speller, const Facts& facts) {
     const auto calls = [&](std::string_view patterns) {
-        return std::ranges::any_of(speller.functions,
-                                   [&](std::string_view name) { return msl::matches(name, patterns); });
+        return std::ranges::any_of(
+            speller.functions, [&](std::string_view name) { return msl::matches(name, patterns); });
     };
     const bool cuda = speller.target == Target::cuda;
     // Textures are the Metal library's, which brings the first headers with it.
@@ -23,7 +23,8 @@ std::string library_for(const Speller& speller, const Facts& facts) {
         {"flat/cpu.h", !cuda},
         {"flat/lanes.h", speller.lanes.count > 1},
         {"flat/cpu_functions.h", !cuda && (!speller.functions.empty() || facts.subgroups)},
-        {"flat/cpu_math.h", !cuda && calls("sin* cos* tan* asin* acos* atan* exp* log* pow remainder")},
+        {"flat/cpu_math.h",
+         !cuda && calls("sin* cos* tan* asin* acos* atan* exp* log* pow remainder")},
         {"flat/cpu_atomics.h", !cuda && calls("atomic_*")},
         {"flat/cpu_subgroups.h", !cuda && facts.subgroups},
         {"flat/images.h", facts.images},

@@ -28,7 +28,7 @@ std::string_view signed_name(Type type, bool vector) {
 }
 
 std::string_view symbol_of(Op op) {
-    constexpr std::string_view from_add[] = {"+", "-", "*",  "/",  "/",  "%",  "%", "&", "|",
+    constexpr std::string_view from_add[] = {"+", "-",  "*",  "/",  "/",  "%", "%", "&", "|",
                                              "^", "<<", ">>", ">>", "==", "<", "<", "<="};
     return from_add[int(op) - int(Op::add)];
 }
@@ -49,7 +49,8 @@ std::string Speller::declared_type(Value value) const {
     }
     return node.op == Op::load && !shape(value).varying
                ? concat("Many<", element_type(node), ", ", node.count, ", ",
-                        int(target == Target::cuda ? node.access.alignment : node.access.bytes), '>')
+                        int(target == Target::cuda ? node.access.alignment : node.access.bytes),
+                        '>')
                : concat("Many<", type, ", ", node.count, '>');
 }
 
@@ -60,18 +61,23 @@ std::string Speller::input(std::uint64_t which) const {
     const std::size_t axis = which % 3;
     const char letter = "xyz"[axis];
     if (which >= group_id) {
-        return concat(which >= last_wanted ? "at.wanted." : which >= group_count ? "at.groups." : "at.group.", letter);
+        return concat(which >= last_wanted   ? "at.wanted."
+                      : which >= group_count ? "at.groups."
+                                             : "at.group.",
+                      letter);
     }
     const Extent& size = lanes.group_size;
     const bool varying = lanes.count > 1 && !lanes.axis && size[axis] > 1;
     const std::string local =
         varying ? concat("((spread<U32>(at.index) + steps<U32>(1)) / spread<U32>(",
-                         (axis > 0 ? size[0] : 1) * (axis > 1 ? size[1] : 1), "u) % spread<U32>(", size[axis], "u))")
+                         (axis > 0 ? size[0] : 1) * (axis > 1 ? size[1] : 1), "u) % spread<U32>(",
+                         size[axis], "u))")
                 : concat("at.local.", letter);
     if (which >= local_id || lanes.rows) {
         return local;
     }
-    return concat('(', varying ? "spread<U32>" : "", "(at.group.", letter, " * ", size[axis], "u) + ", local, ')');
+    return concat('(', varying ? "spread<U32>" : "", "(at.group.", letter, " * ", size[axis],
+                  "u) + ", local, ')');
 }
 
 std::string Speller::name(Value value) {
@@ -81,7 +87,8 @@ std::string Speller::name(Value value) {
     }
     // What comes from before a loop is needed in each of its rounds.
     BlockId end = block;
-    for (BlockId loop = loops_.innermost[block]; loop != no_block && loop > node.block; loop = loops_.outer[loop]) {
+    for (BlockId loop = loops_.innermost[block]; loop != no_block && loop > node.block;
+         loop = loops_.outer[loop]) {
         end = loops_.latch[loop] + 1;
     }
     last_use[value] = std::max(last_use[value], end);
@@ -93,9 +100,10 @@ std::string Speller::vector(Value value) {
         return name(value);
     }
     const Type type = code[value].type;
-    const std::string first =
-        concat("spread<", type_name(type, true), ">(", type == Type::boolean ? "-" : "", name(value), ')');
-    return shape(value).step == 0 ? first : concat('(', first, " + steps<U32>(", shape(value).step, "u))");
+    const std::string first = concat("spread<", type_name(type, true), ">(",
+                                     type == Type::boolean ? "-" : "", name(value), ')');
+    return shape(value).step == 0 ? first
+                                  : concat('(', first, " + steps<U32>(", shape(value).step, "u))");
 }
 
 std::string Speller::in_every_lane(Value condition) {
@@ -109,7 +117,8 @@ std::string Speller::in_every_lane(Value condition) {
     if (node.op == Op::less && code[node.in[0]].type == Type::u32 && !shape(node.in[0]).varying &&
         shape(node.in[1]).is_uniform()) {
         return concat("u64(", name(node.in[0]), ") + ",
-                      std::uint64_t(shape(node.in[0]).step) * (lanes.count - 1), "ull < ", name(node.in[1]));
+                      std::uint64_t(shape(node.in[0]).step) * (lanes.count - 1), "ull < ",
+                      name(node.in[1]));
     }
     return concat("all(", name(condition), ')');
 }
@@ -123,8 +132,16 @@ std::string Speller::binary(const Node& node, bool is_vector) {
     const bool divides = node.op >= Op::divide && node.op <= Op::remainder_signed;
     if (divides && is_vector && type == Type::u32 && code[node.in[1]].op != Op::constant) {
         functions.insert("quotient");
-        const std::string quotient =
-            concat("split<U32, ", is_signed ? "signed_quotient" : "quotient", ">(", a, ", ", b, ')');
+        std::string quotient = concat("split<U32, ", is_signed ? "signed_quotient" : "quotient",
+                                      ">(", a, ", ", b, ')');
+        // As in `id.x / width`, neighbours mostly have one quotient.
+        if (const Shape dividend = shape(node.in[0]);
+            !dividend.varying && shape(node.in[1]).is_uniform()) {
+            const std::string operands = concat(name(node.in[0]), ", ", name(node.in[1]));
+            quotient = concat("(KERNLET_LIKELY(share_quotient(", operands, ", ", dividend.step,
+                              "u)) ? spread<U32>(", name(node.in[0]), " / ", name(node.in[1]),
+                              ") : ", quotient, ')');
+        }
         return node.op < Op::remainder ? quotient : concat(a, " - ", quotient, " * ", b);
     }
     if (is_signed) {
@@ -144,7 +161,8 @@ std::string Speller::expression(Value value) {
     const auto operand = [&](std::size_t i) { return as_held_by(value, node.in[i]); };
     const std::string_view type = type_name(node.type, is_vector);
     switch (node.op) {
-    case Op::hold: return is_vector ? concat("select(m, ", operand(0), ", v", value, ')') : operand(0);
+    case Op::hold:
+        return is_vector ? concat("select(m, ", operand(0), ", v", value, ')') : operand(0);
     case Op::extract: return concat(operand(0), ".at[", node.bits, ']');
     case Op::logical_not: return (is_vector ? "~" : "!") + operand(0);
     case Op::select:
@@ -152,7 +170,8 @@ std::string Speller::expression(Value value) {
     case Op::bitcast: return concat("as<", type, ">(", operand(0), ')');
     case Op::convert: return concat("convert<", type, ">(", operand(0), ')');
     case Op::convert_signed:
-        return concat("convert<", type, ">(as<", signed_name(code[node.in[0]].type, is_vector), ">(", operand(0), "))");
+        return concat("convert<", type, ">(as<", signed_name(code[node.in[0]].type, is_vector),
+                      ">(", operand(0), "))");
     case Op::call: {
         functions.insert(node.name);
         std::vector<std::string> operands;
@@ -169,7 +188,9 @@ std::string Speller::expression(Value value) {
 std::string Speller::among_lanes(Value value) {
     const Node& node = code[value];
     const bool cuda = target == Target::cuda;
-    const auto operand = [&](std::size_t i) { return cuda ? name(node.in[i]) : vector(node.in[i]); };
+    const auto operand = [&](std::size_t i) {
+        return cuda ? name(node.in[i]) : vector(node.in[i]);
+    };
     switch (node.op) {
     case Op::ballot: return concat(cuda ? "ballot(" : "bits(m & ", operand(0), ')');
     case Op::shuffle:
@@ -198,7 +219,8 @@ std::string Speller::statement(Value value) {
     if (!is_pure(node.op) && !is_subgroup(node.op)) {
         return access(value);
     }
-    return concat('v', value, " = ", is_pure(node.op) ? expression(value) : among_lanes(value), ';');
+    return concat('v', value, " = ", is_pure(node.op) ? expression(value) : among_lanes(value),
+                  ';');
 }
 
 } // namespace kernlet::shader::emit

@@ -15,7 +15,9 @@ namespace {
 
 std::size_t hash_of(const Node& node) {
     std::size_t hash = std::size_t(node.op) << 8 | std::size_t(node.type);
-    const auto mix = [&](std::uint64_t part) { hash = (hash ^ part) * 0x9e3779b97f4a7c15 + (hash >> 32); };
+    const auto mix = [&](std::uint64_t part) {
+        hash = (hash ^ part) * 0x9e3779b97f4a7c15 + (hash >> 32);
+    };
     std::ranges::for_each(node.in, mix);
     mix(node.bits);
     mix(node.access.offset + (std::uint64_t(node.access.region) << 40));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <kernlet/shape.hpp>
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -142,6 +144,15 @@ inline bool has_effect(const Node& node) {
     return node.type == Type::none || node.op == Op::atomic;
 }
 
+/// Whether a node is pure, and takes a cycle or two.
+inline bool is_quick(const Node& node) {
+    if (node.op == Op::call) {
+        return node.name == "minimum" || node.name == "maximum" || node.name == "absolute" ||
+               node.name == "negate";
+    }
+    return is_pure(node.op) && (node.op < Op::divide || node.op > Op::remainder_signed);
+}
+
 struct Edge {
     BlockId to = no_block;
     /// One for each of the target's parameters.
@@ -181,6 +192,7 @@ struct Code {
     std::vector<Call> calls;
     /// Whether a block never holds nodes of two calls.
     bool keeps_calls = false;
+    Extent group_size{};
 
     const Node& operator[](Value value) const { return nodes[value]; }
     bool is_constant(Value value, std::uint64_t bits) const {
@@ -191,6 +203,9 @@ struct Code {
         return is_constant(node.in[1], 0) && is_constant(node.in[2], 0);
     }
     const Region& region_of(const Node& node) const { return regions[node.access.region]; }
+    bool dominates(BlockId block, BlockId later) const;
+    /// The most that a u32 can be in any lane, active or not.
+    std::uint32_t upper_bound(Value value, int depth = 6) const;
 };
 
 /// The loops of a Code, each named by its header.

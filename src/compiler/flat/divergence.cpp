@@ -13,8 +13,9 @@ constexpr std::size_t short_block = 12;
 std::uint8_t zeros_of(std::uint64_t bits) { return std::countr_zero(bits | 1ULL << 32); }
 
 Shape meet(Shape a, Shape b) {
-    return a.varying || b.varying || a.step != b.step ? varying
-                                                      : Shape{false, a.step, std::min(a.zeros, b.zeros)};
+    return a.varying || b.varying || a.step != b.step
+               ? varying
+               : Shape{false, a.step, std::min(a.zeros, b.zeros)};
 }
 
 class Analysis {
@@ -51,7 +52,9 @@ class Analysis {
         }
         const std::size_t axis = node.bits % 3;
         if (lanes_.axis == axis) {
-            return {false, 1, node.bits >= local_id ? aligned : std::min(aligned, zeros_of(lanes_.group_size[axis]))};
+            return {false, 1,
+                    node.bits >= local_id ? aligned
+                                          : std::min(aligned, zeros_of(lanes_.group_size[axis]))};
         }
         return lanes_.axis || lanes_.group_size[axis] == 1 ? Shape{} : varying;
     }
@@ -61,7 +64,9 @@ class Analysis {
         const Shape a = shapes_[node.in[0]], b = shapes_[node.in[1]];
         const bool by_constant = code_[node.in[1]].op == Op::constant;
         const auto known = std::uint32_t(code_[node.in[1]].bits);
-        const auto more_zeros = [&](unsigned count) { return std::uint8_t(std::min(a.zeros + count, 32U)); };
+        const auto more_zeros = [&](unsigned count) {
+            return std::uint8_t(std::min(a.zeros + count, 32U));
+        };
         // Then the lanes differ in their lowest bits alone, and `known` keeps clear of those.
         const bool aligned = by_constant && a.step == 1 && a.zeros >= zeros_of(lanes_.count);
         const std::uint32_t low_bits = lanes_.count - 1;
@@ -70,13 +75,19 @@ class Analysis {
         case Op::add: return {false, a.step + b.step, std::min(a.zeros, b.zeros)};
         case Op::subtract: return {false, a.step - b.step, std::min(a.zeros, b.zeros)};
         case Op::multiply:
-            return uniform || by_constant ? Shape{false, a.step * known, more_zeros(b.zeros)} : varying;
+            return uniform || by_constant ? Shape{false, a.step * known, more_zeros(b.zeros)}
+                                          : varying;
         case Op::shift_left:
-            return by_constant ? Shape{false, a.step << known, more_zeros(known)} : uniform ? Shape{} : varying;
-        case Op::shift_right: return uniform || (aligned && 1ULL << known > low_bits) ? Shape{} : varying;
+            return by_constant ? Shape{false, a.step << known, more_zeros(known)}
+                   : uniform   ? Shape{}
+                               : varying;
+        case Op::shift_right:
+            return uniform || (aligned && 1ULL << known > low_bits) ? Shape{} : varying;
         case Op::divide: return uniform || (aligned && (known & low_bits) == 0) ? Shape{} : varying;
         case Op::remainder:
-            return uniform ? Shape{} : aligned && (known & low_bits) == 0 ? Shape{false, 1, zeros_of(lanes_.count)} : varying;
+            return uniform                              ? Shape{}
+                   : aligned && (known & low_bits) == 0 ? Shape{false, 1, zeros_of(lanes_.count)}
+                                                        : varying;
         case Op::bit_and:
             if (uniform || (aligned && (known & low_bits) == 0)) {
                 return {false, 0, std::max(a.zeros, b.zeros)};
@@ -98,7 +109,8 @@ class Analysis {
             }
             return shapes_[node.in[0]];
         case Op::ballot: return {};
-        case Op::shuffle: return is_uniform(node.in[0]) || is_uniform(node.in[1]) ? Shape{} : varying;
+        case Op::shuffle:
+            return is_uniform(node.in[0]) || is_uniform(node.in[1]) ? Shape{} : varying;
         case Op::reduce: return node.bits == subgroup_size ? Shape{} : varying;
         case Op::scan:
         case Op::atomic: return varying;
@@ -120,15 +132,11 @@ class Analysis {
     bool is_short(BlockId id) const {
         const Block& block = code_.blocks[id];
         return block.nodes.size() <= short_block && !block.barrier &&
-               std::ranges::all_of(block.nodes, [&](Value value) {
-                   const Node& node = code_[value];
-                   const bool slow = (node.op >= Op::divide && node.op <= Op::remainder_signed) ||
-                                     (node.op == Op::call && node.name != "minimum" &&
-                                      node.name != "maximum" && node.name != "absolute");
-                   return is_pure(node.op) && !slow;
-               }) &&
-               std::ranges::all_of(block.edges,
-                                   [&](const Edge& edge) { return loops_.latch[edge.to] == no_block; });
+               std::ranges::all_of(block.nodes,
+                                   [&](Value value) { return is_quick(code_[value]); }) &&
+               std::ranges::all_of(block.edges, [&](const Edge& edge) {
+                   return loops_.latch[edge.to] == no_block;
+               });
     }
 
     void set(bool& flag, bool holds = true) {

@@ -54,8 +54,8 @@ Facts::Facts(const Code& code) {
         subgroups |= is_subgroup(node.op);
         shares_buffers |= node.op == Op::fence || node.access.is_volatile;
         images |= node.op == Op::image;
-        group_ids |= node.op == Op::input &&
-                     ((node.bits >= local_id && node.bits < group_count) || node.bits == local_index);
+        group_ids |= node.op == Op::input && ((node.bits >= local_id && node.bits < group_count) ||
+                                              node.bits == local_index);
         if (has_address(node.op)) {
             const Region& region = code.region_of(node);
             ++accesses;

@@ -2,8 +2,6 @@
 
 #include "compiler/flat/code.hpp"
 
-#include <kernlet/shape.hpp>
-
 #include <algorithm>
 #include <map>
 #include <optional>

@@ -67,7 +67,11 @@ std::optional<Term> fold_with_constant(Op op, Term a, Term b, std::uint64_t know
     case Op::shift_left:
     case Op::shift_right:
     case Op::shift_right_signed: return when(known == 0, a);
-    case Op::less: return when(known == 0, builder.boolean(false));
+    case Op::less:
+        if (a.type() == Type::u32 && builder.code.upper_bound(a.value) < known) {
+            return builder.boolean(true);
+        }
+        return when(known == 0, builder.boolean(false));
     case Op::equal:
         if (inner.op == Op::select && operand(1).constant() && operand(2).constant()) {
             return select(operand(0), equal(operand(1), b), equal(operand(2), b));
@@ -124,7 +128,9 @@ std::optional<std::uint64_t> compute(const Node& node, Type from,
         return compute_float(node, from, a);
     }
     const std::int64_t left = with_sign(a, from), right = with_sign(b, from);
-    const auto cut = [&](std::uint64_t bits) { return bits & (~0ULL >> (64 - width_of(node.type))); };
+    const auto cut = [&](std::uint64_t bits) {
+        return bits & (~0ULL >> (64 - width_of(node.type)));
+    };
     switch (node.op) {
     case Op::add: return cut(a + b);
     case Op::subtract: return cut(a - b);
@@ -180,9 +186,9 @@ std::optional<Term> Builder::fold(Node& node) {
         if (node.op >= Op::bitcast && node.op <= Op::convert_signed && inner.type == node.type) {
             return operand(0);
         }
-        const bool undoes = inner.op == node.op &&
-                            (node.op == Op::logical_not || node.op == Op::bitcast ||
-                             (node.name == "to_half" && inner.name == "from_half"));
+        const bool undoes =
+            inner.op == node.op && (node.op == Op::logical_not || node.op == Op::bitcast ||
+                                    (node.name == "to_half" && inner.name == "from_half"));
         return undoes ? std::optional(Term{this, inner.in[0]}) : std::nullopt;
     }
     if (commutes(node.op) && operand(0).constant()) {

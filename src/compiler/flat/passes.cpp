@@ -3,7 +3,7 @@
 namespace kernlet::shader::flat {
 
 void optimize(Code& code) {
-    // Each round takes one level of nested loops.
+    // Each round takes one level of nested loops or branches.
     constexpr int most_rounds = 8;
     for (int round = 0; round < most_rounds; ++round) {
         promote_variables(code);
@@ -13,6 +13,10 @@ void optimize(Code& code) {
         if (loops.empty()) {
             break;
         }
+    }
+    for (int round = 0;
+         round < most_rounds && !code.keeps_calls && select_instead_of_branching(code); ++round) {
+        simplify(code);
     }
 }
 

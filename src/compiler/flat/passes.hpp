@@ -6,7 +6,7 @@
 
 namespace kernlet::shader::flat {
 
-/// Runs the next three until they find nothing more.
+/// Runs the next four until they find nothing more.
 void optimize(Code& code);
 
 /// Turns the thread's own variables whose addresses are all fixed into values.
@@ -19,6 +19,14 @@ void simplify(Code& code, const std::set<BlockId>& unrolled = {});
 /// The short innermost loops with a known count that index a thread's own array or a table.
 /// Unrolled, those become registers and constants.
 std::set<BlockId> loops_to_unroll(const Code& code);
+
+/// Computes both sides of each branch whose arms are short and harmless, as those of `a || b` often
+/// are. Says whether it found any, after which the code needs `simplify`.
+bool select_instead_of_branching(Code& code);
+
+/// Moves a load of read-only memory before a loop in which its address stays the same. A C++
+/// compiler does not, because of its guard.
+void hoist_loads(Code& code);
 
 /// Gives each value that changes in a loop, and is used after it, a `hold` for those uses. Lanes
 /// that leave in different rounds each keep their last value there.

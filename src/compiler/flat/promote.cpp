@@ -11,8 +11,7 @@ namespace {
 
 class Promoter {
   public:
-    explicit Promoter(Code& code)
-        : code_(code), loops_(code), edges_to_(code.blocks.size()) {
+    explicit Promoter(Code& code) : code_(code), loops_(code), edges_to_(code.blocks.size()) {
         for (BlockId block = 0; block < code.blocks.size(); ++block) {
             for (Edge& edge : code.blocks[block].edges) {
                 edges_to_[edge.to].emplace_back(block, &edge);
@@ -87,7 +86,8 @@ class Promoter {
         const BlockId dominator = code_.blocks[block].dominator;
         const BlockId end = loops_.latch[block] == no_block ? block : loops_.latch[block] + 1;
         const auto next_store = slot.stored.upper_bound(dominator);
-        if (edges_to_[block].size() == 1 || next_store == slot.stored.end() || next_store->first >= end) {
+        if (edges_to_[block].size() == 1 || next_store == slot.stored.end() ||
+            next_store->first >= end) {
             const Value value = at_end(slot, dominator);
             return slot.found[block] = value;
         }

@@ -17,6 +17,7 @@ class Rebuilder {
         code.regions = std::move(old_.regions);
         code.calls = std::move(old_.calls);
         code.keeps_calls = old_.keeps_calls;
+        code.group_size = old_.group_size;
     }
 
     void run() {
@@ -86,7 +87,8 @@ class Rebuilder {
             pending.pop_back();
             if (!live_[value]) {
                 live_[value] = true;
-                const auto& needed = old_[value].op == Op::parameter ? passed_[value] : old_[value].in;
+                const auto& needed =
+                    old_[value].op == Op::parameter ? passed_[value] : old_[value].in;
                 pending.insert(pending.end(), needed.begin(), needed.end());
             }
         }
@@ -94,7 +96,8 @@ class Rebuilder {
 
     Term copy_of(Value value) {
         value = origin(value);
-        return is_ambient(old_[value].op) ? builder_.add(old_[value]) : Term{&builder_, copies_[value]};
+        return is_ambient(old_[value].op) ? builder_.add(old_[value])
+                                          : Term{&builder_, copies_[value]};
     }
 
     bool is_empty(const Block& block) const {

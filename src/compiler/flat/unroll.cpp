@@ -69,13 +69,6 @@ class Rounds {
     std::unordered_map<Value, Known> known_;
 };
 
-bool dominates(const Code& code, BlockId block, BlockId later) {
-    while (later > block) {
-        later = code.blocks[later].dominator;
-    }
-    return later == block;
-}
-
 /// The size of a loop once it is unrolled; 0 if it should not be.
 std::size_t unrolled_size(const Code& code, const Loops& loops, BlockId header) {
     std::size_t size = 0, exits = 0;
@@ -101,7 +94,7 @@ std::size_t unrolled_size(const Code& code, const Loops& loops, BlockId header) 
     }
     const Block& last = code.blocks[exit];
     if (!indexes_own_array || exits != 1 || last.edges.size() != 2 ||
-        !dominates(code, exit, loops.latch[header])) {
+        !code.dominates(exit, loops.latch[header])) {
         return 0;
     }
     const auto rounds = Rounds(code, header, loops.latch[header])
@@ -116,7 +109,8 @@ std::set<BlockId> loops_to_unroll(const Code& code) {
     std::set<BlockId> chosen;
     std::size_t total = code.nodes.size();
     for (BlockId header = 0; header < code.blocks.size(); ++header) {
-        const std::size_t size = loops.latch[header] == no_block ? 0 : unrolled_size(code, loops, header);
+        const std::size_t size =
+            loops.latch[header] == no_block ? 0 : unrolled_size(code, loops, header);
         if (size != 0 && size <= most_nodes && (total += size) <= most_nodes_in_all) {
             chosen.insert(header);
         }

@@ -8,18 +8,25 @@
 namespace kernlet::shader::flat {
 namespace {
 
-/// 1 in place of a divisor that would trap, which makes the quotient the dividend.
-Term safe_divisor(Term a, Term b, bool is_signed) {
+/// A divisor without the guard that naga has put round it.
+Term bare_divisor(Term a, Term b, bool is_signed) {
     const Node node = b.node();
-    const Code& code = b.builder->code;
-    // naga has done this already.
-    if (node.op == Op::select && code.is_constant(node.in[1], 1) && !is_signed &&
-        node.in[0] == is_zero({b.builder, node.in[2]}).value) {
+    if (node.op != Op::select || !b.builder->code.is_constant(node.in[1], 1)) {
         return b;
     }
-    const Term lowest = like(a, 1) << (width_of(a.type()) - 1);
-    const Term traps = is_signed ? is_zero(b) | (equal(b, like(b, -1)) & equal(a, lowest)) : is_zero(b);
-    return select(traps, like(b, 1), b);
+    const Term bare{b.builder, node.in[2]}, lowest = like(a, 1) << (width_of(a.type()) - 1);
+    const Term traps = is_signed ? is_zero(bare) | (equal(a, lowest) & equal(bare, like(b, -1))) : is_zero(bare);
+    return traps.value == node.in[0] ? bare : b;
+}
+
+/// 1 in place of 0 and -1. Without a look at the dividend, it stays the same in all lanes if `b` is.
+Term safe_divisor(Term a, Term b, bool is_signed) {
+    b = bare_divisor(a, b, is_signed);
+    return select(is_signed ? less(b + 1, like(b, 2)) : is_zero(b), like(b, 1), b);
+}
+
+Term signed_quotient(Term a, Term b) {
+    return select(equal(bare_divisor(a, b, true), like(b, -1)), -a, apply(Op::divide_signed, a, safe_divisor(a, b, true)));
 }
 
 Term signed_modulo(Term a, Term b) {
@@ -143,7 +150,7 @@ Term operate(spv::Op op, const Terms& x, Number result) {
     case spv::OpIMul: return a * b;
     case spv::OpUDiv: return a / safe_divisor(a, b, false);
     case spv::OpUMod: return apply(Op::remainder, a, safe_divisor(a, b, false));
-    case spv::OpSDiv: return apply(Op::divide_signed, a, safe_divisor(a, b, true));
+    case spv::OpSDiv: return signed_quotient(a, b);
     case spv::OpSRem: return apply(Op::remainder_signed, a, safe_divisor(a, b, true));
     case spv::OpSMod: return signed_modulo(a, b);
     case spv::OpUConvert:

@@ -47,7 +47,8 @@ KERNLET_INLINE void run_rows(const Share& share, State* state, Kernel kernel) {
             const u32 z = group.z * group_shape.z + row / group_shape.y;
             for (u64 x = begin; x < end; x += lanes) {
                 const bool whole = group_shape.x % lanes == 0 || end - x >= lanes;
-                kernel({{}, {u32(x), y, z}, 0, groups, wanted}, first_lanes(whole ? lanes : end - x), *state);
+                kernel({{}, {u32(x), y, z}, 0, groups, wanted},
+                       first_lanes(whole ? lanes : end - x), *state);
             }
         }
     }
@@ -55,7 +56,11 @@ KERNLET_INLINE void run_rows(const Share& share, State* state, Kernel kernel) {
 
 /// Calls `visit` with the place of each group in the share.
 template <class Visit> KERNLET_INLINE void each_group(const Share& share, Visit visit) {
-    Place at{unflatten(share.begin, share.block->groups), {}, 0, share.block->groups, share.block->wanted};
+    Place at{unflatten(share.begin, share.block->groups),
+             {},
+             0,
+             share.block->groups,
+             share.block->wanted};
     for (u64 left = share.end - share.begin; left != 0; --left, advance(at.group, at.groups)) {
         visit(at);
     }
@@ -65,7 +70,8 @@ template <class State, class Kernel>
 KERNLET_INLINE bool run_vector(Place at, u32 vector, State& state, Kernel kernel) {
     at.index = vector * lanes;
     at.local = unflatten(at.index, group_shape);
-    return kernel(at, first_lanes(group_threads % lanes == 0 ? lanes : group_threads - at.index), state);
+    return kernel(at, first_lanes(group_threads % lanes == 0 ? lanes : group_threads - at.index),
+                  state);
 }
 
 template <class State, class Kernel>

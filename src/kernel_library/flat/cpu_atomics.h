@@ -13,7 +13,7 @@ namespace kernlet::flat {
     KERNLET_CHANGE(max_signed, Signed<T>(value) > Signed<T>(old) ? value : old)                    \
     KERNLET_CHANGE(swap, value)                                                                    \
     KERNLET_CHANGE(add, old + value)                                                               \
-    KERNLET_CHANGE(and, old & value)                                                               \
+    KERNLET_CHANGE(and, old& value)                                                                \
     KERNLET_CHANGE(or, old | value)                                                                \
     KERNLET_CHANGE(xor, old ^ value)                                                               \
     template <class T> KERNLET_INLINE T atomic_compare_swap(T* at, T expected, T value) {          \
@@ -41,14 +41,19 @@ template <class T, class Change> KERNLET_INLINE T change(T* at, Change changed) 
     auto* const word = (Unsigned<T>*)at;
     for (auto old = __atomic_load_n(word, __ATOMIC_ACQUIRE);;) {
         const auto value = as<Unsigned<T>>(changed(as<T>(old)));
-        if (value == old || __atomic_compare_exchange_n(word, &old, value, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)) {
+        if (value == old || __atomic_compare_exchange_n(word, &old, value, false, __ATOMIC_ACQ_REL,
+                                                        __ATOMIC_ACQUIRE)) {
             return as<T>(old);
         }
     }
 }
 KERNLET_CHANGES
-KERNLET_INLINE u32 atomic_add(u32* at, u32 value) { return __atomic_fetch_add(at, value, __ATOMIC_ACQ_REL); }
-KERNLET_INLINE u64 atomic_add(u64* at, u64 value) { return __atomic_fetch_add(at, value, __ATOMIC_ACQ_REL); }
+KERNLET_INLINE u32 atomic_add(u32* at, u32 value) {
+    return __atomic_fetch_add(at, value, __ATOMIC_ACQ_REL);
+}
+KERNLET_INLINE u64 atomic_add(u64* at, u64 value) {
+    return __atomic_fetch_add(at, value, __ATOMIC_ACQ_REL);
+}
 } // namespace shared
 
 } // namespace kernlet::flat

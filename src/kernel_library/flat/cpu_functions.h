@@ -51,10 +51,10 @@ KERNLET_OPERATION(ldexp, return KERNLET_EACH_LANE(ldexp, x, int(y)))
 KERNLET_OPERATION(fraction_of, Element<T> whole; return KERNLET_EACH_LANE(modf, x, &whole))
 KERNLET_OPERATION(significand_of, int exponent; return KERNLET_EACH_LANE(frexp, x, &exponent))
 KERNLET_OPERATION(exponent_of, return build<R>([&](u32 l) {
-    int exponent = 0;
-    __builtin_frexp(at_lane(a, l), &exponent);
-    return exponent;
-}))
+                      int exponent = 0;
+                      __builtin_frexp(at_lane(a, l), &exponent);
+                      return exponent;
+                  }))
 
 KERNLET_OPERATION(to_signed, {
     constexpr Element<R> lowest = Element<R>(1) << (8 * sizeof(Element<R>) - 1);
@@ -133,14 +133,22 @@ template <bool a_signed, bool b_signed, class T> KERNLET_INLINE T dot_bytes(T a,
     if constexpr (lanes_in<T> >= 4) {
         using Shorts = Of<short, 2 * lanes_in<T>>;
         using Halves = Of<u16, 2 * lanes_in<T>>;
-        const auto upper = [](Halves x, bool is_signed) { return is_signed ? as<Halves>(as<Shorts>(x) >> 8) : x >> 8; };
+        const auto upper = [](Halves x, bool is_signed) {
+            return is_signed ? as<Halves>(as<Shorts>(x) >> 8) : x >> 8;
+        };
         T odd;
-        asm("vpmaddwd %2, %1, %0" : "=x"(odd) : "x"(upper(as<Halves>(a), a_signed)), "x"(upper(as<Halves>(b), b_signed)));
-        asm("vpmaddwd %2, %1, %0" : "=x"(sum) : "x"(upper(as<Halves>(a) << 8, a_signed)), "x"(upper(as<Halves>(b) << 8, b_signed)));
+        asm("vpmaddwd %2, %1, %0"
+            : "=x"(odd)
+            : "x"(upper(as<Halves>(a), a_signed)), "x"(upper(as<Halves>(b), b_signed)));
+        asm("vpmaddwd %2, %1, %0"
+            : "=x"(sum)
+            : "x"(upper(as<Halves>(a) << 8, a_signed)), "x"(upper(as<Halves>(b) << 8, b_signed)));
         return sum + odd;
     }
 #endif
-    const auto top = [](T x, bool is_signed) { return is_signed ? as<T>(as<Signed<T>>(x) >> 24) : x >> 24; };
+    const auto top = [](T x, bool is_signed) {
+        return is_signed ? as<T>(as<Signed<T>>(x) >> 24) : x >> 24;
+    };
     for (u32 shift = 0; shift < 32; shift += 8) {
         sum += top(a << shift, a_signed) * top(b << shift, b_signed);
     }
@@ -151,9 +159,12 @@ KERNLET_OPERATION(dot_unsigned, return dot_bytes<false, false>(a, b))
 KERNLET_OPERATION(dot_mixed, return dot_bytes<true, false>(a, b))
 
 #if defined(__F16C__)
+// The shortest register holds eight halves.
 KERNLET_OPERATION(from_half, {
-    if constexpr (lanes_in<T> < 4) {
-        const auto wide = of<Of<f32, 4>>(Of<u32, 4>{at_lane(a, 0), at_lane(a, lanes_in<T> - 1)});
+    if constexpr (lanes_in<T> < 8) {
+        const auto halves = build<Of<u16, 8>>([&](u32 l) { return at_lane(a, l % lanes_in<T>); });
+        Of<f32, 4> wide;
+        asm("vcvtph2ps %1, %0" : "=v"(wide) : "v"(halves));
         return build<R>([&](u32 l) { return wide[l]; });
     } else {
         R result;
@@ -162,9 +173,11 @@ KERNLET_OPERATION(from_half, {
     }
 })
 KERNLET_OPERATION(to_half, {
-    if constexpr (lanes_in<T> < 4) {
-        const auto narrow = of<Of<u32, 4>>(Of<f32, 4>{at_lane(a, 0), at_lane(a, lanes_in<T> - 1)});
-        return build<R>([&](u32 l) { return narrow[l]; });
+    if constexpr (lanes_in<T> < 8) {
+        const auto wide = build<Of<f32, 4>>([&](u32 l) { return at_lane(a, l % lanes_in<T>); });
+        Of<u16, 8> halves;
+        asm("vcvtps2ph $0, %1, %0" : "=v"(halves) : "v"(wide));
+        return build<R>([&](u32 l) { return halves[l]; });
     } else {
         Like<u16, T> result;
         asm("vcvtps2ph $0, %1, %0" : "=v"(result) : "v"(a));
@@ -174,7 +187,8 @@ KERNLET_OPERATION(to_half, {
 #else
 KERNLET_OPERATION(from_half, {
     const T magnitude = a & 0x7fff;
-    const T normal = (magnitude << 13) + select(magnitude >= 0x7c00, spread<T>(224u << 23), spread<T>(112u << 23));
+    const T normal = (magnitude << 13) +
+                     select(magnitude >= 0x7c00, spread<T>(224u << 23), spread<T>(112u << 23));
     const T subnormal = as<T>(convert<R>(as<Signed<T>>(magnitude)) * 0x1p-24f);
     return as<R>((a & 0x8000) << 16 | select(magnitude < 0x400, subnormal, normal));
 })
@@ -184,7 +198,8 @@ KERNLET_OPERATION(to_half, {
     // One unit in the last place of 0.5 is the smallest half, so the addition does the rounding.
     const R subnormal = as<R>(as<T>(magnitude) + 0.5f) - as<u32>(0.5f);
     const R special = select(magnitude > 0x7f800000, spread<R>(0x7e00), spread<R>(0x7c00));
-    return sign_of(a) >> 16 | select(magnitude >= 143u << 23, special, select(magnitude < 113u << 23, subnormal, normal));
+    return sign_of(a) >> 16 | select(magnitude >= 143u << 23, special,
+                                     select(magnitude < 113u << 23, subnormal, normal));
 })
 #endif
 

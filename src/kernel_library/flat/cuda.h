@@ -12,10 +12,10 @@ template <class T> KERNLET_INLINE T select(bool condition, T a, T b) { return co
 KERNLET_INLINE void group_fence() { __threadfence_block(); }
 KERNLET_INLINE void device_fence() { fence(); }
 
-
 KERNLET_INLINE Place place(const Grid& grid, Index3 groups, Index3 group) {
     const Index3 size{KERNLET_GROUP_SIZE};
-    const Index3 local{size.x > 1 ? threadIdx.x : 0, size.y > 1 ? threadIdx.y : 0, size.z > 1 ? threadIdx.z : 0};
+    const Index3 local{size.x > 1 ? threadIdx.x : 0, size.y > 1 ? threadIdx.y : 0,
+                       size.z > 1 ? threadIdx.z : 0};
     __builtin_assume(local.x < size.x);
     __builtin_assume(local.y < size.y);
     __builtin_assume(local.z < size.z);
@@ -40,7 +40,9 @@ template <u32 capacity, u32 alignment> struct Argument {
         }
     }
     KERNLET_INLINE u8* data() const {
-        return bytes(copied ? (const void*)&copy : capacity != 0 && !buffer.data ? &buffer + 1 : buffer.data);
+        return bytes(copied                          ? (const void*)&copy
+                     : capacity != 0 && !buffer.data ? &buffer + 1
+                                                     : buffer.data);
     }
     template <u64 offset, u64 stride> KERNLET_INLINE u32 length() const {
 #ifndef KERNLET_GRID_LOOP

@@ -42,7 +42,9 @@ KERNLET_OPERATION(rounded_product, if constexpr (sizeof(T) == 4) return __fmul_r
                   else return __dmul_rn(a, b))
 // A subnormal number may be read as zero, which makes this one instruction, not four.
 KERNLET_OPERATION(rsqrt, if constexpr (sizeof(T) == 8) return ::rsqrt(a); f32 x = a;
-                  asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(x)); return x)
+                  asm("rsqrt.approx.ftz.f32 %0, %0;"
+                      : "+f"(x));
+                  return x)
 KERNLET_OPERATION(fraction_of, return ::modf(a, &b))
 KERNLET_OPERATION(significand_of, int exponent; return ::frexp(a, &exponent))
 KERNLET_OPERATION(exponent_of, int exponent; ::frexp(a, &exponent); return exponent)
@@ -51,9 +53,13 @@ KERNLET_OPERATION(from_half, R x; asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(u16(
 KERNLET_OPERATION(to_half, u16 x; asm("cvt.rn.f16.f32 %0, %1;" : "=h"(x) : "f"(a)); return x)
 // The hardware saturates. Only between 32-bit types does it also make 0 of NaN.
 KERNLET_OPERATION(to_signed, if constexpr (sizeof(R) + sizeof(T) == 8) return __float2int_rz(a);
-                  return a != a ? 0 : sizeof(R) == 4 ? R(__double2int_rz(a)) : R(__double2ll_rz(a)))
+                  return a != a           ? 0
+                         : sizeof(R) == 4 ? R(__double2int_rz(a))
+                                          : R(__double2ll_rz(a)))
 KERNLET_OPERATION(to_unsigned, if constexpr (sizeof(R) + sizeof(T) == 8) return __float2uint_rz(a);
-                  return a != a ? 0 : sizeof(R) == 4 ? R(__double2uint_rz(a)) : R(__double2ull_rz(a)))
+                  return a != a           ? 0
+                         : sizeof(R) == 4 ? R(__double2uint_rz(a))
+                                          : R(__double2ull_rz(a)))
 
 KERNLET_OPERATION(count_bits, return sizeof(T) == 4 ? __popc(a) : __popcll(a))
 KERNLET_OPERATION(leading_zeros, return sizeof(T) == 4 ? __clz(a) : __clzll(a))
@@ -61,7 +67,10 @@ KERNLET_OPERATION(reverse_bits, return sizeof(T) == 4 ? __brev(a) : __brevll(a))
 
 #if __CUDA_ARCH__ >= 610
 #define KERNLET_DOT(name, types, A, B)                                                             \
-    KERNLET_OPERATION(name, asm("dp4a." types " %0, %1, %2, 0;" : "=r"(c) : "r"(a), "r"(b)); return c)
+    KERNLET_OPERATION(name, asm("dp4a." types " %0, %1, %2, 0;"                                    \
+                                : "=r"(c)                                                          \
+                                : "r"(a), "r"(b));                                                 \
+                      return c)
 #else
 #define KERNLET_DOT(name, types, A, B)                                                             \
     KERNLET_OPERATION(name, for (u32 i = 0; i < 32; i += 8) c += A(a >> i) * B(b >> i); return c)

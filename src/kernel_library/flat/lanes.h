@@ -10,6 +10,13 @@ using I64 = Of<i64, lanes>;
 using F32 = Of<f32, lanes>;
 using F64 = Of<f64, lanes>;
 
+/// Whether the lanes of a dividend that steps from `first` have one quotient, with or without
+/// signs.
+KERNLET_INLINE bool share_quotient(u32 first, u32 divisor, u32 step) {
+    const u64 span = u64(step) * (lanes - 1);
+    return ((first + span) | divisor) >> 31 == 0 && first % divisor + span < divisor;
+}
+
 /// The lanes whose bits are set, for a range-based loop.
 struct Active {
     u32 rest;
@@ -40,36 +47,41 @@ template <class V, class F, u32... i> KERNLET_INLINE auto many(F part, Sequence<
 template <class V, u32 count, class F> KERNLET_INLINE Many<V, count> many(F part) {
     return many<V>(part, Count<count>());
 }
-template <u32 which, class V, u32 count> KERNLET_INLINE Many<Half<V>, count> halves(const Many<V, count>& all) {
+template <u32 which, class V, u32 count>
+KERNLET_INLINE Many<Half<V>, count> halves(const Many<V, count>& all) {
     return many<Half<V>, count>([&](u32 i) KERNLET_ALWAYS { return half<which>(all.at[i]); });
 }
 template <class V, u32 count>
-KERNLET_INLINE Many<V, count> joined(const Many<Half<V>, count>& low, const Many<Half<V>, count>& high) {
+KERNLET_INLINE Many<V, count> joined(const Many<Half<V>, count>& low,
+                                     const Many<Half<V>, count>& high) {
     return many<V, count>([&](u32 i) KERNLET_ALWAYS { return V{low.at[i], high.at[i]}; });
 }
 
 /// Sorts 2 or 4 vectors of neighbouring elements into one for each component, or the other way.
-template <bool apart, class V, u32 count> KERNLET_INLINE Many<V, count> transposed(Many<V, count> all) {
+template <bool apart, class V, u32 count>
+KERNLET_INLINE Many<V, count> transposed(Many<V, count> all) {
     constexpr u32 n = lanes_in<V>, middle = count / 2;
     const auto once = [](const Many<V, count>& from) KERNLET_ALWAYS {
         return many<V, count>([&](u32 i) KERNLET_ALWAYS {
-            const V a = from.at[apart ? i % middle * 2 : i / 2], b = from.at[apart ? i % middle * 2 + 1 : i / 2 + middle];
+            const V a = from.at[apart ? i % middle * 2 : i / 2],
+                    b = from.at[apart ? i % middle * 2 + 1 : i / 2 + middle];
             if constexpr (apart) {
-                return i < middle ? pick<V, 0, 2>(a, b, Count<n>()) : pick<V, 1, 2>(a, b, Count<n>());
+                return i < middle ? pick<V, 0, 2>(a, b, Count<n>())
+                                  : pick<V, 1, 2>(a, b, Count<n>());
             } else {
-                return i % 2 == 0 ? pick<V, 0, 1, 2, n>(a, b, Count<n>()) : pick<V, n / 2, 1, 2, n>(a, b, Count<n>());
+                return i % 2 == 0 ? pick<V, 0, 1, 2, n>(a, b, Count<n>())
+                                  : pick<V, n / 2, 1, 2, n>(a, b, Count<n>());
             }
         });
     };
     return count == 2 ? once(all) : once(once(all));
 }
 
-template <class V> struct __attribute__((packed, may_alias)) Unaligned {
-    V vector;
-};
+template <class V> struct __attribute__((packed, may_alias)) Unaligned { V vector; };
 
 /// Every lane, `step` bytes after the last.
-template <class V, class E, u32 count, u64 step> KERNLET_INLINE Many<V, count> load(const u8* first) {
+template <class V, class E, u32 count, u64 step>
+KERNLET_INLINE Many<V, count> load(const u8* first) {
     if constexpr (is_pair<V>) {
         return joined<V>(load<Half<V>, E, count, step>(first),
                          load<Half<V>, E, count, step>(first + step * lanes_in<V> / 2));
@@ -84,7 +96,8 @@ template <class V, class E, u32 count, u64 step> KERNLET_INLINE Many<V, count> l
         }
     } else {
         return many<V, count>([&](u32 i) KERNLET_ALWAYS {
-            return build<V>([&](u32 l) KERNLET_ALWAYS { return ((const E*)(first + l * step))[i]; });
+            return build<V>([&](u32 l)
+                                KERNLET_ALWAYS { return ((const E*)(first + l * step))[i]; });
         });
     }
 }
@@ -102,7 +115,8 @@ KERNLET_INLINE void store(u8* first, Many<V, count> all, Sequence<i...>) {
         }
     }
 }
-template <class E, u32 count, u64 step, class V> KERNLET_INLINE void store(u8* first, Many<V, count> all) {
+template <class E, u32 count, u64 step, class V>
+KERNLET_INLINE void store(u8* first, Many<V, count> all) {
     if constexpr (is_pair<V>) {
         store<E, count, step>(first, halves<0>(all));
         store<E, count, step>(first + step * lanes_in<V> / 2, halves<1>(all));
@@ -112,9 +126,12 @@ template <class E, u32 count, u64 step, class V> KERNLET_INLINE void store(u8* f
 }
 
 /// A store that writes the masked lanes' elements back as they are.
-template <class E, u32 count, u64 step, class V> KERNLET_INLINE void blend(u8* first, Mask mask, Many<V, count> all) {
+template <class E, u32 count, u64 step, class V>
+KERNLET_INLINE void blend(u8* first, Mask mask, Many<V, count> all) {
     const Many<V, count> old = load<V, E, count, step>(first);
-    store<E, count, step>(first, many<V, count>([&](u32 i) KERNLET_ALWAYS { return select(mask, all.at[i], old.at[i]); }));
+    store<E, count, step>(first, many<V, count>([&](u32 i) KERNLET_ALWAYS {
+                              return select(mask, all.at[i], old.at[i]);
+                          }));
 }
 
 /// Each live lane from `base + units * unit`; the others get zeros.
@@ -142,7 +159,8 @@ __attribute__((noinline)) void scatter(u8* base, U units, u64 unit, M live, Many
 template <class V, class E, u32 count, u64 unit, class U>
 __attribute__((noinline)) Many<V, count> gather_all(const u8* base, U units) {
     return many<V, count>([&](u32 i) KERNLET_ALWAYS {
-        return build<V>([&](u32 l) KERNLET_ALWAYS { return ((const E*)(base + lane(units, l) * unit))[i]; });
+        return build<V>(
+            [&](u32 l) KERNLET_ALWAYS { return ((const E*)(base + lane(units, l) * unit))[i]; });
     });
 }
 
@@ -163,8 +181,9 @@ template <class V, class E, u32 count, u64 unit, class U, class M>
 KERNLET_INLINE Many<V, count> load_any(const u8* base, U units, M inside, M active) {
     constexpr u32 step = neighbour<E, count, unit>;
     if constexpr (is_pair<M>) {
-        return joined<V>(load_any<Half<V>, E, count, unit>(base, units.low, inside.low, active.low),
-                         load_any<Half<V>, E, count, unit>(base, units.high, inside.high, active.high));
+        return joined<V>(
+            load_any<Half<V>, E, count, unit>(base, units.low, inside.low, active.low),
+            load_any<Half<V>, E, count, unit>(base, units.high, inside.high, active.high));
     } else {
         if (are_neighbours<step>(units, inside)) {
             return load<V, E, count, step * unit>(base + lane(U(units), 0) * unit);

@@ -25,10 +25,10 @@
     };
 #define KERNLET_OPERATORS                                                                          \
     KERNLET_OPERATOR(Sum, a + b)                                                                   \
-    KERNLET_OPERATOR(Product, a * b)                                                               \
+    KERNLET_OPERATOR(Product, a* b)                                                                \
     KERNLET_OPERATOR(Least, minimum::of<T>(a, b))                                                  \
     KERNLET_OPERATOR(Most, maximum::of<T>(a, b))                                                   \
-    KERNLET_OPERATOR(And, a & b)                                                                   \
+    KERNLET_OPERATOR(And, a& b)                                                                    \
     KERNLET_OPERATOR(Or, a | b)                                                                    \
     KERNLET_OPERATOR(Xor, a ^ b)
 

@@ -14,11 +14,12 @@ constexpr u32 native_bytes = 32;
 constexpr u32 native_bytes = 16;
 #endif
 
-template <class V> struct Pair {
-    V low, high;
-};
+template <class V> struct Pair { V low, high; };
 
-template <class T, u32 count, int kind = count == 1 ? 0 : count * sizeof(T) <= native_bytes ? 1 : 2>
+template <class T, u32 count,
+          int kind = count == 1                          ? 0
+                     : count * sizeof(T) <= native_bytes ? 1
+                                                         : 2>
 struct Vector {
     using Type = T;
 };
@@ -31,9 +32,7 @@ template <class T, u32 count> struct Vector<T, count, 2> {
 template <class T, u32 count> using Of = typename Vector<T, count>::Type;
 
 template <class T> T plain(T);
-template <class V, class = void> struct Traits {
-    using Element = V;
-};
+template <class V, class = void> struct Traits { using Element = V; };
 template <class V> struct Traits<V, decltype(void(V()[0]))> {
     using Element = decltype(plain(V()[0]));
 };
@@ -146,7 +145,8 @@ template <class C, class V> KERNLET_INLINE V select(C condition, V a, V b) {
     } else if constexpr (lanes_in<C> == 1) {
         return condition ? a : b;
     } else if constexpr (is_pair<V>) {
-        return {select(half<0>(condition), a.low, b.low), select(half<1>(condition), a.high, b.high)};
+        return {select(half<0>(condition), a.low, b.low),
+                select(half<1>(condition), a.high, b.high)};
     } else {
         return convert<Signed<V>>(condition) < 0 ? a : b;
     }
