@@ -1,5 +1,6 @@
 #include "compiler/translate.hpp"
 
+#include "compiler/debugging.hpp"
 #include "compiler/emit/emit.hpp"
 #include "compiler/flat/passes.hpp"
 #include "compiler/flatten/flatten.hpp"
@@ -61,14 +62,18 @@ Program translate_module(const Source& source, Language language, const KernelOp
     program.includes = text.includes();
     program.exact = program.reads_wanted = options.exact;
 
-    passes::run_passes(module, program, environment);
+    const auto sites = new_sites(options, environment, language, file,
+                                 language == Language::spirv ? nullptr : &text);
+    passes::run_passes(module, program, *sites, environment);
+    program.sites = sites->prints || sites->checks.any() ? sites : nullptr;
     if (environment.target == Target::spirv) {
         program.code = for_vulkan(module, language);
         return std::move(program);
     }
-    flat::Code code = flat::flatten(module, program);
+    const bool for_debugger = sites->checks.any() && environment.target == Target::cpu;
+    flat::Code code = flat::flatten(module, program, for_debugger);
     flat::optimize(code);
-    program.code = emit::write_kernel(std::move(code), program, environment);
+    program.code = emit::write_kernel(std::move(code), program, *sites, environment);
     program.explain_failure = [file, device = environment.device](std::string_view log) {
         throw CompileError(concat(
             file, ": the shader is valid, but kernlet's translation of it did not compile for ",

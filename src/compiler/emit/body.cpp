@@ -7,9 +7,10 @@ namespace {
 
 class Writer {
   public:
-    explicit Writer(Speller& speller)
-        : spell_(speller), code_(speller.code), flows_(speller.divergence.flows),
-          first_write_(code_.nodes.size()), is_kept_(code_.nodes.size()) {}
+    Writer(Speller& speller, Watcher& watcher, Frames& frames)
+        : spell_(speller), watcher_(watcher), frames_(frames), code_(speller.code),
+          flows_(speller.divergence.flows), first_write_(code_.nodes.size()),
+          is_kept_(code_.nodes.size()) {}
 
     Body write() {
         write_blocks();
@@ -39,7 +40,7 @@ class Writer {
             body.kept += spell_.lanes.count > 1 ? "    Mask m;\n" : "";
             body.statements += concat("    switch (s.resume) {\n", resume, "    }\n");
         }
-        body.statements += text_;
+        body.statements += watcher_.begin() + text_;
         return body;
     }
 
@@ -106,11 +107,14 @@ class Writer {
             if (flows_[id].tested) {
                 line("if (!any(m)) goto b", flows_[id].next(), ';');
             }
+            const std::size_t start = text_.size();
             for (const Value value : block.nodes) {
-                line(spell_.statement(value), is_kept_[value] && !is_assigned_often(value)
-                                                  ? concat(" s.v", value, " = v", value, ';')
-                                                  : "");
+                line(frames_.place_of(value), watcher_.statement(value),
+                     is_kept_[value] && !is_assigned_often(value)
+                         ? concat(" s.v", value, " = v", value, ';')
+                         : "");
             }
+            text_.replace(start, text_.npos, frames_.enclose(id, text_.substr(start)));
             if (block.barrier) {
                 write_barrier(id);
             }
@@ -137,8 +141,8 @@ class Writer {
         if (spell_.lanes.count > 1) {
             keep("m", false);
         }
-        line(save, "s.resume = ", id + 1, "; return true;");
-        text_ += concat("resume", id, ":\n   ", restore, '\n');
+        line(watcher_.arrive(id), save, "s.resume = ", id + 1, "; return true;");
+        text_ += concat("resume", id, ":\n   ", restore, watcher_.leave(), '\n');
     }
 
     /// Sends the lanes in `mask` along an edge.
@@ -173,7 +177,8 @@ class Writer {
     void write_branch(BlockId id) {
         const Block& block = code_.blocks[id];
         if (block.edges.size() < 2) {
-            return line(block.edges.empty() ? "return false;" : jump(id, block.edges[0]));
+            return line(block.edges.empty() ? watcher_.end() + "return false;"
+                                            : jump(id, block.edges[0]));
         }
         const std::string condition = spell_.name(block.condition);
         if (!spell_.shape(block.condition).varying) {
@@ -193,6 +198,8 @@ class Writer {
     }
 
     Speller& spell_;
+    Watcher& watcher_;
+    Frames& frames_;
     const Code& code_;
     const std::vector<Flow>& flows_;
     std::string text_;
@@ -205,6 +212,8 @@ class Writer {
 
 } // namespace
 
-Body write_body(Speller& speller) { return Writer(speller).write(); }
+Body write_body(Speller& speller, Watcher& watcher, Frames& frames) {
+    return Writer(speller, watcher, frames).write();
+}
 
 } // namespace kernlet::shader::emit

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "compiler/emit/frames.hpp"
 #include "compiler/emit/speller.hpp"
+#include "compiler/emit/watcher.hpp"
 
 namespace kernlet::shader::emit {
 
@@ -14,6 +16,6 @@ struct Body {
     std::string kept;
 };
 
-Body write_body(Speller& speller);
+Body write_body(Speller& speller, Watcher& watcher, Frames& frames);
 
 } // namespace kernlet::shader::emit

@@ -7,7 +7,8 @@
 namespace kernlet::shader::emit {
 
 /// One translation unit that keeps kernel_library/contract.h. `code` is optimized.
-std::string write_kernel(flat::Code code, const Program& program, const Environment& environment);
+std::string write_kernel(flat::Code code, const Program& program, Sites& sites,
+                         const Environment& environment);
 
 /// The fastest way to run this code on a processor whose vectors hold `native` floats. It needs
 /// `hold_loop_values`.

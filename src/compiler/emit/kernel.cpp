@@ -24,9 +24,10 @@ constexpr std::size_t many_accesses = 100;
 class KernelWriter {
   public:
     KernelWriter(const Code& code, const Facts& facts, const Lanes& lanes, const Program& program,
-                 Target target)
+                 Sites& sites, Target target)
         : code_(code), facts_(facts), program_(program), cuda_(target == Target::cuda),
-          speller_(code, lanes, target), alignments_(code.regions.size()) {
+          speller_(code, lanes, target), watcher_(speller_, program, sites),
+          frames_(speller_, sites), alignments_(code.regions.size()) {
         speller_.avoids_branches = !cuda_ && facts.accesses > many_accesses;
         for (const Node& node : code.nodes) {
             if (node.op == Op::length || has_address(node.op) || node.op == Op::image) {
@@ -41,7 +42,7 @@ class KernelWriter {
     }
 
     std::string write() {
-        const Body body = write_body(speller_);
+        const Body body = write_body(speller_, watcher_, frames_);
         const std::string slots = lay_out_slots();
         for (std::uint32_t region = 0; region < code_.regions.size(); ++region) {
             if (alignments_[region] != 0) {
@@ -55,10 +56,11 @@ class KernelWriter {
             "\n#define KERNLET_LANES ", speller_.lanes.count, "\n#define KERNLET_GROUP_SIZE ",
             join(size), "\n#define KERNLET_OWN_GROUP_MEMORY ",
             lays_out_group_memory() ? group_memory_ : 0, '\n', library_for(speller_, facts_),
-            "#line 1 \"generated\"\nnamespace kernlet::flat {\n\n", tables_,
-            "struct State {\n    u32 resume;\n", body.kept, state_, "};\n\n",
-            "static KERNLET_INLINE bool run(const Place& at", cuda_ ? "" : ", Mask m, State& s",
-            parameters_, ") {\n", locals_, body.statements, "}\n\n", slots, entry_point(), "\n}\n");
+            watcher_.declarations(), "#line 1 \"generated\"\nnamespace kernlet::flat {\n\n",
+            tables_, "struct State {\n    u32 resume;\n", body.kept, state_, "};\n\n",
+            frames_.definitions(), "static KERNLET_INLINE bool run(const Place& at",
+            cuda_ ? "" : ", Mask m, State& s", parameters_, ") {\n", locals_, body.statements,
+            "}\n\n", slots, entry_point(), "\n}\n");
     }
 
   private:
@@ -206,6 +208,8 @@ class KernelWriter {
     const Program& program_;
     bool cuda_;
     Speller speller_;
+    Watcher watcher_;
+    Frames frames_;
     /// For each region, what its accesses need; 0 if it has none.
     std::vector<std::uint8_t> alignments_;
     std::vector<execution::SlotLayout> slots_;
@@ -215,15 +219,19 @@ class KernelWriter {
 
 } // namespace
 
-std::string write_kernel(Code code, const Program& program, const Environment& environment) {
+std::string write_kernel(Code code, const Program& program, Sites& sites,
+                         const Environment& environment) {
     const Facts facts(code);
     Lanes lanes{.group_size = code.group_size};
-    if (environment.target == Target::cpu) {
+    // Under `debug`, accesses keep their order, and threads run one at a time where they can.
+    if (environment.target == Target::cpu && !sites.checks.any()) {
         hoist_loads(code);
+    }
+    if (environment.target == Target::cpu && (facts.subgroups || !sites.checks.any())) {
         hold_loop_values(code);
         lanes = choose_lanes(code, facts, lanes.group_size, environment.vector_bytes / 4);
     }
-    return KernelWriter(code, facts, lanes, program, environment.target).write();
+    return KernelWriter(code, facts, lanes, program, sites, environment.target).write();
 }
 
 } // namespace kernlet::shader::emit

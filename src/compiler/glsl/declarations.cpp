@@ -1,5 +1,6 @@
 #include "compiler/glsl/declarations.hpp"
 
+#include "compiler/debugging.hpp"
 #include "compiler/source/source_text.hpp"
 #include "core/input_limits.hpp"
 #include "core/text.hpp"
@@ -65,6 +66,9 @@ class Reader {
                 relax_directive(token);
                 continue;
             }
+            if (token == "debugAssert" && peek(rest) == "(") {
+                respell_assertion({token.data(), peek(rest).data() + 1}, depth);
+            }
             if (token == "{" && (before == "struct" || second_before == "struct" ||
                                  (depth == 0 && is_word(before[0])))) {
                 measure_struct(before, rest);
@@ -105,6 +109,13 @@ class Reader {
         } else if (name == "extension" && trimmed(line).ends_with("require")) {
             // An unknown extension is an error only where the shader uses it.
             replace(line.substr(line.rfind("require")), "enable");
+        }
+    }
+
+    /// A shader may declare a function of that name itself.
+    void respell_assertion(std::string_view opening, int depth) {
+        if (declares_assert_ |= depth == 0; !declares_assert_) {
+            replace(opening, concat("debugPrintfEXT(\"", assertion_format, "\", "));
         }
     }
 
@@ -200,6 +211,7 @@ class Reader {
     std::string_view unread_;
     std::map<Token, Size> sizes_;
     std::size_t blocks_ = 0;
+    bool declares_assert_ = false;
     Declarations result_;
 };
 

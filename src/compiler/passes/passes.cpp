@@ -1,13 +1,15 @@
 #include "compiler/passes/passes.hpp"
 
+#include "compiler/passes/reports.hpp"
+
 namespace kernlet::shader::passes {
 
-void run_passes(Module& module, Program& program, const Environment& environment) {
+void run_passes(Module& module, Program& program, Sites& sites, const Environment& environment) {
     const bool vulkan = environment.target == Target::spirv;
     const bool from_text = program.language != Language::spirv;
 
     keep_entry(module, program.entry);
-    if (from_text || !vulkan) {
+    if (from_text || !vulkan || sites.checks.bounds) {
         check_thread_memory(module);
         specialize_pointer_parameters(module);
         check_bounds(module);
@@ -18,6 +20,7 @@ void run_passes(Module& module, Program& program, const Environment& environment
     if (program.exact) {
         silence_surplus_threads(module);
     }
+    add_reports(module, program, sites, environment.target);
     if (program.language == Language::glsl) {
         zero_thread_memory(module);
     }
@@ -25,6 +28,9 @@ void run_passes(Module& module, Program& program, const Environment& environment
         widen_group_bools(module);
     }
     zero_group_memory(module, program.group_size.value_or(Extent{}), from_text);
+    if (sites.checks.barrier) {
+        mark_early_returns(module);
+    }
     if (vulkan) {
         tidy_size_queries(module);
         expand_guards(module, environment.features);

@@ -10,7 +10,7 @@ using spirv::Module;
 
 /// Brings a module with no specialization constants to what its target takes.
 /// `program` has its language, entry, bindings, group size and options.
-void run_passes(Module& module, Program& program, const Environment& environment);
+void run_passes(Module& module, Program& program, Sites& sites, const Environment& environment);
 
 /// Makes ordinary constants of the specialization constants, with these values or their defaults.
 void specialize(Module& module, const std::vector<SetConstant>& constants);
@@ -26,7 +26,8 @@ void check_thread_memory(const Module& module);
 void specialize_pointer_parameters(Module& module);
 
 /// Guards each access whose indices may lie outside an array, a vector or a matrix. It needs
-/// `specialize_pointer_parameters`.
+/// `specialize_pointer_parameters`. `add_reports` reads each guard as a conjunction of
+/// `OpULessThan index, length`.
 void check_bounds(Module& module);
 
 /// Guards each read of a texel, and each atomic operation on one. Vulkan itself drops stray writes.

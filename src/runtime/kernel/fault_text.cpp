@@ -56,8 +56,9 @@ class Explanation {
         if (fault_.length == execution::unknown_length) {
             problem += concat("'", name(), "' reaches outside every buffer and array.");
         } else {
-            problem += concat("index ", fault_.index, " is outside '", name(),
-                              "', whose length is ", fault_.length, ".");
+            problem += concat("index ", fault_.index, " is outside ",
+                              name().empty() ? "its array or vector" : "'" + name() + "'",
+                              ", whose length is ", fault_.length, ".");
         }
         advice = "Guard the access, or launch fewer threads.";
     }

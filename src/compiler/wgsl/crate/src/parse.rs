@@ -43,7 +43,14 @@ pub fn validate(module: &mut Module, source: &Source, offered: Capabilities) -> 
     let entries = module.entry_points.iter_mut();
     let sizes: Vec<_> =
         entries.map(|each| std::mem::replace(&mut each.workgroup_size, [1; 3])).collect();
-    let outcome = Validator::new(flags, offered).validate(module);
+    let calls = passes::printing::hide(module);
+    let prints = !calls.is_empty();
+    let mut outcome = Validator::new(flags, offered).validate(module);
+    passes::printing::restore(module, calls);
+    if prints && outcome.is_ok() {
+        // The writer must know that the arguments are used.
+        outcome = Validator::new(flags - ValidationFlags::BLOCKS, offered).validate(module);
+    }
     module.entry_points.iter_mut().zip(sizes).for_each(|(each, size)| each.workgroup_size = size);
     outcome.map_err(|error| explain::validator(&error, module, source))
 }

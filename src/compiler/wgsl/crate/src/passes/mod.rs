@@ -6,6 +6,7 @@ mod edge_cases;
 mod lenience;
 pub mod operands;
 mod pointers;
+pub mod printing;
 mod returns;
 mod rewrite;
 

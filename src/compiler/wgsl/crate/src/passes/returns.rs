@@ -4,7 +4,8 @@
 use naga::{Block, Function, Statement};
 
 pub fn drop_unreachable_returns(function: &mut Function) {
-    follow(&mut function.body, true);
+    // Where no value is due they all go: the check "barrier" must tell them from the user's own.
+    follow(&mut function.body, function.result.is_some());
 }
 
 /// The ways out of some statements, other than `return`.

@@ -40,7 +40,8 @@ pub fn respell<'t, 'a>(
 ) -> Result<(Required, Vec<Edit>, &'t [Token<'a>])> {
     let mut required = Required::default();
     // A device's features decide what is allowed, so naga's own extensions need no line.
-    let mut edits = vec![Edit::insert(0, "enable wgpu_f64, wgpu_int16, wgpu_binding_array; ")];
+    let own = "enable wgpu_f64, wgpu_int16, wgpu_binding_array, wgpu_debug_printf; ";
+    let mut edits = vec![Edit::insert(0, own)];
     let mut body = tokens;
     while let Some(line) = body.split_inclusive(|token| token.text == ";").next() {
         let names = line[1..].iter().filter(|token| token.kind == Kind::Word);
@@ -81,6 +82,8 @@ fn require(name: &Token, required: &mut Required) -> Result<()> {
 
 fn respell_words(body: &[Token], end: usize, edits: &mut Vec<Edit>) {
     let (mut calls_elect, mut declares_elect, mut calls_frexp) = (false, false, false);
+    let declares_assert =
+        body.windows(2).any(|two| [two[0].text, two[1].text] == ["fn", "debugAssert"]);
     for (index, three) in body.windows(3).enumerate() {
         match [three[0].text, three[1].text, three[2].text] {
             ["var" | "ptr", "<", "push_constant"] => {
@@ -91,6 +94,10 @@ fn respell_words(body: &[Token], end: usize, edits: &mut Vec<Edit>) {
                 edits.push(Edit::replace(three[0].at..range(arguments).end, ""));
             }
             ["-", "-", _] => edits.push(Edit::insert(three[1].at, " ")),
+            // As `assertion_format` in `src/compiler/debugging.hpp` has it.
+            ["debugAssert", "(", first] if first != ")" && !declares_assert => {
+                edits.push(Edit::replace(range(&three[..2]), r#"debugPrintf("assert","#));
+            }
             ["fn", "subgroupElect", _] => declares_elect = true,
             [_, "subgroupElect", "("] => calls_elect = true,
             [_, "frexp", "("] => calls_frexp = true,
