@@ -20,14 +20,15 @@ class AccessChecker {
   public:
     explicit AccessChecker(Channel& channel)
         : channel_(channel), module_(channel.module), layouts_(module_),
-          checks_(channel.sites.checks), wanted_(checks_.bounds ? is_wanted_thread(module_) : 0) {}
+          checks_(channel.sites.checks), chosen_reads_(sink_chosen_reads(module_)),
+          wanted_(checks_.bounds ? is_wanted_thread(module_) : 0) {}
 
     void visit(Builder& code, Instruction& each) {
         if (is_access_chain(each.op) || each.op == spv::OpCopyObject ||
             each.op == spv::OpLogicalAnd || each.op == spv::OpULessThan) {
             definitions_[each.result] = each;
         } else if (each.op == spv::OpVectorExtractDynamic) {
-            check_indices(code, each.guard, {module_.name(each[0])}, false);
+            check_indices(code, each.guard, {module_.name(each[0])}, 0);
         } else if ((each.op == spv::OpLoad || each.op == spv::OpStore ||
                     each.op == spv::OpCopyMemory || is_atomic(each.op)) &&
                    module_.storage_of(each[0]) != spv::StorageClassImage) {
@@ -68,13 +69,28 @@ class AccessChecker {
         return path;
     }
 
-    void check_access(Builder& code, const Instruction& each) {
+    /// A bool, or 0 for a value that is always used.
+    Id is_chosen(Builder& code, Id loaded) const {
+        const auto found = chosen_reads_.find(loaded);
+        if (found == chosen_reads_.end()) {
+            return 0;
+        }
+        const auto [condition, value] = found->second;
+        return value ? condition : code.test(spv::OpLogicalNot, {condition});
+    }
+
+    void check_access(Builder& code, Instruction& each) {
         const auto storage = module_.storage_of(each[0]);
         const bool in_buffer = storage == spv::StorageClassStorageBuffer ||
                                storage == spv::StorageClassUniform ||
                                storage == spv::StorageClassPushConstant;
         const Path path = path_of(each[0]);
-        check_indices(code, each.guard, path, in_buffer);
+        const Id chosen = is_chosen(code, each.result);
+        if (checks_.bounds && each.guard != 0) {
+            check_indices(code, each.guard, path,
+                          code.both(chosen, in_buffer ? code.load(wanted_) : 0));
+        }
+        each.guard = code.both(each.guard, chosen);
         if (!checks_.nan || !in_buffer) {
             return;
         }
@@ -98,7 +114,8 @@ class AccessChecker {
         }
     }
 
-    void check_indices(Builder& code, Id guard, const Path& path, bool in_buffer) {
+    /// A bad index is a fault only where `counts` holds, unless that is 0.
+    void check_indices(Builder& code, Id guard, const Path& path, Id counts) {
         std::vector<const Instruction*> tests;
         find_tests(checks_.bounds ? guard : 0, tests);
         auto next = path.indices.begin();
@@ -109,8 +126,8 @@ class AccessChecker {
             const bool named = step != path.indices.end();
             next = named ? step + 1 : next;
             const Id outside = code.test(spv::OpLogicalNot, {test->result});
-            channel_.fail_if(code, code.both(outside, in_buffer ? code.load(wanted_) : 0),
-                             FaultKind::bounds, named ? step->second : path.variable(),
+            channel_.fail_if(code, code.both(outside, counts), FaultKind::bounds,
+                             named ? step->second : path.variable(),
                              as_words(code, index, (*test)[1]));
         }
     }
@@ -161,6 +178,7 @@ class AccessChecker {
     Module& module_;
     Layouts layouts_;
     const Checks checks_;
+    const ChosenReads chosen_reads_;
     Id wanted_;
     std::unordered_map<Id, Instruction> definitions_;
 };

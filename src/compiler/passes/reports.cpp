@@ -230,7 +230,7 @@ void Channel::print(Builder& code, PrintFormat format, Operands words) {
 
 void add_reports(Module& module, Program& program, Sites& sites, Target target) {
     Channel channel(module, program, sites, target);
-    if (sites.checks.bounds || sites.checks.nan) {
+    if (sites.checks.any()) {
         check_accesses(channel);
     }
     lower_printing(channel);

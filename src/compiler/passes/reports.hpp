@@ -59,6 +59,18 @@ class Channel {
 };
 
 // The parts of `add_reports`.
+
+/// A bool, and the value that it has when a selection takes one of its operands.
+struct Choice {
+    spirv::Id condition;
+    bool value;
+};
+using ChosenReads = std::unordered_map<spirv::Id, Choice>;
+
+/// Finds the loads that serve only one operand of a selection, and moves them after its condition.
+/// WGSL has no `?:`, so correct shaders write `select(0, x[i], i < n)`, which reads in either case.
+ChosenReads sink_chosen_reads(spirv::Module& module);
+/// Checks indices and stored values, and guards the reads whose values no selection takes.
 void check_accesses(Channel& channel);
 void lower_printing(Channel& channel);
 

@@ -72,7 +72,7 @@ KERNLET_OUT_OF_LINE uint buffer_at(const volatile void* address) {
 template <bool last, class Items, class I>
 KERNLET_INLINE constexpr decltype(auto) at(uint site, Items&& items, I index) {
     using Plain = typename bare<Items>::type;
-    constexpr ulong length = sequence<Plain>::length;
+    constexpr ulong length = indexed<Plain>::length;
     if constexpr (last) {
         here(site);
     }
@@ -127,9 +127,9 @@ template <class P> KERNLET_INLINE tile_pointer<P> tile_at(uint site, P pointer) 
 template <class T> KERNLET_INLINE bool holds_nan(const T& value) {
     if constexpr (rank < T >> integer_rank) {
         return float(value) != float(value);
-    } else if constexpr (sequence<T>::length != 0) {
+    } else if constexpr (indexed<T>::length != 0) {
         bool found = false;
-        for (uint i = 0; i < sequence<T>::length; ++i) {
+        for (uint i = 0; i < indexed<T>::length; ++i) {
             found |= holds_nan(value[i]);
         }
         return found;

@@ -12,19 +12,19 @@ namespace __kl {
 using execution::Memory;
 
 /// The length of what has a fixed one, and else 0.
-template <class T> struct sequence {
+template <class T> struct indexed {
     static constexpr ulong length = 0, stride = 0;
     using element = void;
 };
-template <class T, ulong N> struct sequence_of {
+template <class T, ulong N> struct indexed_as {
     static constexpr ulong length = N, stride = sizeof(T);
     using element = remove_cv_t<T>;
 };
-template <class T, size_t N> struct sequence<T[N]> : sequence_of<T, N> {};
-template <class T, size_t N> struct sequence<metal::array<T, N>> : sequence_of<T, N> {};
-template <class T, int N, bool Packed> struct sequence<vector<T, N, Packed>> : sequence_of<T, N> {};
+template <class T, size_t N> struct indexed<T[N]> : indexed_as<T, N> {};
+template <class T, size_t N> struct indexed<metal::array<T, N>> : indexed_as<T, N> {};
+template <class T, int N, bool Packed> struct indexed<vector<T, N, Packed>> : indexed_as<T, N> {};
 template <class T, int Columns, int Rows>
-struct sequence<matrix<T, Columns, Rows>> : sequence_of<vector<T, Rows>, Columns> {};
+struct indexed<matrix<T, Columns, Rows>> : indexed_as<vector<T, Rows>, Columns> {};
 
 struct known_variable : execution::Variable {
     bool writable;
@@ -44,9 +44,9 @@ KERNLET_OUT_OF_LINE void declare(uint name, Memory memory, const volatile void* 
 
 template <class T>
 KERNLET_INLINE void declare_object(uint name, Memory memory, T& object, ulong size = sizeof(T)) {
-    using Whole = sequence<remove_cv_t<T>>;
+    using Whole = indexed<remove_cv_t<T>>;
     declare(name, memory, __builtin_addressof(object), size, Whole::stride,
-            sequence<typename Whole::element>::stride, !metal::is_const_v<T>);
+            indexed<typename Whole::element>::stride, !metal::is_const_v<T>);
 }
 
 /// For a kernel's parameter of the type P.
@@ -55,7 +55,7 @@ KERNLET_INLINE void declare_argument(uint name, Memory memory, execution::Buffer
     using T = typename target<P>::type;
     if constexpr (target<P>::pointer) {
         using Element = conditional_t<is_same_v<remove_cv_t<T>, void>, char, remove_cv_t<T>>;
-        declare(name, memory, buffer.data, buffer.size, sizeof(Element), sequence<Element>::stride,
+        declare(name, memory, buffer.data, buffer.size, sizeof(Element), indexed<Element>::stride,
                 !metal::is_const_v<T>);
     } else {
         declare_object(name, memory, *(T*)buffer.data, buffer.size);
