@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-// Stands in for shader/expansion.cpp. Directives go to Boost.Wave, which these targets leave out.
+// Stands in for expansion.cpp. Directives go to Boost.Wave, which these targets leave out.
 // NOLINTBEGIN(misc-definitions-in-headers): each target is one file
 namespace kernlet::shader {
 

@@ -18,7 +18,7 @@ SHADER_SIGNS = {"language": r"kernel void|@compute|#version", "msl": r"kernel vo
 
 def sow(corpus, sign):
     """Starts a corpus with the shaders in the Python tests."""
-    for test in (HERE.parent / "python").glob("*.py"):
+    for test in (HERE.parent / "python").rglob("*.py"):
         for node in ast.walk(ast.parse(test.read_text())):
             text = node.value if isinstance(node, ast.Constant) else None
             if isinstance(text, str) and re.search(sign, text):

@@ -19,7 +19,9 @@ Info describe(const LogicalDevice& device) {
               .batch_size = 128};
     if (device.has.properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) {
         info.warning = "Mesa's software driver silently stops a thread's loops after 65,535 rounds "
-                       "in all. Prefer the cpu device.";
+                       "in all, and skips code that is nested more than 80 deep. In optimized "
+                       "SPIR-V, a value may be wrong after a loop that threads leave in "
+                       "different rounds. Prefer the cpu device.";
     }
     return info;
 }

@@ -1,6 +1,7 @@
 #include "backends/vulkan/pipeline.hpp"
 
 #include "backends/vulkan/launch_block.hpp"
+#include "backends/vulkan/mesa_loops.hpp"
 #include "backends/vulkan/shader_needs.hpp"
 #include "backends/vulkan/values.hpp"
 #include "compiler/spirv/tools.hpp"
@@ -167,6 +168,13 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
         variant.descriptors.push_back({VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, count});
     }
     create_layouts(variant);
+    const SubgroupChoice subgroups = choose_subgroups(module, group_size_, device_.has);
+    if (device_.has.properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) {
+        add_early_loop_exits(module);
+        if (group_size_[0] % device_.has.properties11.subgroupSize != 0) {
+            stop_spare_lanes(module);
+        }
+    }
 
     const GladVulkanContext& vk = device_.vk;
     const shader::spirv::Words words = module.words();
@@ -175,7 +183,6 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
                                       .codeSize = std::span(words).size_bytes(),
                                       .pCode = words.data()},
                                      "load a kernel");
-    const SubgroupChoice subgroups = choose_subgroups(module, group_size_, device_.has);
     const VkPipelineShaderStageRequiredSubgroupSizeCreateInfo required{
         .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
         .requiredSubgroupSize = subgroups.size};

@@ -14,14 +14,12 @@ namespace kernlet::shader {
 namespace {
 
 namespace fs = std::filesystem;
-constexpr auto npos = std::string_view::npos;
-
 /// Directives that are meant for the compiler cross Wave as a call of this name, so that they also
 /// work inside macros and their arguments.
 constexpr std::string_view forwarded = "__kernlet_directive";
 
 void replace_word(std::string& text, std::string_view word, std::string_view replacement) {
-    for (std::size_t at = 0; (at = text.find(word, at)) != npos; at += word.size()) {
+    for (std::size_t at = 0; (at = text.find(word, at)) != std::string::npos; at += word.size()) {
         if ((at == 0 || !is_word(text[at - 1])) && !is_word(text[at + word.size()])) {
             text.replace(at, word.size(), replacement);
         }
@@ -30,10 +28,10 @@ void replace_word(std::string& text, std::string_view word, std::string_view rep
 
 /// Respells GNU's `, ## __VA_ARGS__`, which drops the comma before an empty list.
 void respell_optional_comma(std::string& line) {
-    for (std::size_t at = 0; (at = line.find("##", at)) != npos; ++at) {
+    for (std::size_t at = 0; (at = line.find("##", at)) != std::string::npos; ++at) {
         std::string_view after = std::string_view(line).substr(at + 2);
         const auto comma = line.find_last_not_of(" \t", at - 1);
-        if (comma != npos && line[comma] == ',' && take_word(after) == "__VA_ARGS__") {
+        if (comma != std::string::npos && line[comma] == ',' && take_word(after) == "__VA_ARGS__") {
             line.replace(comma, at + 2 - comma, " __VA_OPT__(,) ");
         }
     }
@@ -52,7 +50,7 @@ bool would_merge(std::string_view left, std::string_view right) {
     const char pair[] = {' ', left.back(), right.front(), ' '};
     constexpr std::string_view merging = " ++ -- && || << >> == != <= >= += -= *= /= %= &= |= ^= "
                                          "-> // /* :: ";
-    return merging.find(std::string_view(pair, sizeof pair)) != npos;
+    return merging.find(std::string_view(pair, sizeof pair)) != std::string::npos;
 }
 
 class Expansion final : public wave::Host {
@@ -223,10 +221,10 @@ class Expansion final : public wave::Host {
 
     void answer_has_include(std::string& line, std::uint32_t file) const {
         constexpr std::string_view call = "__has_include";
-        for (std::size_t at = 0; (at = line.find(call, at)) != npos; ++at) {
+        for (std::size_t at = 0; (at = line.find(call, at)) != std::string::npos; ++at) {
             const auto open = line.find_first_not_of(" \t", at + call.size());
             const auto close = line.find(')', at);
-            if (open == npos || line[open] != '(' || close == npos) {
+            if (open == std::string::npos || line[open] != '(' || close == std::string::npos) {
                 continue;
             }
             const auto quoted = trimmed(std::string_view(line).substr(open + 1, close - open - 1));
@@ -277,8 +275,9 @@ class Expansion final : public wave::Host {
 } // namespace
 
 bool is_metal_header(std::string_view name) {
-    return (name.starts_with("metal_") && name.find('.') == npos) || name.starts_with("simd/") ||
-           name == "TargetConditionals.h" || name == "stdint.h" || name == "stddef.h";
+    return (name.starts_with("metal_") && name.find('.') == std::string::npos) ||
+           name.starts_with("simd/") || name == "TargetConditionals.h" || name == "stdint.h" ||
+           name == "stddef.h";
 }
 
 void expand_directives(Preprocessed& result, const Source& source, Language language,

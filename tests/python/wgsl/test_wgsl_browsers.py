@@ -117,13 +117,17 @@ def test_lanes_may_be_signed_and_groups_flat_or_not(device):
     needs(device, "subgroups")
     source = f"""enable subgroups; requires subgroup_id; {OUT}
         const THIRD = 2i;
-        @compute @workgroup_size(2, 2)
-        fn main(@builtin(subgroup_invocation_id) lane: u32, @builtin(subgroup_id) group: u32) {{
-            let x = out[lane];
-            out[lane] = subgroupShuffleXor(x, 1) + subgroupBroadcast(x, THIRD) * 10
-                + subgroupShuffle(x, 3 - i32(lane)) * 100 + quadBroadcast(x, 0) * 1000 + i32(group);
+        @compute @workgroup_size(32, 2) fn main(
+            @builtin(subgroup_invocation_id) lane: u32,
+            @builtin(subgroup_id) group: u32,
+            @builtin(local_invocation_index) i: u32,
+        ) {{
+            let x = i32(lane) + 1;
+            let all = subgroupShuffleXor(x, 1) + subgroupBroadcast(x, THIRD) * 10
+                + subgroupShuffle(x, 3 ^ i32(lane)) * 100 + quadBroadcast(x, 0) * 1000;
+            if i < 4 {{ out[lane] = all + i32(group); }}
         }}"""
-    assert run(device, source, [1, 2, 3, 4]) == [1432, 1331, 1234, 1133]
+    assert run(device, source, [0] * 4) == [1432, 1331, 1234, 1133]
 
 
 def test_diagnostics_are_accepted_everywhere(device):
