@@ -12,6 +12,7 @@ struct Body { at: vec3f, mass: f32 }
 @group(0) @binding(1) var<storage> given: array<u32>;
 @group(0) @binding(2) var picture: texture_2d<f32>;
 @group(0) @binding(3) var smoothly: sampler;
+@group(1) @binding(0) var canvas: texture_storage_2d<rgba8unorm, write>;
 var<workgroup> count: atomic<u32>;
 fn twice(v: f32) -> f32 { return 2 * v; }
 fn clear(p: ptr<function, f32>) { *p = 0; }
@@ -61,6 +62,11 @@ STATEMENTS = {
     "let §filter = 1;": "reserved keyword",
     "let c = §textureLoad(picture, vec2f(), 0);": "but this is a vec2<f32>",
     "let c = §textureSample(picture, smoothly, vec2f());": "Use textureSampleLevel.",
+    "§textureStore(canvas, id, vec4f());": "coordinates are a vec2",
+    "let n = atomicCompareExchangeWeak(&count, 0, 1) §+ 1;": "a result of atomicCompareExchangeWeak",
+    "let n: f32 = 1; x[0] = §frexp(n);": "this is a result of frexp, where an f32",
+    "x[0] = f32(§id);": "a vec3<u32> cannot be converted to an f32",
+    "float §n = 1;": "A declaration starts with let, var or const.",
     "§return 1;": "`main` has no return type",
 }
 DECLARATIONS = {
@@ -78,7 +84,7 @@ DECLARATIONS = {
     "@compute @workgroup_size(1) fn §f(@builtin(workgroup_id) g: u32) {}": "is a vec3<u32>",
     "@compute @workgroup_size(1) fn §f(n: u32) {}": "Pass data in a uniform.",
 }
-INTERNAL = re.compile(r"\[\d+\]|[A-Z]\w+ \{|Capabilit|Abstract|::|[Nn]aga|kernlet_|wgpu")
+INTERNAL = re.compile(r"\[\d+\]|[A-Z]\w+ \{|Capabilit|Abstract|::|[Nn]aga|kernlet_|__|wgpu")
 
 
 def check(device, marked, words):
@@ -114,7 +120,7 @@ def test_the_caret_passes_comments_and_macros(device):
 
 def test_what_a_macro_wrote_has_its_line_and_no_caret(device):
     source = f"#define SCALED id.x * x[1]\n{HEAD}{MAIN}\nx[0] = SCALED;\n}}"
-    with pytest.raises(kl.CompileError, match=r"cannot multiply.*\n +12 \| x\[0\] = SCALED;$"):
+    with pytest.raises(kl.CompileError, match=r"cannot multiply.*\n +13 \| x\[0\] = SCALED;$"):
         device.kernel(source)
 
 

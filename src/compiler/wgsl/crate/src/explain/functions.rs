@@ -295,7 +295,13 @@ impl Scene<'_> {
                 ("two cases of this switch have the same value".into(), None)
             }
             F::InvalidImageStore(ref error) | F::InvalidImageAtomic(ref error) => {
-                (self.texture(error), None)
+                use ExpressionError as E;
+                let value = match *error {
+                    E::InvalidImageCoordinateType(_, value)
+                    | E::InvalidImageArrayIndexType(value) => Some(value),
+                    _ => None,
+                };
+                (self.texture(error), value)
             }
             F::InvalidStoreValue { actual, ref expected_ty, .. } => {
                 let due = a(&name(self.module, &TypeResolution::Value(expected_ty.clone())));

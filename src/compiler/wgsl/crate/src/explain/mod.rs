@@ -12,6 +12,7 @@ pub use operators::constants;
 pub use parser::parser;
 pub use search::locate;
 
+use crate::text::tokens::is_word;
 use naga::common::wgsl::TypeContext;
 use naga::proc::TypeResolution;
 use naga::Module;
@@ -19,12 +20,26 @@ use naga::Module;
 /// A type's name, as an alias or a struct has it.
 fn name(module: &Module, ty: &TypeResolution) -> String {
     let own = ty.handle().and_then(|handle| module.types[handle].name.clone());
-    own.unwrap_or_else(|| without_abstract(&module.to_ctx().type_resolution_to_string(ty)))
+    in_plain_types(&own.unwrap_or_else(|| module.to_ctx().type_resolution_to_string(ty)))
 }
 
-/// naga's names for the types of numbers without a suffix.
-fn without_abstract(text: &str) -> String {
-    text.replace("{AbstractInt}", "integer").replace("{AbstractFloat}", "float")
+/// Replaces naga's names for the types that WGSL cannot spell: those of numbers without a suffix,
+/// and the structs that some built-in functions return.
+fn in_plain_types(text: &str) -> String {
+    let mut text = text.replace("{AbstractInt}", "integer").replace("{AbstractFloat}", "float");
+    for (own, function) in [
+        ("__frexp_result", "frexp"),
+        ("__modf_result", "modf"),
+        ("__atomic_compare_exchange_result", "atomicCompareExchangeWeak"),
+    ] {
+        while let Some((before, after)) = text.split_once(own) {
+            let after = after.trim_start_matches(is_word);
+            let past_list = after.strip_prefix('<').and_then(|list| list.split_once('>'));
+            let after = past_list.map_or(after, |(_, after)| after);
+            text = format!("{before}result of {function}{after}");
+        }
+    }
+    text
 }
 
 /// "an f32", "a u32".

@@ -1,6 +1,6 @@
 //! Operands that do not suit their operator.
 
-use super::{a, convert, without_abstract};
+use super::{a, convert, in_plain_types};
 use crate::constants::{common_scalar, Numeric};
 use naga::common::wgsl::TryToWgsl;
 use naga::{BinaryOperator as Op, Scalar, ScalarKind as Kind};
@@ -36,7 +36,7 @@ pub fn sign(op: Op) -> &'static str {
 }
 
 fn type_name(rows: usize, scalar: Scalar) -> String {
-    let scalar = without_abstract(&scalar.to_wgsl_for_diagnostics());
+    let scalar = in_plain_types(&scalar.to_wgsl_for_diagnostics());
     if rows == 1 {
         scalar
     } else {

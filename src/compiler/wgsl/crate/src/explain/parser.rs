@@ -1,6 +1,6 @@
 //! The errors of naga's front end, which gives them only as text.
 
-use super::{a, convert, plain, without_abstract};
+use super::{a, convert, plain, in_plain_types};
 use crate::failure::Failure;
 use crate::text::{declarations::split, tokens, Source};
 use naga::front::wgsl::ParseError;
@@ -21,6 +21,9 @@ const REWORDINGS: &[(&str, &str)] = &[
     ("Cannot apply math function", "this function has no result for these constants"),
     ("Not implemented as constant", "this has no finite value, so it cannot be a constant"),
     ("Float literal is", "this constant has no finite value"),
+    ("divide operation overflowed", "this division of constants has no finite result"),
+    ("increment/decrement", "++ and -- take a `var` that holds an i32 or a u32"),
+    ("unused expressions for template", "this has more between < and > than it takes"),
     ("RHS of shift", "a constant shift must be by less than the width of the type"),
     ("Unexpected runtime-expression", "this must be a constant, but only the running kernel knows it"),
     ("Unexpected override-expression", "this must be a constant, and cannot depend on an override"),
@@ -28,7 +31,9 @@ const REWORDINGS: &[(&str, &str)] = &[
 ];
 
 /// Advice for the messages that hold these words.
-const ADVICE: [(&str, &str); 5] = [
+const ADVICE: &[(&str, &str)] = &[
+    ("expected assignment or increment", "A declaration starts with let, var or const."),
+    ("or the end of the file, found \"let\"", "Outside a function, write const."),
     ("not supported in a const context", "A `let`, a `var` or a call of your own is no constant."),
     ("is a reserved keyword", "Choose another name."),
     ("direct access to atomic", "Use atomicLoad and atomicStore."),
@@ -41,6 +46,7 @@ pub fn parser(error: &ParseError, source: &Source) -> Failure {
     let reworded = REWORDINGS.iter().find(|(start, _)| message.starts_with(start));
     let text = reworded.map(|(_, words)| words.to_string()).or_else(|| conversion(message));
     let is_conversion = reworded.is_none() && text.is_some();
+    let text = text.or_else(|| with_own_names(message));
     Failure::new(text.unwrap_or_else(|| with_details(error))).at(place(
         error,
         source,
@@ -61,9 +67,22 @@ fn place(error: &ParseError, source: &Source, is_conversion: bool) -> Option<usi
     in_function.or(marks.into_iter().find(|mark| !is_conversion || keyword(mark) != "struct"))
 }
 
+/// Better words for the messages that hold a name or two.
+fn with_own_names(message: &str) -> Option<String> {
+    if let Some(name) = message.strip_prefix("invalid field accessor ") {
+        return Some(format!("this value has no member or component {name}"));
+    }
+    if message.ends_with("` is not constructible") {
+        return Some("no value can be made of this type, as of an array without a length".into());
+    }
+    let message = in_plain_types(message);
+    let (from, to) = message.strip_prefix("cannot cast a ")?.split_once(" to a ")?;
+    Some(format!("{} cannot be converted to {}", a(from), a(to)))
+}
+
 /// For a value of one type where another is due.
 fn conversion(message: &str) -> Option<String> {
-    let message = without_abstract(message);
+    let message = in_plain_types(message);
     let (found, due) = match message.split('`').collect::<Vec<_>>()[..] {
         ["expected ", due, ", found ", found, ""] => (found, due.to_string()),
         ["automatic conversions cannot convert ", found, _, due, ""] => (found, due.into()),
@@ -138,5 +157,5 @@ fn with_details(error: &ParseError) -> String {
         text += &format!(". {advice}");
     }
     // A declaration that naga quotes may run over several lines.
-    without_abstract(&text.split_whitespace().collect::<Vec<_>>().join(" "))
+    in_plain_types(&text.split_whitespace().collect::<Vec<_>>().join(" "))
 }

@@ -138,7 +138,7 @@ impl<'t, 'a> Reader<'t, 'a> {
                 alignment = self.expression()?.index();
             }
             let (before, after) = member.split_at(member.partition_point(|t| t.at < name.end()));
-            self.statements(before)?;
+            self.statements(&before[..before.len() - 1])?;
             self.rest = &after[1..];
             let ty = self.expression()?.into_type();
             let measure = ty.measure();
