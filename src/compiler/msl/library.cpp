@@ -82,11 +82,12 @@ constexpr Part parts[] = {
      "{simd,quad}_{{,prefix_exclusive_,prefix_inclusive_}{sum,product},min,max,and,or,xor,any,all,"
      "shuffle{,_xor,{,_rotate,_and_fill}_{up,down}},broadcast{,_first},ballot,active_threads_mask,"
      "is_first}"},
+    {"wide_access.h", "__kl::copy"},
     {"tensor_cores.h", "__kl::tensor_cores"},
     {"simdgroup_matrix.h",
      "simdgroup_{matrix,{float,half,bfloat}8x8,load,store,multiply{,_accumulate}} "
      "make_filled_simdgroup_matrix",
-     "simd_sum __kl::tensor_cores"},
+     "simd_sum __kl::copy __kl::tensor_cores"},
     {"texture_sampler.h", texture_words},
     {"texture_texels.h", texture_words},
     {"texture_filtering.h", texture_words},

@@ -134,6 +134,9 @@ Program translate(const Preprocessed& source, const KernelOptions& options,
     };
     rewrite_integer_operators(rewrite);
     rewrite_conversions(rewrite);
+    if (rewrite.target == Target::cuda && !program.checked && !sites->checks.any()) {
+        rewrite_copies(rewrite);
+    }
     if (rewrite.target == Target::cpu && uses_simd_groups(rewrite)) {
         mark_convergence(rewrite);
     }

@@ -51,6 +51,8 @@ void rewrite_swizzles(Rewrite& rewrite);
 void rewrite_integer_operators(Rewrite& rewrite);
 /// Makes NaN convert to the integer 0.
 void rewrite_conversions(Rewrite& rewrite);
+/// Lets cuda copy between buffers and group memory in wide accesses.
+void rewrite_copies(Rewrite& rewrite);
 /// Makes `?:` work between half or bfloat and other numbers.
 void rewrite_conditionals(Rewrite& rewrite);
 

@@ -61,6 +61,13 @@ KERNLET_INLINE metal::float2 matrix_product(metal::vec<A, 2> a, metal::vec<B, 2>
 }
 #endif
 
+/// This lane's two elements of a matrix that lies in memory by rows.
+template <class T>
+KERNLET_INLINE auto& own_pair(T* matrix, unsigned long stride, metal::ulong2 origin) {
+    const unsigned row = matrix_row(execution::lane()), column = matrix_column(execution::lane());
+    return *(packed_vec<remove_cv_t<T>, 2>*)(matrix + (origin.y + row) * stride + origin.x + column);
+}
+
 /// Calls `move` with this lane's two elements of a matrix in memory. That matrix belongs to all
 /// lanes, so what any did before is seen, and what any does next comes after.
 template <class T, class Move>
@@ -112,6 +119,23 @@ template <class T>
 KERNLET_INLINE void simdgroup_load(simdgroup_matrix<T, 8, 8>& matrix, const T* from,
                                    ulong stride = 8, ulong2 origin = ulong2(0),
                                    bool transposed = false) {
+#if KERNLET_CUDA
+    // Neighbours in a row take one access, so a transposed matrix is read so too if tensor cores
+    // can turn it afterwards.
+    constexpr bool turns = KERNLET_TENSOR_CORES && sizeof(T) == 2;
+    if (!transposed || turns) {
+        __syncwarp();
+        vec<T, 2> pair = __kl::read_at_once(__kl::own_pair(from, stride, origin));
+        asm volatile("" ::: "memory");
+#if KERNLET_TENSOR_CORES
+        if constexpr (turns) {
+            pair = transposed ? __kl::tensor_cores::transposed(pair) : pair;
+        }
+#endif
+        matrix.__elements = pair;
+        return;
+    }
+#endif
     // Through a copy, so that the matrix itself can stay in registers.
     vec<T, 2> loaded;
     __kl::move_elements(from, stride, origin, transposed,
@@ -122,6 +146,11 @@ KERNLET_INLINE void simdgroup_load(simdgroup_matrix<T, 8, 8>& matrix, const T* f
 template <class T>
 KERNLET_INLINE void simdgroup_store(simdgroup_matrix<T, 8, 8> matrix, T* to, ulong stride = 8,
                                     ulong2 origin = ulong2(0), bool transposed = false) {
+#if KERNLET_CUDA
+    if (!transposed) {
+        return execution::in_lockstep([&] { __kl::write_at_once<packed_vec<T, 2>>(__kl::own_pair(to, stride, origin), matrix.__elements); });
+    }
+#endif
     __kl::move_elements(to, stride, origin, transposed, [=](T& first, T& second) {
         first = matrix.__elements.x;
         second = matrix.__elements.y;

@@ -20,15 +20,20 @@ KERNLET_INLINE uint2 transposed(uint2 pair) {
     return {::__byte_perm(low, high, 0x5410), ::__byte_perm(low, high, 0x7632)};
 }
 
-// The spare rows hold whatever was in their registers.
+template <class T> KERNLET_INLINE vec<T, 2> transposed(vec<T, 2> pair) {
+    return as_type<vec<T, 2>>(transposed(as_type<uint>(pair)));
+}
+
+// The sum so far stays outside the hardware, which rounds towards zero. Over a long product that
+// would add up. It also frees the registers of the spare rows at once.
 #define KERNLET_PRODUCT(Pair, type)                                                                \
     KERNLET_INLINE float2 product(Pair a, Pair b, float2 c) {                                      \
-        asm("{ .reg .f32 z, w; .reg .b32 spare;"                                                   \
-            "mma.sync.aligned.m16n8k8.row.col.f32." type "." type ".f32 "                          \
-            "{%0, %1, z, w}, {%2, spare}, {%3}, {%0, %1, z, w}; }"                                 \
-            : "+f"(c.x), "+f"(c.y)                                                                 \
-            : "r"(as_type<uint>(a)), "r"(transposed(as_type<uint>(b))));                           \
-        return c;                                                                                  \
+        float4 d;                                                                                  \
+        asm("mma.sync.aligned.m16n8k8.row.col.f32." type "." type ".f32 "                          \
+            "{%0, %1, %2, %3}, {%4, 0}, {%5}, {%6, %6, %6, %6};"                                   \
+            : "=f"(d.x), "=f"(d.y), "=f"(d.z), "=f"(d.w)                                           \
+            : "r"(as_type<uint>(a)), "r"(transposed(as_type<uint>(b))), "f"(0.f));                 \
+        return {c.x + d.x, c.y + d.y};                                                             \
     }
 KERNLET_PRODUCT(half2, "f16")
 KERNLET_PRODUCT(bfloat2, "bf16")
@@ -83,14 +88,12 @@ KERNLET_INLINE float plus_if_finite(float large, float rest) {
 
 template <class T> KERNLET_INLINE uint2 floats_by_columns(vec<T, 2> b) {
     if constexpr (rank<T> == narrow_rank) {
-        return as_type<uint2>(float2(as_type<vec<T, 2>>(transposed(as_type<uint>(b)))));
+        return as_type<uint2>(float2(transposed(b)));
     } else {
         return transposed(as_type<uint2>(float2(b)));
     }
 }
 
-/// The sum so far stays outside the hardware, which rounds towards zero. Over a long product that
-/// would add up.
 template <class A, class B> KERNLET_INLINE float2 product(vec<A, 2> a, vec<B, 2> b, float2 c) {
     const uint2 rows = as_type<uint2>(float2(a)), columns = floats_by_columns(b);
     if (is_short(float2(a)) & is_short(float2(b))) {

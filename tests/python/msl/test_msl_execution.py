@@ -193,6 +193,25 @@ def test_threadgroup_variables_may_pass_48_kib_where_the_device_allows(msl_devic
     np.testing.assert_array_equal(x, np.arange(15000)[::-1])
 
 
+def test_copies_through_cast_pointers_work_at_any_alignment(msl_device):
+    kernel = msl_device.kernel("""
+        struct Bytes { uchar all[16]; };
+        kernel void shift(const device uchar* x, device uchar* y, device int* converted,
+                          uint2 at [[thread_position_in_grid]]) {
+            threadgroup uchar tile[17 * 17 * 32];
+            const uint row = (at.y * 17 + at.x) * 32;
+            *(threadgroup Bytes*)(tile + row + at.y) = *((const device Bytes*)(x + at.x));
+            if (at.x < 17) *reinterpret_cast<device Bytes*>(y + row + at.x) =
+                *(threadgroup Bytes*)(&tile[row + at.y]);
+            *(device int*)converted = *(const device uchar*)x;
+        }""")
+    x, y, converted = np.arange(1, 33, dtype=np.uint8), np.zeros((17, 17, 32), np.uint8), np.int32([0])
+    kernel(x, y, converted, threads=(17, 17), group_size=(17, 17))
+    expected = np.array([np.where((start < x) & (x <= start + 16), x, 0) for start in range(17)])
+    np.testing.assert_array_equal(y, np.broadcast_to(expected, y.shape))
+    assert converted[0] == 1
+
+
 def test_a_kernel_that_wants_many_registers_runs_in_the_largest_group(msl_device):
     kernel = msl_device.kernel("""
         kernel void mix(device uint* x, constant uint& rounds, uint i [[thread_position_in_grid]]) {

@@ -255,6 +255,26 @@ def test_simdgroup_matrices_load_multiply_and_store(msl_device):
     np.testing.assert_array_equal(out[:, :8], np.vstack([expected[:8].T, expected[8:].T]))
 
 
+@pytest.mark.parametrize("name", ["half", "float"])
+def test_matrices_lie_at_any_element_with_any_stride(msl_device, name):
+    source = """
+        template <class T> kernel void move(const device T* x, device T* y, constant uint2& place,
+                                            uint way [[simdgroup_index_in_threadgroup]]) {
+            metal::simdgroup_matrix<T, 8, 8> m;
+            simdgroup_load(m, x + place.x, place.y, ulong2(0, 1), way & 1);
+            simdgroup_store(m, y + 100 * way, place.y, ulong2(place.x, 0), way & 2);
+        }"""
+    kernel = msl_device.kernel("using namespace metal;" + source, f"move<{name}>")
+    x = np.arange(100).astype(DTYPES[name])
+    for start, stride in [(0, 8), (1, 10), (0, 9)]:
+        y, expected = np.zeros((2, 4, 100), x.dtype)
+        kernel(x, y, np.uint32([start, stride]), groups=1, group_size=128)
+        places = start + stride * np.arange(8)[:, None] + np.arange(8)
+        tile = x[places + stride]
+        expected[:, places] = [tile, tile.T, tile.T, tile]
+        np.testing.assert_array_equal(y, expected)
+
+
 PRODUCTS = """
 using namespace metal;
 template <class A, class B>
@@ -296,9 +316,9 @@ def test_matrix_products_are_accurate_and_keep_infinities(msl_device, types):
 
     random = np.random.default_rng(5)
     np.testing.assert_array_equal(*product(*random.integers(-99, 99, (2, 8, 8))))
-    # With one sign, a bias in rounding would add up. Tensor cores have one for 16-bit types.
+    # With one sign, a bias in rounding would add up, and tensor cores have one.
     long = random.random((8, 4096)), random.random((4096, 8))
-    np.testing.assert_allclose(*product(*long), rtol=3e-6 if "float" in types else 1e-4)
+    np.testing.assert_allclose(*product(*long), rtol=3e-6)
 
     a, b = random.random((2, 8, 8)) + 1
     a[0, 0], a[1, 1], a[2, 2], a[3, 3], a[4] = np.inf, -np.inf, np.nan, 0, 1
