@@ -28,6 +28,7 @@ include(GNUInstallDirs)
 include(cmake/Embed.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Rust.cmake)
+include(cmake/Unity.cmake)
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 find_package(Threads REQUIRED)
 

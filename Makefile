@@ -12,8 +12,9 @@ VALIDATED += KERNLET_VULKAN_DISABLE=VK_KHR_cooperative_matrix
 PYTEST := KERNLET_CACHE_DIR=$(CURDIR)/build/kernel-cache pytest -q -n auto
 CRATE := src/compiler/wgsl/crate
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.h' '*.c')
+BUILT_APART = $(wildcard benchmarks/kernels/*.cpp tests/fuzz/*.cpp tests/python/support/*.cpp)
 
-.PHONY: demo install programs test test-llm bench wheel lint format clean
+.PHONY: demo install programs test test-llm test-arm bench wheel lint format clean
 .NOTPARALLEL:
 
 demo: install
@@ -27,15 +28,20 @@ programs: needs-test install
 	cmake -B build -DKERNLET_TESTS=ON
 	cmake --build build
 
-# The second run of pytest covers the other compiler that `cpu` supports.
+# The second run of pytest covers the other compiler that `cpu` supports, and the third a small GPU.
 test: programs
 	$(VALIDATED) ctest --test-dir build --output-on-failure
 	$(VALIDATED) CXX=clang++ $(PYTEST) -p stand_in
 	CXX=g++ KERNLET_TEST_DEVICES=cpu $(PYTEST)
+	$(VALIDATED) KERNLET_VULKAN_LIMITS=minimum KERNLET_TEST_DEVICES=vulkan $(PYTEST) tests/python/ops
 
 # Apart from `test`, because it downloads a model.
 test-llm: needs-test install
 	KERNLET_CACHE_DIR=$(CURDIR)/build/kernel-cache pytest -q tests/real_model
+
+test-arm: needs-build
+	@scripts/install-system-packages arm
+	scripts/test-on-arm -n auto
 
 bench: programs
 	$(PIP) install -q --group bench
@@ -53,7 +59,8 @@ lint: programs needs-lint
 	cargo fmt --check --manifest-path $(CRATE)/Cargo.toml
 	rustfmt --check --edition 2021 examples/*.rs
 	cargo clippy -q --locked --all-targets --manifest-path $(CRATE)/Cargo.toml -- -D warnings
-	git ls-files '*.cpp' | xargs -P $$(nproc) -n 1 clang-tidy --quiet -p build
+	run-clang-tidy -quiet -p build '/Unity/' '^$(CURDIR)/(src|tests|examples|benchmarks)/.*\.cpp$$'
+	ls $(BUILT_APART) | xargs -P $$(nproc) -I{} clang-tidy --quiet {} -- -std=c++20 -Iinclude -Isrc
 
 format: needs-lint
 	ruff check --fix

@@ -5,6 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${bindings})
+kernlet_unity(_core ${bindings})
 target_compile_definitions(_core PRIVATE KERNLET_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE kernlet kernlet_platform Python::NumPy)
 

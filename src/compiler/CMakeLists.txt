@@ -10,12 +10,15 @@ target_link_libraries(kernlet_compiler PRIVATE Boost::wave Boost::filesystem Boo
 find_program(CARGO cargo HINTS "$ENV{HOME}/.cargo/bin" REQUIRED)
 set(crate "${CMAKE_CURRENT_SOURCE_DIR}/wgsl/crate")
 set(KERNLET_NAGA_DIR "${PROJECT_BINARY_DIR}/naga" CACHE PATH "Where cargo builds; builds may share it")
-set(crate_library "${KERNLET_NAGA_DIR}/release/libkernlet_wgsl.a")
+set(KERNLET_RUST_TARGET "" CACHE STRING "The target to give cargo in a cross-build")
+cmake_path(APPEND KERNLET_NAGA_DIR ${KERNLET_RUST_TARGET} release libkernlet_wgsl.a
+           OUTPUT_VARIABLE crate_library)
+list(TRANSFORM KERNLET_RUST_TARGET REPLACE ".+" "--target=\\0" OUTPUT_VARIABLE target_option)
 file(GLOB_RECURSE crate_files CONFIGURE_DEPENDS "${crate}/src/*")
 add_custom_command(
   OUTPUT "${crate_library}"
   COMMAND "${CARGO}" build --release --locked --manifest-path "${crate}/Cargo.toml"
-          --target-dir "${KERNLET_NAGA_DIR}"
+          --target-dir "${KERNLET_NAGA_DIR}" ${target_option}
   DEPENDS ${crate_files} "${crate}/Cargo.toml" "${crate}/Cargo.lock"
   COMMENT "Building naga"
   VERBATIM)

@@ -23,7 +23,7 @@ struct Sizes {
     std::uint32_t outer, length, inner, span, parts, across, along;
     std::uint32_t folds, looks_up, first_position, is_bfloat;
 };
-template <class Bits> struct Params {
+template <class Bits> struct ReduceParams {
     Order<Bits> order;
     Sizes sizes;
 };
@@ -137,10 +137,11 @@ void launch(const Plan& plan, const Partial& from, const Partial& to, std::size_
                       .first_position = narrow(first_position),
                       .is_bfloat = x.dtype() == Scalar::bfloat16};
     const Scalar scalar = x.dtype().scalar();
-    const Value params =
-        x.dtype().size() == 8
-            ? Value(Params<std::uint64_t>{order_for<double, std::uint64_t>(plan, scalar), sizes})
-            : Value(Params<std::uint32_t>{order_for<float, std::uint32_t>(plan, scalar), sizes});
+    const Value params = x.dtype().size() == 8
+                             ? Value(ReduceParams<std::uint64_t>{
+                                   order_for<double, std::uint64_t>(plan, scalar), sizes})
+                             : Value(ReduceParams<std::uint32_t>{
+                                   order_for<float, std::uint32_t>(plan, scalar), sizes});
 
     const std::size_t teams = plan.threads / (plan.across * plan.along);
     const Grid grid =

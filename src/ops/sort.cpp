@@ -14,7 +14,7 @@ constexpr std::uint32_t digit_bits = 8;
 /// Positions have 32 bits, those of the last tile's padding too.
 constexpr std::size_t max_length = (std::size_t{1} << 32) - (1 << 16);
 
-struct Params {
+struct SortParams {
     std::uint32_t shift;
     std::uint32_t tiles;
     std::uint32_t first_tile;
@@ -80,15 +80,15 @@ Buffer radix_sort(const char* operation, const Buffer& x, const std::optional<Bu
     for (std::uint32_t shift = 0; shift < 32; shift += digit_bits) {
         const std::size_t turn = shift / digit_bits % 2;
         for_each_window(keys, tiling, [&](const Window& from) {
-            count_digits(from.grid, Params{shift, tiles, from.first_tile, 0}, from.of(keys),
+            count_digits(from.grid, SortParams{shift, tiles, from.first_tile, 0}, from.of(keys),
                          counts);
         });
         const Buffer ends = cumsum(counts);
         // Any element may go anywhere, so each window is read once for each window of the result.
         for_each_window(keys, tiling, [&](const Window& from) {
             for_each_window(keys, tiling, [&](const Window& to) {
-                const Params params{shift, tiles, from.first_tile,
-                                    static_cast<std::uint32_t>(to.begin)};
+                const SortParams params{shift, tiles, from.first_tile,
+                                        static_cast<std::uint32_t>(to.begin)};
                 const auto launch = [&](const auto&... more) {
                     scatter(from.grid, params, from.of(keys), ends, to.of(moved[turn]), more...);
                 };
