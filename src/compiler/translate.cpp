@@ -71,7 +71,7 @@ Program translate_module(const Source& source, Language language, const KernelOp
         return std::move(program);
     }
     const bool for_debugger = sites->checks.any() && environment.target == Target::cpu;
-    flat::Code code = flat::flatten(module, program, for_debugger);
+    flat::Code code = flat::flatten(module, program, environment.target, for_debugger);
     flat::optimize(code);
     program.code = emit::write_kernel(std::move(code), program, *sites, environment);
     program.explain_failure = [file, device = environment.device](std::string_view log) {

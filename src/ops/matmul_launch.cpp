@@ -46,7 +46,8 @@ const Kernel& kernel_for(const Product& product, const std::string& name, Define
     if (product.c.memory.dtype() != product.scalar()) {
         defines.emplace("UNROUNDED", "1");
     }
-    return builtin(product.device(), name + ".wgsl", name, defines);
+    return builtin(product.device(), name + (name == "matmul_tensor" ? ".comp" : ".wgsl"), name,
+                   defines);
 }
 
 Grid grid_of(std::size_t x, std::size_t y = 1, std::size_t z = 1) {
@@ -72,6 +73,15 @@ Stack packed(const Stack& operand, std::size_t pack) {
                                         copy.bytes(), params);
     copy.matrices.length = operand.matrices.length;
     return copy;
+}
+
+/// The operand, or a copy of it, which can be read eight elements at a time along that axis.
+Stack in_packs(const Stack& operand, Stack::AxisOf line) {
+    if (operand.in_packs(line, 8)) {
+        return operand;
+    }
+    return line == &Stack::columns ? packed(operand, 8)
+                                   : packed(operand.transposed(), 8).transposed();
 }
 
 /// `a` as matmul_panels.wgsl reads it.
@@ -147,7 +157,15 @@ void launch(const MatmulPlan& plan, const Stack& c) {
                product.a.in_packs(a_line(product), 4) && product.b.in_packs(b_line(product), 4));
         define("C_QUADS", c.in_packs(&Stack::columns, 4));
         return run("matmul_tiles", tiles, product.a.bytes());
-    case Method::tensor: return;
+    case Method::tensor:
+        product.a = in_packs(product.a, a_line(product));
+        product.b = in_packs(product.b, b_line(product));
+        defines.emplace("A_ALONG_K", product.a_along_k() ? "1" : "0");
+        defines.emplace("B_ALONG_K", product.b_along_k() ? "1" : "0");
+        define("C_PACKS", c.in_packs(&Stack::columns, 8));
+        return run("matmul_tensor",
+                   grid_of(divide_up(product.m(), plan.height), across, matrices * parts),
+                   product.a.bytes());
     case Method::panels:
         defines.emplace("B_ALONG_K", product.b_along_k() ? "1" : "0");
         return run("matmul_panels", tiles, strips_of(product, params_of(product, parts, plan.run)));

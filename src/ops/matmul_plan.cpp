@@ -2,6 +2,7 @@
 
 #include "core/round_up.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <span>
 #include <utility>
@@ -148,6 +149,48 @@ MatmulPlan plan_tiles(const Product& product) {
                      {tile.depth, 128 / tile.depth, tile.wanted});
 }
 
+/// See matmul_tensor.comp.
+struct TensorTile {
+    std::size_t down, across, rows, columns, depth, slabs;
+    std::size_t least, wanted;
+
+    std::size_t height() const { return 16 * down * rows; }
+    std::size_t width() const { return 16 * across * columns; }
+    std::size_t threads() const { return 32 * down * across; }
+    std::size_t bytes(const Product& product) const {
+        const auto slab = [&](std::size_t side, bool along_k) {
+            return side * depth + 8 * (along_k ? side : depth);
+        };
+        return 2 * slabs *
+               (slab(height(), product.a_along_k()) + slab(width(), product.b_along_k()));
+    }
+};
+
+bool has_tensor_cores(const Product& product) {
+    const Device device = product.device();
+    const auto& shapes = device.matrix_shapes();
+    return device.limits().min_subgroup_size == 32 && device.limits().max_subgroup_size == 32 &&
+           size_of(product.scalar()) == 2 &&
+           std::ranges::count(shapes, MatrixShape{16, 16, 16, product.scalar(), Scalar::float32}) !=
+               0;
+}
+
+MatmulPlan plan_tensor(const Product& product) {
+    static constexpr TensorTile tiles[] = {
+        {2, 2, 4, 4, 32, 2, 128, 128}, {2, 2, 2, 4, 32, 2, 64, 256}, {2, 2, 2, 2, 64, 2, 8, 256},
+        {1, 4, 2, 2, 64, 2, 1, 256},   {2, 2, 1, 1, 64, 1, 0, 512},
+    };
+    const TensorTile& tile = choose(product, std::span<const TensorTile>(tiles));
+    const Defines defines = numbers({{"DOWN", tile.down},
+                                     {"ACROSS", tile.across},
+                                     {"ROWS", tile.rows},
+                                     {"COLUMNS", tile.columns},
+                                     {"DEPTH", tile.depth},
+                                     {"SLABS", tile.slabs}});
+    return with_runs({product, Method::tensor, defines, tile.height(), tile.width()},
+                     {tile.depth, 256 / tile.depth, tile.wanted});
+}
+
 } // namespace
 
 MatmulPlan plan_matmul(const Product& product) {
@@ -165,7 +208,10 @@ MatmulPlan plan_matmul(const Product& product) {
     if (cpu) {
         return side <= 4 ? plan_stream(turned) : plan_panels(turned);
     }
-    return side <= thin ? plan_rows(turned) : plan_tiles(turned);
+    if (side <= thin) {
+        return plan_rows(turned);
+    }
+    return has_tensor_cores(turned) ? plan_tensor(turned) : plan_tiles(turned);
 }
 
 } // namespace kernlet::ops

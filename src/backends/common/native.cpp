@@ -38,14 +38,27 @@ execution::Grid grid_of(const Launch& launch) {
             .indirect = reinterpret_cast<const std::uint32_t*>(address_of(launch.indirect))};
 }
 
+std::vector<MatrixShape> native_matrix_shapes() {
+    using enum Scalar;
+    std::vector<MatrixShape> shapes;
+    for (const auto& [input, result] : {std::pair(float16, float32), {float16, float16}, {bfloat16, float32}, {float32, float32}}) {
+        shapes.insert(shapes.end(), {{16, 16, 16, input, result}, {16, 8, 16, input, result}, {16, 8, 8, input, result}, {8, 8, 8, input, result}});
+    }
+    for (const auto& [input, result] : {std::pair(int8, int32), {uint8, uint32}}) {
+        shapes.insert(shapes.end(), {{16, 16, 32, input, result}, {16, 8, 32, input, result}, {16, 16, 16, input, result}});
+    }
+    return shapes;
+}
+
 } // namespace
 
 shader::Environment native_environment(shader::Target target) {
     shader::Environment environment;
     environment.target = target;
-    environment.features = {"atomic_f32", "atomic_i64", "f16", "f64",
+    environment.features = {"atomic_f32", "atomic_i64", "bf16", "cooperative_matrix", "f16", "f64",
                             "i16",        "i64",        "i8",  "subgroups", "subgroups_clustered",
  "dot_product", "memory_model", "scalar_layout", "variable_pointers"};
+    environment.matrix_shapes = native_matrix_shapes();
     Limits& limits = environment.limits;
     limits.max_group_threads = 1024;
     limits.max_groups = {0x7fffffff, 0x7fffffff, 0x7fffffff};

@@ -41,7 +41,8 @@ Features features_of(const Capabilities& has) {
              {"variable_pointers", has.v11.variablePointers},
              {"memory_model", has.v12.vulkanMemoryModel},
              {"scalar_layout", has.v12.scalarBlockLayout},
-             {"cooperative_matrix", has.cooperative_matrix.cooperativeMatrix},
+             {"bf16", has.bfloat16.type && storage16},
+             {"cooperative_matrix", !has.matrix_shapes.empty()},
              {"atomic_i64", has.v12.shaderBufferInt64Atomics && has.v12.shaderSharedInt64Atomics},
              {"atomic_f32", has.atomic_float.shaderBufferFloat32Atomics &&
                                 has.atomic_float.shaderBufferFloat32AtomicAdd}}) {
@@ -126,6 +127,9 @@ Capabilities::Capabilities(const PhysicalDevice& physical)
     vk.GetPhysicalDeviceFeatures2(physical.handle, &core);
     vk.GetPhysicalDeviceProperties2(physical.handle, &properties);
     vk.GetPhysicalDeviceMemoryProperties(physical.handle, &memory);
+    if (cooperative_matrix.cooperativeMatrix) {
+        matrix_shapes = matrix_shapes_of(physical.handle, bfloat16.cooperative_matrix);
+    }
     if (const char* wanted = std::getenv("KERNLET_VULKAN_LIMITS");
         wanted && std::string_view(wanted) == "minimum") {
         lower_to_minimum(properties.properties.limits);
@@ -185,6 +189,7 @@ void Capabilities::choose_extensions(VkPhysicalDevice physical) {
     }
     option(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, core, cooperative_matrix,
            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR);
+    option(Bfloat16Features::extension, core, bfloat16, VkStructureType(Bfloat16Features::number));
     option(VK_KHR_SHADER_CLOCK_EXTENSION_NAME, core, clock,
            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CLOCK_FEATURES_KHR);
     option(VK_KHR_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_EXTENSION_NAME, core, uniform_control_flow,
@@ -197,7 +202,8 @@ shader::Environment Capabilities::environment() const {
     return {.target = shader::Target::spirv,
             .features = features_of(*this),
             .limits = limits_of(*this),
-            .spirv_version = api_version >= VK_API_VERSION_1_3 ? 0x00010600u : 0x00010500u};
+            .spirv_version = api_version >= VK_API_VERSION_1_3 ? 0x00010600u : 0x00010500u,
+            .matrix_shapes = matrix_shapes};
 }
 
 } // namespace kernlet::backend::vulkan

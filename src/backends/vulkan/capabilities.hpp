@@ -2,6 +2,7 @@
 
 #include "backends/backend.hpp"
 #include "backends/vulkan/instance.hpp"
+#include "backends/vulkan/matrix_shapes.hpp"
 
 #include <string_view>
 #include <vector>
@@ -28,6 +29,7 @@ struct Capabilities : Resource {
     VkPhysicalDeviceShaderAtomicFloatFeaturesEXT atomic_float{};
     VkPhysicalDeviceShaderAtomicFloat2FeaturesEXT atomic_float2{};
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR cooperative_matrix{};
+    Bfloat16Features bfloat16{};
     VkPhysicalDeviceShaderClockFeaturesKHR clock{};
     VkPhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR uniform_control_flow{};
     VkPhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR explicit_layout{};
@@ -40,6 +42,7 @@ struct Capabilities : Resource {
     VkPhysicalDevicePushDescriptorPropertiesKHR push_descriptors{};
     VkPhysicalDeviceExternalMemoryHostPropertiesEXT host_import{};
     VkPhysicalDeviceMemoryProperties memory{};
+    std::vector<MatrixShape> matrix_shapes;
 
     const VkPhysicalDeviceLimits& limits() const { return properties.properties.limits; }
     /// The features and limits, as the shader layer and users see them.

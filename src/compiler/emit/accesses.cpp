@@ -55,8 +55,12 @@ std::string Speller::access_alone(Value value) {
         at = concat(std::exchange(guard, ""), " ? ", at,
                     node.op == Op::load ? " : bytes(nothing)" : " : nowhere");
     }
-    const std::string place =
+    std::string place =
         concat("*(", node.access.is_volatile ? "volatile " : "", type, "*)(", at, ')');
+    if (!node.name.empty()) {
+        functions.insert(node.name);
+        place = concat(node.name, '<', type, ">(", at, ')');
+    }
     if (node.op == Op::load) {
         return concat('v', value, " = ",
                       guard.empty() ? place

@@ -27,6 +27,7 @@ std::string library_for(const Speller& speller, const Facts& facts) {
          !cuda && calls("sin* cos* tan* asin* acos* atan* exp* log* pow remainder")},
         {"flat/cpu_atomics.h", !cuda && calls("atomic_*")},
         {"flat/cpu_subgroups.h", !cuda && facts.subgroups},
+        {cuda ? "flat/cuda_matrices.h" : "flat/cpu_matrices.h", calls("matrix_*")},
         {"flat/images.h", facts.images},
     };
     for (const auto& [file, needed] : parts) {

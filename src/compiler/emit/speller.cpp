@@ -192,6 +192,14 @@ std::string Speller::among_lanes(Value value) {
         return cuda ? name(node.in[i]) : vector(node.in[i]);
     };
     switch (node.op) {
+    case Op::matrix: {
+        std::vector<std::string> operands;
+        for (std::size_t i = 0; i < node.in.size(); ++i) {
+            operands.push_back(operand(i));
+        }
+        functions.insert(node.name);
+        return concat(node.name, '<', node.bits, ">(", join(operands), ')');
+    }
     case Op::ballot: return concat(cuda ? "ballot(" : "bits(m & ", operand(0), ')');
     case Op::shuffle:
         if (!cuda && shape(node.in[0]).is_uniform()) {

@@ -62,7 +62,7 @@ enum class Op : std::uint8_t {
     call, // of the pure function `name` of the kernel library
 
     // Each of these starts with a guard: where that is false it does nothing, and gives zeros.
-    load,   // guard, index, inner; `count` results
+    load,   // guard, index, inner; `count` results, through the function `name` if it has one
     store,  // guard, index, inner, `count` values
     atomic, // guard, index, inner, then the operands of the function `name`
     image,  // guard, then the operands of `name`; `bits` is the sampler's region; `count` results
@@ -72,6 +72,7 @@ enum class Op : std::uint8_t {
     shuffle, // value, lane
     reduce,  // value, identity; with the operator `name`, in runs of `bits` lanes
     scan,    // the same, of the lanes before each
+    matrix,  // the operands of the function `name<bits>`, for cooperative matrices; `count` results
     lane_barrier,
 
     fence, // `bits` is 1 if it reaches past the group

@@ -113,6 +113,7 @@ class Analysis {
             return is_uniform(node.in[0]) || is_uniform(node.in[1]) ? Shape{} : varying;
         case Op::reduce: return node.bits == subgroup_size ? Shape{} : varying;
         case Op::scan:
+        case Op::matrix:
         case Op::atomic: return varying;
         default: break;
         }

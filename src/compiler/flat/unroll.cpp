@@ -107,11 +107,14 @@ std::size_t unrolled_size(const Code& code, const Loops& loops, BlockId header) 
 std::set<BlockId> loops_to_unroll(const Code& code) {
     const Loops loops(code);
     std::set<BlockId> chosen;
+    // Their elements gain the most from being registers.
+    const bool has_matrices = std::ranges::count(code.nodes, Op::matrix, &Node::op) != 0;
     std::size_t total = code.nodes.size();
     for (BlockId header = 0; header < code.blocks.size(); ++header) {
         const std::size_t size =
             loops.latch[header] == no_block ? 0 : unrolled_size(code, loops, header);
-        if (size != 0 && size <= most_nodes && (total += size) <= most_nodes_in_all) {
+        const std::size_t most = has_matrices ? 8 * most_nodes : most_nodes;
+        if (size != 0 && size <= most && (total += size) <= most_nodes_in_all + most) {
             chosen.insert(header);
         }
     }

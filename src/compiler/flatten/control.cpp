@@ -213,10 +213,11 @@ class Inliner {
 
 } // namespace
 
-Code flatten(const spirv::Module& module, const Program& program, bool keep_calls) {
+Code flatten(const spirv::Module& module, const Program& program, Target target, bool keep_calls) {
     Code code{.calls = {{program.entry}}, .keeps_calls = keep_calls, .group_size = program.group_size.value_or(Extent{})};
     Flattener flattener(module, code);
     flattener.group_size = code.group_size;
+    flattener.target = target;
     flattener.declare_globals(program);
     const Id nothing = module.functions.at(module.entry()).head.type;
     Inliner(flattener).inline_call({spv::OpFunctionCall, nothing, 0, {module.entry()}});

@@ -115,6 +115,7 @@ class Flattener {
     spirv::Layouts layouts;
     Builder code;
     Extent group_size{};
+    Target target = Target::cpu;
 
   private:
     Item constant(const Instruction& each);
@@ -141,6 +142,7 @@ bool flatten_memory(Flattener& self, const Instruction& each);
 bool flatten_atomic(Flattener& self, const Instruction& each);
 bool flatten_subgroup(Flattener& self, const Instruction& each);
 bool flatten_image(Flattener& self, const Instruction& each);
+bool flatten_matrix(Flattener& self, const Instruction& each);
 
 /// Applies `function` to the widened components of the operands from `first` on, of which scalars
 /// count for every component, and finishes the instruction with that.

@@ -65,6 +65,8 @@ class Checker {
                 length = module_.constant(module_.integer(composite[1]));
             } else if (composite.op == spv::OpTypeVector || composite.op == spv::OpTypeMatrix) {
                 length = module_.constant(composite[1]);
+            } else if (composite.op == spv::OpTypeCooperativeMatrixKHR) {
+                length = code.uint(spv::OpCooperativeMatrixLengthKHR, {type});
             }
             if (length != 0) {
                 part.inside = code.both(part.inside, below(code, chain[i], length));

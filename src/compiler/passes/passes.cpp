@@ -1,6 +1,7 @@
 #include "compiler/passes/passes.hpp"
 
 #include "compiler/passes/reports.hpp"
+#include "compiler/passes/matrices.hpp"
 
 namespace kernlet::shader::passes {
 
@@ -14,6 +15,7 @@ void run_passes(Module& module, Program& program, Sites& sites, const Environmen
         specialize_pointer_parameters(module);
         check_bounds(module);
     }
+    prepare_matrices(module, program, environment);
     if (from_text && vulkan) {
         check_texel_bounds(module);
     }

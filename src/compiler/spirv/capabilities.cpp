@@ -11,6 +11,8 @@ std::optional<std::string_view> feature_for(std::uint32_t capability) {
     using namespace spv;
     switch (capability) {
     case CapabilityCooperativeMatrixKHR: return "cooperative_matrix";
+    case CapabilityBFloat16TypeKHR:
+    case CapabilityBFloat16CooperativeMatrixKHR: return "bf16";
     case CapabilityShader:
     case CapabilityMatrix:
     case CapabilitySampled1D:

@@ -1,5 +1,6 @@
 #include "compiler/spirv/layout.hpp"
 
+#include "compiler/spirv/matrix_type.hpp"
 #include "core/round_up.hpp"
 
 #include <algorithm>
@@ -47,6 +48,7 @@ Layouts::Layout Layouts::work_out(const Instruction& type) {
     case spv::OpTypeMatrix: return repeated(type[1]);
     case spv::OpTypeArray: return repeated(module_.integer(type[1]));
     case spv::OpTypeRuntimeArray: return repeated(0);
+    case spv::OpTypeCooperativeMatrixKHR: return repeated(MatrixType(module_, type.result).share());
     case spv::OpTypeStruct: return of_struct(type);
     case spv::OpTypePointer:
     case spv::OpTypeSampledImage: return {16, 8, 2};

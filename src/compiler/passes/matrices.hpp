@@ -1,0 +1,26 @@
+#pragma once
+
+#include "compiler/spirv/module.hpp"
+#include "core/program.hpp"
+
+/// The passes for cooperative matrices.
+namespace kernlet::shader::passes {
+
+/// Runs the next three if the module has such matrices. It comes after `check_bounds`.
+void prepare_matrices(spirv::Module& module, const Program& program,
+                      const Environment& environment);
+
+/// Throws CompileError for a matrix or a product that is not among the device's shapes, and for a
+/// group that is not whole subgroups.
+void check_matrix_shapes(const spirv::Module& module, const Extent& group_size,
+                         const Environment& environment);
+
+/// Guards each load and store, unless the whole matrix lies within its array. An array of arrays
+/// counts as one.
+void check_matrix_bounds(spirv::Module& module);
+
+/// For cuda and cpu: makes a matrix's length a constant, and spells out each element of one that is
+/// filled with a number. Afterwards a matrix reads as an array of the thread's share.
+void spell_out_matrices(spirv::Module& module);
+
+} // namespace kernlet::shader::passes
