@@ -55,9 +55,27 @@ std::vector<MatrixShape> native_matrix_shapes() {
 shader::Environment native_environment(shader::Target target) {
     shader::Environment environment;
     environment.target = target;
-    environment.features = {"atomic_f32", "atomic_i64", "bf16", "cooperative_matrix", "f16", "f64",
-                            "i16",        "i64",        "i8",  "subgroups", "subgroups_clustered",
- "dot_product", "memory_model", "scalar_layout", "variable_pointers"};
+    environment.features = {"atomic_f32",
+                            "atomic_i64",
+                            "bf16", "cooperative_matrix", "f16",
+                            "f64",
+                            "i16",
+                            "i64",
+                            "i8",
+                            "subgroups",
+                            "subgroups_clustered",
+                            "atomic_f16",
+                            "atomic_f64",
+                            "atomic_f16_min_max",
+                            "atomic_f32_min_max",
+                            "atomic_f64_min_max",
+                            "float_controls",
+                            "subnormals",
+                            "group_memory_blocks",
+                            "dot_product",
+                            "memory_model",
+                            "scalar_layout",
+                            "variable_pointers"};
     environment.matrix_shapes = native_matrix_shapes();
     Limits& limits = environment.limits;
     limits.max_group_threads = 1024;

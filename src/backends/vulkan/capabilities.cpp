@@ -27,6 +27,8 @@ Features features_of(const Capabilities& has) {
     const bool storage16 =
         has.v11.storageBuffer16BitAccess && has.v11.uniformAndStorageBuffer16BitAccess;
 
+    const VkPhysicalDeviceVulkan12Properties& floats = has.properties12;
+
     Features features;
     for (const auto& [name, present] : std::initializer_list<std::pair<const char*, bool>>{
              {"f16", has.v12.shaderFloat16 && storage16},
@@ -43,6 +45,21 @@ Features features_of(const Capabilities& has) {
              {"scalar_layout", has.v12.scalarBlockLayout},
              {"bf16", has.bfloat16.type && storage16},
              {"cooperative_matrix", !has.matrix_shapes.empty()},
+             {"float_controls", floats.shaderRoundingModeRTEFloat16 &&
+                                    floats.shaderRoundingModeRTEFloat32 &&
+                                    floats.shaderSignedZeroInfNanPreserveFloat16 &&
+                                    floats.shaderSignedZeroInfNanPreserveFloat32},
+             {"subnormals",
+              floats.shaderDenormPreserveFloat16 && floats.shaderDenormPreserveFloat32},
+             {"clock", has.clock.shaderSubgroupClock},
+             {"group_memory_blocks",
+              has.explicit_layout.workgroupMemoryExplicitLayout8BitAccess &&
+                  has.explicit_layout.workgroupMemoryExplicitLayout16BitAccess},
+             {"atomic_f16", has.atomic_float2.shaderBufferFloat16AtomicAdd},
+             {"atomic_f64", has.atomic_float.shaderBufferFloat64AtomicAdd},
+             {"atomic_f16_min_max", has.atomic_float2.shaderBufferFloat16AtomicMinMax},
+             {"atomic_f32_min_max", has.atomic_float2.shaderBufferFloat32AtomicMinMax},
+             {"atomic_f64_min_max", has.atomic_float2.shaderBufferFloat64AtomicMinMax},
              {"atomic_i64", has.v12.shaderBufferInt64Atomics && has.v12.shaderSharedInt64Atomics},
              {"atomic_f32", has.atomic_float.shaderBufferFloat32Atomics &&
                                 has.atomic_float.shaderBufferFloat32AtomicAdd}}) {

@@ -17,8 +17,9 @@ using Instructions = std::span<const Instruction>;
 std::vector<Instructions> structured_order(const spirv::Function& function) {
     std::unordered_map<Id, Instructions> unvisited;
     for (auto begin = function.code.begin(); begin != function.code.end();) {
-        const auto end = std::find_if(begin + 1, function.code.end(),
-                                      [](const Instruction& each) { return each.op == spv::OpLabel; });
+        const auto end = std::find_if(begin + 1, function.code.end(), [](const Instruction& each) {
+            return each.op == spv::OpLabel;
+        });
         unvisited[begin->result] = {begin, end};
         begin = end;
     }
@@ -60,9 +61,9 @@ class Inliner {
             order = structured_order(function);
         }
         if ((instructions_ += function.code.size()) > 4 * input_limits::instructions) {
-            throw self_.module.error(concat("with its calls inlined, the shader is past the limit of ",
-                                            input_limits::instructions,
-                                            " instructions. Make a loop of what repeats."));
+            throw self_.module.error(
+                concat("with its calls inlined, the shader is past the limit of ",
+                       input_limits::instructions, " instructions. Make a loop of what repeats."));
         }
         for (std::size_t i = 0; i < function.parameters.size(); ++i) {
             self_.define(function.parameters[i], self_.item(call[i + 1]));
@@ -99,8 +100,9 @@ class Inliner {
     };
 
     static Instructions phis_of(Instructions block) {
-        const auto end = std::find_if(block.begin() + 1, block.end(),
-                                      [](const Instruction& each) { return each.op != spv::OpPhi; });
+        const auto end = std::find_if(block.begin() + 1, block.end(), [](const Instruction& each) {
+            return each.op != spv::OpPhi;
+        });
         return {block.begin() + 1, end};
     }
 
@@ -177,8 +179,9 @@ class Inliner {
             return code_.jump(frame.exit);
         case spv::OpReturn:
         case spv::OpUnreachable:
-            return code_.jump(frame.exit,
-                              self_.is_large(frame.call.type) ? Terms() : self_.zeros(frame.call.type));
+            return code_.jump(frame.exit, self_.is_large(frame.call.type)
+                                              ? Terms()
+                                              : self_.zeros(frame.call.type));
         default: throw self_.unsupported(each);
         }
     }
@@ -189,9 +192,12 @@ class Inliner {
         const std::size_t words = number.bits == 64 ? 2 : 1;
         std::map<Id, Term> conditions;
         for (std::size_t i = 2; i < each.operands.size(); i += words + 1) {
-            const std::uint64_t bits = each[i] | (words == 2 ? std::uint64_t(each[i + 1]) << 32 : 0);
-            Term& condition = conditions.try_emplace(each[i + words], code_.boolean(false)).first->second;
-            condition = condition | equal(selector, number.narrow(code_.constant(selector.type(), bits)));
+            const std::uint64_t bits =
+                each[i] | (words == 2 ? std::uint64_t(each[i + 1]) << 32 : 0);
+            Term& condition =
+                conditions.try_emplace(each[i + words], code_.boolean(false)).first->second;
+            condition =
+                condition | equal(selector, number.narrow(code_.constant(selector.type(), bits)));
         }
         for (const auto& [target, condition] : conditions) {
             Label rest;

@@ -12,8 +12,8 @@ namespace {
 /// Those that are one function of the kernel library.
 std::string_view library_function(std::uint32_t which) {
     constexpr std::string_view from_sine[] = {
-        "sin",   "cos",   "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh",
-        "asinh", "acosh", "atanh", "atan2", "pow", "exp", "log", "exp2", "log2", "sqrt", "rsqrt"};
+        "sin",   "cos",   "tan",   "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh",
+        "acosh", "atanh", "atan2", "pow",  "exp",  "log",  "exp2", "log2", "sqrt", "rsqrt"};
     switch (which) {
     case GLSLstd450Round:
     case GLSLstd450RoundEven: return "rint";
@@ -23,13 +23,17 @@ std::string_view library_function(std::uint32_t which) {
     case GLSLstd450FAbs: return "absolute";
     case GLSLstd450Fma: return "fma";
     default:
-        return which >= GLSLstd450Sin && which <= GLSLstd450InverseSqrt ? from_sine[which - GLSLstd450Sin] : "";
+        return which >= GLSLstd450Sin && which <= GLSLstd450InverseSqrt
+                   ? from_sine[which - GLSLstd450Sin]
+                   : "";
     }
 }
 
 Term signed_minimum(Term a, Term b) { return select(less_signed(a, b), a, b); }
 Term signed_maximum(Term a, Term b) { return select(less_signed(a, b), b, a); }
-Term clamp(Term x, double low, double high) { return minimum(maximum(x, like(x, low)), like(x, high)); }
+Term clamp(Term x, double low, double high) {
+    return minimum(maximum(x, like(x, low)), like(x, high));
+}
 
 /// Nothing if `which` is not computed component by component.
 std::optional<Term> operate(std::uint32_t which, const Terms& x, Number result) {
@@ -43,7 +47,8 @@ std::optional<Term> operate(std::uint32_t which, const Terms& x, Number result) 
     const auto position = [&](Term bit) { return convert(result.stored(), bit, true); };
     switch (which) {
     case GLSLstd450SAbs: return select(is_negative(a), -a, a);
-    case GLSLstd450FSign: return select(less(like(a, 0), a), like(a, 1), select(is_negative(a), like(a, -1), a));
+    case GLSLstd450FSign:
+        return select(less(like(a, 0), a), like(a, 1), select(is_negative(a), like(a, -1), a));
     case GLSLstd450SSign: return signed_minimum(signed_maximum(a, like(a, -1)), like(a, 1));
     case GLSLstd450Fract: return a - call("floor", {a});
     case GLSLstd450Radians: return a * (std::numbers::pi / 180);
@@ -92,7 +97,9 @@ Terms combine(const Terms& a, Term x, const Terms& b = {}, Term y = {}) {
     return result;
 }
 
-Term length(const Terms& x) { return x.size() == 1 ? call("absolute", x) : call("sqrt", {dot(x, x)}); }
+Term length(const Terms& x) {
+    return x.size() == 1 ? call("absolute", x) : call("sqrt", {dot(x, x)});
+}
 
 /// A square matrix without one column and one row.
 Terms without(const Terms& matrix, std::size_t size, std::size_t column, std::size_t row) {
@@ -108,7 +115,8 @@ Terms without(const Terms& matrix, std::size_t size, std::size_t column, std::si
 Term determinant(const Terms& matrix, std::size_t size) {
     Term sum = matrix[0];
     for (std::size_t column = 0; size > 1 && column < size; ++column) {
-        const Term term = matrix[column * size] * determinant(without(matrix, size, column, 0), size - 1);
+        const Term term =
+            matrix[column * size] * determinant(without(matrix, size, column, 0), size - 1);
         sum = column == 0 ? term : column % 2 == 0 ? sum + term : sum - term;
     }
     return sum;
@@ -142,7 +150,8 @@ Terms geometry(Flattener& self, const Instruction& each) {
         return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
     }
     case GLSLstd450FaceForward:
-        return combine(a, select(is_negative(dot(operand(2), operand(1))), like(a[0], 1), like(a[0], -1)));
+        return combine(
+            a, select(is_negative(dot(operand(2), operand(1))), like(a[0], 1), like(a[0], -1)));
     case GLSLstd450Reflect: return combine(a, like(a[0], 1), operand(1), -2 * dot(operand(1), a));
     case GLSLstd450Refract: {
         const Term eta = convert(a[0].type(), operand(2)[0]), cosine = dot(operand(1), a);
@@ -168,7 +177,8 @@ void split(Flattener& self, const Instruction& each) {
     for (const Term& x : self.widened(each[2])) {
         const Term whole = call(modf ? "trunc" : "exponent_of", {x});
         firsts.push_back(number.narrow(call(modf ? "fraction_of" : "significand_of", {x})));
-        seconds.push_back(second.narrow(modf ? whole : call("to_signed", {whole}, second.stored())));
+        seconds.push_back(
+            second.narrow(modf ? whole : call("to_signed", {whole}, second.stored())));
     }
     if (in_struct) {
         firsts.insert(firsts.end(), seconds.begin(), seconds.end());
@@ -184,7 +194,8 @@ void pack_or_unpack(Flattener& self, const Instruction& each) {
     const Id vector = packs ? self.module.type_of(each[2]) : each.type;
     const Number result = self.number_of(each.type);
     if (!self.number_of(vector).is_real()) {
-        return self.define(each, self.reinterpret(self.scalars(each[2]), self.number_in(each[2]).bits, result));
+        return self.define(
+            each, self.reinterpret(self.scalars(each[2]), self.number_in(each[2]).bits, result));
     }
     const bool half = which == GLSLstd450PackHalf2x16 || which == GLSLstd450UnpackHalf2x16;
     const bool is_signed = which == GLSLstd450PackSnorm4x8 || which == GLSLstd450PackSnorm2x16 ||

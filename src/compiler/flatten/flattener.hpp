@@ -60,7 +60,8 @@ using Item = std::variant<Terms, Pointer, Spilled>;
 
 class Flattener {
   public:
-    Flattener(const spirv::Module& module, Code& code) : module(module), layouts(module), code(code) {}
+    Flattener(const spirv::Module& module, Code& code)
+        : module(module), layouts(module), code(code) {}
 
     /// Any instruction but those of control flow.
     void translate(const Instruction& each);
@@ -121,6 +122,7 @@ class Flattener {
     Item constant(const Instruction& each);
     bool translate_composite(const Instruction& each);
     Pointer new_region(Region region, Id type);
+    void declare_shared(const Instruction& variable);
     void declare_binding(const Instruction& variable, const Program& program);
     Terms builtin(std::uint32_t which);
     void find_tables();
@@ -131,6 +133,8 @@ class Flattener {
     std::unordered_map<Id, Pointer> tables_;
     /// The arrays of the thread's own that only ever hold one constant, and that constant.
     std::unordered_map<Id, Id> constant_variables_;
+    /// For each binding, the bytes that its argument is known to have.
+    std::unordered_map<std::uint32_t, std::uint64_t> checked_sizes_;
     std::uint64_t thread_memory_ = 0, table_memory_ = 0;
 };
 

@@ -16,7 +16,8 @@ class Image {
           type_(self.module.definition(type).op == spv::OpTypeImage
                     ? self.module.definition(type)
                     : self.module.definition(self.module.definition(type)[0])) {
-        if (!std::ranges::all_of(handle_, [](Term region) { return region.constant().has_value(); })) {
+        if (!std::ranges::all_of(handle_,
+                                 [](Term region) { return region.constant().has_value(); })) {
             throw self.module.error("the shader picks a texture or a sampler while it runs, which "
                                     "cuda and cpu cannot");
         }
@@ -66,8 +67,10 @@ class Image {
 
     Terms query() const {
         const bool at_level = each_.op == spv::OpImageQuerySizeLod;
-        Terms sizes = run("texture_size", {at_level ? integers(each_[1])[0] : code_.uint(0)}, Type::u32, 4);
-        sizes.resize(each_.op == spv::OpImageQueryLevels ? 4 : self_.layouts.of(each_.type).scalars);
+        Terms sizes =
+            run("texture_size", {at_level ? integers(each_[1])[0] : code_.uint(0)}, Type::u32, 4);
+        sizes.resize(each_.op == spv::OpImageQueryLevels ? 4
+                                                         : self_.layouts.of(each_.type).scalars);
         for (Term& size : sizes) {
             size = convert(self_.number_of(each_.type).stored(), size);
         }
@@ -98,7 +101,9 @@ class Image {
         const Instruction& channel = self_.module.definition(type_[0]);
         return channel.op == spv::OpTypeInt && channel[1] != 0;
     }
-    Type channel_type() const { return self_.number_of(type_[0]).is_real() ? Type::f32 : Type::u32; }
+    Type channel_type() const {
+        return self_.number_of(type_[0]).is_real() ? Type::f32 : Type::u32;
+    }
     std::size_t axes() const { return type_[1] == spv::Dim1D ? 1 : type_[1] == spv::Dim2D ? 2 : 3; }
 
     Terms integers(Id id) const {
@@ -136,7 +141,8 @@ class Image {
     /// u, v, and w or the layer.
     Terms coordinates() const {
         Terms at = self_.widened(each_[1]);
-        for (std::size_t axis = 0; each_.op == spv::OpImageSampleProjExplicitLod && axis < axes(); ++axis) {
+        for (std::size_t axis = 0; each_.op == spv::OpImageSampleProjExplicitLod && axis < axes();
+             ++axis) {
             at[axis] = at[axis] / at.at(axes());
         }
         at.resize(axes() + type_[3]);
@@ -171,7 +177,9 @@ class Image {
 
 bool flatten_image(Flattener& self, const Instruction& each) {
     switch (each.op) {
-    case spv::OpSampledImage: self.define(each, Terms{self.scalar(each[0]), self.scalar(each[1])}); break;
+    case spv::OpSampledImage:
+        self.define(each, Terms{self.scalar(each[0]), self.scalar(each[1])});
+        break;
     case spv::OpImage: self.define(each, Terms{self.scalar(each[0])}); break;
     case spv::OpImageFetch:
     case spv::OpImageRead: self.finish(each, Image(self, each).read()); break;
@@ -184,7 +192,9 @@ bool flatten_image(Flattener& self, const Instruction& each) {
     case spv::OpImageQueryLevels: self.finish(each, Image(self, each).query()); break;
     case spv::OpImageTexelPointer: {
         const Pointer variable = self.pointer(each[0]);
-        self.define(each, Image(self, each, {self.code.uint(variable.region)}, variable.type).texel_pointer());
+        self.define(
+            each,
+            Image(self, each, {self.code.uint(variable.region)}, variable.type).texel_pointer());
         break;
     }
     default: return false;

@@ -63,13 +63,16 @@ Term bit_field(spv::Op op, const Terms& x, unsigned bits) {
 /// The upper half of the product of two widened numbers of `bits` bits.
 Term high_product(Term a, Term b, unsigned bits, bool is_signed) {
     if (bits < 64) {
-        return convert(Type::u32, convert(Type::u64, a, is_signed) * convert(Type::u64, b, is_signed) >> bits);
+        return convert(Type::u32,
+                       convert(Type::u64, a, is_signed) * convert(Type::u64, b, is_signed) >> bits);
     }
     const auto low = [](Term x) { return x & 0xffffffff; };
     const Term first = (a >> 32) * low(b) + (low(a) * low(b) >> 32);
     const Term second = low(a) * (b >> 32) + low(first);
     const Term high = (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
-    const auto if_negative = [](Term x, Term value) { return select(is_negative(x), value, like(x, 0)); };
+    const auto if_negative = [](Term x, Term value) {
+        return select(is_negative(x), value, like(x, 0));
+    };
     return is_signed ? high - if_negative(a, b) - if_negative(b, a) : high;
 }
 
@@ -103,7 +106,8 @@ Term saturating_sum(Term a, Term b, Number number, bool is_signed) {
         return select(less(sum, a), like(a, -1), sum);
     }
     const Term highest = (like(a, 1) << (number.bits - 1)) - 1;
-    return select(is_negative((a ^ sum) & (b ^ sum)), select(is_negative(a), ~highest, highest), sum);
+    return select(is_negative((a ^ sum) & (b ^ sum)), select(is_negative(a), ~highest, highest),
+                  sum);
 }
 
 void flatten_dot(Flattener& self, const Instruction& each) {
@@ -117,7 +121,8 @@ void flatten_dot(Flattener& self, const Instruction& each) {
         sum = convert(sum.type(), call(packed[kind], {a[0], b[0]}), true);
     }
     for (std::size_t i = 0; a.size() > 1 && i < a.size(); ++i) {
-        sum = sum + convert(sum.type(), a[i], first_signed) * convert(sum.type(), b[i], second_signed);
+        sum = sum +
+              convert(sum.type(), a[i], first_signed) * convert(sum.type(), b[i], second_signed);
     }
     if (each.op >= spv::OpSDotAccSat) {
         sum = saturating_sum(sum, self.widened(each[2], first_signed)[0], number, first_signed);
@@ -185,7 +190,7 @@ Term operate(spv::Op op, const Terms& x, Number result) {
     }
 }
 
-bool is_componentwise(spv::Op op) {
+bool is_integer_operation(spv::Op op) {
     const auto between = [&](spv::Op first, spv::Op last) { return op >= first && op <= last; };
     return op == spv::OpSNegate || op == spv::OpIAdd || op == spv::OpISub || op == spv::OpIMul ||
            between(spv::OpUDiv, spv::OpSDiv) || between(spv::OpUMod, spv::OpSMod) ||
@@ -207,7 +212,7 @@ Term highest_bit(Term bits) {
 }
 
 bool flatten_integer(Flattener& self, const Instruction& each) {
-    if (is_componentwise(each.op)) {
+    if (is_integer_operation(each.op)) {
         const Number result = self.number_of(each.type);
         map_components(self, each, 0, reads_signs(each.op),
                        [&](const Terms& x) { return operate(each.op, x, result); });
@@ -221,10 +226,8 @@ bool flatten_integer(Flattener& self, const Instruction& each) {
             result = each.op == spv::OpAll ? result & component : result | component;
         }
         self.define(each, Terms{result});
-    } else if (each.op == spv::OpExpectKHR) {
-        self.define(each, self.item(each[0]));
     } else {
-        return each.op == spv::OpAssumeTrueKHR;
+        return false;
     }
     return true;
 }

@@ -20,14 +20,15 @@ Term size_of(Builder& code, std::uint32_t region, std::uint64_t unit) {
     if (code.code.regions[region].kind == Region::Kind::group) {
         return code.constant(Type::u64, code.code.regions[region].size);
     }
-    const Term count =
-        code.add({.op = Op::length, .type = Type::u32, .access = {.region = region, .stride = unit}});
+    const Term count = code.add(
+        {.op = Op::length, .type = Type::u32, .access = {.region = region, .stride = unit}});
     return convert(Type::u64, count) * code.constant(Type::u64, unit);
 }
 
 /// The regions that a variable pointer may lead into.
 std::vector<std::uint32_t> candidates(const Code& code, const Pointer& at) {
-    const auto kind = at.storage == spv::StorageClassWorkgroup ? Region::Kind::group : Region::Kind::buffer;
+    const auto kind =
+        at.storage == spv::StorageClassWorkgroup ? Region::Kind::group : Region::Kind::buffer;
     std::vector<std::uint32_t> found;
     for (std::uint32_t region = 0; region < code.regions.size(); ++region) {
         if (code.regions[region].kind == kind) {
@@ -49,8 +50,10 @@ void for_each_run(Flattener& self, const Pointer& at,
         return leaf(second, {Number::Kind::integer, 64}, 1);
     }
     // Only memory that threads share gains from moving a vector whole.
-    const bool own = at.region < Pointer::zeros && self.code.code.regions[at.region].kind >= Region::Kind::thread;
-    if (layout.parts == 0 || (op == spv::OpTypeVector && at.component_stride == 0 && !own && !at.is_volatile)) {
+    const bool own = at.region < Pointer::zeros &&
+                     self.code.code.regions[at.region].kind >= Region::Kind::thread;
+    if (layout.parts == 0 ||
+        (op == spv::OpTypeVector && at.component_stride == 0 && !own && !at.is_volatile)) {
         return op == spv::OpTypeStruct ? void() : leaf(at, self.number_of(at.type), layout.scalars);
     }
     for (std::uint32_t i = 0; i < layout.parts; ++i) {
@@ -78,8 +81,8 @@ void copy(Flattener& self, const Pointer& to, Term write, const Pointer& from, T
 /// The pointer of a load or store, whose memory operands start at `first`.
 Pointer with_options(Flattener& self, const Instruction& each, std::size_t first) {
     const std::uint32_t shared = spv::MemoryAccessVolatileMask |
-                                     spv::MemoryAccessMakePointerAvailableMask |
-                                     spv::MemoryAccessMakePointerVisibleMask;
+                                 spv::MemoryAccessMakePointerAvailableMask |
+                                 spv::MemoryAccessMakePointerVisibleMask;
     Pointer at = self.pointer(each[0]);
     at.is_volatile |= each.operands.size() > first && (each[first] & shared) != 0 &&
                       at.storage != spv::StorageClassWorkgroup;
@@ -90,7 +93,8 @@ Pointer follow_chain(Flattener& self, const Instruction& each) {
     Pointer at = self.pointer(each[0]);
     std::size_t first = 1;
     if (each.op == spv::OpPtrAccessChain) {
-        const auto declared = self.module.decoration(self.module.type_of(each[0]), spv::DecorationArrayStride);
+        const auto declared =
+            self.module.decoration(self.module.type_of(each[0]), spv::DecorationArrayStride);
         const std::uint64_t stride = declared ? *declared : self.layouts.of(at.type).size;
         const Terms both = self.as_variable_pointer(at);
         const Term elements = convert(Type::u64, self.widened(each[first++], true)[0], true);
@@ -102,7 +106,8 @@ Pointer follow_chain(Flattener& self, const Instruction& each) {
         at.inner = self.code.uint(0);
     }
     for (const Id index : std::span(each.operands).subspan(first)) {
-        at = self.step(at, self.widened(index, self.module.definition(self.module.type_of(index))[1])[0]);
+        at = self.step(
+            at, self.widened(index, self.module.definition(self.module.type_of(index))[1])[0]);
     }
     return at;
 }
@@ -110,9 +115,10 @@ Pointer follow_chain(Flattener& self, const Instruction& each) {
 Term array_length(Flattener& self, const Pointer& array) {
     const std::uint64_t stride = self.layouts.of(array.type).stride;
     const auto length_in = [&](std::uint32_t region) {
-        return self.code.add({.op = Op::length,
-                              .type = Type::u32,
-                              .access = {.region = region, .offset = array.offset, .stride = stride}});
+        return self.code.add(
+            {.op = Op::length,
+             .type = Type::u32,
+             .access = {.region = region, .offset = array.offset, .stride = stride}});
     };
     if (array.region != Pointer::any_region) {
         return length_in(array.region);
@@ -129,9 +135,11 @@ Term compare_pointers(Flattener& self, const Instruction& each) {
     if (each.op == spv::OpPtrDiff) {
         const Id type = self.module.type_of(each[0]);
         const auto declared = self.module.decoration(type, spv::DecorationArrayStride);
-        const std::uint64_t stride = declared ? *declared : self.layouts.of(self.module.pointee_of(each[0])).size;
-        const Term elements = apply(Op::divide_signed, a[1] - b[1],
-                                    self.code.constant(Type::u64, std::max<std::uint64_t>(stride, 1)));
+        const std::uint64_t stride =
+            declared ? *declared : self.layouts.of(self.module.pointee_of(each[0])).size;
+        const Term elements =
+            apply(Op::divide_signed, a[1] - b[1],
+                  self.code.constant(Type::u64, std::max<std::uint64_t>(stride, 1)));
         return convert(self.number_of(each.type).stored(), elements);
     }
     const Term same = equal(a[0], b[0]) & equal(a[1], b[1]);
@@ -155,7 +163,8 @@ Pointer Flattener::pointer(Id id) {
 }
 
 Terms Flattener::as_variable_pointer(const Pointer& from) {
-    return {from.region == Pointer::any_region ? from.which : code.uint(from.region), offset_of(from)};
+    return {from.region == Pointer::any_region ? from.which : code.uint(from.region),
+            offset_of(from)};
 }
 
 Pointer Flattener::step(Pointer from, Term index) {
@@ -218,7 +227,8 @@ Terms Flattener::access(Op op, const Pointer& at, Term guard, Number number, std
         return results;
     }
     // A table takes the one store that would have filled its variable.
-    if (at.region == Pointer::zeros || (op == Op::store && !code.code.regions[at.region].writable)) {
+    if (at.region == Pointer::zeros ||
+        (op == Op::store && !code.code.regions[at.region].writable)) {
         return results;
     }
     const std::uint64_t whole = std::has_single_bit(count) ? bytes * count : bytes;
@@ -228,7 +238,8 @@ Terms Flattener::access(Op op, const Pointer& at, Term guard, Number number, std
               .name = name,
               .access = {at.region, std::uint8_t(bytes),
                          std::uint8_t(std::gcd(std::gcd(at.alignment, at.offset), whole)),
-                         at.is_volatile && code.code.regions[at.region].writable, at.offset, at.stride},
+                         at.is_volatile && code.code.regions[at.region].writable, at.offset,
+                         at.stride},
               .count = count};
     std::ranges::copy(values_of(operands), std::back_inserter(node.in));
     if (op == Op::store) {

@@ -26,6 +26,36 @@ Term quantize(Term x) {
     return call("from_half", {select(is_zero(half & 0x7c00), half & 0x8000, half)}, Type::f32);
 }
 
+/// As a float that rounds to 16 bits as `x` itself does: its last bit says whether any were lost.
+Term round_to_odd(Term x) {
+    const Term nearest = convert(Type::f32, x), back = convert(x.type(), nearest);
+    const Term bits = bitcast(Type::u32, nearest);
+    const Term smaller =
+        select(less(call("absolute", {x}), call("absolute", {back})), bits - 1, bits);
+    return bitcast(Type::f32, select(less(x, back) | less(back, x), smaller | 1, bits));
+}
+
+/// The number of the type `result` next to `x` in the direction of `mode`, widened.
+Term round_directed(Term x, Number result, std::uint32_t mode) {
+    const Term nearest = result.narrow(convert(Type::f32, x)), bits = bitcast(Type::u32, nearest);
+    const Term size = call("absolute", {x}),
+               rounded = call("absolute", {convert(x.type(), result.widen(nearest))});
+    const Term outward = mode == spv::FPRoundingModeRTZ   ? x.builder->boolean(false)
+                         : mode == spv::FPRoundingModeRTN ? is_negative(x)
+                                                          : !is_negative(x);
+    return result.widen(
+        bitcast(result.stored(), select(outward, select(less(rounded, size), bits + 1, bits),
+                                        select(less(size, rounded), bits - 1, bits))));
+}
+
+/// A product that no sum may be fused with.
+Term unfused(Term x) {
+    const Node node = x.node();
+    return node.op == Op::multiply
+               ? call("rounded_product", {{x.builder, node.in[0]}, {x.builder, node.in[1]}})
+               : x;
+}
+
 Term remainder(Term a, Term b, bool sign_of_divisor) {
     const Term rest = call("remainder", {a, b});
     if (!sign_of_divisor) {
@@ -39,8 +69,8 @@ Term operate(spv::Op op, const Terms& x, Number result, bool fusable) {
     const Type computed = result.bits == 64 ? Type::f64 : Type::f32;
     switch (op) {
     case spv::OpFNegate: return -a;
-    case spv::OpFAdd: return a + b;
-    case spv::OpFSub: return a - b;
+    case spv::OpFAdd: return fusable ? a + b : unfused(a) + unfused(b);
+    case spv::OpFSub: return fusable ? a - b : unfused(a) - unfused(b);
     case spv::OpFMul:
     case spv::OpVectorTimesScalar:
     case spv::OpMatrixTimesScalar:
@@ -51,8 +81,10 @@ Term operate(spv::Op op, const Terms& x, Number result, bool fusable) {
     case spv::OpConvertFToU:
     case spv::OpConvertFToS: return to_integer(a, result, op == spv::OpConvertFToS);
     case spv::OpConvertSToF: return convert(computed, a, true);
-    case spv::OpConvertUToF:
-    case spv::OpFConvert: return convert(computed, a);
+    case spv::OpConvertUToF: return convert(computed, a);
+    case spv::OpFConvert:
+        return a.type() == Type::f64 && result.bits == 16 && !a.constant() ? round_to_odd(a)
+                                                                           : convert(computed, a);
     case spv::OpQuantizeToF16: return quantize(a);
     case spv::OpIsNan: return is_nan(a);
     case spv::OpIsInf: return equal(call("absolute", {a}), like(a, INFINITY));
@@ -86,8 +118,8 @@ Terms product(const Terms& a, const Terms& b, std::size_t inner, bool fusable) {
     Terms result;
     for (std::size_t at = 0; at < rows * (b.size() / inner); ++at) {
         for (std::size_t k = 0; k < inner; ++k) {
-            const Term term = operate(spv::OpFMul, {a[k * rows + at % rows], b[at / rows * inner + k]},
-                                      {}, fusable);
+            const Term term = operate(
+                spv::OpFMul, {a[k * rows + at % rows], b[at / rows * inner + k]}, {}, fusable);
             if (k == 0) {
                 result.push_back(term);
             } else {
@@ -116,6 +148,14 @@ Term maximum(Term a, Term b) { return bound("maximum", a, b); }
 
 bool flatten_real(Flattener& self, const Instruction& each) {
     const bool fusable = !self.module.decoration(each.result, spv::DecorationNoContraction);
+    if (const auto mode = self.module.decoration(each.result, spv::DecorationFPRoundingMode);
+        each.op == spv::OpFConvert && mode && *mode != spv::FPRoundingModeRTE &&
+        self.number_of(each.type).bits < 64) {
+        map_components(self, each, 0, false, [&](const Terms& x) {
+            return round_directed(x[0], self.number_of(each.type), *mode);
+        });
+        return true;
+    }
     if (is_componentwise(each.op)) {
         const Number result = self.number_of(each.type);
         map_components(self, each, 0, each.op == spv::OpConvertSToF,
@@ -131,7 +171,8 @@ bool flatten_real(Flattener& self, const Instruction& each) {
     case spv::OpMatrixTimesMatrix:
     case spv::OpOuterProduct: {
         const Terms a = self.widened(each[0]), b = self.widened(each[1]);
-        self.finish(each, product(a, b, each.op == spv::OpOuterProduct ? 1 : first_parts(), fusable));
+        self.finish(each,
+                    product(a, b, each.op == spv::OpOuterProduct ? 1 : first_parts(), fusable));
         return true;
     }
     case spv::OpTranspose: {

@@ -21,7 +21,8 @@ Term as_number(Term value) {
 
 Term shuffle(Term value, Term lane) {
     const Term number = as_number(value);
-    const Term moved = value.builder->add(Op::shuffle, number.type(), {number, lane & (subgroup_size - 1)});
+    const Term moved =
+        value.builder->add(Op::shuffle, number.type(), {number, lane & (subgroup_size - 1)});
     return value.type() == Type::boolean ? !is_zero(moved) : moved;
 }
 
@@ -37,11 +38,6 @@ Term source_lane(Flattener& self, const Instruction& each) {
     case spv::OpGroupNonUniformShuffleDown: return own + given;
     case spv::OpGroupNonUniformQuadBroadcast: return (own & ~3U) | (given & 3);
     case spv::OpGroupNonUniformQuadSwap: return own ^ (given + 1);
-    case spv::OpGroupNonUniformRotateKHR: {
-        const auto within =
-            std::uint32_t(each.operands.size() > 3 ? self.module.integer(each[3]) : subgroup_size) - 1;
-        return (own & ~within) | ((own + given) & within);
-    }
     default: return given;
     }
 }
@@ -52,7 +48,8 @@ Term combine(Flattener& self, const Instruction& each, Term value, Number number
     const Type type = value.type();
     const bool real = is_float(type);
     // Signed numbers compare as unsigned ones once the sign is flipped.
-    const bool flipped = each.op == spv::OpGroupNonUniformSMin || each.op == spv::OpGroupNonUniformSMax;
+    const bool flipped =
+        each.op == spv::OpGroupNonUniformSMin || each.op == spv::OpGroupNonUniformSMax;
     const auto flip = [&](Term x) { return flipped ? x ^ (like(x, 1) << (number.bits - 1)) : x; };
     struct Operator {
         std::string_view name;
@@ -64,7 +61,8 @@ Term combine(Flattener& self, const Instruction& each, Term value, Number number
         case spv::OpGroupNonUniformIAdd:
         case spv::OpGroupNonUniformFAdd: return {"Sum", 0, [](Term a, Term b) { return a + b; }};
         case spv::OpGroupNonUniformIMul:
-        case spv::OpGroupNonUniformFMul: return {"Product", 1, [](Term a, Term b) { return a * b; }};
+        case spv::OpGroupNonUniformFMul:
+            return {"Product", 1, [](Term a, Term b) { return a * b; }};
         case spv::OpGroupNonUniformSMin:
         case spv::OpGroupNonUniformUMin:
         case spv::OpGroupNonUniformFMin: return {"Least", real ? INFINITY : -1, minimum};
@@ -72,17 +70,21 @@ Term combine(Flattener& self, const Instruction& each, Term value, Number number
         case spv::OpGroupNonUniformUMax:
         case spv::OpGroupNonUniformFMax: return {"Most", real ? -INFINITY : 0, maximum};
         case spv::OpGroupNonUniformBitwiseAnd:
-        case spv::OpGroupNonUniformLogicalAnd: return {"And", -1, [](Term a, Term b) { return a & b; }};
+        case spv::OpGroupNonUniformLogicalAnd:
+            return {"And", -1, [](Term a, Term b) { return a & b; }};
         case spv::OpGroupNonUniformBitwiseOr:
-        case spv::OpGroupNonUniformLogicalOr: return {"Or", 0, [](Term a, Term b) { return a | b; }};
+        case spv::OpGroupNonUniformLogicalOr:
+            return {"Or", 0, [](Term a, Term b) { return a | b; }};
         default: return {"Xor", 0, [](Term a, Term b) { return a ^ b; }};
         }
     }();
     const std::uint32_t kind = each[1];
-    const bool scans = kind == spv::GroupOperationInclusiveScan || kind == spv::GroupOperationExclusiveScan;
-    const std::uint64_t width = kind == spv::GroupOperationClusteredReduce
-                                    ? std::min<std::uint64_t>(self.module.integer(each[3]), subgroup_size)
-                                    : subgroup_size;
+    const bool scans =
+        kind == spv::GroupOperationInclusiveScan || kind == spv::GroupOperationExclusiveScan;
+    const std::uint64_t width =
+        kind == spv::GroupOperationClusteredReduce
+            ? std::min<std::uint64_t>(self.module.integer(each[3]), subgroup_size)
+            : subgroup_size;
     const Term own = flip(value);
     const Term total = code.add(scans ? Op::scan : Op::reduce, type,
                                 {own, code.number(type, chosen.identity)}, width, chosen.name);
@@ -100,9 +102,10 @@ Term all_equal(Flattener& self, Id value) {
 
 Term count_votes(Term votes, std::uint32_t kind) {
     const Term own = own_lane(*votes.builder);
-    const Term counted = kind == spv::GroupOperationReduce
-                             ? votes
-                             : votes & ~((kind == spv::GroupOperationInclusiveScan ? -2 : -1) << own);
+    const Term counted =
+        kind == spv::GroupOperationReduce
+            ? votes
+            : votes & ~((kind == spv::GroupOperationInclusiveScan ? -2 : -1) << own);
     return call("count_bits", {counted});
 }
 
@@ -113,16 +116,20 @@ Terms vote(Flattener& self, const Instruction& each) {
         return less(lane, like(lane, subgroup_size)) &
                !is_zero(first() >> (convert(Type::u32, lane) & (subgroup_size - 1)) & 1);
     };
-    const auto integer = [&](Term x) { return convert(self.number_of(each.type).stored(), x, true); };
+    const auto integer = [&](Term x) {
+        return convert(self.number_of(each.type).stored(), x, true);
+    };
     switch (each.op) {
     case spv::OpGroupNonUniformElect: return {equal(own_lane(code), first_lane(code))};
     case spv::OpGroupNonUniformAll: return {is_zero(ballot(!first()))};
     case spv::OpGroupNonUniformAny: return {!is_zero(ballot(first()))};
     case spv::OpGroupNonUniformAllEqual: return {all_equal(self, each[1])};
-    case spv::OpGroupNonUniformBallot: return {ballot(first()), code.uint(0), code.uint(0), code.uint(0)};
+    case spv::OpGroupNonUniformBallot:
+        return {ballot(first()), code.uint(0), code.uint(0), code.uint(0)};
     case spv::OpGroupNonUniformInverseBallot: return {bit(own_lane(code))};
     case spv::OpGroupNonUniformBallotBitExtract: return {bit(self.scalar(each[2]))};
-    case spv::OpGroupNonUniformBallotBitCount: return {integer(count_votes(self.scalar(each[2]), each[1]))};
+    case spv::OpGroupNonUniformBallotBitCount:
+        return {integer(count_votes(self.scalar(each[2]), each[1]))};
     case spv::OpGroupNonUniformBallotFindLSB: return {integer(lowest_bit(first()))};
     default: return {integer(highest_bit(first()))};
     }
@@ -131,7 +138,9 @@ Terms vote(Flattener& self, const Instruction& each) {
 } // namespace
 
 bool flatten_subgroup(Flattener& self, const Instruction& each) {
-    const auto between = [&](spv::Op first, spv::Op last) { return each.op >= first && each.op <= last; };
+    const auto between = [&](spv::Op first, spv::Op last) {
+        return each.op >= first && each.op <= last;
+    };
     Terms results;
     if (between(spv::OpGroupNonUniformIAdd, spv::OpGroupNonUniformLogicalXor)) {
         const Number number = self.number_of(each.type);
@@ -142,8 +151,7 @@ bool flatten_subgroup(Flattener& self, const Instruction& each) {
         self.finish(each, results);
     } else if (between(spv::OpGroupNonUniformBroadcast, spv::OpGroupNonUniformBroadcastFirst) ||
                between(spv::OpGroupNonUniformShuffle, spv::OpGroupNonUniformShuffleDown) ||
-               between(spv::OpGroupNonUniformQuadBroadcast, spv::OpGroupNonUniformQuadSwap) ||
-               each.op == spv::OpGroupNonUniformRotateKHR) {
+               between(spv::OpGroupNonUniformQuadBroadcast, spv::OpGroupNonUniformQuadSwap)) {
         const Term lane = source_lane(self, each);
         for (const Term& component : self.scalars(each[1])) {
             results.push_back(shuffle(component, lane));

@@ -21,10 +21,12 @@ Term Number::widen(Term value, bool is_signed) const {
         return value;
     }
     if (kind == Kind::integer) {
-        return is_signed ? apply(Op::shift_right_signed, value << (32 - bits), like(value, 32 - bits))
-                         : value;
+        return is_signed
+                   ? apply(Op::shift_right_signed, value << (32 - bits), like(value, 32 - bits))
+                   : value;
     }
-    return kind == Kind::brain ? bitcast(Type::f32, value << 16) : call("from_half", {value}, Type::f32);
+    return kind == Kind::brain ? bitcast(Type::f32, value << 16)
+                               : call("from_half", {value}, Type::f32);
 }
 
 Term Number::narrow(Term value) const {
@@ -48,7 +50,8 @@ Number Flattener::number_of(Id type) const {
     case spv::OpTypeBool: return {Number::Kind::boolean, 8};
     case spv::OpTypeInt: return {Number::Kind::integer, declared[0]};
     case spv::OpTypeFloat:
-        return {declared.operands.size() > 1 ? Number::Kind::brain : Number::Kind::real, declared[0]};
+        return {declared.operands.size() > 1 ? Number::Kind::brain : Number::Kind::real,
+                declared[0]};
     default: return number_of(declared[0]);
     }
 }
@@ -122,9 +125,11 @@ Terms Flattener::reinterpret(const Terms& from, unsigned from_bits, Number to) {
     for (unsigned bit = 0; bit < from.size() * from_bits; bit += to.bits) {
         Term bits = convert(target, bitcast(source, from[bit / from_bits]) >> bit % from_bits);
         for (unsigned more = from_bits; more < to.bits; more += from_bits) {
-            bits = bits | convert(target, bitcast(source, from.at((bit + more) / from_bits))) << more;
+            bits = bits | convert(target, bitcast(source, from.at((bit + more) / from_bits)))
+                              << more;
         }
-        result.push_back(bitcast(to.stored(), to.bits < from_bits ? integer(to.bits).narrow(bits) : bits));
+        result.push_back(
+            bitcast(to.stored(), to.bits < from_bits ? integer(to.bits).narrow(bits) : bits));
     }
     return result;
 }
@@ -155,7 +160,8 @@ Item extract(Flattener& self, const Instruction& each) {
     const Item whole = self.item(each[0]);
     if (const auto* spilled = std::get_if<Spilled>(&whole)) {
         const Pointer part = part_in_memory(self, spilled->place, indices);
-        return self.is_large(each.type) ? Item(Spilled{part}) : self.load(part, self.code.boolean(true));
+        return self.is_large(each.type) ? Item(Spilled{part})
+                                        : self.load(part, self.code.boolean(true));
     }
     const Terms& all = std::get<Terms>(whole);
     const std::size_t first = first_scalar(self, self.module.type_of(each[0]), indices);
@@ -292,7 +298,8 @@ std::vector<std::uint64_t> evaluate(const spirv::Module& module, const Instructi
     Flattener flattener(module, code);
     flattener.translate(instruction);
     const auto failure = [&] {
-        return module.error(concat("kernlet cannot work out this ", spirv::opcode_name(instruction.op),
+        return module.error(concat("kernlet cannot work out this ",
+                                   spirv::opcode_name(instruction.op),
                                    " of specialization constants"));
     };
     if (flattener.is_large(instruction.type)) {

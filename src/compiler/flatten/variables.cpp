@@ -14,9 +14,10 @@ Pointer Flattener::new_region(Region region, Id type) {
     // Copies of large values come on top of the variables, which have a limit of their own.
     if (region.kind == Region::Kind::thread &&
         (thread_memory_ += region.size) > 4 * input_limits::thread_memory) {
-        throw module.error(concat("a thread's own variables and copies of them are past the limit of ",
-                                  4 * input_limits::thread_memory >> 10,
-                                  " KiB. Pass large arrays by pointer, or use a storage buffer."));
+        throw module.error(
+            concat("a thread's own variables and copies of them are past the limit of ",
+                   4 * input_limits::thread_memory >> 10,
+                   " KiB. Pass large arrays by pointer, or use a storage buffer."));
     }
     code.code.regions.push_back(std::move(region));
     return {.region = std::uint32_t(code.code.regions.size() - 1),
@@ -45,7 +46,8 @@ Pointer Flattener::table_of(Id constant) {
                                       " MiB. Use a storage buffer."));
         }
         tables_[constant] = new_region(
-            {.kind = Region::Kind::table, .writable = false, .bytes = std::string(size, '\0')}, type);
+            {.kind = Region::Kind::table, .writable = false, .bytes = std::string(size, '\0')},
+            type);
         write_constant(constant, tables_[constant]);
     }
     return tables_[constant];
@@ -106,7 +108,8 @@ void Flattener::find_tables() {
     for (const auto& [id, function] : module.functions) {
         std::ranges::for_each(function.code, look_at);
     }
-    std::erase_if(constant_variables_, [&](const auto& each) { return changed.contains(each.first); });
+    std::erase_if(constant_variables_,
+                  [&](const auto& each) { return changed.contains(each.first); });
 }
 
 void Flattener::declare_local(const Instruction& variable) {
@@ -124,16 +127,40 @@ void Flattener::declare_local(const Instruction& variable) {
     }
 }
 
+void Flattener::declare_shared(const Instruction& variable) {
+    const Id type = module.pointee_of(variable.result);
+    auto& regions = code.code.regions;
+    const auto first = std::ranges::find(regions, Region::Kind::group, &Region::kind);
+    Pointer place{.type = type,
+                  .index = code.uint(0),
+                  .inner = code.uint(0),
+                  .storage = spv::StorageClassWorkgroup};
+    // If one variable is a block then all are, and they start at the same address.
+    if (first != regions.end() && module.decoration(type, spv::DecorationBlock)) {
+        first->size = std::max(first->size, layouts.of(type).size);
+        place.region = first - regions.begin();
+    } else {
+        place.region =
+            new_region({.kind = Region::Kind::group, .name = module.name(variable.result)}, type)
+                .region;
+    }
+    define(variable, place);
+}
+
 void Flattener::declare_binding(const Instruction& variable, const Program& program) {
     const bool pushed = variable[0] == spv::StorageClassPushConstant;
     const auto binding = std::ranges::find_if(program.bindings, [&](const Binding& each) {
-        return pushed ? each.kind == BindingKind::push_constant
-                      : each.kind != BindingKind::push_constant &&
-                            each.group == module.decoration(variable.result, spv::DecorationDescriptorSet).value_or(0) &&
-                            each.index == module.decoration(variable.result, spv::DecorationBinding);
+        return pushed
+                   ? each.kind == BindingKind::push_constant
+                   : each.kind != BindingKind::push_constant &&
+                         each.group ==
+                             module.decoration(variable.result, spv::DecorationDescriptorSet)
+                                 .value_or(0) &&
+                         each.index == module.decoration(variable.result, spv::DecorationBinding);
     });
     if (binding == program.bindings.end()) {
-        throw module.error(concat("the variable '", module.name(variable.result), "' has no binding"));
+        throw module.error(
+            concat("the variable '", module.name(variable.result), "' has no binding"));
     }
     // Several variables may look at one binding.
     const auto region_for = [&](std::uint32_t position) {
@@ -152,14 +179,21 @@ void Flattener::declare_binding(const Instruction& variable, const Program& prog
     };
     const auto position = std::uint32_t(binding - program.bindings.begin());
     const Id id = variable.result;
-    define(variable, Pointer{.region = region_for(position),
-                             .type = module.pointee_of(id),
-                             .index = code.uint(0),
-                             .inner = code.uint(0),
-                             .which = code.uint(binding->texture.combined ? region_for(position + 1) : 0),
-                             .storage = spv::StorageClass(variable[0]),
-                             .is_volatile = module.decoration(id, spv::DecorationCoherent) ||
-                                            module.decoration(id, spv::DecorationVolatile)});
+    // A launch checks the buffer's size against the first of its variables only.
+    const std::uint64_t size = layouts.of(module.pointee_of(id)).size;
+    if (size > checked_sizes_.try_emplace(position, size).first->second) {
+        return define(variable,
+                      Terms{code.uint(region_for(position)), code.constant(Type::u64, 0)});
+    }
+    define(variable,
+           Pointer{.region = region_for(position),
+                   .type = module.pointee_of(id),
+                   .index = code.uint(0),
+                   .inner = code.uint(0),
+                   .which = code.uint(binding->texture.combined ? region_for(position + 1) : 0),
+                   .storage = spv::StorageClass(variable[0]),
+                   .is_volatile = module.decoration(id, spv::DecorationCoherent) ||
+                                  module.decoration(id, spv::DecorationVolatile)});
 }
 
 Terms Flattener::builtin(std::uint32_t which) {
@@ -174,7 +208,9 @@ Terms Flattener::builtin(std::uint32_t which) {
     const std::uint64_t threads = group_size[0] * group_size[1] * group_size[2];
     const Term index = threads == 1 ? code.uint(0) : input(local_index);
     const auto lane = [&] { return index & (subgroup_size - 1); };
-    const auto lanes = [&](Term bits) { return Terms{bits, code.uint(0), code.uint(0), code.uint(0)}; };
+    const auto lanes = [&](Term bits) {
+        return Terms{bits, code.uint(0), code.uint(0), code.uint(0)};
+    };
     switch (which) {
     case spv::BuiltInGlobalInvocationId: return axes(global_id);
     case spv::BuiltInLocalInvocationId: return axes(local_id);
@@ -186,7 +222,8 @@ Terms Flattener::builtin(std::uint32_t which) {
     case spv::BuiltInSubgroupSize: return {code.uint(subgroup_size)};
     case spv::BuiltInSubgroupLocalInvocationId: return {lane()};
     case spv::BuiltInSubgroupId: return {index / subgroup_size};
-    case spv::BuiltInNumSubgroups: return {code.uint((threads + subgroup_size - 1) / subgroup_size)};
+    case spv::BuiltInNumSubgroups:
+        return {code.uint((threads + subgroup_size - 1) / subgroup_size)};
     case spv::BuiltInSubgroupEqMask: return lanes(1 << lane());
     case spv::BuiltInSubgroupGeMask: return lanes(-1 << lane());
     case spv::BuiltInSubgroupGtMask: return lanes(-2 << lane());
@@ -206,11 +243,8 @@ void Flattener::declare_globals(const Program& program) {
         if (each.op != spv::OpVariable) {
             continue;
         }
-        const Id type = module.pointee_of(each.result);
         if (each[0] == spv::StorageClassWorkgroup) {
-            Pointer place = new_region({.kind = Region::Kind::group, .name = module.name(each.result)}, type);
-            place.storage = spv::StorageClassWorkgroup;
-            define(each, place);
+            declare_shared(each);
         } else if (each[0] != spv::StorageClassPrivate && each[0] != spv::StorageClassInput) {
             declare_binding(each, program);
         } else {

@@ -67,7 +67,7 @@ class Compilation {
         shader_.setStrings(&text_, 1);
         shader_.setPreamble(preamble_for(text));
         shader_.setEnvInput(EShSourceGlsl, EShLangCompute, EShClientVulkan, 100);
-        shader_.setEnvClient(EShClientVulkan, EShTargetVulkan_1_1);
+        shader_.setEnvClient(EShClientVulkan, EShTargetVulkan_1_2);
         shader_.setEnvTarget(EShTargetSpv, version);
         shader_.setSourceFile("shader");
         // OpenGL's habits.
@@ -114,8 +114,8 @@ class Compilation {
 Words compile_within_limit(const Preprocessed& source, const Environment& environment) {
     const Declarations declarations = read_declarations(source);
     std::string log;
-    for (const auto version :
-         {glslang::EShTargetSpv_1_3, glslang::EShTargetSpv_1_5, glslang::EShTargetSpv_1_6}) {
+    // Before 1.4, glslang copies a constant array each time that it is indexed.
+    for (const auto version : {glslang::EShTargetSpv_1_5, glslang::EShTargetSpv_1_6}) {
         if (!log.empty() && environment.spirv_version != 0 &&
             std::uint32_t{version} > environment.spirv_version) {
             break;

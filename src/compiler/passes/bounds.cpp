@@ -79,10 +79,10 @@ class Checker {
     /// Whether `index` is from 0 to `length` - 1; 0 if that is certain.
     Id below(Builder& code, Id index, Id length) {
         const auto known = module_.constant_bits(index), end = module_.constant_bits(length);
-        if (known && end && *known < *end) {
+        const Instruction& type = module_.definition(module_.type_of(index));
+        if (known && end && *known < *end && *known >> (type[0] - 1) == 0) {
             return 0;
         }
-        const Instruction& type = module_.definition(module_.type_of(index));
         if (type[0] < 32) {
             index = code.uint(type[1] ? spv::OpSConvert : spv::OpUConvert, {index});
         } else if (type[0] == 64) {

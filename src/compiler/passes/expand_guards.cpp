@@ -16,8 +16,9 @@ class Expander {
     void run() {
         auto old = std::exchange(code_.function.code, {});
         for (auto begin = old.begin(); begin != old.end();) {
-            const auto end = std::find_if(
-                begin + 1, old.end(), [](const Instruction& each) { return each.op == spv::OpLabel; });
+            const auto end = std::find_if(begin + 1, old.end(), [](const Instruction& each) {
+                return each.op == spv::OpLabel;
+            });
             expand_block({begin, end});
             begin = end;
         }
@@ -84,7 +85,9 @@ class Expander {
         code_.keep(each);
         code_.go_on_at(current_ = after);
         if (result != 0) {
-            code_.keep({spv::OpPhi, each.type, result,
+            code_.keep({spv::OpPhi,
+                        each.type,
+                        result,
                         {each.result, inside, module_.zero(each.type), before}});
         }
     }

@@ -16,8 +16,21 @@ void keep_entry(Module& module, const std::string& entry) {
     std::erase_if(module.execution_modes,
                   [&](const Instruction& mode) { return mode[0] != function; });
 
+    for (Instruction& mode : module.execution_modes) {
+        if (mode[1] == spv::ExecutionModeLocalSizeId) {
+            const auto size = [&](std::size_t axis) {
+                return literal(module.integer(mode[2 + axis]));
+            };
+            mode = {spv::OpExecutionMode,
+                    0,
+                    0,
+                    {function, literal(spv::ExecutionModeLocalSize), size(0), size(1), size(2)}};
+        }
+    }
+
     const std::set<Id> reached = module.reached_from(function);
-    std::erase_if(module.functions, [&](const auto& each) { return !reached.contains(each.first); });
+    std::erase_if(module.functions,
+                  [&](const auto& each) { return !reached.contains(each.first); });
     std::erase_if(module.globals, [&](const Instruction& each) {
         const bool optional = each.op == spv::OpVariable || each.op == spv::OpString ||
                               each.op == spv::OpExtInstImport;

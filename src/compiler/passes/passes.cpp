@@ -10,6 +10,7 @@ void run_passes(Module& module, Program& program, Sites& sites, const Environmen
     const bool from_text = program.language != Language::spirv;
 
     keep_entry(module, program.entry);
+    use_core_instructions(module);
     if (from_text || !vulkan || sites.checks.bounds) {
         check_thread_memory(module);
         specialize_pointer_parameters(module);
@@ -27,7 +28,11 @@ void run_passes(Module& module, Program& program, Sites& sites, const Environmen
         zero_thread_memory(module);
     }
     if (vulkan) {
-        widen_group_bools(module);
+        keep_bfloat16_in_integers(module);
+        simplify_group_types(module);
+        if (!environment.features.contains("subgroups_clustered")) {
+            split_clusters(module, environment.limits.max_subgroup_size);
+        }
     }
     zero_group_memory(module, program.group_size.value_or(Extent{}), from_text);
     if (sites.checks.barrier) {

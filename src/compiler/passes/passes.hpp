@@ -18,6 +18,9 @@ void specialize(Module& module, const std::vector<SetConstant>& constants);
 /// Removes the other entry points, and the functions and variables that `entry` does not reach.
 void keep_entry(Module& module, const std::string& entry);
 
+/// Replaces the instructions of extensions that SPIR-V's own can express, such as rotations.
+void use_core_instructions(Module& module);
+
 /// Throws CompileError if a thread's own variables are past the limit.
 void check_thread_memory(const Module& module);
 
@@ -51,7 +54,14 @@ spirv::Id is_wanted_thread(Module& module);
 void silence_surplus_threads(Module& module);
 
 /// Keeps the bools of group memory as integers, since NVIDIA's Vulkan driver loses them otherwise.
-void widen_group_bools(Module& module);
+/// Also drops the offsets and strides of its types, which Vulkan forbids and naga writes.
+void simplify_group_types(Module& module);
+
+/// Makes 16-bit integers of bfloat16, which few Vulkan drivers have.
+void keep_bfloat16_in_integers(Module& module);
+
+/// Makes each reduction over clusters from guarded ones over the subgroup, which has up to `lanes`.
+void split_clusters(Module& module, std::uint32_t lanes);
 
 /// Mends naga's query of a storage image's layers, and asks for an image's levels and first size
 /// once, where its function starts.

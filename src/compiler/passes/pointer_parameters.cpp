@@ -74,7 +74,8 @@ class Specializer {
             module_.definition(module_.type_of(argument)).op == spv::OpTypePointer;
         const auto storage = is_pointer ? module_.storage_of(argument) : spv::StorageClassMax;
         const Instruction* global = module_.global(path.root);
-        const bool own = storage == spv::StorageClassFunction || storage == spv::StorageClassPrivate;
+        const bool own =
+            storage == spv::StorageClassFunction || storage == spv::StorageClassPrivate;
         const bool shared = global && global->op == spv::OpVariable && !own &&
                             storage != spv::StorageClassUniformConstant;
         if (!shared && (!own || path.indices.empty())) {
@@ -183,7 +184,8 @@ class Specializer {
     static void rename(Function& function, const std::unordered_map<Id, Id>& renamed) {
         for (Instruction& each : function.code) {
             for (Operand& operand : each.operands) {
-                if (const auto found = renamed.find(operand); operand.is_id && found != renamed.end()) {
+                if (const auto found = renamed.find(operand);
+                    operand.is_id && found != renamed.end()) {
                     operand = found->second;
                 }
             }

@@ -15,11 +15,8 @@ Id constant_from(Module& module, Id type, std::span<const std::uint64_t>& bits) 
     if (declared.op <= spv::OpTypeFloat) {
         return module.constant(type, std::exchange(bits, bits.subspan(1)).front());
     }
-    const std::uint64_t count = declared.op == spv::OpTypeStruct  ? declared.operands.size()
-                                : declared.op == spv::OpTypeArray ? module.integer(declared[1])
-                                                                  : declared[1];
     Operands parts;
-    for (std::uint32_t i = 0; i < count; ++i) {
+    for (std::uint32_t i = 0; i < module.operands_to_construct(type); ++i) {
         parts.emplace_back(constant_from(module, module.part_of(type, i), bits));
     }
     return module.find_or_declare(spv::OpConstantComposite, type, std::move(parts));
@@ -36,6 +33,10 @@ void freeze(Module& module, Instruction& each, const std::vector<SetConstant>& c
     case spv::OpSpecConstantFalse: each.op = spv::OpConstantFalse; break;
     case spv::OpSpecConstant: each.op = spv::OpConstant; break;
     case spv::OpSpecConstantComposite: each.op = spv::OpConstantComposite; return;
+    case spv::OpConstantCompositeReplicateEXT:
+    case spv::OpSpecConstantCompositeReplicateEXT:
+        each.op = spv::OpConstantComposite;
+        return each.operands.assign(module.operands_to_construct(each.type), each[0]);
     case spv::OpSpecConstantOp: {
         const Operands operands(each.operands.begin() + 1, each.operands.end());
         const auto bits = flat::evaluate(module, {spv::Op(each[0]), each.type, 0, operands});

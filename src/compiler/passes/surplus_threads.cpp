@@ -61,8 +61,8 @@ Id is_wanted_thread(Module& module) {
     before_entry(module, [&](Builder& code) {
         const Id last = code.load(last_wanted_thread(module));
         const Id own = code.load_builtin(spv::BuiltInGlobalInvocationId, module.type_of(last));
-        const Id within =
-            code.value(spv::OpULessThanEqual, module.vector_type(module.bool_type(), 3), {own, last});
+        const Id within = code.value(spv::OpULessThanEqual,
+                                     module.vector_type(module.bool_type(), 3), {own, last});
         code.add(spv::OpStore, {wanted, code.test(spv::OpAll, {within})});
     });
     return wanted;

@@ -11,8 +11,12 @@ Id contains(Builder& code, Id image, Id position, Id level) {
     Module& module = code.module;
     module.require(spv::CapabilityImageQuery);
     const Instruction& type = module.definition(module.type_of(image));
-    const std::uint32_t axes = (type[1] == spv::Dim1D ? 1 : type[1] == spv::Dim3D ? 3 : 2) + type[3];
-    const Id uint = module.uint_type(), size_type = axes == 1 ? uint : module.vector_type(uint, axes);
+    const std::uint32_t axes = (type[1] == spv::Dim1D   ? 1
+                                : type[1] == spv::Dim3D ? 3
+                                                        : 2) +
+                               type[3];
+    const Id uint = module.uint_type(),
+             size_type = axes == 1 ? uint : module.vector_type(uint, axes);
     const bool storage = type[5] == 2;
 
     Id inside = 0;
@@ -31,7 +35,8 @@ Id contains(Builder& code, Id image, Id position, Id level) {
                    : code.value(spv::OpCompositeExtract, vector[0], {value, literal(axis)});
     };
     for (std::uint32_t axis = 0; axis < axes; ++axis) {
-        inside = code.both(inside, code.test(spv::OpULessThan, {along(position, axis), along(size, axis)}));
+        inside = code.both(inside,
+                           code.test(spv::OpULessThan, {along(position, axis), along(size, axis)}));
     }
     return inside;
 }

@@ -22,7 +22,12 @@ void check_thread_memory(const Module& module) {
     Layouts layouts(module);
     std::uint64_t bytes = 0;
     const auto count = [&](const Instruction& each) {
-        bytes += is_thread_variable(each) ? layouts.of(module.pointee_of(each.result)).size : 0;
+        // glslang makes such a variable wherever it indexes a constant.
+        const bool is_table =
+            each.operands.size() > 1 && module.decoration(each.result, spv::DecorationNonWritable);
+        bytes += is_thread_variable(each) && !is_table
+                     ? layouts.of(module.pointee_of(each.result)).size
+                     : 0;
     };
     std::ranges::for_each(module.globals, count);
     for (const auto& [id, function] : module.functions) {
@@ -42,7 +47,8 @@ void zero_thread_memory(Module& module) {
         }
     };
     // A variable must come after its initial value.
-    const auto variables = std::ranges::stable_partition(module.globals, std::not_fn(is_thread_variable));
+    const auto variables =
+        std::ranges::stable_partition(module.globals, std::not_fn(is_thread_variable));
     std::vector<Instruction> moved(variables.begin(), variables.end());
     module.globals.erase(variables.begin(), variables.end());
     module.index_globals();

@@ -76,8 +76,9 @@ class Zeroer {
                 chain.emplace_back(module_.constant(member));
                 continue;
             }
-            const Id rest =
-                within == count ? number : code_.uint(spv::OpUMod, {number, module_.constant(within)});
+            const Id rest = within == count
+                                ? number
+                                : code_.uint(spv::OpUMod, {number, module_.constant(within)});
             within /= length;
             chain.emplace_back(code_.uint(spv::OpUDiv, {rest, module_.constant(within)}));
         }
@@ -115,10 +116,9 @@ void zero_group_memory(Module& module, const Extent& group_size, bool all) {
             zeroer.zero(variable);
         }
         const Id group = module.constant(spv::ScopeWorkgroup);
-        code.add(spv::OpControlBarrier,
-                 {group, group,
-                  module.constant(spv::MemorySemanticsAcquireReleaseMask |
-                                  spv::MemorySemanticsWorkgroupMemoryMask)});
+        code.add(spv::OpControlBarrier, {group, group,
+                                         module.constant(spv::MemorySemanticsAcquireReleaseMask |
+                                                         spv::MemorySemanticsWorkgroupMemoryMask)});
     });
 }
 

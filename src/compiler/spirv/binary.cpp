@@ -52,7 +52,14 @@ class Module::Reader {
         instruction.line = line_;
         switch (instruction.op) {
         case spv::OpCapability: module_.capabilities.insert(instruction[0]); break;
-        case spv::OpExtension: module_.extensions.insert(instruction.text(0)); break;
+        case spv::OpExtension:
+            // These allow only what `take_annotation` drops.
+            if (const std::string name = instruction.text(0);
+                !name.starts_with("SPV_GOOGLE_") &&
+                name != "SPV_KHR_relaxed_extended_instruction") {
+                module_.extensions.insert(name);
+            }
+            break;
         case spv::OpMemoryModel: module_.memory_model = instruction; break;
         case spv::OpEntryPoint: module_.entry_points.push_back(instruction); break;
         case spv::OpExecutionMode:
@@ -195,7 +202,7 @@ class Module::Writer {
         }
         words_.insert(words_.end(), each.operands.begin(), each.operands.end());
         if (words_.size() - start > spv::OpCodeMask) {
-            throw module_.error("one value in it has more parts than the 65,532 that SPIR-V holds");
+            throw module_.too_many_parts();
         }
         words_[start] |= (words_.size() - start) << spv::WordCountShift;
         defined_.insert(each.result);

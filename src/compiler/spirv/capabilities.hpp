@@ -6,6 +6,6 @@
 namespace kernlet::shader::spirv {
 
 /// Throws a CompileError that names a capability of the module which the device lacks.
-void check_capabilities(const Module& module, const Environment& environment);
+void check_capabilities(const Module& module, Id entry, const Environment& environment);
 
 } // namespace kernlet::shader::spirv

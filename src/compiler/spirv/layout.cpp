@@ -42,7 +42,8 @@ Layouts::Layout Layouts::work_out(const Instruction& type) {
     case spv::OpTypeFloat: return {type[0] / 8, type[0] / 8, 1};
     case spv::OpTypeVector: {
         Layout layout = repeated(type[1]);
-        layout.alignment = type[1] == 3 ? layout.alignment : std::min<std::uint64_t>(layout.size, 16);
+        layout.alignment =
+            type[1] == 3 ? layout.alignment : std::min<std::uint64_t>(layout.size, 16);
         return layout;
     }
     case spv::OpTypeMatrix: return repeated(type[1]);
@@ -63,7 +64,8 @@ Layouts::Layout Layouts::of_struct(const Instruction& type) {
         const auto declared = module_.decoration(type.result, spv::DecorationOffset, i);
         const std::uint64_t offset = declared ? *declared : round_up(layout.size, member.alignment);
         std::uint64_t size = member.size;
-        if (const Instruction& matrix = module_.definition(type[i]); matrix.op == spv::OpTypeMatrix) {
+        if (const Instruction& matrix = module_.definition(type[i]);
+            matrix.op == spv::OpTypeMatrix) {
             const auto [stride, row_major] = matrices_of(type.result, i);
             size = std::max(size, stride * (row_major ? of(matrix[0]).parts : member.parts));
         }

@@ -6,6 +6,8 @@
 namespace kernlet::shader::spirv {
 namespace {
 
+constexpr std::size_t most_parts = 65'532;
+
 Words key_of(spv::Op op, Id type, const Operands& operands) {
     Words key{op, type};
     key.insert(key.end(), operands.begin(), operands.end());
@@ -42,6 +44,25 @@ const Instruction* Module::global(Id id) const {
 Id Module::part_of(Id type, std::uint32_t member) const {
     const Instruction& composite = definition(type);
     return composite[composite.op == spv::OpTypeStruct ? member : 0];
+}
+
+std::size_t Module::operands_to_construct(Id type) const {
+    const Instruction& composite = definition(type);
+    switch (composite.op) {
+    case spv::OpTypeStruct: return composite.operands.size();
+    case spv::OpTypeVector:
+    case spv::OpTypeMatrix: return composite[1];
+    case spv::OpTypeArray: break;
+    default: return 1;
+    }
+    if (integer(composite[1]) > most_parts) {
+        throw too_many_parts();
+    }
+    return integer(composite[1]);
+}
+
+CompileError Module::too_many_parts() const {
+    return error("one value in it has more parts than the 65,532 that SPIR-V holds");
 }
 
 std::string Module::name(Id id, std::uint32_t member) const {
@@ -165,7 +186,8 @@ void Module::redeclare(Id variable, spv::StorageClass storage, Id pointee, Id in
 
 Id Module::builtin(spv::BuiltIn which, Id type) {
     for (const Instruction& each : globals) {
-        if (each.op == spv::OpVariable && decoration(each.result, spv::DecorationBuiltIn) == which) {
+        if (each.op == spv::OpVariable &&
+            decoration(each.result, spv::DecorationBuiltIn) == which) {
             return each.result;
         }
     }

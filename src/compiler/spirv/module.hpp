@@ -43,8 +43,8 @@ struct Instruction {
     Operands operands;
     /// In the source, counted from 1; 0 if it is not known.
     std::uint32_t line = 0;
-    /// A bool, or 0. Where it is false the instruction does nothing, and its result is zero. This is
-    /// the one thing that SPIR-V lacks: `expand_guards` turns it into branches.
+    /// A bool, or 0. Where it is false the instruction does nothing, and its result is zero. This
+    /// is the one thing that SPIR-V lacks: `expand_guards` turns it into branches.
     Id guard = 0;
 
     std::uint32_t operator[](std::size_t operand) const { return operands.at(operand); }
@@ -94,6 +94,8 @@ class Module {
     }
     /// The type of one member of a struct, or of every element of any other composite.
     Id part_of(Id type, std::uint32_t member) const;
+    /// How many values make up a composite of this type.
+    std::size_t operands_to_construct(Id type) const;
     /// Empty if it has none. Anything but ASCII is replaced.
     std::string name(Id id, std::uint32_t member = whole) const;
     /// The decoration's first operand, or 0 for one without.
@@ -176,6 +178,7 @@ class Module {
     using Member = std::pair<Id, std::uint32_t>;
 
     void index_global(std::size_t position);
+    CompileError too_many_parts() const;
 
     std::string file_;
     Id bound_ = 0;

@@ -1,8 +1,8 @@
 #include "compiler/spirv/reflect.hpp"
 
+#include "compiler/spirv/layout.hpp"
 #include "compiler/type_builder.hpp"
 #include "core/text.hpp"
-#include "compiler/spirv/layout.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -23,7 +23,9 @@ constexpr std::string_view image_formats[] = {
 Scalar scalar_of(const Instruction& type) {
     if (type.op == spv::OpTypeFloat) {
         const auto width = type[0];
-        return width == 16 ? (type.operands.size() > 1 ? Scalar::bfloat16 : Scalar::float16) : width == 32 ? Scalar::float32 : Scalar::float64;
+        return width == 16   ? (type.operands.size() > 1 ? Scalar::bfloat16 : Scalar::float16)
+               : width == 32 ? Scalar::float32
+                             : Scalar::float64;
     }
     if (type.op == spv::OpTypeInt) {
         const auto first = static_cast<int>(type.operands[1] ? Scalar::int8 : Scalar::uint8);
@@ -44,6 +46,7 @@ class Reflector {
                 add_variable(each);
             }
         }
+        check_shared_slots();
         result_.bindings = arrange_bindings(std::move(result_.bindings), module_.file());
         result_.group_size = group_size();
         return std::move(result_);
@@ -51,6 +54,28 @@ class Reflector {
 
   private:
     using MatrixLayout = Layouts::Matrices;
+
+    /// Variables may look at one binding, if one argument can serve them all.
+    void check_shared_slots() const {
+        const auto needs = [](const Binding& each) {
+            const TextureType& texture = each.texture;
+            return std::tuple(each.kind, texture.dimension, texture.sample, texture.storage,
+                              texture.combined);
+        };
+        std::map<std::pair<std::uint32_t, std::uint32_t>, const Binding*> owners;
+        for (const Binding& each : result_.bindings) {
+            if (each.used && each.kind != BindingKind::push_constant) {
+                const Binding& first =
+                    *owners.try_emplace({each.group, each.index}, &each).first->second;
+                if (needs(first) != needs(each)) {
+                    throw module_.error(concat("'", first.name, "' and '", each.name,
+                                               "' are of different kinds, but both at set ",
+                                               each.group, ", binding ", each.index,
+                                               ". Give each a binding of its own."));
+                }
+            }
+        }
+    }
 
     Extent group_size() const {
         Extent size{};
@@ -68,7 +93,8 @@ class Reflector {
         // The built-in constant wins.
         for (const Instruction& each : module_.globals) {
             if (each.op == spv::OpConstantComposite && each.operands.size() == 3 &&
-                module_.decoration(each.result, spv::DecorationBuiltIn) == spv::BuiltInWorkgroupSize) {
+                module_.decoration(each.result, spv::DecorationBuiltIn) ==
+                    spv::BuiltInWorkgroupSize) {
                 set(each, 0, true);
             }
         }
@@ -81,7 +107,11 @@ class Reflector {
             &module_.definition(module_.definition(variable.type).operands[1]);
         const bool used = reached_.contains(variable.result);
         if (storage == spv::StorageClassWorkgroup && used) {
-            result_.group_memory += layouts_.of(type->result).size;
+            // Blocks all start at the same address.
+            const std::uint64_t size = layouts_.of(type->result).size;
+            result_.group_memory = module_.decoration(type->result, spv::DecorationBlock)
+                                       ? std::max(result_.group_memory, size)
+                                       : result_.group_memory + size;
         }
         const auto index = module_.decoration(variable.result, spv::DecorationBinding);
         if (storage != spv::StorageClassPushConstant && !index) {

@@ -1,11 +1,11 @@
 #include "compiler/spirv/spirv.hpp"
 
+#include "compiler/passes/passes.hpp"
 #include "compiler/source/language.hpp"
+#include "compiler/spirv/capabilities.hpp"
 #include "compiler/spirv/reflect.hpp"
 #include "compiler/spirv/tools.hpp"
 #include "core/text.hpp"
-#include "compiler/spirv/capabilities.hpp"
-#include "compiler/passes/passes.hpp"
 
 #include <algorithm>
 
@@ -30,7 +30,9 @@ std::vector<std::string> entry_names(const Module& module) {
 
 bool has_specialization(const Module& module) {
     return std::ranges::any_of(module.globals, [](const Instruction& each) {
-        return each.op >= spv::OpSpecConstantTrue && each.op <= spv::OpSpecConstantOp;
+        return (each.op >= spv::OpSpecConstantTrue && each.op <= spv::OpSpecConstantOp) ||
+               each.op == spv::OpConstantCompositeReplicateEXT ||
+               each.op == spv::OpSpecConstantCompositeReplicateEXT;
     });
 }
 
@@ -56,15 +58,15 @@ Shader load(const Words& words, const std::string& file, const KernelOptions& op
     }
     const auto names = entry_names(module);
     const std::string entry = choose_entry(names, options.entry, file);
-    check_capabilities(module, environment);
+    const Id function = module.entries()[std::ranges::find(names, entry) - names.begin()].second;
+    check_capabilities(module, function, environment);
 
     const auto constants = set_constants(declared_constants(module), options, file);
     if (has_specialization(module)) {
         passes::specialize(module, constants);
         validate(module.words(), file, scalar_layout, " with these constants");
     }
-    Reflection reflection =
-        reflect(module, module.entries()[std::ranges::find(names, entry) - names.begin()].second);
+    Reflection reflection = reflect(module, function);
     check_group(reflection.group_size, reflection.group_memory, environment, file);
     return {std::move(module),
             {.entry = entry,

@@ -68,15 +68,22 @@ bool has_unusual_numbers(const Words& words) {
 }
 
 std::optional<std::string> first_fault(const Words& words, bool scalar_layout) {
-    std::string error;
-    spvtools::SpirvTools tools(vulkan_for(words));
-    tools.SetMessageConsumer(keep_first_error(error));
     spvtools::ValidatorOptions options;
     options.SetScalarBlockLayout(scalar_layout);
-    if (tools.Validate(words.data(), words.size(), options)) {
-        return std::nullopt;
-    }
-    return error;
+    // `keep_entry` writes the size as numbers.
+    options.SetAllowLocalSizeId(true);
+    const auto fault_in = [&](spv_target_env rules) {
+        std::string error;
+        spvtools::SpirvTools tools(rules);
+        tools.SetMessageConsumer(keep_first_error(error));
+        return tools.Validate(words.data(), words.size(), options) ? std::nullopt
+                                                                   : std::optional(error);
+    };
+    // Many compilers leave offsets on types outside buffers. Drivers ignore them, but the validator
+    // stops there, near its end.
+    const auto fault = fault_in(vulkan_for(words));
+    return fault && fault->find("None-10684") != fault->npos ? fault_in(SPV_ENV_UNIVERSAL_1_6)
+                                                             : fault;
 }
 
 std::string disassemble(const Words& words) {

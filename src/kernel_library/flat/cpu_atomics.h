@@ -19,6 +19,9 @@ namespace kernlet::flat {
     template <class T> KERNLET_INLINE T atomic_compare_swap(T* at, T expected, T value) {          \
         return change(at, [=](T old) KERNLET_ALWAYS { return old == expected ? value : old; });    \
     }                                                                                              \
+    KERNLET_INLINE u32 atomic_compare_swap_short(u16* at, u32 expected, u32 value) {               \
+        return __sync_val_compare_and_swap(at, u16(expected), u16(value));                         \
+    }                                                                                              \
     template <class T> KERNLET_INLINE T atomic_load(T* at) {                                       \
         return as<T>(__atomic_load_n((Unsigned<T>*)at, __ATOMIC_ACQUIRE));                         \
     }                                                                                              \

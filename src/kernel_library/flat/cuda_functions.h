@@ -81,10 +81,10 @@ KERNLET_DOT(dot_mixed, "s32.u32", i8, u8)
 
 // cuda/execution.h has the other atomic operations, on integers.
 using execution::atomic_add;
-using execution::atomic_max;
-using execution::atomic_min;
-using execution::atomic_swap;
-KERNLET_INLINE f32 atomic_swap(f32* at, f32 value) { return atomicExch(at, value); }
+KERNLET_INLINE f64 atomic_add(f64* at, f64 value) { return atomicAdd(at, value); }
+template <class T> KERNLET_INLINE u32 atomic_compare_swap_short(T* at, u32 expected, u32 value) {
+    return atomicCAS(at, T(expected), T(value));
+}
 KERNLET_INLINE u32 atomic_min_signed(u32* at, u32 value) { return atomicMin((i32*)at, i32(value)); }
 KERNLET_INLINE u32 atomic_max_signed(u32* at, u32 value) { return atomicMax((i32*)at, i32(value)); }
 KERNLET_INLINE u64 atomic_min_signed(u64* at, u64 value) { return atomicMin((i64*)at, i64(value)); }

@@ -159,7 +159,9 @@ def test_opengl_uniforms_are_passed_by_name(device):
     assert list(kernel.bindings) == names
     result, light = np.zeros(8, np.float32), {"from": (0, 0, 0), "power": 6}
     turn = [[0, 0], [4, 0]]
-    kernel(result, 7, gain=0.5, taps=[1, 2], size=(0, 3), turn=turn, flip=True, light=light, groups=1)
+    kernel(
+        result, 7, gain=0.5, taps=[1, 2], size=(0, 3), turn=turn, flip=True, light=light, groups=1
+    )
     assert result.tolist() == [0.5, 2, 3, 4, 1, 6, 7, 0]
 
 
@@ -184,7 +186,8 @@ def test_opengl_numbers_each_kind_of_binding_on_its_own(device):
 
 
 @pytest.mark.parametrize(
-    ("version", "expected"), [("", 450), ("#version 330 compatibility", 330), ("#version 320 es", -320)]
+    ("version", "expected"),
+    [("", 450), ("#version 330 compatibility", 330), ("#version 320 es", -320)],
 )
 def test_any_version_and_the_macros_of_extensions(device, version, expected):
     kernel = device.kernel(f"""{version}

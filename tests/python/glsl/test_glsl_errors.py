@@ -20,7 +20,11 @@ def main(body):
     [
         (main("o[0] = nowhere;"), "'nowhere' is not declared", "nowhere"),
         (main("int i = o[0];"), "needs an int, but is given a float. Convert it with int(", "= o"),
-        (main("o[0] = ivec3(1) * mat2x3(1)[0].xy;"), "cannot combine an ivec3 with a vec2", "* mat"),
+        (
+            main("o[0] = ivec3(1) * mat2x3(1)[0].xy;"),
+            "cannot combine an ivec3 with a vec2",
+            "* mat",
+        ),
         (main("Ray r; Hit h; h = r;"), "needs a Hit, but is given a Ray", "= r"),
         (main("Hit h; o[0] = h.ray.t + 1;"), "cannot combine a float[2] with an int", "+ 1"),
         (main("o[0] = !o[1];"), "'!' cannot be applied to a float", "!"),
@@ -50,7 +54,9 @@ def test_an_error_points_at_its_cause(device, line, message, culprit):
 
 
 def test_an_error_in_an_included_file(device, tmp_path):
-    (tmp_path / "parts.glsl").write_text("#define HALF 0.5\n\nint half_of(int x) { return x + y; }\n")
+    (tmp_path / "parts.glsl").write_text(
+        "#define HALF 0.5\n\nint half_of(int x) { return x + y; }\n"
+    )
     with pytest.raises(kl.CompileError, match=r"parts\.glsl:3: 'y' is not declared"):
         device.kernel(HEAD + '#include "parts.glsl"\n' + main(""), include_dirs=[tmp_path])
 

@@ -136,7 +136,9 @@ def transcendental(dtype):
     yield case("Acos", unit, np.arccos, inverse, sine)
     yield case("Atan", power, np.arctan, inverse)
     defined = (small != 0) | (angle != 0)
-    yield near(std("Atan2", "$a $b"), (small, angle), np.arctan2(x, wide(angle)), inverse, 0, defined)
+    yield near(
+        std("Atan2", "$a $b"), (small, angle), np.arctan2(x, wide(angle)), inverse, 0, defined
+    )
     yield case("Exp", power, np.exp, 3 + 2 * np.abs(wide(power)))
     yield case("Exp2", power, np.exp2, 3 + 2 * np.abs(wide(power)))
     yield case("Log", positive, np.log, 3, log)
@@ -169,7 +171,9 @@ def geometry(dtype):
     yield Case(std("FaceForward", "$a $b $c"), (w, u, v), np.where(dot < 0, w, -w))
     yield near(std("Length"), (u,), length, 0, 8 * rough)
     yield near(std("Length"), (s,), np.abs(wide(s)), 0, 4 * rough)
-    yield near(std("Distance", "$a $b"), (u, v), np.linalg.norm(wide(u - v), axis=-1), 0, 16 * rough)
+    yield near(
+        std("Distance", "$a $b"), (u, v), np.linalg.norm(wide(u - v), axis=-1), 0, 16 * rough
+    )
     yield near(std("Normalize"), (u,), wide(u) / length[:, None], 0, rough)
     yield near(std("Normalize"), (s,), np.sign(wide(s)), 0, rough, defined=s != 0)
     ray, normal = u / dtype(4), np.resize(np.eye(3, dtype=dtype), u.shape)

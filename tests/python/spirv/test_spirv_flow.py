@@ -174,7 +174,9 @@ def returning_from_a_loop_in_a_loop():
         merge="$count = OpVariable %pFunction_u32 Function %u32_0; $n = OpLoad %u32 $count",
         result="$high = OpIMul %u32 $n %u32_1000; OpIAdd $T $total $high",
     )
-    return case(lambda a, b: sum(2 ** i.bit_length() + 1000 * i.bit_length() for i in range(a)), code)
+    return case(
+        lambda a, b: sum(2 ** i.bit_length() + 1000 * i.bit_length() for i in range(a)), code
+    )
 
 
 def test_control_flow(device, group_size):

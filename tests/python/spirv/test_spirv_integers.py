@@ -216,7 +216,9 @@ def test_operations_on_specialization_constants(device, bits):
         key = type_name(value.dtype), value.item()
         if key not in ids:
             ids[key] = len(ids)
-            default = "OpSpecConstantFalse %bool" if key[0] == "bool" else f"OpSpecConstant %{key[0]} 1"
+            default = (
+                "OpSpecConstantFalse %bool" if key[0] == "bool" else f"OpSpecConstant %{key[0]} 1"
+            )
             lines.append(f"%k{ids[key]} = {default}")
         return f"%k{ids[key]}"
 

@@ -34,7 +34,11 @@ def lay_out(kind, rule, order):
     if isinstance(kind, list):
         offsets, size, alignment = lay_out(kind[0], rule, order)
         stride = size + -size % (alignment := max(alignment, least))
-        return np.add.outer(np.arange(kind[1]) * stride, offsets).ravel(), stride * kind[1], alignment
+        return (
+            np.add.outer(np.arange(kind[1]) * stride, offsets).ravel(),
+            stride * kind[1],
+            alignment,
+        )
     parts, end = [], 0
     for member in kind.values():
         offsets, size, alignment = lay_out(member, rule, order)
@@ -124,7 +128,9 @@ ATOMICS = {
 
 def operands(dtype):
     """Of both signs, with some bits set in all and some in none."""
-    values = np.random.default_rng(7).integers(0, 256, 4 * COUNT * np.dtype(dtype).itemsize, np.uint8)
+    values = np.random.default_rng(7).integers(
+        0, 256, 4 * COUNT * np.dtype(dtype).itemsize, np.uint8
+    )
     return (values & 0xF7 | 0x10).view(dtype)
 
 

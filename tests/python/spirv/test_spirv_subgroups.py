@@ -41,7 +41,9 @@ def check(device, scalar, cases, x, active="i % 5 != 3", taken=lambda i: i % 5 !
     """Each case maps an expression to its value for a Thread, or to None where it is undefined."""
     stores = "".join(f"y[i][{k}] = T({expression});\n" for k, expression in enumerate(cases))
     lines = [f"GL_KHR_shader_subgroup_{name}" for name in EXTENSIONS.split()]
-    lines += [f"GL_EXT_shader_subgroup_extended_types_{t}" for t in "int8 int16 int64 float16".split()]
+    lines += [
+        f"GL_EXT_shader_subgroup_extended_types_{t}" for t in ["int8", "int16", "int64", "float16"]
+    ]
     lines += ["GL_EXT_shader_explicit_arithmetic_types"]
     head = "".join(f"#extension {name} : require\n" for name in lines)
     kernel = device.kernel(
@@ -103,7 +105,11 @@ def reductions(dtype):
 @pytest.mark.parametrize("scalar", SCALARS)
 def test_arithmetic_and_shuffles(device, scalar):
     x = values_of(scalar)
-    needs(device, "subgroups", *[f"{x.dtype.kind}{x.itemsize * 8}".replace("u", "i")] * (x.itemsize != 4))
+    needs(
+        device,
+        "subgroups",
+        *[f"{x.dtype.kind}{x.itemsize * 8}".replace("u", "i")] * (x.itemsize != 4),
+    )
     cases = {
         "subgroupBroadcastFirst(v)": lambda t: t.values[min(t.values)],
         "subgroupBroadcast(v, 2)": lambda t: t.values.get(2),

@@ -116,7 +116,9 @@ def test_logic_and_composites(device, group_size):
     inserted, changed = u.copy(), m.copy()
     inserted[rows, index] = changed[:, 1, 2] = s
     array, pair = "a2_v3f32", f"s_{type_name(s.dtype)}_a2_v3f32"
-    nested = f"$list = OpCompositeConstruct %{array} $b $c; $all = OpCompositeConstruct %{pair} $a $list"
+    nested = (
+        f"$list = OpCompositeConstruct %{array} $b $c; $all = OpCompositeConstruct %{pair} $a $list"
+    )
     cases = [
         Case("OpLogicalAnd $T $a $b", (p, q), p & q),
         Case("OpLogicalOr $T $a $b", (p, q), p | q),

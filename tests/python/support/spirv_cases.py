@@ -64,7 +64,9 @@ def declared(lines):
     return result
 
 
-def assemble(device, body, *, group_size, decorations="", globals="", functions="", capabilities=""):
+def assemble(
+    device, body, *, group_size, decorations="", globals="", functions="", capabilities=""
+):
     """A kernel whose entry block goes on with `body`, after any OpVariable lines in it.
 
     `%id` is the thread's number. Skips the test if the device lacks a type in the text.
@@ -248,7 +250,7 @@ def check(device, cases, group_size, *, decorations="", globals="", constants=No
         group_size=group_size,
         decorations="\n".join([*in_decorations, *out_decorations, decorations]),
         globals="\n".join([*in_declarations, *out_declarations, globals]),
-**parts,
+        **parts,
     )
     device.kernel(module, constants=constants or {})(given, made, threads=THREADS)
     for start, column in places:

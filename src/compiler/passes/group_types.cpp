@@ -34,7 +34,12 @@ class Widener {
     }
 
   private:
-    /// The type with a uint for each bool in it.
+    bool has_layout(Id type) const {
+        return module_.decoration(type, spv::DecorationArrayStride) ||
+               module_.decoration(type, spv::DecorationOffset, 0);
+    }
+
+    /// The type with a uint for each bool in it, and with no layout.
     Id widened(Id type) {
         if (const auto known = widened_.find(type); known != widened_.end()) {
             return known->second;
@@ -46,10 +51,11 @@ class Widener {
                 operand = widened(operand);
             }
         }
-        return widened_[type] = declared.op == spv::OpTypeBool ? module_.uint_type()
-                                : std::ranges::equal(operands, declared.operands)
-                                    ? type
-                                    : module_.type(declared.op, operands);
+        return widened_[type] =
+                   declared.op == spv::OpTypeBool ? module_.uint_type()
+                   : std::ranges::equal(operands, declared.operands) && !has_layout(type)
+                       ? type
+                       : module_.type(declared.op, operands);
     }
 
     /// `value` as the type `to`, which is its own type with bools widened, or the other way round.
@@ -114,8 +120,9 @@ bool passes_group_pointers(const Module& module) {
 
 } // namespace
 
-void widen_group_bools(Module& module) {
-    if (!passes_group_pointers(module)) {
+void simplify_group_types(Module& module) {
+    if (!passes_group_pointers(module) &&
+        !module.capabilities.contains(spv::CapabilityWorkgroupMemoryExplicitLayoutKHR)) {
         Widener(module).run();
     }
 }
