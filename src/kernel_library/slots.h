@@ -16,7 +16,8 @@ constexpr void place_slots(SlotLayout* slots, u64 count) {
     }
     for (u64 i = 0, offset = sizeof(Grid); i < count; ++i) {
         const long long padded = (slots[i].capacity + 15) / 16 * 16;
-        const u64 capacity = padded <= room ? slots[i].capacity : 0, size = slots[i].offset + capacity;
+        const u64 capacity = padded <= room ? slots[i].capacity : 0,
+                  size = slots[i].offset + capacity;
         room -= capacity != 0 ? padded : 0;
         slots[i] = {offset, slots[i].alignment, capacity};
         offset += (size + 15) / 16 * 16;

@@ -44,8 +44,9 @@ const Kernel& builtin(const Device& device, std::string_view file, std::string_v
     }
     // Compiling lets go of Python's lock and takes it again, so it must not hold this one.
     const Kernel kernel = device.kernel(
-        source_of(file),
-        {.entry = std::string(file.ends_with(".comp") ? "main" : entry), .defines = defines, .label = concat("ops.", entry)});
+        source_of(file), {.entry = std::string(file.ends_with(".comp") ? "main" : entry),
+                          .defines = defines,
+                          .label = concat("ops.", entry)});
     const std::lock_guard lock(mutex);
     return kernels.emplace(std::move(key), kernel).first->second;
 }

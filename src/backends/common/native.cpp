@@ -41,11 +41,19 @@ execution::Grid grid_of(const Launch& launch) {
 std::vector<MatrixShape> native_matrix_shapes() {
     using enum Scalar;
     std::vector<MatrixShape> shapes;
-    for (const auto& [input, result] : {std::pair(float16, float32), {float16, float16}, {bfloat16, float32}, {float32, float32}}) {
-        shapes.insert(shapes.end(), {{16, 16, 16, input, result}, {16, 8, 16, input, result}, {16, 8, 8, input, result}, {8, 8, 8, input, result}});
+    for (const auto& [input, result] : {std::pair(float16, float32),
+                                        {float16, float16},
+                                        {bfloat16, float32},
+                                        {float32, float32}}) {
+        shapes.insert(shapes.end(), {{16, 16, 16, input, result},
+                                     {16, 8, 16, input, result},
+                                     {16, 8, 8, input, result},
+                                     {8, 8, 8, input, result}});
     }
     for (const auto& [input, result] : {std::pair(int8, int32), {uint8, uint32}}) {
-        shapes.insert(shapes.end(), {{16, 16, 32, input, result}, {16, 8, 32, input, result}, {16, 16, 16, input, result}});
+        shapes.insert(
+            shapes.end(),
+            {{16, 16, 32, input, result}, {16, 8, 32, input, result}, {16, 16, 16, input, result}});
     }
     return shapes;
 }
@@ -57,7 +65,9 @@ shader::Environment native_environment(shader::Target target) {
     environment.target = target;
     environment.features = {"atomic_f32",
                             "atomic_i64",
-                            "bf16", "cooperative_matrix", "f16",
+                            "bf16",
+                            "cooperative_matrix",
+                            "f16",
                             "f64",
                             "i16",
                             "i64",

@@ -32,13 +32,15 @@ class Rewriter {
     void replace_array_lengths(const Positions& positions) {
         rewrite(module_, [&](Builder& code, Instruction& each) {
             if (each.op == spv::OpArrayLength && positions.contains(each[0])) {
-                const Id block = module_.pointee_of(each[0]), array = module_.part_of(block, each[1]);
+                const Id block = module_.pointee_of(each[0]),
+                         array = module_.part_of(block, each[1]);
                 const auto offset = module_.decoration(block, spv::DecorationOffset, each[1]);
                 const auto stride = module_.decoration(array, spv::DecorationArrayStride);
                 const Id size = load_word(code, sizeof(LaunchBlock) + 4 * positions.at(each[0]));
                 each.op = spv::OpUDiv;
-                each.operands = {code.uint(spv::OpISub, {size, module_.constant(offset.value_or(0))}),
-                                 module_.constant(stride.value_or(1))};
+                each.operands = {
+                    code.uint(spv::OpISub, {size, module_.constant(offset.value_or(0))}),
+                    module_.constant(stride.value_or(1))};
             }
             code.keep(std::move(each));
         });
@@ -50,15 +52,18 @@ class Rewriter {
         before_entry(module_, [&](Builder& code) {
             driver_group_ = code.load_builtin(spv::BuiltInWorkgroupId, uvec3_);
             driver_thread_ = code.load_builtin(spv::BuiltInGlobalInvocationId, uvec3_);
-            group_size_ = code.value(spv::OpCompositeConstruct, uvec3_,
-                                     {module_.constant(group_size[0]), module_.constant(group_size[1]),
-                                      module_.constant(group_size[2])});
+            group_size_ =
+                code.value(spv::OpCompositeConstruct, uvec3_,
+                           {module_.constant(group_size[0]), module_.constant(group_size[1]),
+                            module_.constant(group_size[2])});
             const Id groups = load_vector(code, offsetof(LaunchBlock, groups));
             store_builtin(code, spv::BuiltInNumWorkgroups, groups);
-            set_group(code, code.value(spv::OpIAdd, uvec3_,
-                                       {driver_group_, load_vector(code, offsetof(LaunchBlock, base))}));
+            set_group(code,
+                      code.value(spv::OpIAdd, uvec3_,
+                                 {driver_group_, load_vector(code, offsetof(LaunchBlock, base))}));
             if (const Id wanted = shader::passes::find_last_wanted_thread(module_)) {
-                code.add(spv::OpStore, {wanted, load_vector(code, offsetof(LaunchBlock, last_wanted))});
+                code.add(spv::OpStore,
+                         {wanted, load_vector(code, offsetof(LaunchBlock, last_wanted))});
             }
             if (foldable) {
                 unfold(code, groups);
@@ -72,8 +77,9 @@ class Rewriter {
     }
 
     Id load_row(Builder& code, std::uint32_t offset) {
-        return code.load(code.value(spv::OpAccessChain, module_.pointer_type(spv::StorageClassUniform, uvec4_),
-                                    {block_, module_.constant(0), module_.constant(offset / row_size)}));
+        return code.load(
+            code.value(spv::OpAccessChain, module_.pointer_type(spv::StorageClassUniform, uvec4_),
+                       {block_, module_.constant(0), module_.constant(offset / row_size)}));
     }
 
     Id load_word(Builder& code, std::uint32_t offset) {
@@ -82,7 +88,8 @@ class Rewriter {
 
     Id load_vector(Builder& code, std::uint32_t offset) {
         const Id row = load_row(code, offset);
-        return code.value(spv::OpVectorShuffle, uvec3_, {row, row, literal(0), literal(1), literal(2)});
+        return code.value(spv::OpVectorShuffle, uvec3_,
+                          {row, row, literal(0), literal(1), literal(2)});
     }
 
     void make_builtins_private() {
@@ -100,8 +107,10 @@ class Rewriter {
             pointers.insert(variable);
         }
         rewrite(module_, [&](Builder& code, Instruction& each) {
-            if ((is_access_chain(each.op) || each.op == spv::OpCopyObject) && pointers.contains(each[0])) {
-                each.type = module_.pointer_type(spv::StorageClassPrivate, module_.pointee_of(each.result));
+            if ((is_access_chain(each.op) || each.op == spv::OpCopyObject) &&
+                pointers.contains(each[0])) {
+                each.type =
+                    module_.pointer_type(spv::StorageClassPrivate, module_.pointee_of(each.result));
                 pointers.insert(each.result);
             }
             code.keep(std::move(each));
@@ -142,7 +151,8 @@ class Rewriter {
         const Id row = code.uint(spv::OpUDiv, {number, columns});
         set_group(code, code.value(spv::OpCompositeConstruct, uvec3_,
                                    {code.uint(spv::OpUMod, {number, columns}),
-                                    code.uint(spv::OpUMod, {row, rows}), code.uint(spv::OpUDiv, {row, rows})}));
+                                    code.uint(spv::OpUMod, {row, rows}),
+                                    code.uint(spv::OpUDiv, {row, rows})}));
         code.go_on_at(done);
     }
 

@@ -25,7 +25,8 @@ struct Descriptor {
 enum class Form : std::uint8_t {
     /// As written.
     plain,
-    /// With a launch block, for exact lengths and thread counts, and for grids past the driver's limit.
+    /// With a launch block, for exact lengths and thread counts, and for grids past the driver's
+    /// limit.
     tiled,
     /// Likewise, for counts that only the device knows.
     indirect,

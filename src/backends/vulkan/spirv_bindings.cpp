@@ -2,7 +2,8 @@
 
 namespace kernlet::backend::vulkan {
 
-Positions renumber_bindings(shader::spirv::Module& module, std::span<const shader::Binding> bindings) {
+Positions renumber_bindings(shader::spirv::Module& module,
+                            std::span<const shader::Binding> bindings) {
     using Slot = std::pair<std::uint32_t, std::uint32_t>;
     std::map<Slot, std::uint32_t> used;
     for (std::uint32_t position = 0; position < bindings.size(); ++position) {
@@ -24,8 +25,9 @@ Positions renumber_bindings(shader::spirv::Module& module, std::span<const shade
         }
         const auto found = used.find({*group, *index});
         module.decorate(variable, spv::DecorationDescriptorSet, {0});
-        module.decorate(variable, spv::DecorationBinding,
-                        {found == used.end() ? next_unused++ : positions[variable] = found->second});
+        module.decorate(
+            variable, spv::DecorationBinding,
+            {found == used.end() ? next_unused++ : positions[variable] = found->second});
     }
     return positions;
 }

@@ -12,6 +12,7 @@ using Positions = std::map<shader::spirv::Id, std::uint32_t>;
 
 /// Moves every used binding into set 0, with its position as its number: only one set can be
 /// pushed.
-Positions renumber_bindings(shader::spirv::Module& module, std::span<const shader::Binding> bindings);
+Positions renumber_bindings(shader::spirv::Module& module,
+                            std::span<const shader::Binding> bindings);
 
 } // namespace kernlet::backend::vulkan

@@ -15,18 +15,21 @@ Term bare_divisor(Term a, Term b, bool is_signed) {
         return b;
     }
     const Term bare{b.builder, node.in[2]}, lowest = like(a, 1) << (width_of(a.type()) - 1);
-    const Term traps = is_signed ? is_zero(bare) | (equal(a, lowest) & equal(bare, like(b, -1))) : is_zero(bare);
+    const Term traps =
+        is_signed ? is_zero(bare) | (equal(a, lowest) & equal(bare, like(b, -1))) : is_zero(bare);
     return traps.value == node.in[0] ? bare : b;
 }
 
-/// 1 in place of 0 and -1. Without a look at the dividend, it stays the same in all lanes if `b` is.
+/// 1 in place of 0 and -1. Without a look at the dividend, it stays the same in all lanes if `b`
+/// is.
 Term safe_divisor(Term a, Term b, bool is_signed) {
     b = bare_divisor(a, b, is_signed);
     return select(is_signed ? less(b + 1, like(b, 2)) : is_zero(b), like(b, 1), b);
 }
 
 Term signed_quotient(Term a, Term b) {
-    return select(equal(bare_divisor(a, b, true), like(b, -1)), -a, apply(Op::divide_signed, a, safe_divisor(a, b, true)));
+    return select(equal(bare_divisor(a, b, true), like(b, -1)), -a,
+                  apply(Op::divide_signed, a, safe_divisor(a, b, true)));
 }
 
 Term signed_modulo(Term a, Term b) {

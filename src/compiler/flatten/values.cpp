@@ -264,7 +264,8 @@ void Flattener::translate(const Instruction& each) {
     if (!translate_composite(each) && !flatten_memory(*this, each) &&
         !flatten_integer(*this, each) && !flatten_real(*this, each) &&
         !flatten_extended(*this, each) && !flatten_atomic(*this, each) &&
-        !flatten_subgroup(*this, each) && !flatten_image(*this, each) && !flatten_matrix(*this, each)) {
+        !flatten_subgroup(*this, each) && !flatten_image(*this, each) &&
+        !flatten_matrix(*this, each)) {
         throw unsupported(each);
     }
 }

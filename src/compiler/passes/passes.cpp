@@ -1,7 +1,7 @@
 #include "compiler/passes/passes.hpp"
 
-#include "compiler/passes/reports.hpp"
 #include "compiler/passes/matrices.hpp"
+#include "compiler/passes/reports.hpp"
 
 namespace kernlet::shader::passes {
 

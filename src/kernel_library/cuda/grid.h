@@ -18,8 +18,8 @@ KERNLET_INLINE void take_over(const Grid& grid) {
 
 } // namespace kernlet::execution
 
-// KERNLET_EACH_GROUP(grid, meet, statement) runs the statement with the Index3s `group` and `groups`
-// for each group of this block. `meet` says whether its threads ever wait for each other.
+// KERNLET_EACH_GROUP(grid, meet, statement) runs the statement with the Index3s `group` and
+// `groups` for each group of this block. `meet` says whether its threads ever wait for each other.
 #ifndef KERNLET_GRID_LOOP
 #define KERNLET_EACH_GROUP(grid, meet, ...)                                                        \
     const Index3 group{blockIdx.x, blockIdx.y, blockIdx.z}, groups = grid.groups;                  \

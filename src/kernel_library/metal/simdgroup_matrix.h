@@ -65,7 +65,8 @@ KERNLET_INLINE metal::float2 matrix_product(metal::vec<A, 2> a, metal::vec<B, 2>
 template <class T>
 KERNLET_INLINE auto& own_pair(T* matrix, unsigned long stride, metal::ulong2 origin) {
     const unsigned row = matrix_row(execution::lane()), column = matrix_column(execution::lane());
-    return *(packed_vec<remove_cv_t<T>, 2>*)(matrix + (origin.y + row) * stride + origin.x + column);
+    return *(packed_vec<remove_cv_t<T>, 2>*)(matrix + (origin.y + row) * stride + origin.x +
+                                             column);
 }
 
 /// Calls `move` with this lane's two elements of a matrix in memory. That matrix belongs to all
@@ -148,7 +149,10 @@ KERNLET_INLINE void simdgroup_store(simdgroup_matrix<T, 8, 8> matrix, T* to, ulo
                                     ulong2 origin = ulong2(0), bool transposed = false) {
 #if KERNLET_CUDA
     if (!transposed) {
-        return execution::in_lockstep([&] { __kl::write_at_once<packed_vec<T, 2>>(__kl::own_pair(to, stride, origin), matrix.__elements); });
+        return execution::in_lockstep([&] {
+            __kl::write_at_once<packed_vec<T, 2>>(__kl::own_pair(to, stride, origin),
+                                                  matrix.__elements);
+        });
     }
 #endif
     __kl::move_elements(to, stride, origin, transposed, [=](T& first, T& second) {

@@ -7,9 +7,7 @@ namespace __kl {
 /// The bytes of the widest accesses that make up a T.
 template <class T> constexpr uint widest_access = (sizeof(T) | 16) & -(sizeof(T) | 16);
 
-template <class T> struct alignas(widest_access<T>) words_of {
-    uint words[sizeof(T) / 4];
-};
+template <class T> struct alignas(widest_access<T>) words_of { uint words[sizeof(T) / 4]; };
 
 /// In C++ the compiler would work out each address a second time, and keep the parts in registers.
 template <class T> KERNLET_INLINE bool is_aligned(const T& object) {
@@ -43,7 +41,7 @@ template <class To, class From> KERNLET_INLINE void copy(To&& to, From&& from) {
     using T = typename plain<To>::type;
     constexpr bool same = is_same_v<To, T&> && (is_same_v<From, T&> || is_same_v<From, const T&>);
     if constexpr (same && __is_trivially_copyable(T) && sizeof(T) % 4 == 0 &&
-                  (widest_access<T> > alignof(T))) {
+                  (widest_access < T >> alignof(T))) {
         if (is_aligned(to) & is_aligned(from)) {
             (words_of<T>&)to = (const words_of<T>&)from;
             return;

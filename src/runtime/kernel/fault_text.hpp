@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernel_library/contract.hpp"
 #include "core/sites.hpp"
+#include "kernel_library/contract.hpp"
 
 #include <kernlet/error.hpp>
 

@@ -205,7 +205,11 @@ def test_copies_through_cast_pointers_work_at_any_alignment(msl_device):
                 *(threadgroup Bytes*)(&tile[row + at.y]);
             *(device int*)converted = *(const device uchar*)x;
         }""")
-    x, y, converted = np.arange(1, 33, dtype=np.uint8), np.zeros((17, 17, 32), np.uint8), np.int32([0])
+    x, y, converted = (
+        np.arange(1, 33, dtype=np.uint8),
+        np.zeros((17, 17, 32), np.uint8),
+        np.int32([0]),
+    )
     kernel(x, y, converted, threads=(17, 17), group_size=(17, 17))
     expected = np.array([np.where((start < x) & (x <= start + 16), x, 0) for start in range(17)])
     np.testing.assert_array_equal(y, np.broadcast_to(expected, y.shape))

@@ -113,7 +113,9 @@ class Program:
         return f"({left} {sign} {right})", lambda t: COMPARISONS[sign](a(t), b(t))
 
     def block(self, depth, exits):
-        parts = [self.statement(depth, exits) for _ in range(self.random.randint(1, 2) + depth // 2)]
+        parts = [
+            self.statement(depth, exits) for _ in range(self.random.randint(1, 2) + depth // 2)
+        ]
         steps = [step for _, step in parts]
         return "{\n" + "\n".join(text for text, _ in parts) + "\n}", lambda t: run(steps, t)
 

@@ -148,7 +148,9 @@ def test_uniforms_may_have_the_layout_of_storage(device):
         struct Given {{ first: i32, inner: Inner, list: array<i32, 3>, last: i32 }}
         @group(0) @binding(1) var<uniform> given: Given;
         {MAIN} {{ out[0] = given.inner.a * 100 + given.list[out[0]] * 10 + given.last; }}"""
-    assert run(device, source, [2], device.array(np.arange(6, dtype=np.int32)).view(np.uint8)) == [145]
+    assert run(device, source, [2], device.array(np.arange(6, dtype=np.int32)).view(np.uint8)) == [
+        145
+    ]
 
 
 def test_swizzles_are_assigned(device):

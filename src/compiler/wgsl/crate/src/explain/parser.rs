@@ -1,6 +1,6 @@
 //! The errors of naga's front end, which gives them only as text.
 
-use super::{a, convert, plain, in_plain_types};
+use super::{a, convert, in_plain_types, plain};
 use crate::failure::Failure;
 use crate::text::{declarations::split, tokens, Source};
 use naga::front::wgsl::ParseError;
