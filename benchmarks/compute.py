@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import random
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
@@ -12,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 import kernlet as kl
-import subjects
 from harness import Report, Work, kind_of, optional, race
 
 KERNELS = Path(__file__).parent / "kernels"
@@ -23,7 +21,6 @@ Check = Callable[[NDArray[Any]], None]
 def run(report: Report, device: kl.Device) -> None:
     if kind_of(device) == "cuda" and (cupy := optional("cupy")):
         against_cuda(report, device, cupy)
-        cold_compiles(report, device, cupy)
 
 
 def random_floats(*shape: int) -> NDArray[np.float32]:
@@ -82,22 +79,3 @@ def against_cuda(report: Report, device: kl.Device, cupy: ModuleType) -> None:
     compare(
         "n-body, 131,072 bodies", "nbody", "tiled", [bodies], (512,), (256,), check_pulls(bodies)
     )
-
-
-def cold_compiles(report: Report, device: kl.Device, cupy: ModuleType) -> None:
-    def novel(source: str) -> str:
-        """The same kernel with a constant that no cache has seen."""
-        assert "a * x" in source
-        return source.replace("a * x", f"{random.random():.12f}f * a * x")
-
-    def ours(source: str) -> Work:
-        return lambda: device.kernel(novel(source))
-
-    def theirs() -> None:
-        cupy.RawKernel(novel(subjects.CUDA), "saxpy").compile()
-
-    metal = (KERNELS / "saxpy.metal").read_text()
-    for language, source in (("WGSL", subjects.WGSL), ("MSL", metal)):
-        seconds = race({"kernlet": ours(source), "CuPy": theirs}, rounds=5)
-        targets = {"CuPy": 0.85} if language == "WGSL" else {}
-        report.add(f"cold compile of a small kernel, {language}", device, seconds, targets)

@@ -22,6 +22,7 @@ SECTIONS = [
     "arrays",
     "matrices",
     "compute",
+    "compiles",
     "metal",
     "cpu_kernels",
     "llm",

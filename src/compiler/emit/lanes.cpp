@@ -2,6 +2,7 @@
 
 #include "compiler/emit/emit.hpp"
 
+#include <bit>
 #include <cmath>
 
 namespace kernlet::shader::emit {
@@ -82,9 +83,14 @@ Lanes choose_lanes(const Code& code, const Facts& facts, const Extent& size, std
     }
     Lanes best = arrange(1, facts, size);
     // In lockstep, a thread that waits for another of its vector would wait for ever.
-    if (size[0] * size[1] * size[2] == 1 || facts.may_spin ||
+    const std::uint32_t threads = size[0] * size[1] * size[2];
+    if (threads == 1 || facts.may_spin ||
         (facts.thread_memory > most_thread_memory && !facts.barriers)) {
         return best;
+    }
+    // Kernels that were written on a GPU often leave out the barriers within a subgroup.
+    if (facts.reads_before_barrier || (facts.group_memory && threads <= subgroup_size)) {
+        return arrange(std::clamp(std::bit_ceil(threads), 4U, subgroup_size), facts, size);
     }
     double least = cost_of(code, best, native);
     // Two vectors at once hide the latency of each other's operations, which counts in loops.

@@ -41,6 +41,31 @@ bool may_spin(const Code& code, const Loops& loops) {
     return false;
 }
 
+bool reads_before_barrier(const Code& code) {
+    // For each block, the regions that may have been written on the way from the last barrier.
+    std::vector<std::set<std::uint32_t>> written(code.blocks.size());
+    for (bool changed = true; std::exchange(changed, false);) {
+        for (BlockId id = 0; id < code.blocks.size(); ++id) {
+            const Block& block = code.blocks[id];
+            std::set<std::uint32_t> regions = written[id];
+            for (const Value value : block.nodes) {
+                const Node& node = code[value];
+                if (node.op == Op::store && code.region_of(node).kind == Region::Kind::group) {
+                    regions.insert(node.access.region);
+                } else if (node.op == Op::load && regions.contains(node.access.region)) {
+                    return true;
+                }
+            }
+            for (const Edge& edge : block.edges) {
+                for (const std::uint32_t region : regions) {
+                    changed |= !block.barrier && written[edge.to].insert(region).second;
+                }
+            }
+        }
+    }
+    return false;
+}
+
 } // namespace
 
 Facts::Facts(const Code& code) {
@@ -66,6 +91,7 @@ Facts::Facts(const Code& code) {
         }
     }
     may_spin = flat::may_spin(code, all_loops);
+    reads_before_barrier = group_memory && flat::reads_before_barrier(code);
 }
 
 } // namespace kernlet::shader::flat

@@ -19,6 +19,9 @@ struct Facts {
     bool shares_buffers = false;
     /// Whether a loop may wait for what another thread writes.
     bool may_spin = false;
+    /// Whether it reads a group variable that it has written since the last barrier. On a GPU, the
+    /// lanes of a subgroup then see each other's values.
+    bool reads_before_barrier = false;
     std::uint64_t thread_memory = 0;
     std::size_t accesses = 0;
 };

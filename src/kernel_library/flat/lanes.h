@@ -146,8 +146,34 @@ __attribute__((noinline)) Many<V, count> gather(const u8* base, U units, u64 uni
     return all;
 }
 
+/// Whether each lane moves one element as it is, to or from a place that 32 bits count.
+template <class V, class E, u32 count, class U>
+constexpr bool is_plain = count == 1 && sizeof(E) == sizeof(Element<V>) && sizeof(Element<U>) == 4;
+
+template <class V, class M> KERNLET_INLINE void store_live(u8* first, M live, V vector) {
+    if constexpr (is_pair<V>) {
+        store_live(first, half<0>(live), vector.low);
+        store_live(first + sizeof(V) / 2, half<1>(live), vector.high);
+    } else {
+        store_masked(first, live, vector);
+    }
+}
+
 template <class E, u32 count, class V, class U, class M>
 __attribute__((noinline)) void scatter(u8* base, U units, u64 unit, M live, Many<V, count> all) {
+    if constexpr (is_plain<V, E, count, U> && has_masked_store<V>) {
+        // Mostly the live lanes lie where they would in a whole vector.
+        if (!any(live)) {
+            return;
+        }
+        const u32 step = unit == 1 ? sizeof(E) : 1;
+        const U origins = units - steps<U>(1) * spread<U>(step);
+        const u32 origin = lane(origins, __builtin_ctz(bits(live)));
+        if (step * unit == sizeof(E) && i32(origin) >= 0 &&
+            !any(live & ~(origins == spread<U>(origin)))) {
+            return store_live(base + origin * unit, live, all.at[0]);
+        }
+    }
     for (u32 l : Active{bits(live)}) {
         for (u32 i = 0; i < count; ++i) {
             ((E*)(base + lane(units, l) * unit))[i] = lane(all.at[i], l);
@@ -155,7 +181,7 @@ __attribute__((noinline)) void scatter(u8* base, U units, u64 unit, M live, Many
     }
 }
 
-/// The same for a native vector whose lanes are all in bounds, without a branch.
+/// `gather` for a native vector whose lanes are all in bounds, without a branch.
 template <class V, class E, u32 count, u64 unit, class U>
 __attribute__((noinline)) Many<V, count> gather_all(const u8* base, U units) {
     return many<V, count>([&](u32 i) KERNLET_ALWAYS {
@@ -175,6 +201,16 @@ template <u32 step, class U, class M> KERNLET_INLINE bool are_neighbours(U units
     }
 }
 
+template <class V, u32 unit, class U, class M>
+KERNLET_INLINE V gather_live(const u8* base, U units, M live) {
+    if constexpr (is_pair<V>) {
+        return {gather_live<Half<V>, unit>(base, half<0>(units), half<0>(live)),
+                gather_live<Half<V>, unit>(base, half<1>(units), half<1>(live))};
+    } else {
+        return gather_masked<V, unit>(base, units, live);
+    }
+}
+
 /// For indices that the compiler cannot foresee. They often do step with the lane, as `i % n` and
 /// `min(x + 1, last)` do, which costs little to find out.
 template <class V, class E, u32 count, u64 unit, class U, class M>
@@ -188,8 +224,12 @@ KERNLET_INLINE Many<V, count> load_any(const u8* base, U units, M inside, M acti
         if (are_neighbours<step>(units, inside)) {
             return load<V, E, count, step * unit>(base + lane(U(units), 0) * unit);
         }
-        return all(inside) ? gather_all<V, E, count, unit>(base, units)
-                           : gather<V, E, count>(base, units, unit, inside & active);
+        if constexpr (is_plain<V, E, count, U> && has_gather<V> && unit != 0 && 8 % unit == 0) {
+            return {gather_live<V, unit>(base, units, inside & active)};
+        } else {
+            return all(inside) ? gather_all<V, E, count, unit>(base, units)
+                               : gather<V, E, count>(base, units, unit, inside & active);
+        }
     }
 }
 

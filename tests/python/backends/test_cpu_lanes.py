@@ -1,0 +1,107 @@
+"""Threads across vector lanes: masks, lockstep, and each width of vector."""
+
+import ctypes
+import mmap
+import os
+import platform
+import shutil
+
+import numpy as np
+import pytest
+
+from helpers import needs, run_python
+
+TYPES = {"u32": np.uint32, "f16": np.float16, "f64": np.float64, "vec4f": np.float32}
+COUNT = 37
+# Each kernel beside what it does, with indices past the end dropped or read as zero.
+ACCESSES = {
+    "y[i] = x[i];": lambda i: (i, i),
+    "if i % 3 != 1 { y[i] = x[i + 2]; }": lambda i: (i, i + 2) if i % 3 != 1 else None,
+    "if i < 36 { y[i + 1] = x[i - 1]; }": lambda i: (i + 1, i - 1) if i < 36 else None,
+    "y[i * 2] = x[i * 3];": lambda i: (i * 2, i * 3),
+    "y[36 - i] = x[i * i % 41];": lambda i: (36 - i, i * i % 41),
+    "if i % 2 == 0 { y[min(i, 50)] = x[i ^ 5]; }": lambda i: None if i % 2 else (i, i ^ 5),
+}
+
+
+def against_a_guard_page(values, at_end):
+    """A copy of `values` that ends, or starts, where all access is refused."""
+    page = mmap.PAGESIZE
+    pages = np.frombuffer(mmap.mmap(-1, 3 * page), np.uint8)
+    for guard in (pages, pages[2 * page :]):
+        assert ctypes.CDLL(None).mprotect(guard.ctypes, ctypes.c_size_t(page), 0) == 0
+    start = 2 * page - values.nbytes if at_end else page
+    copy = pages[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
+    copy[:] = values
+    return copy
+
+
+@pytest.mark.parametrize("name, group", [("u32", 64), ("u32", 5), *((t, 24) for t in [*TYPES][1:])])
+def test_a_masked_lane_touches_no_memory(device, name, group):
+    needs(device, *{name} & {"f16", "f64"})
+    cases = "".join(f"case {k} {{ {text} }}" for k, text in enumerate(ACCESSES))
+    kernel = device.kernel(f"""{"enable f16;" * (name == "f16")}
+        @group(0) @binding(0) var<storage, read> x: array<{name}>;
+        @group(0) @binding(1) var<storage, read_write> y: array<{name}>;
+        @group(0) @binding(2) var<uniform> which: u32;
+        @compute @workgroup_size({group})
+        fn main(@builtin(global_invocation_id) id: vec3u) {{
+            let i = id.x;
+            if i >= 60 {{ return; }}
+            switch which {{ {cases} default {{}} }}
+        }}""")
+    width = 4 if name == "vec4f" else 1
+    values = np.arange(1, COUNT * width + 1).astype(TYPES[name]).reshape(COUNT, width)
+    # Only cpu reads the host's pages where they lie.
+    for at_end in (True, False):
+        for which, move in enumerate(ACCESSES.values()):
+            expected = np.full_like(values, 200)
+            x, y = (against_a_guard_page(each, at_end) for each in (values, expected))
+            if device.kind == "cpu":
+                x, y = device.wrap(x), device.wrap(y)
+            kernel(x, y, which, threads=60).wait()
+            for to, source in filter(None, map(move, range(60))):
+                if 0 <= to < COUNT:
+                    expected[to] = values[source] if 0 <= source < COUNT else 0
+            np.testing.assert_array_equal(np.asarray(y), expected, err_msg=[*ACCESSES][which])
+
+
+@pytest.mark.parametrize("group, width", [(8, 8), (32, 32), (96, 32)])
+def test_the_lanes_of_a_subgroup_run_in_lockstep(device, group, width):
+    if device.kind != "cpu":
+        pytest.skip("no language promises this, and a GPU's compiler may reorder the accesses")
+    if os.environ.get("KERNLET_DEBUG"):
+        pytest.skip("this is a race")
+    kernel = device.kernel(f"""
+        @group(0) @binding(0) var<storage, read_write> x: array<u32>;
+        var<workgroup> sums: array<u32, {group}>;
+        @compute @workgroup_size({group})
+        fn main(@builtin(local_invocation_index) i: u32) {{
+            sums[i] = x[i];
+            for (var gap = 1u; gap < {width}; gap *= 2) {{
+                if i % {width} >= gap {{ sums[i] += sums[i - gap]; }}
+            }}
+            x[i] = sums[i];
+        }}""")
+    x = np.random.default_rng(0).integers(0, 100, (group // width, width), np.uint32)
+    expected = x.cumsum(1)
+    kernel(x, groups=1)
+    np.testing.assert_array_equal(x, expected)
+
+
+@pytest.mark.parametrize("without", ["avx512f", "avx"])
+def test_narrower_vectors_give_the_same(device, without):
+    if device.kind != "cpu" or platform.machine() != "x86_64":
+        pytest.skip("needs cpu on x86-64")
+    compiler = os.environ.get("CXX") or shutil.which("clang++") or "g++"
+    folder = os.path.dirname(__file__)
+    files = [__file__, f"{folder}/../wgsl/test_wgsl_random.py"]
+    result = run_python(
+        device,
+        *["-m", "pytest", "-q", "-k", "not narrower", *files],
+        timeout=500,
+        CXX=f"{compiler} -mno-{without}",
+        KERNLET_TEST_DEVICES="cpu",
+        KERNLET_TEST_SEEDS="3",
+    )
+    assert result.returncode == 0, result.stdout
