@@ -91,23 +91,19 @@ def test_atomics(device, spirv):
     assert total[0] == sum(range(640))
 
 
-def test_row_major_matrices_run_on_vulkan_and_are_refused_elsewhere(device, spirv):
+def test_row_major_matrices(device, spirv):
     code = spirv("""
         layout(binding = 0) buffer Out { vec4 result; };
         layout(binding = 1, row_major) uniform M { mat2x3 m; };
         void main() { result = vec4(m[1], m[0][2]); }""")
-    if device.backend != "vulkan":
-        with pytest.raises(kl.CompileError, match="only a Vulkan device.*row-major"):
-            device.kernel(code)
-        return
     result = np.zeros(4, np.float32)
     device.kernel(code)(result, [[1, 2, 3], [4, 5, 6]], groups=1)
     assert result.tolist() == [4, 5, 6, 3]
 
 
-def test_bytes_and_aliased_blocks(vulkan_device, spirv):
-    needs(vulkan_device, "i8")
-    kernel = vulkan_device.kernel(
+def test_bytes_and_aliased_blocks(device, spirv):
+    needs(device, "i8")
+    kernel = device.kernel(
         spirv(
             """
         #extension GL_EXT_shader_explicit_arithmetic_types_int8 : require
@@ -123,8 +119,8 @@ def test_bytes_and_aliased_blocks(vulkan_device, spirv):
     assert data.tolist() == [1, 2, 3, 4, 3, 0, 0, 0]
 
 
-def test_a_combined_image_sampler_is_two_bindings(vulkan_device, spirv):
-    kernel = vulkan_device.kernel(
+def test_a_combined_image_sampler_is_two_bindings(device, spirv):
+    kernel = device.kernel(
         spirv("""
         layout(binding = 0) uniform sampler2D image;
         layout(binding = 1) buffer Out { float result; };
@@ -132,7 +128,7 @@ def test_a_combined_image_sampler_is_two_bindings(vulkan_device, spirv):
     )
     assert list(kernel.bindings) == ["image", "image_sampler", "result"]
     result = np.zeros(1, np.float32)
-    kernel(vulkan_device.texture(np.float32([[3, 4]])), kl.Sampler(), result, groups=1)
+    kernel(device.texture(np.float32([[3, 4]])), kl.Sampler(), result, groups=1)
     assert result[0] == 4
 
 
