@@ -49,8 +49,11 @@ shared uvec4 slabs[SLABS * SIZE];
 Sums sums[ROWS][COLUMNS];
 uvec4 a_next[A_FETCHES], b_next[B_FETCHES];
 
+// Eight neighbouring threads store to different banks if short lines lie four apart.
+uint line_of(uint n, uint packs) { return packs == 4 ? n & ~7u | n % 2 * 4 | n / 2 % 4 : n; }
+
 #define EACH(i, count) [[unroll]] for (uint i = 0; i < count; i++)
-#define LINE(i, packs) (i * (THREADS / packs) + gl_LocalInvocationIndex / packs)
+#define LINE(i, packs) (i * (THREADS / packs) + line_of(gl_LocalInvocationIndex / packs, packs))
 #define PACK(packs) (gl_LocalInvocationIndex % packs)
 
 // Beyond `end` a slab gets zeros. What lies beyond m and n is never stored.
@@ -91,6 +94,21 @@ void multiply(uvec2 place, uint slab, uint step) {
         EACH(i, ROWS) sums[i][j] = coopMatMulAdd(left[i], right, sums[i][j]);
     }
 }
+
+#if PIPE
+coopmat<Element, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA> lefts[2][ROWS];
+coopmat<Element, gl_ScopeSubgroup, 16, 16, gl_MatrixUseB> rights[2][COLUMNS];
+void take(uvec2 place, uint slab, uint step) {
+    EACH(i, ROWS) {
+        coopMatLoad(lefts[step / 16 % 2][i], slabs, slab + START(A_ALONG_K, A_PACKS, place.y + 16 * i), A_PACKS + 1,
+                    1 - A_ALONG_K);
+    }
+    EACH(j, COLUMNS) {
+        coopMatLoad(rights[step / 16 % 2][j], slabs, slab + A_SIZE + START(B_ALONG_K, B_PACKS, place.x + 16 * j),
+                    B_PACKS + 1, B_ALONG_K);
+    }
+}
+#endif
 
 // Two float32 as 16 bits each, to nearest and ties to even.
 uint narrow(uvec2 bits) {
@@ -139,6 +157,30 @@ void main() {
     uint end = min((part + 1) * params.run, params.k);
 
     fetch(corner, matrix, part * params.run, end);
+#if PIPE
+    shelve(0);
+    fetch(corner, matrix, part * params.run + DEPTH, end);
+    barrier();
+    take(place, 0, 0);
+    for (uint k = part * params.run, round = 0; k < end; k += DEPTH, round++) {
+        uint slab = round % SLABS * SIZE, other = (round + 1) % SLABS * SIZE;
+        EACH(s, DEPTH / 16) {
+            if (s + 1 < DEPTH / 16) {
+                take(place, slab, 16 * s + 16);
+            }
+            if (s == (PIPE == 1 ? 0 : DEPTH / 16 - 1)) {
+                if (SLABS == 1) barrier();
+                shelve(other);
+                fetch(corner, matrix, k + 2 * DEPTH, end);
+            }
+            if (s + 1 == DEPTH / 16) {
+                barrier();
+                take(place, other, 0);
+            }
+            EACH(j, COLUMNS) EACH(i, ROWS) sums[i][j] = coopMatMulAdd(lefts[s % 2][i], rights[s % 2][j], sums[i][j]);
+        }
+    }
+#else
     for (uint k = part * params.run; k < end; k += DEPTH) {
         uint slab = k / DEPTH % SLABS * SIZE;
         shelve(slab);
@@ -149,6 +191,7 @@ void main() {
             barrier();
         }
     }
+#endif
     barrier();
     EACH(i, ROWS) EACH(j, COLUMNS) {
         coopMatStore(sums[i][j], slabs, subgroup * 80, 5, gl_CooperativeMatrixLayoutRowMajor);
