@@ -22,13 +22,13 @@ def pages_with(language):
 
 @pytest.mark.parametrize("page", pages_with("python"))
 def test_python_blocks_run(page, tmp_path, monkeypatch):
-    """A `print(...)  # text` line also checks that the text is printed."""
+    """A `print(...)  # text` line, or an `output` block, also checks that it is printed."""
     script = "\n".join(blocks(page, "python"))
     (tmp_path / "page.py").write_text(script)
     monkeypatch.chdir(tmp_path)
     result = run_python(None, "page.py", timeout=300)
     assert result.returncode == 0, result.stderr
-    for shown in re.findall(r"print\(.*\)  # (.+)", script):
+    for shown in re.findall(r"print\(.*\)  # (.+)", script) + blocks(page, "output"):
         assert shown in result.stdout
 
 
