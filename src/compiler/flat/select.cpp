@@ -7,7 +7,7 @@ namespace kernlet::shader::flat {
 namespace {
 
 /// A longer arm costs more when it is not needed than its branch does.
-constexpr std::size_t most_nodes = 6;
+constexpr std::size_t most_selected_nodes = 6;
 
 class Selector {
   public:
@@ -39,7 +39,7 @@ class Selector {
         const Block& arm = code_.blocks[id];
         return id > from && entries_[id] == 1 && arm.parameters.empty() && !arm.barrier &&
                arm.edges.size() == 1 && loops_.latch[arm.edges[0].to] == no_block &&
-               loops_.innermost[id] == loops_.innermost[from] && arm.nodes.size() <= most_nodes &&
+               loops_.innermost[id] == loops_.innermost[from] && arm.nodes.size() <= most_selected_nodes &&
                std::ranges::all_of(arm.nodes, [&](Value value) { return is_cheap(code_[value]); });
     }
 
