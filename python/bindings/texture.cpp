@@ -74,7 +74,7 @@ nb::object read(const Texture& self, nb::handle level) {
     return host.array;
 }
 
-void write(const Texture& self, nb::handle data, nb::handle level) {
+void write_level(const Texture& self, nb::handle data, nb::handle level) {
     const std::uint32_t index = to_count(level, "level");
     // Any other buffer is converted on the host, like an array.
     if (Buffer* source = nullptr;
@@ -143,7 +143,7 @@ void bind_texture(nb::module_& module, nb::class_<Device>& device) {
         .def_prop_ro("mip_levels", &Texture::mip_levels)
         .def_prop_ro("device", [](const Texture& self) { return to_python(self.device()); })
         .def("numpy", read, "level"_a = 0, "Wait, and return a copy of one level as it is stored.")
-        .def("write", write, "data"_a.none(), "level"_a = 0,
+        .def("write", write_level, "data"_a.none(), "level"_a = 0,
              "Overwrite one level in queue order, with host data or a buffer.")
         .def("__repr__", [](const Texture& self) {
             return concat("<Texture ", name_of(self.dimension()), " ", self.format().name, " ",

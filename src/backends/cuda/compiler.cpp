@@ -7,11 +7,13 @@
 #include <cstdlib>
 
 namespace kernlet::backend::cuda {
+
+using ProgramHandle = struct NvrtcProgram*;
+
 namespace {
 
 namespace fs = std::filesystem;
 
-using ProgramHandle = struct NvrtcProgram*;
 constexpr int compilation_error = 6;
 /// -minimal leaves out declarations that kernels here never use, which compiles faster.
 constexpr const char* fixed_options[] = {"-std=c++17", "-default-device", "-minimal", "-w"};

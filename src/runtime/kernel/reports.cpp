@@ -24,6 +24,13 @@ template <class Record> Record& record_in(const backend::Range& range) {
 /// Reads a word that a running kernel may be writing.
 std::uint32_t peek(const std::uint32_t& word) { return __atomic_load_n(&word, __ATOMIC_ACQUIRE); }
 
+void print_to_standard_output(std::string_view line) {
+    std::fwrite(line.data(), 1, line.size(), stdout);
+    std::fputc('\n', stdout);
+}
+
+} // namespace
+
 struct Entry : Reports::Sender {
     std::string label;
     std::shared_ptr<const shader::Sites> sites;
@@ -35,13 +42,6 @@ struct Entry : Reports::Sender {
     Tick last_use() const { return kernel ? kernel->last_use.load() : final_use; }
     bool has_faulted() const { return peek(record_in<std::uint32_t>(fault)) != 0; }
 };
-
-void print_to_standard_output(std::string_view line) {
-    std::fwrite(line.data(), 1, line.size(), stdout);
-    std::fputc('\n', stdout);
-}
-
-} // namespace
 
 class Reports::State {
   public:
