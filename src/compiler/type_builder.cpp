@@ -26,6 +26,7 @@ Spelling spelling_of(Scalar scalar) {
     case Scalar::uint32: return {"u32", "uint", "u"};
     case Scalar::uint64: return {"u64", "uint64_t", "u64"};
     case Scalar::float16: return {"f16", "float16_t", "f16"};
+    case Scalar::bfloat16: return {"bf16", "bfloat16_t", "bf16"};
     case Scalar::float32: return {"f32", "float", ""};
     case Scalar::float64: return {"f64", "double", "d"};
     default: return {"bool", "bool", "b"};

@@ -50,6 +50,7 @@ std::shared_ptr<void> load_library(std::string_view image, bool for_debugger) {
         close(file);
     }
     if (!library) {
+        blame_mapping_count();
         throw DeviceError(concat("cpu: cannot load a compiled kernel: ", reason,
                                  ". It needs /proc, and a system that lets memfd files run."));
     }

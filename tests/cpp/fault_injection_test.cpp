@@ -28,7 +28,7 @@ class Rig {
     Rig& operator=(const Rig&) = delete;
     ~Rig() {
         script.stalled = false;
-        state_->watcher.stop();
+        state_->completion_thread.stop();
         EXPECT_EQ(state_.use_count(), 1);
         EXPECT_EQ(state_->memory().in_use, 0);
         static_cast<FaultyBackend&>(*state_->backend).drain();

@@ -2,6 +2,7 @@
 
 #include "backends/vulkan/launch_block.hpp"
 #include "backends/vulkan/mesa_loops.hpp"
+#include "backends/vulkan/mesa_subgroups.hpp"
 #include "backends/vulkan/shader_needs.hpp"
 #include "backends/vulkan/values.hpp"
 #include "compiler/spirv/tools.hpp"
@@ -170,9 +171,14 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
     create_layouts(variant);
     const SubgroupChoice subgroups = choose_subgroups(module, group_size_, device_.has);
     if (device_.has.properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) {
+        const std::uint32_t lanes = device_.has.properties11.subgroupSize;
         add_early_loop_exits(module);
-        if (group_size_[0] % device_.has.properties11.subgroupSize != 0) {
+        if (group_size_[0] % lanes != 0) {
             stop_spare_lanes(module);
+        }
+        if (std::string_view(device_.has.properties12.driverInfo).starts_with("Mesa 22.")) {
+            wrap_shuffles(module, lanes);
+            count_partial_subgroups(module, group_size_, lanes);
         }
     }
 

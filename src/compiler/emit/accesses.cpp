@@ -40,15 +40,20 @@ std::string Speller::element_type(const Node& node) const {
                                     : std::string(type_name(type, false));
 }
 
+std::string Speller::accessed_type(const Node& node) const {
+    // Tiles of a matrix are loaded in words, whatever is known of their address.
+    const int alignment =
+        std::max<int>(target == Target::cuda ? node.access.alignment : 1, node.access.bytes);
+    return node.count == 1
+               ? element_type(node)
+               : concat("Many<", element_type(node), ", ", node.count, ", ", alignment, '>');
+}
+
 /// A load or a store of one thread, or one that all lanes have in common.
 std::string Speller::access_alone(Value value) {
     const Node& node = code[value];
     const std::string element = element_type(node);
-    const std::string type =
-        node.count == 1
-            ? element
-            : concat("Many<", element, ", ", node.count, ", ",
-                     int(target == Target::cuda ? node.access.alignment : node.access.bytes), '>');
+    const std::string type = accessed_type(node);
     std::string at = address(node, name(node.in[1]), name(node.in[2]));
     std::string guard = code.is_constant(node.in[0], 1) ? "" : name(node.in[0]);
     if (avoids_branches && !guard.empty()) {

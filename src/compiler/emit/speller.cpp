@@ -48,9 +48,7 @@ std::string Speller::declared_type(Value value) const {
         return std::string(type);
     }
     return node.op == Op::load && !shape(value).varying
-               ? concat("Many<", element_type(node), ", ", node.count, ", ",
-                        int(target == Target::cuda ? node.access.alignment : node.access.bytes),
-                        '>')
+               ? accessed_type(node)
                : concat("Many<", type, ", ", node.count, '>');
 }
 

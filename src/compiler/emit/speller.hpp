@@ -57,6 +57,8 @@ class Speller {
 
     // accesses.cpp
     std::string element_type(const Node& node) const;
+    /// What a load or a store of one thread moves.
+    std::string accessed_type(const Node& node) const;
     std::string access(Value value);
     std::string access_alone(Value value);
     std::string access_together(Value value);

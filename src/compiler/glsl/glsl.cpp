@@ -4,6 +4,7 @@
 #include "compiler/glsl/messages.hpp"
 #include "compiler/glsl/sizes.hpp"
 #include "compiler/glsl/slots.hpp"
+#include "compiler/source/source_text.hpp"
 #include "core/text.hpp"
 
 #include <SPIRV/GlslangToSpv.h>
@@ -47,9 +48,11 @@ class DerivativeCheck : public glslang::TIntermTraverser {
 
     bool visitUnary(glslang::TVisit, glslang::TIntermUnary* node) override {
         if (node->getOp() >= glslang::EOpDPdx && node->getOp() <= glslang::EOpFwidthCoarse) {
+            // glslang gives the place of the operand.
+            const std::string_view line = line_of(source_.text, node->getLoc().line);
+            const std::size_t name = std::min(line.find("dFd"), line.find("fwidth"));
             throw source_.error(node->getLoc().line,
-                                "dFdx, dFdy and fwidth belong to fragment shaders",
-                                node->getLoc().column);
+                                "dFdx, dFdy and fwidth belong to fragment shaders", name + 1);
         }
         return true;
     }

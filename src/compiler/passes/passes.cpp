@@ -26,8 +26,10 @@ void run_passes(Module& module, Program& program, Sites& sites, const Environmen
     add_reports(module, program, sites, environment.target);
     if (program.language == Language::glsl) {
         zero_thread_memory(module);
+        truncate_remainders(module);
     }
     if (vulkan) {
+        expand_remainders(module);
         keep_bfloat16_in_integers(module);
         simplify_group_types(module);
         if (!environment.features.contains("subgroups_clustered")) {

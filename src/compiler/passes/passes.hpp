@@ -21,6 +21,12 @@ void keep_entry(Module& module, const std::string& entry);
 /// Replaces the instructions of extensions that SPIR-V's own can express, such as rotations.
 void use_core_instructions(Module& module);
 
+/// Gives GLSL's `%` the dividend's sign, as in C and in glslang's constants. GLSL leaves it open.
+void truncate_remainders(Module& module);
+
+/// Makes signed remainders of divisions, since Vulkan leaves those of negative numbers undefined.
+void expand_remainders(Module& module);
+
 /// Throws CompileError if a thread's own variables are past the limit.
 void check_thread_memory(const Module& module);
 

@@ -21,13 +21,14 @@ KERNLET_INLINE metal::float2 matrix_product(metal::vec<A, 2> a, metal::vec<B, 2>
                                             metal::float2 c) {
     using execution::all_lanes, execution::shuffle_among;
     const unsigned row = matrix_row(execution::lane()), column = matrix_column(execution::lane());
+    metal::float2 sum(-0.f);
 #pragma unroll
     for (unsigned k = 0; k < 8; k += 2) {
         const metal::float2 left(shuffle_among(all_lanes, a, matrix_lane(row, k)));
-        c += left.x * metal::float2(shuffle_among(all_lanes, b, matrix_lane(k, column)));
-        c += left.y * metal::float2(shuffle_among(all_lanes, b, matrix_lane(k + 1, column)));
+        sum += left.x * metal::float2(shuffle_among(all_lanes, b, matrix_lane(k, column)));
+        sum += left.y * metal::float2(shuffle_among(all_lanes, b, matrix_lane(k + 1, column)));
     }
-    return c;
+    return c + sum;
 }
 #else
 inline void multiply_lanes(execution::Fiber* lanes, unsigned mask) {
@@ -43,9 +44,12 @@ inline void multiply_lanes(execution::Fiber* lanes, unsigned mask) {
     }
     auto& [a, b, c] = matrices;
     for (int row = 0; row < 8; ++row) {
-        for (int k = 0; k < 8; ++k) {
-            c[row] += a[row][k] * b[k];
+        // Apart from the sum so far, so that a long product rounds that once in eight steps.
+        Row sum = a[row][0] * b[0];
+        for (int k = 1; k < 8; ++k) {
+            sum += a[row][k] * b[k];
         }
+        c[row] += sum;
     }
     for (unsigned lane : execution::Lanes{mask}) {
         __builtin_memcpy(lanes[lane].record, place(2, lane), 8);

@@ -192,8 +192,8 @@ def two_nvrtcs(tmp_path_factory):
 @pytest.mark.parametrize(
     ("capability", "choice"),
     [
-        (90, "99.0 -arch=sm_90"),
-        (120, "99.1 -arch=sm_120"),
+        (90, "99.0 -arch=sm_90a"),
+        (120, "99.1 -arch=sm_120a"),
         (121, "99.1 -arch=sm_120"),
         (103, "99.0 -arch=sm_100"),
         (89, "99.0 -arch=sm_86"),

@@ -35,7 +35,7 @@ def main(body):
         (main("o[0] = 1 o[1] = 2;"), "expected ',' or ';' before 'o'", "o[1]"),
         (main("uint8_t b;"), "#extension GL_EXT_shader_explicit_arithmetic_types", "uint8_t"),
         (main("mat2x3 m = {vec3(1)};"), "wrong number of matrix columns: mat2x3", "m ="),
-        (main("o[0] = dFdx(o[1]);"), "belong to fragment shaders", ");"),
+        (main("o[0] = dFdx(o[1]);"), "belong to fragment shaders", "dFdx"),
         ("void main()\u00a0{}", "plain ASCII", "\u00a0"),
         ("int f() { return f(); }" + main("f();"), "'f' is recursive", "f() {"),
         ("int f();" + main("f();"), "'f' is called, but has no body", "f();"),

@@ -170,8 +170,8 @@ def test_what_cannot_run_is_named(device, spirv, text, message):
 
 
 def test_a_capability_needs_its_feature(msl_device, spirv):
-    code = spirv("#pragma use_vulkan_memory_model\nvoid main() {}", "--target-env", "vulkan1.2")
-    with pytest.raises(kl.CompileError, match=r"VulkanMemoryModel.*feature 'memory_model'"):
+    code = spirv("#extension GL_ARB_shader_clock : require\nvoid main() { clock2x32ARB(); }")
+    with pytest.raises(kl.CompileError, match=r"ShaderClockKHR.*feature 'clock'"):
         msl_device.kernel(code)
 
 

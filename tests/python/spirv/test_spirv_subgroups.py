@@ -180,7 +180,7 @@ def test_quads(device):
 
 @pytest.mark.parametrize("scalar", ["int", "float"])
 def test_clusters(device, scalar):
-    needs(device, "subgroups_clustered")
+    needs(device, "subgroups")
     x = values_of(scalar)
     cases = {
         f"subgroupClustered{name}(v, {size})": over(lambda lane, own, n=size: lane // n == own // n)
@@ -191,7 +191,7 @@ def test_clusters(device, scalar):
 
 
 def test_rotations(device):
-    needs(device, "subgroups_rotate")
+    needs(device, "subgroups")
     cases = {
         "subgroupRotate(v, 3)": lambda t: t.values.get((t.lane + 3) % t.size),
         "subgroupClusteredRotate(v, 7, 4)": lambda t: t.values.get(t.lane & ~3 | (t.lane + 7) % 4),

@@ -48,6 +48,8 @@ def compile_for_cuda_too(tmp_path_factory):
     def kernel(device, *arguments, **options):
         built = original(device, *arguments, **options)
         if device.backend == "cpu":
+            if isinstance(options.get("debug"), set):
+                options["debug"] = options["debug"] & {"bounds", "assert", "nan"}
             with lock:
                 server.stdin.write(pickle.dumps((os.getcwd(), arguments, options)))
                 server.stdin.flush()

@@ -36,7 +36,7 @@ SCRIPT = r"""
     refused("const T = array(" + "1, " * 2048 + ");", "", "2047 elements")
     refused("struct S0 { a: u32 }" + chain("struct S{0} {{ a: S{1}, b: S{1} }}", 28), "", "64 levels")
     refused("alias A0 = u32;" + chain("alias A{0} = array<A{1}, 1>;", 5000), "", "64 levels")
-    refused("alias A = " + "array<u32, " * 50000 + "1" + ">" * 2000 + ";", "", "150 nested")
+    refused("alias A = " + "array<" * 1000 + "u32" + ", 1>" * 1000 + ";", "", "150 nested")
     values = "let a0 = out[0];" + chain("let a{0} = array(a{1}, a{1});", 25)
     refused("", values + "out[0] = a25" + "[out[0]]" * 25 + ";", "256 KiB")
     big = "@group(0) @binding(1) var<storage, read_write> big: array<array<u32, 100000000>, 2>;"

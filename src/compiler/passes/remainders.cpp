@@ -1,0 +1,43 @@
+#include "compiler/passes/passes.hpp"
+#include "compiler/spirv/builder.hpp"
+
+namespace kernlet::shader::passes {
+
+using namespace spirv;
+
+void truncate_remainders(Module& module) {
+    for (auto& [id, function] : module.functions) {
+        for (Instruction& each : function.code) {
+            each.op = each.op == spv::OpSMod ? spv::OpSRem : each.op;
+        }
+    }
+}
+
+void expand_remainders(Module& module) {
+    rewrite(module, [&](Builder& code, Instruction& each) {
+        if (each.op == spv::OpSRem || each.op == spv::OpSMod) {
+            const auto of = [&](spv::Op op, Id a, Id b) {
+                return code.value(op, each.type, {a, b});
+            };
+            const Id a = each[0], b = code.as(each.type, each[1]);
+            Id rest = of(spv::OpISub, a, of(spv::OpIMul, of(spv::OpSDiv, a, b), b));
+            if (each.op == spv::OpSMod) {
+                // It takes the divisor's sign.
+                const Instruction& type = module.definition(each.type);
+                const Id flags = type.op == spv::OpTypeVector
+                                     ? module.vector_type(module.bool_type(), type[1])
+                                     : module.bool_type();
+                const Id zero = module.zero(each.type);
+                const Id differs =
+                    code.value(spv::OpSLessThan, flags, {of(spv::OpBitwiseXor, rest, b), zero});
+                const Id is_left = code.value(spv::OpINotEqual, flags, {rest, zero});
+                const Id moves = code.value(spv::OpLogicalAnd, flags, {differs, is_left});
+                rest = of(spv::OpIAdd, rest, code.value(spv::OpSelect, each.type, {moves, b, zero}));
+            }
+            each = {spv::OpCopyObject, each.type, each.result, {rest}, each.line};
+        }
+        code.keep(std::move(each));
+    });
+}
+
+} // namespace kernlet::shader::passes
