@@ -35,8 +35,10 @@ constexpr const char* flags[] = {
     "-fno-stack-protector", "-fstack-usage", "-w", "-Wno-narrowing", "-pipe", "-fPIC", "-fno-plt",
     "-fvisibility=hidden", "-ftls-model=local-dynamic", "-shared", "-Wl,-z,defs"};
 
-/// g++ alone turns a division by a known zero into a trap.
-constexpr const char* gnu_flags[] = {"-fno-isolate-erroneous-paths-dereference", "-fpermissive"};
+/// g++ alone turns a division by a known zero into a trap. And when version 12 eliminates partial
+/// redundancies, it may build a vector before the value that fills it.
+constexpr const char* gnu_flags[] = {"-fno-isolate-erroneous-paths-dereference", "-fno-tree-pre",
+                                     "-fpermissive"};
 
 /// Under `debug`. With less optimization the checks would be too slow, and with more, lines vanish.
 constexpr const char* debugger_flags[] = {"-O1", "-g", "-fno-omit-frame-pointer"};

@@ -132,11 +132,10 @@ void retype_as_integers(Module& module) {
 } // namespace
 
 void keep_bfloat16_in_integers(Module& module) {
-    if (module.capabilities.erase(spv::CapabilityBFloat16TypeKHR) == 0) {
+    // A driver that multiplies matrices of them has the type itself.
+    if (module.capabilities.contains(spv::CapabilityBFloat16CooperativeMatrixKHR) ||
+        module.capabilities.erase(spv::CapabilityBFloat16TypeKHR) == 0) {
         return;
-    }
-    if (module.capabilities.contains(spv::CapabilityBFloat16CooperativeMatrixKHR)) {
-        throw module.error("vulkan has no cooperative matrices of bfloat16");
     }
     module.capabilities.erase(spv::CapabilityBFloat16DotProductKHR);
     module.extensions.erase("SPV_KHR_bfloat16");

@@ -68,16 +68,22 @@ KERNLET_OPERATION(to_unsigned, {
     return select(a >= end, ~R(), convert<R>(select((a > 0) & (a < end), a, T())));
 })
 
-/// Vectors have no division of integers, but that of doubles is exact for 32 bits.
-KERNLET_OPERATION(signed_quotient, {
-    using D = Like<f64, T>;
-    return as<R>(convert<Signed<T>>(convert<D>(as<Signed<T>>(a)) / convert<D>(as<Signed<T>>(b))));
-})
+/// Vectors have no division of integers, but that of doubles is exact for 32 bits. Nor may `/` stand
+/// in for it: clang takes a zero in one lane of a divisor that is not selected as a fault in all.
+template <class V> KERNLET_INLINE V divide(V a, V b) {
+    if constexpr (sizeof(Element<V>) == 8) {
+        return build<V>([&](u32 l) KERNLET_ALWAYS { return a[l] / b[l]; });
+    } else {
+        return convert<V>(convert<Like<f64, V>>(a) / convert<Like<f64, V>>(b));
+    }
+}
+KERNLET_OPERATION(signed_quotient, { return as<R>(divide(as<Signed<T>>(a), as<Signed<T>>(b))); })
 KERNLET_OPERATION(quotient, {
-    if (KERNLET_LIKELY(!any(as<Signed<T>>(a | b) < 0))) {
+    // Signed numbers convert faster.
+    if (sizeof(Element<T>) == 4 && KERNLET_LIKELY(!any(as<Signed<T>>(a | b) < 0))) {
         return signed_quotient::of<R>(a, b);
     }
-    return a / b;
+    return divide(a, b);
 })
 
 KERNLET_OPERATION(count_bits, {

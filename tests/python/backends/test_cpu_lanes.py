@@ -105,3 +105,20 @@ def test_narrower_vectors_give_the_same(device, without):
         KERNLET_TEST_SEEDS="3",
     )
     assert result.returncode == 0, result.stdout
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("u32", np.uint32), ("i64", np.int64)])
+def test_a_divisor_of_zero_in_one_lane_spares_the_others(device, name, dtype):
+    needs(device, *{name} & {"i64"})
+    top = np.iinfo(dtype).max
+    kernel = device.kernel(f"""
+        @group(0) @binding(0) var<storage, read_write> out: array<vec2<{name}>>;
+        @compute @workgroup_size(7)
+        fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) at: vec3u) {{
+            let divisor = {name}(at[i32(id.x % 5) - 1]);
+            out[id.x] = vec2({top} / divisor, {top} % divisor);
+        }}""")
+    out = np.zeros((70, 2), dtype)
+    kernel(out, threads=70)
+    divisors = [max(i % 7 * (i % 5 == 1), 1) for i in range(70)]
+    assert out.tolist() == [list(divmod(top, divisor)) for divisor in divisors]

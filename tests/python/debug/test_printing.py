@@ -97,11 +97,11 @@ def test_a_format_must_fit_its_arguments(printer, way, arguments, words):
 
 def test_wide_and_narrow_numbers_keep_their_values(device, printer, capsys):
     needs(device, "i64", "f64", "f16")
-    body = 'if i == 0 { PRINT("%ld %lx %.17g %g", i64(n) << 40, u64(n), f64(n) / 3, f16(x)); }'
+    body = 'if i == 0 { PRINT("%ld %lx %.17g %g", i64(n) << 40, u64(n), f64(n) * 0.123, f16(x)); }'
     device.kernel("enable f16;" + WGSL.format(body.replace("PRINT", "debugPrintf")))(
         -5, threads=1
     ).wait()
-    assert capsys.readouterr().out == f"{-5 << 40} {2**64 - 5:x} {-5 / 3:.17g} -1.25\n"
+    assert capsys.readouterr().out == f"{-5 << 40} {2**64 - 5:x} {-5 * 0.123:.17g} -1.25\n"
     if "msl" in device.languages:
         values = 'long(n) << 40, uchar(n), half(x), "ab", 99, half3(v)'
         printer("msl", f'PRINT("%ld %u %g %s%c %.2v3hlf", {values});')(-5, threads=1).wait()

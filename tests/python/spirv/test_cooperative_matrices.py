@@ -120,7 +120,7 @@ def test_a_product_in_wgsl_with_arithmetic_infinity_and_nan(device):
 
 ELEMENTS = GLSL + """
     layout(binding = 0) readonly buffer X { float x[]; };
-    layout(binding = 1) writeonly buffer Y { float y[]; };
+    layout(binding = 1) writeonly buffer Y { float16_t y[]; };
     const C(float, 16, 16) offsets[2] = {C(float, 16, 16)(1), C(float, 16, 16)(2)};
     C(float, 16, 16) squared(C(float, 16, 16) c) {
         for (int i = 0; i < c.length(); i++) c[i] *= c[i];
@@ -132,8 +132,8 @@ ELEMENTS = GLSL + """
         A(float16_t, 16, 16) a = A(float16_t, 16, 16)(x[1]);
         B(float16_t, 16, 16) b = B(float16_t, 16, 16)(0.5);
         c = coopMatMulAdd(a, b, -squared(c) / offsets[gl_WorkGroupID.x + 1]);
-        c = C(float, 16, 16)(C(float16_t, 16, 16)(c * 1001.0));
-        coopMatStore(c, y, 0, 16, gl_CooperativeMatrixLayoutColumnMajor);
+        // A driver may skip a conversion that the next one undoes, so this is the last.
+        coopMatStore(C(float16_t, 16, 16)(c * 1001.0), y, 0, 16, gl_CooperativeMatrixLayoutColumnMajor);
     }
 """  # fmt: skip
 
@@ -141,7 +141,7 @@ ELEMENTS = GLSL + """
 def test_elements_constants_and_conversions(device):
     needs_shape(device)
     needs_shape(device, (16, 16, 16, np.float16, np.float16))
-    x, y = whole_numbers((16, 16), np.float32), device.zeros((16, 16))
+    x, y = whole_numbers((16, 16), np.float32), device.zeros((16, 16), np.float16)
     build(device, ELEMENTS)(device.array(x), y, groups=1)
     expected = ((8 * x[0, 1] - x * x / 2) * 1001).astype(np.float16)
     np.testing.assert_array_equal(y.numpy(), expected.T)
