@@ -114,7 +114,8 @@ def test_a_divisor_of_zero_in_one_lane_spares_the_others(device, name, dtype):
     kernel = device.kernel(f"""
         @group(0) @binding(0) var<storage, read_write> out: array<vec2<{name}>>;
         @compute @workgroup_size(7)
-        fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) at: vec3u) {{
+        fn main(@builtin(global_invocation_id) id: vec3u,
+                @builtin(local_invocation_id) at: vec3u) {{
             let divisor = {name}(at[i32(id.x % 5) - 1]);
             out[id.x] = vec2({top} / divisor, {top} % divisor);
         }}""")

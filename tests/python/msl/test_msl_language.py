@@ -130,9 +130,8 @@ def test_nan_converts_to_the_integer_zero(msl_device):
         f"{start} int a = x, b = x * 2; const Index c = x; return float3(a, b, c);": [0, 0, 0],
         f"{start} int a[2]; Holder h; thread int* p = a; a[1] = x; *p++ = h.n = x;"
         "return int3(a[0], a[1], h.n);": [0, 0, 0],
-        f"{start} return int4(float4(x, 1.5, -2.5, x)) + int4(long4(half4(x))) + int4(x, 0, 0, x);": (
-            [0, 1, -2, 0]
-        ),
+        f"{start} return int4(float4(x, 1.5, -2.5, x))"
+        " + int4(long4(half4(x))) + int4(x, 0, 0, x);": ([0, 1, -2, 0]),
         f"{start} float kept; kept = x; return int3(isnan(kept), bool(x), int(NAN));": [1, 1, 0],
     }
     assert_values(msl_device, cases, declarations)

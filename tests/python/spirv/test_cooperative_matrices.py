@@ -133,7 +133,8 @@ ELEMENTS = GLSL + """
         B(float16_t, 16, 16) b = B(float16_t, 16, 16)(0.5);
         c = coopMatMulAdd(a, b, -squared(c) / offsets[gl_WorkGroupID.x + 1]);
         // A driver may skip a conversion that the next one undoes, so this is the last.
-        coopMatStore(C(float16_t, 16, 16)(c * 1001.0), y, 0, 16, gl_CooperativeMatrixLayoutColumnMajor);
+        coopMatStore(C(float16_t, 16, 16)(c * 1001.0), y, 0, 16,
+                     gl_CooperativeMatrixLayoutColumnMajor);
     }
 """  # fmt: skip
 

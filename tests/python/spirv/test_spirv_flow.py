@@ -213,7 +213,8 @@ def test_variable_pointers(device, group_size):
     # `%in` holds A and then B, and `%out` starts with the first case's results.
     start = f"""
         $other = OpIAdd %u32 %id %u32_{THREADS}; $low = OpULessThan %bool $a %u32_5
-        $pa = OpAccessChain {pointer} %in %u32_0 %id; $pb = OpAccessChain {pointer} %in %u32_0 $other
+        $pa = OpAccessChain {pointer} %in %u32_0 %id
+        $pb = OpAccessChain {pointer} %in %u32_0 $other
         $po = OpAccessChain {pointer} %out %u32_0 %id
     """
     walk = counted_loop(
@@ -224,7 +225,8 @@ def test_variable_pointers(device, group_size):
     kept = "$kept = OpVariable %pFunction_pStorageBuffer_u32 Function; OpStore $kept $pb"
     shared = """
         $local = OpUMod %u32 %id %u32_65
-        $x = OpAccessChain %pWorkgroup_u32 %ones $local; $y = OpAccessChain %pWorkgroup_u32 %twos $local
+        $x = OpAccessChain %pWorkgroup_u32 %ones $local
+        $y = OpAccessChain %pWorkgroup_u32 %twos $local
         OpStore $x %u32_1; OpStore $y %u32_2; $at = OpSelect %pWorkgroup_u32 $low $x $y
         $was = OpAtomicIAdd %u32 $at %u32_2 %u32_0 $b; OpLoad $T $x"""
 

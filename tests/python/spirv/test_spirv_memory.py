@@ -14,7 +14,7 @@ pytestmark = pytest.mark.parametrize("group_size", GROUP_SIZES)
 TARGET = ("--target-env", "vulkan1.2")
 COUNT = 65
 
-# A type is a vector's length, a matrix's (columns, rows), an array's [element, length], or a struct.
+# A type is a vector's length, a matrix's (columns, rows), an array's [element, length] or a struct.
 RECORD = {"f": 1, "v": 3, "g": 1, "a": (2, 2), "b": (2, 3), "inner": [{"c": (3, 2), "h": 1}, 2]}
 RECORD["list"] = [2, 2]
 LAYOUTS = list(itertools.product(["std140", "std430", "scalar"], ["column_major", "row_major"]))
@@ -63,7 +63,9 @@ def test_records_pass_from_each_layout_to_the_next(device, spirv, group_size):
     text = f"""#extension GL_EXT_scalar_block_layout : require
         layout(local_size_x = {group_size}) in;
         struct Inner {{ mat3x2 c; float h; }};
-        struct Record {{ float f; vec3 v; float g; mat2 a; mat2x3 b; Inner inner[2]; vec2 list[2]; }};
+        struct Record {{
+            float f; vec3 v; float g; mat2 a; mat2x3 b; Inner inner[2]; vec2 list[2];
+        }};
         {blocks}
         void main() {{ uint i = gl_GlobalInvocationID.x; {steps} r5[i].f = r3.length(); }}"""
     places = [lay_out([RECORD, COUNT], *layout) for layout in LAYOUTS]
@@ -89,7 +91,9 @@ def test_small_types_beside_each_other(device, spirv, group_size):
         layout(local_size_x = {group_size}) in;
         struct Item {{ int8_t a; u8vec3 b; f16vec3 c; int16_t d; double e; uint8_t f; }};
         layout(binding = 0, scalar) buffer Items {{ Item items[]; }};
-        layout(binding = 1) uniform Step {{ int8_t up; float16_t gain; layout(offset = 32) dvec2 far; }};
+        layout(binding = 1) uniform Step {{
+            int8_t up; float16_t gain; layout(offset = 32) dvec2 far;
+        }};
         shared uint8_t bytes[{group_size}];
         void main() {{
             uint i = gl_GlobalInvocationID.x, l = gl_LocalInvocationIndex;
@@ -146,13 +150,14 @@ def test_integer_atomics(device, spirv, group_size, scalars):
             shared {scalar} s{n}[6];"""
         each = [(f"atomic{name}", k) for k, name in enumerate(ATOMICS)]
         body += f"""
-            if (l == 0) {{ for (int k = 0; k < 6; ++k) s{n}[k] = k == 0 || k == 5 ? {scalar}(0) : x{n}[0]; }}
+            for (int k = 0; l == 0 && k < 6; ++k) s{n}[k] = k % 5 == 0 ? {scalar}(0) : x{n}[0];
             barrier();
-            {"".join(f"{call}(y{n}[{k}], x{n}[i]); {call}(s{n}[{k}], x{n}[i]);" for call, k in each)}
+            {"".join(f"{call}({to}{n}[{k}], x{n}[i]);" for call, k in each for to in "ys")}
             barrier();
             if (l == 0) {{ {"".join(f"{call}(y{n}[{6 + k}], s{n}[{k}]);" for call, k in each)} }}
             y{n}[16 + i] = atomicExchange(y{n}[12], x{n}[i]);
-            if (atomicCompSwap(y{n}[13], {scalar}(0), x{n}[i]) == 0) atomicAdd(y{n}[14], x{n}[i]);"""
+            if (atomicCompSwap(y{n}[13], {scalar}(0), x{n}[i]) == 0)
+                atomicAdd(y{n}[14], x{n}[i]);"""
     text = f"""#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
         #extension GL_EXT_shader_atomic_int64 : require
         layout(local_size_x = {group_size}) in; {blocks}
@@ -182,7 +187,8 @@ def test_float_atomics_and_the_memory_model(device, spirv, group_size):
             float before = atomicAdd(y[0], 0.25);
             atomicStore(y[2 + i], before, ORDER, gl_SemanticsRelease);
             controlBarrier(gl_ScopeWorkgroup, ORDER, gl_SemanticsAcquireRelease);
-            y[2 + {COUNT} + i] = atomicExchange(y[1], atomicLoad(y[2 + i], ORDER, gl_SemanticsAcquire));
+            y[2 + {COUNT} + i] =
+                atomicExchange(y[1], atomicLoad(y[2 + i], ORDER, gl_SemanticsAcquire));
         }}"""
     y = np.zeros(2 + 2 * COUNT, np.float32)
     device.kernel(spirv(text, *TARGET))(y, threads=COUNT)
@@ -193,7 +199,8 @@ def test_float_atomics_and_the_memory_model(device, spirv, group_size):
 
 def test_image_atomics(device, spirv, group_size):
     calls = "".join(
-        f"imageAtomic{name}(signs, ivec2({k}, 1), x[i]); imageAtomic{name}(plain, ivec3({k}, 0, 1), uint(x[i]));"
+        f"imageAtomic{name}(signs, ivec2({k}, 1), x[i]);"
+        f"imageAtomic{name}(plain, ivec3({k}, 0, 1), uint(x[i]));"
         for k, name in enumerate(ATOMICS)
     )
     text = f"""layout(local_size_x = {group_size}) in;
@@ -203,7 +210,8 @@ def test_image_atomics(device, spirv, group_size):
         void main() {{
             uint i = gl_GlobalInvocationID.x;
             {calls}
-            if (imageAtomicCompSwap(signs, ivec2(0), 0, 5) == 0) imageAtomicAdd(signs, ivec2(1, 0), 1);
+            if (imageAtomicCompSwap(signs, ivec2(0), 0, 5) == 0)
+                imageAtomicAdd(signs, ivec2(1, 0), 1);
             x[i] = imageAtomicExchange(signs, ivec2(2, 0), x[i]);
         }}"""
     x = operands(np.int32)
@@ -240,7 +248,8 @@ def test_image_reads_writes_and_queries(device, spirv, group_size):
             rows[i][k++] = textureProjLod(plane, vec3(centre * 4, 4), 0);
             rows[i][k++] = textureGatherOffset(plane, (at + 1) / vec2(8, 4), ivec2(i % 2, 0), 2);
             rows[i][k++] = textureGatherOffsets(
-                plane, (at + 1) / vec2(8, 4), ivec2[](ivec2(0), ivec2(1, 0), ivec2(2, 0), ivec2(4, 0)));
+                plane, (at + 1) / vec2(8, 4),
+                ivec2[](ivec2(0), ivec2(1, 0), ivec2(2, 0), ivec2(4, 0)));
             rows[i][k++] = vec4(texelFetch(layers, ivec3(at, i % 3), 0));
             rows[i][k++] = vec4(textureSize(plane, 1), textureQueryLevels(plane), imageSize(line));
             rows[i][k++] = vec4(textureSize(layers, 0), imageSize(halves).x);

@@ -151,7 +151,8 @@ def test_logic_and_composites(device, group_size):
         ),
         Case(f"{nested}; OpCompositeExtract $T $all 1 1", (s, u, v), v),
         Case(
-            f"{nested}; $one = OpSelect %{pair} $d $all %{pair}_null; OpCompositeExtract $T $one 1 0",
+            f"{nested}; $one = OpSelect %{pair} $d $all %{pair}_null;"
+            "OpCompositeExtract $T $one 1 0",
             (s, u, v, p),
             u * p[:, None],
         ),

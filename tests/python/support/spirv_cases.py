@@ -220,7 +220,8 @@ def faults_of(case, found):
     defined = defined.reshape(defined.shape + (1,) * (right.ndim - defined.ndim))
     wrong = np.nonzero(~right & defined)[0]
     return [
-        f"{case.code[-120:]} of {', '.join(f'{each.dtype} {each[row]}' for each in case.arguments)} "
+        f"{case.code[-120:]} of "
+        f"{', '.join(f'{each.dtype} {each[row]}' for each in case.arguments)} "
         f"is {found.dtype} {found[row]}, not {expected[row]} ({len(wrong)} wrong)"
         for row in wrong[:1]
     ]

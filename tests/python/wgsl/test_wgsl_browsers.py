@@ -70,7 +70,9 @@ def test_textures_are_parameters(device):
     source = f"""{OUT}
         @group(0) @binding(1) var a: texture_storage_2d<r32sint, write>;
         @group(0) @binding(2) var b: texture_storage_2d<r32sint, write>;
-        fn put(t: texture_storage_2d<r32sint, write>, v: i32) {{ textureStore(t, vec2(0), vec4(v)); }}
+        fn put(t: texture_storage_2d<r32sint, write>, v: i32) {{
+            textureStore(t, vec2(0), vec4(v));
+        }}
         {MAIN} {{ put(a, out[0]); let other = b; put(other, 4); }}"""
     textures = [device.texture(np.zeros((1, 1), np.int32)) for _ in range(2)]
     run(device, source, [3], *textures)

@@ -63,7 +63,9 @@ STATEMENTS = {
     "let c = §textureLoad(picture, vec2f(), 0);": "but this is a vec2<f32>",
     "let c = §textureSample(picture, smoothly, vec2f());": "Use textureSampleLevel.",
     "§textureStore(canvas, id, vec4f());": "coordinates are a vec2",
-    "let n = atomicCompareExchangeWeak(&count, 0, 1) §+ 1;": "a result of atomicCompareExchangeWeak",
+    "let n = atomicCompareExchangeWeak(&count, 0, 1) §+ 1;": (
+        "a result of atomicCompareExchangeWeak"
+    ),
     "let n: f32 = 1; x[0] = §frexp(n);": "this is a result of frexp, where an f32",
     "x[0] = f32(§id);": "a vec3<u32> cannot be converted to an f32",
     "float §n = 1;": "A declaration starts with let, var or const.",

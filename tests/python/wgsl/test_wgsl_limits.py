@@ -8,7 +8,8 @@ SCRIPT = r"""
     with open("/proc/self/status") as status:
         used = next(int(line.split()[1]) << 10 for line in status if line.startswith("VmData"))
     # A GPU's driver maps more than this before any shader is read.
-    resource.setrlimit(resource.RLIMIT_DATA, ((1 << 30) + (used if device.kind == "gpu" else 0),) * 2)
+    cap = (1 << 30) + (used if device.kind == "gpu" else 0)
+    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
     resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
     def chain(form, count):
@@ -34,7 +35,8 @@ SCRIPT = r"""
     table = "const T = array(" + "1, " * 2000 + ");"
     refused(table, "out[0] = T[out[0]];" * 2000, "1000000 numbers")
     refused("const T = array(" + "1, " * 2048 + ");", "", "2047 elements")
-    refused("struct S0 { a: u32 }" + chain("struct S{0} {{ a: S{1}, b: S{1} }}", 28), "", "64 levels")
+    structs = "struct S0 { a: u32 }" + chain("struct S{0} {{ a: S{1}, b: S{1} }}", 28)
+    refused(structs, "", "64 levels")
     refused("alias A0 = u32;" + chain("alias A{0} = array<A{1}, 1>;", 5000), "", "64 levels")
     refused("alias A = " + "array<" * 1000 + "u32" + ", 1>" * 1000 + ";", "", "150 nested")
     values = "let a0 = out[0];" + chain("let a{0} = array(a{1}, a{1});", 25)
