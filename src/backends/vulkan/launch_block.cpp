@@ -1,5 +1,6 @@
 #include "backends/vulkan/launch_block.hpp"
 
+#include "backends/vulkan/private_builtins.hpp"
 #include "compiler/passes/passes.hpp"
 #include "compiler/spirv/builder.hpp"
 
@@ -17,7 +18,9 @@ class Rewriter {
   public:
     Rewriter(Module& module, std::uint32_t bindings)
         : module_(module), uvec3_(module.vector_type(module.uint_type(), 3)),
-          uvec4_(module.vector_type(module.uint_type(), 4)) {
+          uvec4_(module.vector_type(module.uint_type(), 4)),
+          builtins_(module, {spv::BuiltInWorkgroupId, spv::BuiltInGlobalInvocationId,
+                             spv::BuiltInNumWorkgroups}) {
         const Id rows = module.type(spv::OpTypeArray,
                                     {uvec4_, module.constant(launch_block_words(bindings) / 4)});
         const Id type = module.type(spv::OpTypeStruct, {rows});
@@ -48,7 +51,6 @@ class Rewriter {
 
     /// Sets the ids that the kernel reads, before it starts.
     void set_ids(const Extent& group_size, bool foldable) {
-        make_builtins_private();
         before_entry(module_, [&](Builder& code) {
             driver_group_ = code.load_builtin(spv::BuiltInWorkgroupId, uvec3_);
             driver_thread_ = code.load_builtin(spv::BuiltInGlobalInvocationId, uvec3_);
@@ -57,7 +59,7 @@ class Rewriter {
                            {module_.constant(group_size[0]), module_.constant(group_size[1]),
                             module_.constant(group_size[2])});
             const Id groups = load_vector(code, offsetof(LaunchBlock, groups));
-            store_builtin(code, spv::BuiltInNumWorkgroups, groups);
+            builtins_.store(code, spv::BuiltInNumWorkgroups, groups);
             set_group(code,
                       code.value(spv::OpIAdd, uvec3_,
                                  {driver_group_, load_vector(code, offsetof(LaunchBlock, base))}));
@@ -92,46 +94,12 @@ class Rewriter {
                           {row, row, literal(0), literal(1), literal(2)});
     }
 
-    void make_builtins_private() {
-        for (const Instruction& each : module_.globals) {
-            const auto which = module_.decoration(each.result, spv::DecorationBuiltIn).value_or(0);
-            if (which == spv::BuiltInWorkgroupId || which == spv::BuiltInGlobalInvocationId ||
-                which == spv::BuiltInNumWorkgroups) {
-                builtins_[each.result] = which;
-            }
-        }
-        std::set<Id> pointers;
-        for (const auto& [variable, which] : builtins_) {
-            module_.remove_decorations(variable);
-            module_.redeclare(variable, spv::StorageClassPrivate, module_.pointee_of(variable));
-            pointers.insert(variable);
-        }
-        rewrite(module_, [&](Builder& code, Instruction& each) {
-            if ((is_access_chain(each.op) || each.op == spv::OpCopyObject) &&
-                pointers.contains(each[0])) {
-                each.type =
-                    module_.pointer_type(spv::StorageClassPrivate, module_.pointee_of(each.result));
-                pointers.insert(each.result);
-            }
-            code.keep(std::move(each));
-        });
-    }
-
-    void store_builtin(Builder& code, spv::BuiltIn which, Id vector) {
-        for (const auto& [variable, builtin] : builtins_) {
-            if (builtin == which) {
-                // A module may declare it as signed.
-                code.add(spv::OpStore, {variable, code.as(module_.pointee_of(variable), vector)});
-            }
-        }
-    }
-
     void set_group(Builder& code, Id group) {
         const Id groups_moved = code.value(spv::OpISub, uvec3_, {group, driver_group_});
         const Id threads_moved = code.value(spv::OpIMul, uvec3_, {groups_moved, group_size_});
-        store_builtin(code, spv::BuiltInWorkgroupId, group);
-        store_builtin(code, spv::BuiltInGlobalInvocationId,
-                      code.value(spv::OpIAdd, uvec3_, {driver_thread_, threads_moved}));
+        builtins_.store(code, spv::BuiltInWorkgroupId, group);
+        builtins_.store(code, spv::BuiltInGlobalInvocationId,
+                        code.value(spv::OpIAdd, uvec3_, {driver_thread_, threads_moved}));
     }
 
     void unfold(Builder& code, Id groups) {
@@ -159,9 +127,8 @@ class Rewriter {
     Module& module_;
     Id uvec3_;
     Id uvec4_;
+    PrivateBuiltins builtins_;
     Id block_ = 0;
-    /// The variables whose built-ins the block changes.
-    std::map<Id, std::uint32_t> builtins_;
     Id driver_group_ = 0;
     Id driver_thread_ = 0;
     Id group_size_ = 0;

@@ -6,12 +6,14 @@
 #include "backends/vulkan/shader_needs.hpp"
 #include "backends/vulkan/values.hpp"
 #include "compiler/spirv/tools.hpp"
+#include "core/round_up.hpp"
 #include "core/text.hpp"
 
 #include <kernlet/error.hpp>
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace kernlet::backend::vulkan {
 namespace {
@@ -47,6 +49,23 @@ std::vector<Descriptor> descriptors_of(std::span<const shader::Binding> bindings
                                binding.writable});
     }
     return descriptors;
+}
+
+void work_round_mesa(shader::spirv::Module& module, Extent group_size, const Capabilities& has) {
+    const std::uint32_t lanes = has.properties11.subgroupSize;
+    if (uses_subgroups(module) &&
+        std::string_view(has.properties12.driverInfo).starts_with("Mesa 22.")) {
+        const std::uint64_t threads = group_size[0] * group_size[1] * group_size[2];
+        if (group_size[0] % lanes != 0 && threads != group_size[0]) {
+            join_rows(module, std::exchange(group_size, {threads, 1, 1}));
+        }
+        set_subgroup_count(module, round_up(threads, lanes) / lanes);
+        wrap_shuffles(module, lanes);
+    }
+    add_early_loop_exits(module);
+    if (group_size[0] % lanes != 0) {
+        stop_spare_lanes(module);
+    }
 }
 
 void require_within(std::uint64_t count, std::uint64_t limit, const char* what) {
@@ -171,15 +190,7 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
     create_layouts(variant);
     const SubgroupChoice subgroups = choose_subgroups(module, group_size_, device_.has);
     if (device_.has.properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) {
-        const std::uint32_t lanes = device_.has.properties11.subgroupSize;
-        add_early_loop_exits(module);
-        if (group_size_[0] % lanes != 0) {
-            stop_spare_lanes(module);
-        }
-        if (std::string_view(device_.has.properties12.driverInfo).starts_with("Mesa 22.")) {
-            wrap_shuffles(module, lanes);
-            count_partial_subgroups(module, group_size_, lanes);
-        }
+        work_round_mesa(module, group_size_, device_.has);
     }
 
     const GladVulkanContext& vk = device_.vk;

@@ -33,14 +33,18 @@ void require_narrow_storage(const shader::spirv::Module& module, const Capabilit
             "storagePushConstant8", 8, "push constants");
 }
 
-SubgroupChoice choose_subgroups(const shader::spirv::Module& module, const Extent& group_size,
-                                const Capabilities& has) {
-    const bool uses_subgroups = std::ranges::any_of(module.capabilities, [](std::uint32_t each) {
+bool uses_subgroups(const shader::spirv::Module& module) {
+    return std::ranges::any_of(module.capabilities, [](std::uint32_t each) {
         return (each >= spv::CapabilityGroupNonUniform &&
                 each <= spv::CapabilityGroupNonUniformQuad) ||
                each == spv::CapabilityCooperativeMatrixKHR;
     });
-    if (!uses_subgroups || !(has.v13.subgroupSizeControl || has.size_control.subgroupSizeControl)) {
+}
+
+SubgroupChoice choose_subgroups(const shader::spirv::Module& module, const Extent& group_size,
+                                const Capabilities& has) {
+    if (!uses_subgroups(module) ||
+        !(has.v13.subgroupSizeControl || has.size_control.subgroupSizeControl)) {
         return {};
     }
     const auto& sizes = has.subgroup_sizes;

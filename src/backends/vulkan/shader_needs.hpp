@@ -20,4 +20,6 @@ struct SubgroupChoice {
 SubgroupChoice choose_subgroups(const shader::spirv::Module& module, const Extent& group_size,
                                 const Capabilities& has);
 
+bool uses_subgroups(const shader::spirv::Module& module);
+
 } // namespace kernlet::backend::vulkan

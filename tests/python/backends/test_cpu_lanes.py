@@ -69,7 +69,7 @@ def test_a_masked_lane_touches_no_memory(device, name, group):
 @pytest.mark.parametrize("group, width", [(8, 8), (32, 32), (96, 32)])
 def test_the_lanes_of_a_subgroup_run_in_lockstep(device, group, width):
     if device.kind != "cpu":
-        pytest.skip("no language promises this, and a GPU's compiler may reorder the accesses")
+        pytest.skip("no language promises this, and a GPU's lanes may drift apart")
     if os.environ.get("KERNLET_DEBUG"):
         pytest.skip("this is a race")
     kernel = device.kernel(f"""

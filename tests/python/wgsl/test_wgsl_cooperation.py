@@ -258,3 +258,19 @@ def test_subgroup_operations(device):
         Case("subgroupElect()", (), "bool", np.arange(THREADS) % size == 0),
     ]
     check(device, cases, "subgroups")
+
+
+def test_subgroups_run_on_over_the_rows_of_a_group(device):
+    needs(device, "subgroups")
+    kernel = device.kernel("""
+        @group(0) @binding(0) var<storage, read_write> out: array<vec4u>;
+        @compute @workgroup_size(3, 5, 3)
+        fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) at: vec3u,
+                @builtin(subgroup_invocation_id) lane: u32, @builtin(num_subgroups) count: u32) {
+            out[(id.z * 10 + id.y) * 6 + id.x] = vec4(lane, count, at.y, at.z);
+        }""")
+    out, size = np.zeros((3, 10, 6, 4), np.uint32), device.limits["subgroup_size"]
+    kernel(out, groups=(2, 2))
+    z, y, x = np.indices((3, 10, 6))
+    lanes = ((z * 5 + y % 5) * 3 + x % 3) % size
+    np.testing.assert_array_equal(out, np.stack([lanes, 0 * x - -45 // size, y % 5, z], -1))

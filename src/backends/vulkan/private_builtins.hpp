@@ -1,0 +1,21 @@
+#pragma once
+
+#include "compiler/spirv/builder.hpp"
+
+#include <initializer_list>
+
+namespace kernlet::backend::vulkan {
+
+/// Turns a module's variables for some built-in vectors into private ones, which a prologue sets.
+/// `Builder::load_builtin` then gives the driver's values.
+class PrivateBuiltins {
+  public:
+    PrivateBuiltins(shader::spirv::Module& module, std::initializer_list<spv::BuiltIn> builtins);
+
+    void store(shader::spirv::Builder& code, spv::BuiltIn which, shader::spirv::Id vector) const;
+
+  private:
+    std::map<shader::spirv::Id, spv::BuiltIn> variables_;
+};
+
+} // namespace kernlet::backend::vulkan
