@@ -25,7 +25,8 @@ const LANES = BITS / 2u;
 struct Share { words: vec4u, first_scale: u32, second_scale: u32 }
 
 fn load_share(pair: u32, lane: u32) -> Share {
-    let w = &weights[pair].words;
+    // Rows after the last are not stored.
+    let w = &weights[min(pair, arrayLength(&weights) - 1u)].words;
     let i = 2u * lane + 1u;
     let head = (*w)[0];
     // The first block's last word ends with the second's scale. Two integers lie beside its own
@@ -39,7 +40,7 @@ fn load_share(pair: u32, lane: u32) -> Share {
 // The activations for the four bytes of a word. A byte of Q4_0 holds weights i and i + 16.
 struct Inputs { low: vec4f, high: vec4f }
 
-fn inputs_in_step(quad: u32) -> Inputs { return Inputs(x[quad], x[quad + 4u]); }
+fn inputs_in_step(quad: u32) -> Inputs { return Inputs(x[quad], x[quad + 8u - BITS]); }
 
 fn inputs_out_of_step(block: u32, word: u32) -> Inputs {
     let here = inputs_in_step(block + word);

@@ -20,9 +20,11 @@ var<workgroup> b_tile: array<array<f32, TILE>, TILE>;
 fn tiled(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_id) at: vec3u) {
     var total = 0.0;
     for (var k = 0u; k < size.k; k += TILE) {
-        // Each thread fetches one element of each tile. A read past the end of b gives zero.
-        a_tile[at.y][at.x] = select(0.0, a[id.y * size.k + k + at.x], k + at.x < size.k);
-        b_tile[at.y][at.x] = b[(k + at.y) * size.n + id.x];
+        // Each thread fetches one element of each tile, or a zero beyond the matrix's edge.
+        let in_a = id.y < size.m && k + at.x < size.k;
+        let in_b = k + at.y < size.k && id.x < size.n;
+        a_tile[at.y][at.x] = select(0.0, a[id.y * size.k + k + at.x], in_a);
+        b_tile[at.y][at.x] = select(0.0, b[(k + at.y) * size.n + id.x], in_b);
         workgroupBarrier();
         for (var i = 0u; i < TILE; i++) {
             total += a_tile[at.y][i] * b_tile[i][at.x];

@@ -24,7 +24,10 @@ fn choose(@builtin(local_invocation_index) thread: u32) {
     for (var start = 0u; start < WORDS; start += 8 * THREADS) {
         // Loading several at once hides the wait for memory.
         var some: array<f32, 8>;
-        for (var i = 0u; i < 8; i++) { some[i] = logits[start + i * THREADS + thread]; }
+        for (var i = 0u; i < 8; i++) {
+            let token = start + i * THREADS + thread;
+            some[i] = select(0.0, logits[token], token < WORDS);
+        }
         for (var i = 0u; i < 8; i++) {
             let token = start + i * THREADS + thread;
             var logit = some[i];

@@ -63,8 +63,8 @@ fn embed(@builtin(global_invocation_id) id: vec3u) {
 fn squares(token: u32, first: u32, step: u32) -> f32 {
     var sum = 0.0;
     for (var start = 0u; start < COLUMNS; start += step) {
-        let value = measured[token * COLUMNS + start + first];
-        sum += select(0.0, value * value, start + first < COLUMNS);
+        let value = select(0.0, measured[token * COLUMNS + start + first], start + first < COLUMNS);
+        sum += value * value;
     }
     return sum;
 }

@@ -59,6 +59,9 @@ struct Debug {
     bool all = false;
     /// One that the device cannot make is a CompileError.
     std::vector<std::string> checks;
+    /// Leaves "bounds" out of `all`, and so out of KERNLET_DEBUG, for a kernel outside MSL that
+    /// counts on a stray read to give zero and a stray write to be dropped.
+    bool allow_out_of_bounds = false;
 };
 
 struct KernelOptions {

@@ -16,7 +16,8 @@ Checks checks_for(const Debug& debug, const Environment& environment, Language l
                            &checks.uninitialized, &checks.barrier,   &checks.lane};
     const bool sees_all_threads = environment.target == Target::cpu;
     if (debug.all) {
-        checks.bounds = checks.assertion = true;
+        checks.bounds = !debug.allow_out_of_bounds || language == Language::msl;
+        checks.assertion = true;
         checks.race = checks.uninitialized = checks.barrier = checks.lane = sees_all_threads;
     }
     for (const std::string& name : debug.checks) {

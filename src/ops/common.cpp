@@ -42,11 +42,13 @@ const Kernel& builtin(const Device& device, std::string_view file, std::string_v
             return found->second;
         }
     }
-    // Compiling lets go of Python's lock and takes it again, so it must not hold this one.
-    const Kernel kernel = device.kernel(
-        source_of(file), {.entry = std::string(file.ends_with(".comp") ? "main" : entry),
+    KernelOptions options{.entry = std::string(file.ends_with(".comp") ? "main" : entry),
                           .defines = defines,
-                          .label = concat("ops.", entry)});
+                          .label = concat("ops.", entry)};
+    // A tile at the edge reaches past the end on purpose.
+    options.debug.allow_out_of_bounds = true;
+    // Compiling lets go of Python's lock and takes it again, so it must not hold this one.
+    const Kernel kernel = device.kernel(source_of(file), options);
     const std::lock_guard lock(mutex);
     return kernels.emplace(std::move(key), kernel).first->second;
 }

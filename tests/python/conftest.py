@@ -26,6 +26,12 @@ def vulkan_device(request):
     return kl.Device(request.param)
 
 
+@pytest.fixture(autouse=True)
+def spare_marked_tests_from_debug(request, monkeypatch):
+    if request.node.get_closest_marker("without_debug"):
+        monkeypatch.delenv("KERNLET_DEBUG", raising=False)
+
+
 @pytest.fixture(scope="module")
 def spirv(tmp_path_factory):
     """Compiles GLSL, given without its #version line, with glslang."""

@@ -60,7 +60,7 @@ constexpr Part parts[] = {
     {"dialect.h"},
     {"array.h", "array"},
     {"geometric.h", "dot cross {length,distance}{,_squared} normalize faceforward reflect refract"},
-    {"math_modes.h", "fast precise"},
+    {"math_modes.h", "fast precise", "dot"},
     {"integer.h", "absdiff addsat clz ctz extract_bits hadd insert_bits mad24 madhi madsat mul24 "
                   "mulhi popcount reverse_bits rhadd rotate subsat"},
     {"packing.h", "pack_{float,half}_to_{{u,s}norm{4x8,2x16,10a2},unorm565,srgb_unorm4x8} "

@@ -37,6 +37,7 @@ def against_a_guard_page(values, at_end):
 
 
 @pytest.mark.parametrize("name, group", [("u32", 64), ("u32", 5), *((t, 24) for t in [*TYPES][1:])])
+@pytest.mark.without_debug
 def test_a_masked_lane_touches_no_memory(device, name, group):
     needs(device, *{name} & {"f16", "f64"})
     cases = "".join(f"case {k} {{ {text} }}" for k, text in enumerate(ACCESSES))
@@ -67,11 +68,10 @@ def test_a_masked_lane_touches_no_memory(device, name, group):
 
 
 @pytest.mark.parametrize("group, width", [(8, 8), (32, 32), (96, 32)])
+@pytest.mark.without_debug
 def test_the_lanes_of_a_subgroup_run_in_lockstep(device, group, width):
     if device.kind != "cpu":
         pytest.skip("no language promises this, and a GPU's lanes may drift apart")
-    if os.environ.get("KERNLET_DEBUG"):
-        pytest.skip("this is a race")
     kernel = device.kernel(f"""
         @group(0) @binding(0) var<storage, read_write> x: array<u32>;
         var<workgroup> sums: array<u32, {group}>;
@@ -90,6 +90,7 @@ def test_the_lanes_of_a_subgroup_run_in_lockstep(device, group, width):
 
 
 @pytest.mark.parametrize("without", ["avx512f", "avx"])
+@pytest.mark.without_debug
 def test_narrower_vectors_give_the_same(device, without):
     if device.kind != "cpu" or platform.machine() != "x86_64":
         pytest.skip("needs cpu on x86-64")
@@ -108,6 +109,7 @@ def test_narrower_vectors_give_the_same(device, without):
 
 
 @pytest.mark.parametrize(("name", "dtype"), [("u32", np.uint32), ("i64", np.int64)])
+@pytest.mark.without_debug
 def test_a_divisor_of_zero_in_one_lane_spares_the_others(device, name, dtype):
     needs(device, *{name} & {"i64"})
     top = np.iinfo(dtype).max

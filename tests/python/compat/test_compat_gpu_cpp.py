@@ -16,6 +16,7 @@ struct Parameters { scale: f32, shift: i32, unused: u32 }
 @group(0) @binding(2) var<uniform> p: Parameters;
 @compute @workgroup_size({{workgroupSize}})
 fn main(@builtin(global_invocation_id) id: vec3u) {
+    if id.x >= arrayLength(&y) { return; }
     y[id.x] += x[id.x] * {{precision}}(p.scale) + {{precision}}(p.shift);
 }
 """

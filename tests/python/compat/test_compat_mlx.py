@@ -127,6 +127,7 @@ def test_a_kernel_that_wants_many_registers_still_runs_in_groups_of_1024(msl_dev
     same(y, sum(np.roll(x, -k) for k in range(96)))
 
 
+@pytest.mark.without_debug
 def test_the_helpers_that_mlx_provides(msl_device):
     source = """
         uint i = thread_position_in_grid.x;

@@ -13,7 +13,7 @@ struct Line { slope: f32, offset: f32 }
 @group(0) @binding(4) var<storage, read> spare: array<u32>;
 @compute @workgroup_size(32)
 fn scale(@builtin(global_invocation_id) id: vec3u) {
-    out[id.x] += groups[id.x] * line.slope + line.offset;
+    if id.x < arrayLength(&out) { out[id.x] += groups[id.x] * line.slope + line.offset; }
 }
 """
 READ, WRITE = ox.BindingType.storage(read_only=True), ox.BindingType.storage(read_only=False)

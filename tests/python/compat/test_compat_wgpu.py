@@ -13,7 +13,7 @@ override gain: i32 = 1;
 @group(0) @binding(1) var<storage, read_write> y: array<i32>;
 @group(0) @binding(3) var<storage, read_write> threads: array<atomic<u32>>;
 @compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3u) {
-    if id.y == 0 { y[id.x] += gain * x[id.x]; }
+    if id.y == 0 && id.x < arrayLength(&y) { y[id.x] += gain * x[id.x]; }
     atomicAdd(&threads[0], 1u);
 }
 """

@@ -154,8 +154,8 @@ def test_a_check_must_exist_and_the_device_must_make_it(device):
             device.kernel(SAXPY, debug={"bounds", "race"})
 
 
-def test_without_debug_an_assertion_does_nothing(device, monkeypatch):
-    monkeypatch.delenv("KERNLET_DEBUG", raising=False)
+@pytest.mark.without_debug
+def test_without_debug_an_assertion_does_nothing(device):
     kernel = device.kernel(SAXPY.replace("{ y", "{ debugAssert(a < 0); y"))
     y = device.zeros(1)
     kernel(device.array([3.0]), y, 2, threads=1)

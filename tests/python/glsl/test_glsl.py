@@ -115,6 +115,7 @@ def test_expressions_mean_what_glsl_says(device):
     assert dict(zip(expressions, found.tolist(), strict=True)) == expressions
 
 
+@pytest.mark.without_debug
 def test_indices_are_checked_and_shared_memory_starts_at_zero(device):
     kernel = device.kernel(
         HEAD

@@ -84,7 +84,6 @@ def test_huge_declarations_are_refused_within_a_gibibyte(device):
     run_script(
         device,
         f"""
-        import resource
         device = kl.Device()
         for text, message in {shaders!r}.items():
             try:
@@ -92,6 +91,7 @@ def test_huge_declarations_are_refused_within_a_gibibyte(device):
                 raise SystemExit(f"accepted: {{text}}")
             except kl.CompileError as error:
                 assert message in str(error), error
-        assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 2**20
+        # Unlike ru_maxrss, this leaves out the parent's peak.
+        assert int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) < 2**20
         """,
     )

@@ -54,6 +54,7 @@ def runs(active, group_size, width):
 # On cuda a kernel that names a matrix has its lanes in another order.
 @pytest.mark.parametrize("extra", ["", "simdgroup_half8x8 unused;"])
 @pytest.mark.parametrize(("prefix", "width"), [("simd", 32), ("quad", 4)])
+@pytest.mark.without_debug
 def test_functions_take_in_just_the_active_lanes(msl_device, prefix, width, extra):
     body = "".join(f"out[{column}] = {call};\n" for column, call in enumerate(CALLS))
     kernel = msl_device.kernel(f"""

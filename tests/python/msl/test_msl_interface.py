@@ -190,6 +190,7 @@ def test_the_sources_cap_on_a_group_is_kept(msl_device):
         ),
     ],
 )
+@pytest.mark.without_debug
 def test_errors_quote_the_users_own_file_and_line(msl_device, tmp_path, line, message):
     (tmp_path / "padding.h").write_text("int a();\n" * 20)
     path = tmp_path / "mine.metal"

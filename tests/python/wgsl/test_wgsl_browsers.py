@@ -1,6 +1,7 @@
 """WGSL that browsers accept and naga alone does not."""
 
 import numpy as np
+import pytest
 
 from helpers import needs
 
@@ -55,6 +56,7 @@ def test_pointers_to_any_memory_are_parameters(device):
     assert table[0] == 114
 
 
+@pytest.mark.without_debug
 def test_a_pointer_outside_its_array_drops_writes(device):
     source = f"""{OUT}
         fn local(p: ptr<function, i32>) -> i32 {{ *p = 9; return *p; }}
@@ -79,6 +81,7 @@ def test_textures_are_parameters(device):
     assert [texture.numpy().item() for texture in textures] == [3, 4]
 
 
+@pytest.mark.without_debug
 def test_a_let_is_no_constant(device):
     source = f"""{OUT}const PAIR = vec2(3i, 4i);
         {MAIN} {{

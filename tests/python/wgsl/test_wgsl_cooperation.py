@@ -56,6 +56,7 @@ def test_atomics_return_the_old_value_and_store_the_new(device, scalar):
     np.testing.assert_array_equal(found, [[first, new] for new in stored] * len(cells))
 
 
+@pytest.mark.without_debug
 def test_contended_atomics_lose_nothing(device):
     kernel = device.kernel("""
         struct Totals { sum: atomic<u32>, low: atomic<i32>, looped: atomic<u32> }

@@ -16,6 +16,7 @@ def run(device, source, count, *arguments, **options):
     return out.tolist()
 
 
+@pytest.mark.without_debug
 def test_reads_outside_give_zero_and_writes_there_are_dropped(device):
     source = f"""{OUT}
         struct Rows {{ first: array<f32, 2>, after: f32, rest: array<vec2f> }}
@@ -46,6 +47,7 @@ def test_reads_outside_give_zero_and_writes_there_are_dropped(device):
     assert memory.numpy().tolist() == list(range(1, 13))
 
 
+@pytest.mark.without_debug
 def test_an_index_of_64_bits_does_not_wrap_into_range(device):
     needs(device, "i64")
     source = (
@@ -67,6 +69,7 @@ def test_a_vector_of_three_wide_numbers_shares_its_slot(device):
     assert bodies[1].tolist() == [14, 7, 0, 7]
 
 
+@pytest.mark.without_debug
 def test_an_empty_array_has_no_element(device):
     source = f"""{OUT}
         @group(0) @binding(1) var<storage, read_write> none: array<atomic<u32>>;

@@ -6,6 +6,7 @@ A piece of a program is its text and a function that runs it on all threads at o
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
@@ -179,6 +180,7 @@ programs = st.lists(st.builds(together, phases, st.integers(1, 3)), min_size=3, 
     suppress_health_check=list(HealthCheck),
 )
 @given(programs)
+@pytest.mark.without_debug
 def test_a_random_program_matches_its_model(device, program):
     text, run = program
     kernel = device.kernel(f"""

@@ -9,6 +9,7 @@ from random_programs import GROUPS, THREADS, Program
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("KERNLET_TEST_SEEDS", "10"))))
+@pytest.mark.without_debug
 def test_a_random_program_agrees_with_its_interpreter(device, seed):
     program = Program(seed)
     out = np.zeros((THREADS * GROUPS, 12), np.uint32)
