@@ -1,18 +1,21 @@
 // A group works out one head of one token. Each of its SLICES takes runs of HEAD positions: first
 // with a thread for each position, to score it, then with one for each pair of the head's numbers.
-// The caches hold pairs of float16, in the order in which neighbouring threads read them.
+// The caches hold pairs of float16 in quads, in the order in which neighbouring threads read them.
 @group(0) @binding(0) var<storage, read> position: u32;
-@group(0) @binding(1) var<storage, read> queries: array<vec2f>;
-@group(0) @binding(2) var<storage, read> keys: array<u32>;
-@group(0) @binding(3) var<storage, read> values: array<u32>;
+@group(0) @binding(1) var<storage, read> queries: array<vec4f>;
+@group(0) @binding(2) var<storage, read> keys: array<vec4u>;
+@group(0) @binding(3) var<storage, read> values: array<vec4u>;
 @group(0) @binding(4) var<storage, read_write> out: array<vec2f>;
 
 const NOTHING = -1e30;
-var<workgroup> scores: array<array<f32, HEAD>, SLICES>;
-var<workgroup> shares: array<array<f32, HEAD>, SLICES>;
+const QUADS = HEAD / 4u;
+var<workgroup> scores: array<array<vec4f, QUADS>, SLICES>;
+var<workgroup> shares: array<array<vec4f, QUADS>, SLICES>;
 var<workgroup> results: array<array<vec2f, HEAD>, SLICES>;
 var<workgroup> tops: array<f32, SLICES>;
 var<workgroup> totals: array<f32, SLICES>;
+
+fn unpack(two: vec2u) -> vec4f { return vec4f(unpack2x16float(two.x), unpack2x16float(two.y)); }
 
 @compute @workgroup_size(HEAD, SLICES)
 fn attend(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
@@ -27,29 +30,38 @@ fn attend(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) loc
     var result = vec2f();
     for (var round = 0u; round <= last / (HEAD * SLICES); round++) {
         let start = (round * SLICES + slice) * HEAD;
-        var products = vec2f();
-        if start <= last {
-            for (var i = 0u; i < HEAD; i++) {
-                let word = keys[start * KEYS + (key + i) * HEAD + lane];
-                products += queries[query + i] * unpack2x16float(word);
-            }
+        // All the loads of a round go first, so that it waits for memory only once.
+        var some_keys: array<vec4u, QUADS>;
+        var some_values: array<vec4u, QUADS>;
+        let first = (min(start, last / HEAD * HEAD) * KEYS + key * HEAD) / 4 + lane;
+        for (var i = 0u; i < QUADS; i++) {
+            some_keys[i] = keys[first + i * HEAD];
+            some_values[i] = values[first + i * HEAD];
         }
-        let score = select(NOTHING, products.x + products.y, start + lane <= last);
-        scores[slice][lane] = score;
+        var products = vec4f();
+        for (var i = 0u; i < QUADS; i++) {
+            products += queries[query / 2 + 2 * i] * unpack(some_keys[i].xy);
+            products += queries[query / 2 + 2 * i + 1] * unpack(some_keys[i].zw);
+        }
+        let score = select(NOTHING, dot(products, vec4f(1)), start + lane <= last);
+        scores[slice][lane / 4][lane % 4] = score;
         workgroupBarrier();
+        var best = vec4f(top);
+        for (var i = 0u; i < QUADS; i++) { best = max(best, scores[slice][i]); }
         let before = top;
-        for (var i = 0u; i < HEAD; i++) { top = max(top, scores[slice][i]); }
-        shares[slice][lane] = exp(score - top);
+        top = max(max(best.x, best.y), max(best.z, best.w));
+        shares[slice][lane / 4][lane % 4] = select(0.0, exp(score - top), start + lane <= last);
         workgroupBarrier();
-        if start <= last {
-            total *= exp(before - top);
-            result *= exp(before - top);
-            for (var i = 0u; i < HEAD; i++) {
-                let word = values[min(start + i, last) * KEYS + key + lane];
-                total += shares[slice][i];
-                result += shares[slice][i] * unpack2x16float(word);
-            }
+        var sums = vec4f();
+        var mixed = vec4f();
+        for (var i = 0u; i < QUADS; i++) {
+            let share = shares[slice][i];
+            sums += share;
+            mixed += share.xxyy * unpack(some_values[i].xy);
+            mixed += share.zzww * unpack(some_values[i].zw);
         }
+        total = total * exp(before - top) + dot(sums, vec4f(1));
+        result = result * exp(before - top) + mixed.xy + mixed.zw;
     }
     results[slice][lane] = result;
     if lane == 0 {

@@ -1,4 +1,4 @@
-// How a matrix of weights lies in memory; Matrix in model.py arranges it so.
+// How a matrix of weights lies in memory; Matrix in weights.py arranges it so.
 //
 // A thread works on a pair of rows, and each word holds the first row's weights in its low half and
 // the second's in its high half. LANES pairs make a tile, whose threads read neighbouring memory.

@@ -15,7 +15,7 @@ from weights import Matrix, converted, shape_of
 # A prompt runs in batches of at most BATCH tokens. Under FEW, unpacking the weights does not pay.
 BATCH, FEW = 512, 32
 # A product is sliced until it has about this many threads, which fill a large GPU.
-THREADS = 1 << 17
+THREADS = 1 << 18
 
 
 class Model:
@@ -26,7 +26,7 @@ class Model:
         self.device, self.checkpoint, self.context = device, checkpoint, context
         self.wide = device.kind != "cpu"
         # The threads of a large group. On a CPU, one vector of them avoids waiting at barriers.
-        self.group = min(device.limits["max_group_threads"], 512) if self.wide else 32
+        self.group = min(device.limits["max_group_threads"], 1024) if self.wide else 32
         head, heads, key_heads = len(checkpoint.frequencies), checkpoint.heads, checkpoint.key_heads
         self.sizes = {"HEAD": head, "QUERIES": heads * head, "KEYS": key_heads * head}
         self.kernel = functools.cache(self.compile)
@@ -83,6 +83,7 @@ class Model:
         self.vocabulary, self.width = _, width = shape_of(embedding)
         self.inner = inner = shape_of(tensor("blk.0.ffn_up"))[0]
         require(width % 32 == inner % 32 == queries % 32 == 0, "A width that 32 does not divide")
+        require(self.sizes["HEAD"] % 4 == 0, "A head size that 8 does not divide")
         require(queries % keys == 0, "Sharing keys unevenly among the heads")
         with ThreadPoolExecutor() as pool:
             loading = pool.map(layer, [f"blk.{index}." for index in range(layers)])

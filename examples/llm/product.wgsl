@@ -16,6 +16,11 @@ enable f16;
 @group(1) @binding(9) var<storage, read_write> keys: array<u32>;
 @group(1) @binding(10) var<storage, read_write> values: array<u32>;
 
+// Where a word lies that the attention's thread `lane` reads as its `step`th in a run.
+fn cached(at: u32, pair: u32, step: u32, lane: u32) -> u32 {
+    return (at / HEAD * KEYS + pair / HEAD * HEAD + step / 4 * 4) * HEAD + lane * 4 + step % 4;
+}
+
 // The rows are queries, keys and values. The first two turn by an angle that tells their position.
 fn rotate(token: u32, pair: u32, sum: vec2f) {
     let at = position + token;
@@ -24,9 +29,9 @@ fn rotate(token: u32, pair: u32, sum: vec2f) {
     if pair < QUERIES {
         out[token * QUERIES + pair] = turned * inverseSqrt(2.0 * HEAD);
     } else if pair < QUERIES + KEYS {
-        keys[(at / HEAD * KEYS + pair - QUERIES) * HEAD + at % HEAD] = pack2x16float(turned);
+        keys[cached(at, pair - QUERIES, pair % HEAD, at % HEAD)] = pack2x16float(turned);
     } else {
-        values[at * KEYS + pair - QUERIES - KEYS] = pack2x16float(sum);
+        values[cached(at, pair - QUERIES - KEYS, at % HEAD, pair % HEAD)] = pack2x16float(sum);
     }
 }
 
@@ -77,20 +82,21 @@ var<workgroup> powers: array<f32, LANES * SLICES>;
 fn multiply(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) local: vec3u) {
     let lane = local.x;
     let slice = local.y % SLICES;
-    var power = 0.0;
-    if NORMED == 1 { power = squares(0, slice * LANES + lane, LANES * SLICES); }
     var sum = vec2f();
     for (var round = 0u; round < BLOCKS / SLICES; round++) {
         let block = round * SLICES + slice;
         var part = vec2f();
+        var words: array<vec4u, QUADS>;
+        for (var i = 0u; i < QUADS; i++) { words[i] = quad(group.x, lane, block * QUADS + i); }
         for (var i = 0u; i < QUADS; i++) {
-            let words = quad(group.x, lane, block * QUADS + i);
             for (var run = 0u; run < DEPTH; run++) {
-                part += columns(words, run) * x[block * 8 + i * DEPTH + run];
+                part += columns(words[i], run) * x[block * 8 + i * DEPTH + run];
             }
         }
         sum += part * scale(group.x, lane, block);
     }
+    var power = 0.0;
+    if NORMED == 1 { power = squares(0, slice * LANES + lane, LANES * SLICES); }
     sums[slice * LANES + lane] = sum;
     powers[slice * LANES + lane] = power;
     workgroupBarrier();

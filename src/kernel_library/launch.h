@@ -79,7 +79,8 @@ template <> struct Argument<UnusedSlot, 0> : PlainArgument<Unused> {
 
 template <> struct Argument<GroupMemorySlot, 0> : PlainArgument<Buffer> {
     static KERNLET_INLINE void* address(const u8* slot, u8* group_memory) {
-        return group_memory + u64(((const Buffer*)slot)->data);
+        // The mask changes nothing, but tells the compiler the alignment.
+        return group_memory + (u32(u64(((const Buffer*)slot)->data)) & ~15u);
     }
     KERNLET_INLINE Argument(const u8* slot, void* data) : PlainArgument(slot, data) {
         value.data = data;

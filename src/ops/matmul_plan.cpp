@@ -68,11 +68,13 @@ MatmulPlan plan_rows(const Product& product) {
     const std::size_t lanes = product.n() < 2048 ? 8 : 32;
     const std::size_t teams = threads / lanes;
     const std::size_t rows = std::bit_ceil(product.m());
-    const std::size_t unroll = rows <= 2 ? 8 : 4;
+    // Narrow elements need more loads under way.
+    const bool deep = rows == 1 && size_of(product.scalar()) == 2;
+    const std::size_t unroll = deep ? 16 : rows <= 2 ? 8 : 4;
     const Defines defines =
         numbers({{"LANES", lanes}, {"TEAMS", teams}, {"ROWS", rows}, {"UNROLL", unroll}});
     return with_runs({product, Method::rows, defines, rows, 4 * lanes},
-                     {teams * unroll, 2, 2 * gpu_threads / threads});
+                     {teams * unroll, 2, (deep ? 1 : 2) * gpu_threads / threads});
 }
 
 MatmulPlan plan_stream(const Product& product) {
@@ -101,11 +103,14 @@ MatmulPlan plan_panels(const Product& product) {
 }
 
 /// Of tiles from the largest down, the first that fits the device, wastes few rows, and of which
-/// the product has enough. Larger ones do more for each load.
-template <class Tile> const Tile& choose(const Product& product, std::span<const Tile> tiles) {
+/// the product has enough. Larger ones do more for each load. Each counts once for each of its
+/// `runs`.
+template <class Tile>
+const Tile& choose(const Product& product, std::span<const Tile> tiles, std::size_t runs = 1) {
     const Limits limits = product.device().limits();
     for (const Tile& tile : tiles.first(tiles.size() - 1)) {
-        const std::size_t count = product.matrices() * divide_up(product.m(), tile.height()) *
+        const std::size_t count = runs * product.matrices() *
+                                  divide_up(product.m(), tile.height()) *
                                   divide_up(product.n(), tile.width());
         if (tile.bytes(product) <= limits.max_group_memory &&
             tile.threads() <= limits.max_group_threads && 2 * product.m() > tile.height() &&
@@ -132,14 +137,12 @@ struct Tile {
 
 MatmulPlan plan_tiles(const Product& product) {
     static constexpr Tile tiles[] = {
-        {8, 16, 4, 2, 8, 200, 256},
-        {8, 8, 2, 2, 8, 16, 1024},
-        {8, 16, 1, 2, 16, 8, 512},
-        {4, 8, 1, 1, 8, 0, 2048},
+        {8, 16, 4, 2, 8, 200, 256}, {16, 16, 2, 2, 16, 32, 128}, {8, 8, 2, 2, 8, 16, 1024},
+        {8, 16, 1, 2, 16, 8, 512},  {4, 8, 1, 1, 8, 0, 2048},
     };
-    // The first would not leave float64 sums in registers.
+    // The first two would not leave float64 sums in registers.
     const Tile& tile = choose(
-        product, std::span<const Tile>(tiles).subspan(product.scalar() == Scalar::float64 ? 1 : 0));
+        product, std::span<const Tile>(tiles).subspan(product.scalar() == Scalar::float64 ? 2 : 0));
     const Defines defines = numbers({{"DOWN", tile.down},
                                      {"ACROSS", tile.across},
                                      {"ROW_QUADS", tile.row_quads},
@@ -177,10 +180,11 @@ bool has_tensor_cores(const Product& product) {
 
 MatmulPlan plan_tensor(const Product& product) {
     static constexpr TensorTile tiles[] = {
-        {2, 2, 4, 4, 32, 2, 128, 128}, {2, 2, 2, 4, 32, 2, 64, 256}, {2, 2, 2, 2, 64, 2, 8, 256},
+        {2, 4, 4, 4, 64, 2, 128, 128}, {2, 2, 4, 4, 32, 1, 128, 256}, {2, 2, 2, 2, 64, 1, 8, 256},
         {1, 4, 2, 2, 64, 2, 1, 256},   {2, 2, 1, 1, 64, 1, 0, 512},
     };
-    const TensorTile& tile = choose(product, std::span<const TensorTile>(tiles));
+    const TensorTile& tile = choose(product, std::span<const TensorTile>(tiles),
+                                    std::max<std::size_t>(product.k() / 2048, 1));
     const Defines defines = numbers({{"DOWN", tile.down},
                                      {"ACROSS", tile.across},
                                      {"ROWS", tile.rows},

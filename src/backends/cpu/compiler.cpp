@@ -132,7 +132,13 @@ Compiler::Output Compiler::compile(const shader::Program& program) const {
         add(sanitizer_flags);
         gnu_ ? add(gnu_sanitizer_flags) : add(clang_sanitizer_flags);
     }
-    const platform::Ending ending = platform::run_program(command, workspace.path);
+    platform::Ending ending = platform::run_program(command, workspace.path);
+    // g++ 12's loop optimizer crashes on a rare kernel with many nested loops.
+    if (!ending.succeeded &&
+        read_file(workspace.path / "log").find("internal compiler error") != std::string::npos) {
+        command.emplace_back("-O1");
+        ending = platform::run_program(command, workspace.path);
+    }
     if (ending.succeeded && fs::exists(object)) {
         return {read_file(object), stack_usage(workspace.path)};
     }

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::uint64_t max_blocks_on_y_and_z = 65535;
 constexpr std::uint64_t warp_size = 32;
+constexpr std::uint64_t overlapped_threads = 512;
 constexpr std::uint64_t max_local_size = 500 << 10;
 
 const char* compiled(Compiler& compiler, const shader::Program& program, std::string& binary,
@@ -114,15 +115,18 @@ void CudaPipeline::prepare(const Launch& launch, KernelCall& call) {
         looping || threads > direct_.max_threads ? other_form(looping, threads) : direct_.handle;
     if (looping) [[unlikely]] {
         // As many blocks as the GPU holds at once.
-        int blocks = 0;
-        check(context_.cu.occupancy(&blocks, node.function, int(threads), geometry.shared_size),
+        int resident = 0;
+        check(context_.cu.occupancy(&resident, node.function, int(threads), geometry.shared_size),
               "query a kernel");
-        geometry.grid[0] = std::max(blocks, 1) * context_.multiprocessors;
+        geometry.grid[0] = std::max(resident, 1) * context_.multiprocessors;
         geometry.grid[1] = geometry.grid[2] = 1;
     }
-    call.may_overlap = context_.capability >= 90 &&
-                       std::uint64_t(geometry.grid[0]) * geometry.grid[1] * geometry.grid[2] <=
-                           std::uint64_t(context_.multiprocessors / 2);
+    // Such a launch leaves room on each multiprocessor for the blocks of the next.
+    const std::uint64_t blocks =
+        std::uint64_t(geometry.grid[0]) * geometry.grid[1] * geometry.grid[2];
+    call.may_overlap =
+        context_.capability >= 90 && blocks <= context_.multiprocessors * overlapped_threads /
+                                                   std::max(threads, std::uint64_t{128});
     reinterpret_cast<execution::Grid*>(call.block)->overlap = call.may_overlap;
 }
 

@@ -128,10 +128,12 @@ std::string Speller::binary(const Node& node, bool is_vector) {
     const bool is_signed = node.op == Op::divide_signed || node.op == Op::remainder_signed ||
                            node.op == Op::shift_right_signed || node.op == Op::less_signed;
     const bool divides = node.op >= Op::divide && node.op <= Op::remainder_signed;
-    if (divides && is_vector && (type == Type::u32 || type == Type::u64) && code[node.in[1]].op != Op::constant) {
+    if (divides && is_vector && (type == Type::u32 || type == Type::u64) &&
+        code[node.in[1]].op != Op::constant) {
         functions.insert("quotient");
-        std::string quotient = concat("split<", type_name(type, true), ", ", is_signed ? "signed_quotient" : "quotient",
-                                      ">(", a, ", ", b, ')');
+        std::string quotient =
+            concat("split<", type_name(type, true), ", ",
+                   is_signed ? "signed_quotient" : "quotient", ">(", a, ", ", b, ')');
         // As in `id.x / width`, neighbours mostly have one quotient.
         if (const Shape dividend = shape(node.in[0]);
             type == Type::u32 && !dividend.varying && shape(node.in[1]).is_uniform()) {

@@ -131,7 +131,7 @@ std::string Watcher::statement(Value value) {
     if (node.op == Op::shuffle && sites_.checks.lane) {
         hook = concat("KERNLET_EACH_LANE watch::shuffle_from(", in_lane(node.in[1]), ", bits(m), ",
                       site_of(node), ", at.index + l); ");
-    } else if (node.op == Op::lane_barrier) {
+    } else if (node.op == Op::lane_barrier || node.op == Op::matrix) {
         hook = "watch::meet_in_subgroup(at); ";
     } else if (node.op == Op::fence && node.bits != 0) {
         hook = "kernlet_checker->fence(); ";

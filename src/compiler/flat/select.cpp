@@ -39,7 +39,8 @@ class Selector {
         const Block& arm = code_.blocks[id];
         return id > from && entries_[id] == 1 && arm.parameters.empty() && !arm.barrier &&
                arm.edges.size() == 1 && loops_.latch[arm.edges[0].to] == no_block &&
-               loops_.innermost[id] == loops_.innermost[from] && arm.nodes.size() <= most_selected_nodes &&
+               loops_.innermost[id] == loops_.innermost[from] &&
+               arm.nodes.size() <= most_selected_nodes &&
                std::ranges::all_of(arm.nodes, [&](Value value) { return is_cheap(code_[value]); });
     }
 

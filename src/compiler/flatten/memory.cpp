@@ -80,15 +80,12 @@ void copy(Flattener& self, const Pointer& to, Term write, const Pointer& from, T
 
 /// The pointer of a load or store, whose memory operands start at `first`.
 Pointer with_options(Flattener& self, const Instruction& each, std::size_t first) {
+    const std::uint32_t shared = spv::MemoryAccessVolatileMask |
+                                 spv::MemoryAccessMakePointerAvailableMask |
+                                 spv::MemoryAccessMakePointerVisibleMask;
     Pointer at = self.pointer(each[0]);
-    // Barriers order group memory, and on cpu so does lockstep.
-    const std::uint32_t options = at.storage != spv::StorageClassWorkgroup
-                                      ? spv::MemoryAccessVolatileMask |
-                                            spv::MemoryAccessMakePointerAvailableMask |
-                                            spv::MemoryAccessMakePointerVisibleMask
-                                  : self.target == Target::cuda ? spv::MemoryAccessVolatileMask
-                                                                : 0;
-    at.is_volatile |= each.operands.size() > first && (each[first] & options) != 0;
+    at.is_volatile |= each.operands.size() > first && (each[first] & shared) != 0 &&
+                      at.storage != spv::StorageClassWorkgroup;
     return at;
 }
 

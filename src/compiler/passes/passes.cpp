@@ -29,10 +29,10 @@ void run_passes(Module& module, Program& program, Sites& sites, const Environmen
         truncate_remainders(module);
     }
     if (environment.target != Target::cpu) {
-        keep_lockstep_reductions(module);
+        fence_lockstep_reductions(module);
     }
     if (vulkan) {
-        distrust_variable_pointers(module);
+        fence_atomics_through_pointers(module);
         expand_remainders(module);
         keep_bfloat16_in_integers(module);
         simplify_group_types(module);

@@ -63,14 +63,13 @@ void silence_surplus_threads(Module& module);
 /// Also drops the offsets and strides of its types, which Vulkan forbids and naga writes.
 void simplify_group_types(Module& module);
 
-/// Makes volatile the steps of a reduction in group memory that has no barriers between them. That
-/// is a race, but a common one, and within a subgroup it works unless a compiler reorders the
-/// accesses.
-void keep_lockstep_reductions(Module& module);
+/// Puts a fence after each step of a reduction in group memory that has no barriers. That is a
+/// race, but a common one, and within a subgroup it works unless a compiler reorders the accesses.
+void fence_lockstep_reductions(Module& module);
 
-/// Makes all group memory volatile where pointers to it can vary. NVIDIA's Vulkan driver overlooks
-/// an atomic operation through such a pointer.
-void distrust_variable_pointers(Module& module);
+/// Puts fences round the atomic operations on group memory, where pointers to it can vary. NVIDIA's
+/// Vulkan driver otherwise overlooks what they change.
+void fence_atomics_through_pointers(Module& module);
 
 /// Makes 16-bit integers of bfloat16, which few Vulkan drivers have.
 void keep_bfloat16_in_integers(Module& module);

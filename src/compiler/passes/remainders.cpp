@@ -32,7 +32,8 @@ void expand_remainders(Module& module) {
                     code.value(spv::OpSLessThan, flags, {of(spv::OpBitwiseXor, rest, b), zero});
                 const Id is_left = code.value(spv::OpINotEqual, flags, {rest, zero});
                 const Id moves = code.value(spv::OpLogicalAnd, flags, {differs, is_left});
-                rest = of(spv::OpIAdd, rest, code.value(spv::OpSelect, each.type, {moves, b, zero}));
+                rest =
+                    of(spv::OpIAdd, rest, code.value(spv::OpSelect, each.type, {moves, b, zero}));
             }
             each = {spv::OpCopyObject, each.type, each.result, {rest}, each.line};
         }

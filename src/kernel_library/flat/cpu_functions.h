@@ -68,8 +68,9 @@ KERNLET_OPERATION(to_unsigned, {
     return select(a >= end, ~R(), convert<R>(select((a > 0) & (a < end), a, T())));
 })
 
-/// Vectors have no division of integers, but that of doubles is exact for 32 bits. Nor may `/` stand
-/// in for it: clang takes a zero in one lane of a divisor that is not selected as a fault in all.
+/// Vectors have no division of integers, but that of doubles is exact for 32 bits. Nor may `/`
+/// stand in for it: clang takes a zero in one lane of a divisor that is not selected as a fault in
+/// all.
 template <class V> KERNLET_INLINE V divide(V a, V b) {
     if constexpr (sizeof(Element<V>) == 8) {
         return build<V>([&](u32 l) KERNLET_ALWAYS { return a[l] / b[l]; });

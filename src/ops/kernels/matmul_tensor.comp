@@ -95,20 +95,17 @@ void multiply(uvec2 place, uint slab, uint step) {
     }
 }
 
-#if PIPE
-coopmat<Element, gl_ScopeSubgroup, 16, 16, gl_MatrixUseA> lefts[2][ROWS];
-coopmat<Element, gl_ScopeSubgroup, 16, 16, gl_MatrixUseB> rights[2][COLUMNS];
-void take(uvec2 place, uint slab, uint step) {
-    EACH(i, ROWS) {
-        coopMatLoad(lefts[step / 16 % 2][i], slabs, slab + START(A_ALONG_K, A_PACKS, place.y + 16 * i), A_PACKS + 1,
-                    1 - A_ALONG_K);
-    }
-    EACH(j, COLUMNS) {
-        coopMatLoad(rights[step / 16 % 2][j], slabs, slab + A_SIZE + START(B_ALONG_K, B_PACKS, place.x + 16 * j),
-                    B_PACKS + 1, B_ALONG_K);
+// Multiplies the slabs that were fetched, from `k` on. With a constant `slab`, compilers can prove
+// that each matrix lies within the group's memory.
+void advance(uvec2 place, uvec2 corner, uint matrix, uint slab, uint k, uint end) {
+    shelve(slab);
+    barrier();
+    fetch(corner, matrix, k + DEPTH, end);
+    EACH(i, DEPTH / 16) multiply(place, slab, 16 * i);
+    if (SLABS == 1) {
+        barrier();
     }
 }
-#endif
 
 // Two float32 as 16 bits each, to nearest and ties to even.
 uint narrow(uvec2 bits) {
@@ -125,7 +122,7 @@ uint narrow(uvec2 bits) {
 void store(uint from, uint first, uvec2 corner) {
     uint lane = gl_LocalInvocationIndex % 32;
     uint row = corner.y + lane / 2, column = corner.x + lane % 2 * 8;
-    if ( row >= params.m || column >= params.n) {
+    if (row >= params.m || column >= params.n) {
         return;
     }
     from += lane / 2 * 5 + lane % 2 * 2;
@@ -157,41 +154,14 @@ void main() {
     uint end = min((part + 1) * params.run, params.k);
 
     fetch(corner, matrix, part * params.run, end);
-#if PIPE
-    shelve(0);
-    fetch(corner, matrix, part * params.run + DEPTH, end);
-    barrier();
-    take(place, 0, 0);
-    for (uint k = part * params.run, round = 0; k < end; k += DEPTH, round++) {
-        uint slab = round % SLABS * SIZE, other = (round + 1) % SLABS * SIZE;
-        EACH(s, DEPTH / 16) {
-            if (s + 1 < DEPTH / 16) {
-                take(place, slab, 16 * s + 16);
-            }
-            if (s == (PIPE == 1 ? 0 : DEPTH / 16 - 1)) {
-                if (SLABS == 1) barrier();
-                shelve(other);
-                fetch(corner, matrix, k + 2 * DEPTH, end);
-            }
-            if (s + 1 == DEPTH / 16) {
-                barrier();
-                take(place, other, 0);
-            }
-            EACH(j, COLUMNS) EACH(i, ROWS) sums[i][j] = coopMatMulAdd(lefts[s % 2][i], rights[s % 2][j], sums[i][j]);
+    for (uint k = part * params.run; k < end; k += SLABS * DEPTH) {
+        advance(place, corner, matrix, 0, k, end);
+#if SLABS == 2
+        if (k + DEPTH < end) {
+            advance(place, corner, matrix, SIZE, k + DEPTH, end);
         }
-    }
-#else
-    for (uint k = part * params.run; k < end; k += DEPTH) {
-        uint slab = k / DEPTH % SLABS * SIZE;
-        shelve(slab);
-        barrier();
-        fetch(corner, matrix, k + DEPTH, end);
-        EACH(i, DEPTH / 16) multiply(place, slab, 16 * i);
-        if (SLABS == 1) {
-            barrier();
-        }
-    }
 #endif
+    }
     barrier();
     EACH(i, ROWS) EACH(j, COLUMNS) {
         coopMatStore(sums[i][j], slabs, subgroup * 80, 5, gl_CooperativeMatrixLayoutRowMajor);

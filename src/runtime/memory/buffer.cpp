@@ -201,6 +201,8 @@ Readback Buffer::read() const {
                                       runtime::MemoryPool::FirstUse::queue),
                     0, shape_, dtype_);
     const runtime::Tick tick = queue_copy(snapshot, *this, "download");
+    // Somebody will wait for this, and should not have to wait for what is queued after it.
+    device->queue.flush(tick);
     return {Future(device, tick), std::move(snapshot)};
 }
 

@@ -45,6 +45,15 @@ def test_odd_paths_and_an_ignored_sigchld_do_not_stop_the_compiler(cpu, tmp_path
     assert os.listdir(folder) == ["g++"]
 
 
+def test_a_kernel_that_crashes_the_optimizer_is_compiled_with_less(cpu, tmp_path):
+    compiler = tmp_path / "fragile"
+    compiler.write_text("""#!/bin/sh
+        case "$*" in *-O1) exec c++ "$@";; esac
+        echo "internal compiler error: Segmentation fault"; exit 1""")
+    compiler.chmod(0o755)
+    run_script(cpu, DOUBLE, CXX=str(compiler), KERNLET_CACHE_BYTES="0")
+
+
 def test_one_core_and_a_temporary_folder_that_cannot_be_written(cpu, tmp_path):
     script = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])" + DOUBLE
     name = run_script(
@@ -53,6 +62,7 @@ def test_one_core_and_a_temporary_folder_that_cannot_be_written(cpu, tmp_path):
     assert "(1 thread)" in name
 
 
+@pytest.mark.without_debug
 def test_kernels_of_one_name_keep_their_own_code_and_no_descriptor(cpu):
     source = "kernel void same(device int* out) { *out = VALUE; }"
     cpu.kernel(source, defines={"VALUE": 0})
@@ -75,6 +85,7 @@ def test_local_arrays_past_the_limit_are_refused(cpu):
             }""")
 
 
+@pytest.mark.without_debug
 def test_a_barrier_that_some_threads_skip_does_not_hang(cpu):
     kernel = cpu.kernel("""
         using namespace metal;

@@ -176,6 +176,7 @@ def test_a_read_only_array_cannot_take_results(device):
 
 
 @pytest.mark.parametrize("start", [0, 1, 3, 64])
+@pytest.mark.without_debug
 def test_disjoint_slices_work_from_any_element(device, start):
     expected = np.arange(80, dtype=np.float32)
     whole = device.array(expected)
@@ -185,6 +186,7 @@ def test_disjoint_slices_work_from_any_element(device, start):
     assert np.array_equal(whole.numpy(), expected)
 
 
+@pytest.mark.without_debug
 def test_an_unaligned_slice_binds_as_vectors(device):
     twice = device.kernel("""
         @group(0) @binding(0) var<storage, read_write> v: array<vec4f>;
@@ -197,6 +199,7 @@ def test_an_unaligned_slice_binds_as_vectors(device):
 
 
 @pytest.mark.parametrize("start", [0, 1])
+@pytest.mark.without_debug
 def test_three_halves_are_three(device, start):
     needs(device, "f16")
     fill = device.kernel("""

@@ -217,6 +217,7 @@ def test_shared_memory_is_live_and_outlives_its_buffer(device):
 
 
 @pytest.mark.parametrize("offset", [0, 1, 4, 60, 4092])
+@pytest.mark.without_debug
 def test_wrap_works_at_any_address_and_writes_nothing_beside(device, offset):
     memory = np.full(3 * 4096, 0xAB, np.uint8)
     start = -memory.ctypes.data % 4096 + offset

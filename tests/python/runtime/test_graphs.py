@@ -43,6 +43,7 @@ def test_a_graph_keeps_what_it_recorded(device):
     assert y.numpy().tolist() == [0, 3, 6]
 
 
+@pytest.mark.without_debug
 def test_buffers_change_values_and_counts_between_replays(device, job):
     saxpy, x, y = job
     a, groups = device.zeros(1), device.zeros(3, np.uint32)

@@ -31,6 +31,7 @@ def counted(length, launched):
     return np.where(np.arange(length) < launched, np.arange(1, length + 1), 0)
 
 
+@pytest.mark.without_debug
 def test_threads_past_the_end_touch_nothing(device):
     y = device.array([2.0, 4, 6, 8, 10])
     device.kernel(SAXPY)(device.array([1.0, 2, 3, 4, 5]), y, 1, groups=1)
@@ -110,6 +111,7 @@ def test_indirect_counts_are_three_uint32(device):
         device.kernel(IDS)(device.zeros(1, np.uint32), groups=device.array([1, 1, 1]))
 
 
+@pytest.mark.without_debug
 def test_an_empty_buffer_has_length_0(device):
     for empty in (device.zeros(0, np.uint32), device.array(np.uint32([5, 6]))[1:1], []):
         out = device.array(np.uint32([9, 9]))

@@ -274,6 +274,7 @@ def test_what_a_device_lacks_is_an_error_that_lists_what_it_has(device):
 
 
 @pytest.mark.parametrize("along_k", [0, 1])
+@pytest.mark.without_debug
 def test_the_tensor_core_kernel_of_matmul(device, along_k):
     """Only a GPU would choose it, so here it is launched by hand."""
     needs_shape(device)

@@ -103,6 +103,7 @@ def reductions(dtype):
 
 
 @pytest.mark.parametrize("scalar", SCALARS)
+@pytest.mark.without_debug
 def test_arithmetic_and_shuffles(device, scalar):
     x = values_of(scalar)
     needs(
@@ -190,6 +191,7 @@ def test_clusters(device, scalar):
     check(device, scalar, cases, x)
 
 
+@pytest.mark.without_debug
 def test_rotations(device):
     needs(device, "subgroups")
     cases = {
