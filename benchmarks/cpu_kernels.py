@@ -106,7 +106,9 @@ class Bench:
         arrays = {name: [start.copy(), start.copy()] for name in peers}
         launch = functools.partial(kernel, threads=(start.shape[-1], start.shape[-2]))
         contenders = {name: stepping(peers[name], arrays[name], peer_arguments) for name in peers}
-        seconds = race({"kernlet": stepping(launch, buffers, arguments)} | contenders, rounds=5)
+        seconds = race(
+            {"kernlet": stepping(launch, buffers, arguments)} | contenders, rounds=5, rest=0.05
+        )
         for result, _ in arrays.values():
             assert np.abs(result - start).max() > 0.01
             np.testing.assert_allclose(buffers[0].numpy(), result, rtol=0, atol=1e-5)

@@ -17,14 +17,17 @@ import kernlet as kl
 Work = Callable[[], object]
 
 
-def race(contenders: Mapping[str, Work], rounds: int = 7) -> dict[str, float]:
+def race(contenders: Mapping[str, Work], rounds: int = 7, rest: float = 0) -> dict[str, float]:
     """Each contender's median seconds, after a warm-up. They take turns, so noise hits all alike.
 
-    A contender returns only when its work on the device has finished.
+    A contender returns only when its work on the device has finished. Those that share a
+    processor need a `rest` before each turn, in which the last one's idle threads stop spinning.
     """
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds + 1):
         for name, work in contenders.items():
+            if rest:
+                time.sleep(rest)
             start = time.perf_counter()
             work()
             seconds[name].append(time.perf_counter() - start)

@@ -68,7 +68,7 @@ class File:
             for test in json.loads(output):
                 assert not gpu or test["gpu_info"], "llama.cpp found no GPU"
                 part = "answer" if test["n_gen"] else "prompt"
-                best[part] = min(best.get(part, np.inf), np.median(test["samples_ns"]) / 1e9)
+                best[part] = min(best.get(part, np.inf), float(np.median(test["samples_ns"])) / 1e9)
         return best
 
     def run_reference(self, answer: tuple[int, ...]) -> NDArray[np.float64]:

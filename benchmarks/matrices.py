@@ -117,7 +117,8 @@ def measure(report: Report, device: kl.Device, case: Case) -> None:
         {
             "kernlet": repeated(ours, device.wait),
             peer: repeated(lambda: left @ right, torch.cuda.synchronize if torch else lambda: None),
-        }
+        },
+        rest=0 if torch else 0.15,
     )
     target = case.targets.get(kind_of(device))
     moved = a.nbytes + b.nbytes

@@ -68,7 +68,7 @@ Ending run_program(std::vector<std::string> command, const fs::path& folder) {
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&files, STDERR_FILENO, (folder / "log").c_str(),
-                                     O_WRONLY | O_CREAT, 0600);
+                                     O_WRONLY | O_CREAT | O_TRUNC, 0600);
     posix_spawn_file_actions_adddup2(&files, STDERR_FILENO, STDOUT_FILENO);
     // A compiler that inherits an ignored SIGCHLD cannot wait for its own linker.
     posix_spawnattr_t attributes;

@@ -60,6 +60,9 @@ std::string Speller::access_alone(Value value) {
         at = concat(std::exchange(guard, ""), " ? ", at,
                     node.op == Op::load ? " : bytes(nothing)" : " : nowhere");
     }
+    if (target == Target::cpu && !guard.empty()) {
+        guard = concat("KERNLET_LIKELY(", guard, ')');
+    }
     std::string place =
         concat("*(", node.access.is_volatile ? "volatile " : "", type, "*)(", at, ')');
     if (!node.name.empty()) {

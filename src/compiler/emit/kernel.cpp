@@ -2,6 +2,7 @@
 
 #include "compiler/emit/body.hpp"
 #include "compiler/emit/emit.hpp"
+#include "compiler/emit/interior.hpp"
 #include "compiler/emit/library.hpp"
 #include "compiler/flat/passes.hpp"
 #include "compiler/type_builder.hpp"
@@ -42,6 +43,7 @@ class KernelWriter {
     }
 
     std::string write() {
+        const std::string interior = find_interior(speller_, facts_);
         const Body body = write_body(speller_, watcher_, frames_);
         const std::string slots = lay_out_slots();
         for (std::uint32_t region = 0; region < code_.regions.size(); ++region) {
@@ -58,9 +60,13 @@ class KernelWriter {
             lays_out_group_memory() ? group_memory_ : 0, '\n', library_for(speller_, facts_),
             watcher_.declarations(), "#line 1 \"generated\"\nnamespace kernlet::flat {\n\n",
             tables_, "struct State {\n    u32 resume;\n", body.kept, state_, "};\n\n",
-            frames_.definitions(), "static KERNLET_INLINE bool run(const Place& at",
-            cuda_ ? "" : ", Mask m, State& s", parameters_, ") {\n", locals_, body.statements,
-            "}\n\n", slots, entry_point(), "\n}\n");
+            frames_.definitions(),
+            interior.empty()
+                ? ""
+                : concat("static KERNLET_INLINE bool is_interior(const Place& at, u64 count",
+                         parameters_, ") {\n", interior, "}\n\ntemplate <bool interior>\n"),
+            "static KERNLET_INLINE bool run(const Place& at", cuda_ ? "" : ", Mask m, State& s",
+            parameters_, ") {\n", locals_, body.statements, "}\n\n", slots, entry_point(), "\n}\n");
     }
 
   private:
@@ -189,6 +195,12 @@ class KernelWriter {
                 ", run(place(block, groups, group)", arguments_, "))\n}\n");
         }
         const std::string states = !has_state() ? "0" : facts_.barriers ? "vectors_per_group" : "1";
+        const bool has_interior = !speller_.expected.empty();
+        const auto kernel = [&](std::string_view form) {
+            return concat(
+                ",\n        [&](const Place& at, Mask m, State& s) KERNLET_ALWAYS { return run",
+                form, "(at, m, s", arguments_, "); }");
+        };
         return concat(
             "KERNLET_EXPORT const u64 kernlet_scratch[] = {1, ", group_memory_, " + ", states,
             " * sizeof(State)};\n\n"
@@ -198,9 +210,14 @@ class KernelWriter {
             speller_.lanes.rows ? "run_rows"
             : facts_.barriers   ? "run_groups_with_barriers"
                                 : "run_groups",
-            "(share, (State*)(share.scratch + ", group_memory_,
-            "), [&](const Place& at, Mask m, State& s) KERNLET_ALWAYS { return run(at, m, s",
-            arguments_, "); });\n}\n");
+            "(share, (State*)(share.scratch + ", group_memory_, ')',
+            !has_interior
+                ? kernel("")
+                : concat(kernel("<false>"), kernel("<true>"),
+                         ",\n        [&](const Place& at, u64 count) KERNLET_ALWAYS { return "
+                         "is_interior(at, count",
+                         arguments_, "); }"),
+            ");\n}\n");
     }
 
     const Code& code_;

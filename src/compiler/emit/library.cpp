@@ -21,6 +21,7 @@ std::string library_for(const Speller& speller, const Facts& facts) {
         {"flat/cuda_functions.h", cuda && (!speller.functions.empty() || facts.subgroups)},
         {"flat/vectors.h", !cuda},
         {"flat/cpu.h", !cuda},
+        {"flat/interior.h", !speller.expected.empty()},
         {"flat/masked.h", speller.lanes.count > 1},
         {"flat/lanes.h", speller.lanes.count > 1},
         {"flat/cpu_functions.h", !cuda && (!speller.functions.empty() || facts.subgroups)},

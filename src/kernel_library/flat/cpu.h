@@ -35,23 +35,37 @@ template <u32 capacity, u32 alignment> struct Argument {
 };
 
 /// For a kernel that cannot tell its groups apart: those that lie side by side run as long rows.
-template <class State, class Kernel>
-KERNLET_INLINE void run_rows(const Share& share, State* state, Kernel kernel) {
+/// Calls `visit` with the place of each row's first thread, and the x after its last.
+template <class Visit> KERNLET_INLINE void each_row(const Share& share, Visit visit) {
     const Index3 groups = share.block->groups, wanted = share.block->wanted;
     for (u64 i = share.begin, last = share.end, count; i < last; i += count) {
         const Index3 group = unflatten(i, groups);
         count = groups.x - group.x < last - i ? groups.x - group.x : last - i;
-        const u64 begin = u64(group.x) * group_shape.x, end = begin + count * group_shape.x;
         for (u32 row = 0; row < group_shape.y * group_shape.z; ++row) {
             const u32 y = group.y * group_shape.y + row % group_shape.y;
             const u32 z = group.z * group_shape.z + row / group_shape.y;
-            for (u64 x = begin; x < end; x += lanes) {
-                const bool whole = group_shape.x % lanes == 0 || end - x >= lanes;
-                kernel({{}, {u32(x), y, z}, 0, groups, wanted},
-                       first_lanes(whole ? lanes : end - x), *state);
-            }
+            visit(Place{{}, {group.x * group_shape.x, y, z}, 0, groups, wanted},
+                  (group.x + count) * group_shape.x);
         }
     }
+}
+
+/// The vectors of a row from `x` on that start before `stop`.
+template <class State, class Kernel>
+KERNLET_INLINE void run_stretch(Place at, u64& x, u64 stop, u64 end, State& state, Kernel kernel) {
+    for (; x < stop; x += lanes) {
+        at.local.x = x;
+        const bool whole = group_shape.x % lanes == 0 || end - x >= lanes;
+        kernel(at, first_lanes(whole ? lanes : end - x), state);
+    }
+}
+
+template <class State, class Kernel>
+KERNLET_INLINE void run_rows(const Share& share, State* state, Kernel kernel) {
+    each_row(share, [&](const Place& at, u64 end) KERNLET_ALWAYS {
+        u64 x = at.local.x;
+        run_stretch(at, x, end, end, *state, kernel);
+    });
 }
 
 /// Calls `visit` with the place of each group in the share.
