@@ -51,7 +51,7 @@ MatmulPlan plan_dots(const Product& product) {
             : 1;
     const std::size_t rows = std::bit_ceil(product.m());
     // More columns share each load from a, but leave fewer subgroups.
-    const std::size_t columns = product.n() < 64 ? 1 : cpu == (rows == 1) ? 4 : 2;
+    const std::size_t columns = product.n() < 64 ? 1 : cpu || rows == 1 ? 2 : 4;
     const std::size_t unroll = cpu ? 1 : std::max<std::size_t>(4 / std::max(rows, columns), 1);
     const Defines defines = numbers({{"THREADS", lanes * dots_subgroups(device.kind())},
                                      {"LANES", lanes},

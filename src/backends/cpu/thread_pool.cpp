@@ -57,11 +57,14 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::share(Worker& leader, std::uint64_t begin, std::uint64_t end, const Task& task) {
     while (helpers_.size() + 1 < threads_) {
-        helpers_.emplace_back([this] { help(); });
+        helpers_.emplace_back([this, thread = helpers_.size() + 1] { help(thread); });
     }
     task_ = &task;
-    next_ = begin;
-    end_ = end;
+    for (std::uint64_t start = begin, left = threads_; Part & part : parts_) {
+        part.next = start;
+        part.end = start += (end - start + left - 1) / left;
+        --left;
+    }
     // Small enough to even out uneven work, and large enough to stream through memory.
     piece_ = std::max<std::uint64_t>(1, (end - begin) / (threads_ * 32));
     {
@@ -69,7 +72,7 @@ void ThreadPool::share(Worker& leader, std::uint64_t begin, std::uint64_t end, c
         ++phase_;
     }
     opened_.notify_all();
-    take_pieces(leader);
+    take_pieces(leader, 0);
 
     ++phase_;
     const auto finished = [&] { return busy_helpers_ == 0; };
@@ -82,7 +85,7 @@ void ThreadPool::share(Worker& leader, std::uint64_t begin, std::uint64_t end, c
     }
 }
 
-void ThreadPool::help() {
+void ThreadPool::help(unsigned thread) {
     const auto worker = std::make_unique<Worker>();
     for (std::uint64_t joined = 0;;) {
         std::uint64_t phase = 0;
@@ -101,7 +104,7 @@ void ThreadPool::help() {
         // Either the leader sees this helper, or this helper sees that the range has closed.
         ++busy_helpers_;
         if (phase_ == joined) {
-            take_pieces(*worker);
+            take_pieces(*worker, thread);
         }
         if (--busy_helpers_ == 0) {
             const std::lock_guard lock(mutex_);
@@ -110,10 +113,14 @@ void ThreadPool::help() {
     }
 }
 
-void ThreadPool::take_pieces(Worker& worker) {
+void ThreadPool::take_pieces(Worker& worker, unsigned thread) {
     try {
-        for (std::uint64_t begin = 0; (begin = next_.fetch_add(piece_)) < end_;) {
-            (*task_)(worker, begin, std::min(end_, begin + piece_));
+        for (unsigned i = 0; i < threads_; ++i) {
+            Part& part = parts_[(thread + i) % threads_];
+            for (std::uint64_t begin = 0;
+                 part.next < part.end && (begin = part.next.fetch_add(piece_)) < part.end;) {
+                (*task_)(worker, begin, std::min(part.end, begin + piece_));
+            }
         }
     } catch (...) {
         const std::lock_guard lock(mutex_);

@@ -54,16 +54,24 @@ class ThreadPool {
     using Task = std::function<void(Worker& worker, std::uint64_t begin, std::uint64_t end)>;
 
     /// `threads` counts the leader.
-    explicit ThreadPool(unsigned threads) : threads_(threads) {}
+    explicit ThreadPool(unsigned threads) : threads_(threads), parts_(threads) {}
     ~ThreadPool();
 
     unsigned threads() const { return threads_; }
-    /// Runs `task` over pieces of the range, which start in order, and returns when all are done.
+    /// Runs `task` over pieces of the range, and returns when all are done. The first piece that
+    /// has not finished always runs or is about to, so a piece may wait for an earlier one.
     void share(Worker& leader, std::uint64_t begin, std::uint64_t end, const Task& task);
 
   private:
-    void help();
-    void take_pieces(Worker& worker);
+    /// Each thread starts on its own part of the range, which from launch to launch keeps the same
+    /// data in its caches. Then it helps with the others.
+    struct alignas(64) Part {
+        std::atomic<std::uint64_t> next = 0;
+        std::uint64_t end = 0;
+    };
+
+    void help(unsigned thread);
+    void take_pieces(Worker& worker, unsigned thread);
 
     const unsigned threads_;
     std::vector<std::thread> helpers_;
@@ -77,8 +85,8 @@ class ThreadPool {
     std::exception_ptr failure_;
 
     const Task* task_ = nullptr;
-    std::uint64_t end_ = 0, piece_ = 0;
-    alignas(64) std::atomic<std::uint64_t> next_ = 0;
+    std::uint64_t piece_ = 0;
+    std::vector<Part> parts_;
 };
 
 } // namespace kernlet::backend::cpu
