@@ -38,7 +38,9 @@ foreach(layer core platform kernel_library compiler backends runtime ops c_inter
   add_subdirectory(src/${layer})
 endforeach()
 
-add_library(kernlet SHARED $<TARGET_OBJECTS:kernlet_core>)
+# CMake wants a source, though all the code comes from the layers.
+file(CONFIGURE OUTPUT generated/empty.cpp CONTENT "")
+add_library(kernlet SHARED "${PROJECT_BINARY_DIR}/generated/empty.cpp")
 add_library(kernlet::kernlet ALIAS kernlet)
 target_link_libraries(kernlet PRIVATE kernlet_layers)
 target_compile_features(kernlet PUBLIC cxx_std_20)

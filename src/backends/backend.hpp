@@ -20,6 +20,10 @@ using Tick = std::uint64_t;
 /// How DLPack names a kind of device.
 enum class AddressKind : std::uint8_t { none, host, cuda };
 
+/// A processor confuses addresses that end in the same bits, and its caches hold few of them. So
+/// where memory is unified, large buffers start at different multiples of this from a power of two.
+inline constexpr std::uint64_t buffer_stagger = 4096 + 256;
+
 struct Info {
     std::string name;
     DeviceKind kind = DeviceKind::gpu;

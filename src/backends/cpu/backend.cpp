@@ -38,7 +38,10 @@ class CpuBackend final : public Backend {
             throw OutOfMemoryError(concat("cpu: ", size, " bytes are more than the ",
                                           host_.memory_size, " that this process may use."));
         }
-        return std::make_unique<OwnMemory>(take_pages(size, platform::PageUse::buffers));
+        static std::atomic<std::uint64_t> count = 0;
+        const std::uint64_t offset = count++ * 5 % 16 * buffer_stagger;
+        return std::make_unique<OwnMemory>(take_pages(offset + size, platform::PageUse::buffers),
+                                           offset);
     }
     std::unique_ptr<Memory> import_host(std::span<std::byte> bytes) override {
         return std::make_unique<HostMemory>(bytes.data());

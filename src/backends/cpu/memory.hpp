@@ -18,7 +18,8 @@ platform::Pages take_pages(std::uint64_t size, platform::PageUse use);
 
 class OwnMemory final : public HostMemory {
   public:
-    explicit OwnMemory(platform::Pages pages) : HostMemory(pages.get()), pages_(std::move(pages)) {}
+    OwnMemory(platform::Pages pages, std::uint64_t offset)
+        : HostMemory(pages.get() + offset), pages_(std::move(pages)) {}
 
   private:
     platform::Pages pages_;

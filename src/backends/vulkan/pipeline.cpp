@@ -191,6 +191,8 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
     const SubgroupChoice subgroups = choose_subgroups(module, group_size_, device_.has);
     if (device_.has.properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) {
         work_round_mesa(module, group_size_, device_.has);
+    } else if (device_.has.properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY) {
+        refuse_atomics_through_pointers(module);
     }
 
     const GladVulkanContext& vk = device_.vk;

@@ -33,6 +33,27 @@ void require_narrow_storage(const shader::spirv::Module& module, const Capabilit
             "storagePushConstant8", 8, "push constants");
 }
 
+void refuse_atomics_through_pointers(const shader::spirv::Module& module) {
+    using namespace shader::spirv;
+    for (const auto& [id, function] : module.functions) {
+        std::set<Id> chosen;
+        for (const Instruction& each : function.code) {
+            const bool follows = (is_access_chain(each.op) || each.op == spv::OpPtrAccessChain ||
+                                  each.op == spv::OpCopyObject) &&
+                                 chosen.contains(each[0]);
+            if (follows || each.op == spv::OpSelect || each.op == spv::OpPhi ||
+                each.op == spv::OpLoad || each.op == spv::OpFunctionCall) {
+                chosen.insert(each.result);
+            } else if (is_atomic(each.op) && chosen.contains(each[0]) &&
+                       module.storage_of(each[0]) == spv::StorageClassWorkgroup) {
+                throw module.error("the shader has an atomic operation on group memory through a "
+                                   "variable pointer, which NVIDIA's Vulkan driver drops. Use "
+                                   "the device \"cuda\"");
+            }
+        }
+    }
+}
+
 bool uses_subgroups(const shader::spirv::Module& module) {
     return std::ranges::any_of(module.capabilities, [](std::uint32_t each) {
         return (each >= spv::CapabilityGroupNonUniform &&

@@ -20,6 +20,10 @@ struct SubgroupChoice {
 SubgroupChoice choose_subgroups(const shader::spirv::Module& module, const Extent& group_size,
                                 const Capabilities& has);
 
+/// Throws CompileError for an atomic operation on group memory through a variable pointer, which
+/// NVIDIA's driver drops.
+void refuse_atomics_through_pointers(const shader::spirv::Module& module);
+
 bool uses_subgroups(const shader::spirv::Module& module);
 
 } // namespace kernlet::backend::vulkan

@@ -32,7 +32,6 @@ void run_passes(Module& module, Program& program, Sites& sites, const Environmen
         fence_lockstep_reductions(module);
     }
     if (vulkan) {
-        fence_atomics_through_pointers(module);
         expand_remainders(module);
         keep_bfloat16_in_integers(module);
         simplify_group_types(module);

@@ -67,10 +67,6 @@ void simplify_group_types(Module& module);
 /// race, but a common one, and within a subgroup it works unless a compiler reorders the accesses.
 void fence_lockstep_reductions(Module& module);
 
-/// Puts fences round the atomic operations on group memory, where pointers to it can vary. NVIDIA's
-/// Vulkan driver otherwise overlooks what they change.
-void fence_atomics_through_pointers(Module& module);
-
 /// Makes 16-bit integers of bfloat16, which few Vulkan drivers have.
 void keep_bfloat16_in_integers(Module& module);
 

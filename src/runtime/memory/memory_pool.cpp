@@ -72,13 +72,16 @@ MemoryPool::Block MemoryPool::take(std::uint64_t size, FirstUse first_use) {
         slab_size = std::max(size, std::clamp(blocks.slab_bytes, min_slab, max_slab) / size * size);
     }
 
+    const std::uint64_t blocks_in_slab = slab_size / size;
+    const std::uint64_t gap =
+        backend_.info().unified && size >= mib / 4 ? backend::buffer_stagger : 0;
     Slab slab{nullptr, slab_size};
     {
         const process::Blocking blocking;
         if (use().cached > max_cached_) {
             trim();
         }
-        slab.memory = backend_.allocate(slab_size, kind_);
+        slab.memory = backend_.allocate(slab_size + (blocks_in_slab - 1) * gap, kind_);
     }
 
     const std::lock_guard lock(mutex_);
@@ -86,8 +89,8 @@ MemoryPool::Block MemoryPool::take(std::uint64_t size, FirstUse first_use) {
     Slab& added = blocks.slabs.emplace_back(std::move(slab));
     blocks.slab_bytes += slab_size;
     use_.cached += slab_size;
-    for (std::uint64_t offset = size; offset < slab_size; offset += size) {
-        blocks.free.push_front({&added, {added.memory.get(), offset, size}});
+    for (std::uint64_t i = 1; i < blocks_in_slab; ++i) {
+        blocks.free.push_front({&added, {added.memory.get(), i * (size + gap), size}});
     }
     return claim({&added, {added.memory.get(), 0, size}});
 }

@@ -1,8 +1,12 @@
 """Control flow and pointers in shapes that optimizers write, each against the same in Python."""
 
+import functools
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
+import kernlet as kl
 from helpers import needs
 from spirv_cases import GROUP_SIZES, THREADS, Case, check
 
@@ -245,7 +249,6 @@ def test_variable_pointers(device, group_size):
             $then = OpLabel; OpStore $kept $pa; OpBranch $end
             $end = OpLabel; $at = OpLoad {pointer} $kept; OpLoad $T $at""",
         ),
-        case(lambda a, b: 1 + b * (a < 5), start + shared),
         case(
             lambda a, b: a < 5,
             f"""{start}; $at = OpSelect {pointer} $low $pa $pb
@@ -261,10 +264,10 @@ def test_variable_pointers(device, group_size):
     if device.kind != "software":  # Mesa 22.3 loses a pointer's stride in a phi.
         first = f"$first = OpAccessChain {pointer} %in %u32_0 %u32_{THREADS};"
         cases.append(case(lambda a, b: B[a], first + walk))
-    check(
+    run = functools.partial(
+        check,
         device,
-        cases,
-        group_size,
+        group_size=group_size,
         capabilities="VariablePointers",
         decorations=f"OpDecorate {pointer} ArrayStride 4",
         globals=f"""
@@ -273,3 +276,7 @@ def test_variable_pointers(device, group_size):
             %twos = OpVariable %pWorkgroup_a65_u32 Workgroup""",
         functions=PICK,
     )
+    run(cases)
+    drops_it = device.backend == "vulkan" and "NVIDIA" in device.name
+    with pytest.raises(kl.CompileError, match="variable pointer") if drops_it else nullcontext():
+        run([case(lambda a, b: 1 + b * (a < 5), start + shared)])

@@ -78,20 +78,4 @@ void fence_lockstep_reductions(Module& module) {
     }
 }
 
-void fence_atomics_through_pointers(Module& module) {
-    if (!module.capabilities.contains(spv::CapabilityVariablePointers)) {
-        return;
-    }
-    rewrite(module, [&](Builder& code, Instruction& each) {
-        const bool fenced = is_atomic(each.op) && is_on_group_memory(module, each);
-        if (fenced) {
-            add_fence(code);
-        }
-        code.keep(std::move(each));
-        if (fenced) {
-            add_fence(code);
-        }
-    });
-}
-
 } // namespace kernlet::shader::passes
