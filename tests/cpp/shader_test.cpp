@@ -45,19 +45,21 @@ TEST(Shader, NamesTheFeatureThatADeviceLacks) {
     }
 }
 
-TEST(Shader, NeedsFibersOnlyWhereThreadsMayReachDifferentBarriers) {
-    const auto needs_fibers = [](const char* rounds) {
-        const Source source = concat("fn wait() { workgroupBarrier(); } @compute @workgroup_size(8)"
-                                     "fn main(@builtin(workgroup_id) group: vec3u, "
-                                     "@builtin(local_invocation_index) i: u32) {"
-                                     "for (var n = 0u; n < ",
-                                     rounds, "; n++) { wait(); } }");
-        const Program program = translate(source, {}, device_with(Target::cpu, {}));
-        EXPECT_EQ(program.group_size, (Extent{8, 1, 1}));
-        return program.code.find("#define KERNLET_BARRIERS 1") != program.code.npos;
+TEST(Shader, RunsThreadsAcrossLanesUnlessOneMayWaitForAnother) {
+    const auto has_lanes = [](const char* body, int lanes) {
+        const Source source =
+            concat("@group(0) @binding(0) var<storage, read_write> x: array<u32>;"
+                   "@group(0) @binding(1) var<storage, read_write> flag: atomic<u32>;"
+                   "@compute @workgroup_size(64)"
+                   "fn main(@builtin(global_invocation_id) id: vec3u) {",
+                   body, '}');
+        Environment environment = device_with(Target::cpu, {});
+        environment.vector_bytes = 32;
+        const std::string code = translate(source, {}, environment).code;
+        return code.find(concat("#define KERNLET_LANES ", lanes, '\n')) != code.npos;
     };
-    EXPECT_FALSE(needs_fibers("group.x"));
-    EXPECT_TRUE(needs_fibers("i"));
+    EXPECT_TRUE(has_lanes("x[id.x] *= 2;", 8));
+    EXPECT_TRUE(has_lanes("while atomicLoad(&flag) != id.x {} atomicAdd(&flag, 1u);", 1));
 }
 
 } // namespace
