@@ -24,6 +24,7 @@ SECTIONS = [
     "compute",
     "compiles",
     "metal",
+    "checks",
     "cpu_kernels",
     "llm",
     "startup",

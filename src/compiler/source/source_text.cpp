@@ -163,6 +163,10 @@ std::string without_comments(const Preprocessed::File& file, Language language) 
         } else if (rest.starts_with("\\\n")) {
             ++owed_lines;
             length = 2;
+        } else if (language == Language::msl && rest.starts_with("\u00a0")) {
+            // Clang reads a no-break space as a space.
+            length = 2;
+            result.append(length, ' ');
         } else if (rest.starts_with("//")) {
             length = rest.find('\n');
             while (!wgsl && rest[length - 1] == '\\' && length + 1 < rest.size()) {

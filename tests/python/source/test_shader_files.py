@@ -42,6 +42,10 @@ def test_a_file_reads_as_the_clean_one(device, tmp_path, save, suffix):
     assert y.tolist() == [3, 5, 7]
 
 
+def test_a_no_break_space_is_a_space_in_msl():
+    assert kl.entries(METAL.replace("kernel void ", "kernel\u00a0void\u00a0")) == ["saxpy"]
+
+
 @pytest.mark.parametrize(("text", "entry"), [(SAXPY, "saxpy"), (METAL, "saxpy"), (GLSL, "main")])
 def test_the_language_follows_from_the_text(tmp_path, text, entry):
     text = f"/* kernel void fn f #version */ // @compute [[\n{text}"
