@@ -1,16 +1,15 @@
 #include "op_call.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 namespace kernlet::python {
 
 struct OpCall::Signature {
     explicit Signature(std::string_view spelling)
         : text(spelling), name(spelling.substr(0, spelling.find('('))) {
-        const std::string_view list = spelling.substr(name.size() + 1);
-        for (const auto part : std::views::split(list, std::string_view(", "))) {
-            const std::string_view parameter(part.begin(), part.end());
+        for (std::string_view rest = spelling.substr(name.size() + 1); !rest.empty();) {
+            const std::string_view parameter = rest.substr(0, rest.find(", "));
+            rest.remove_prefix(std::min(parameter.size() + 2, rest.size()));
             if (parameter == "*") {
                 positional = parameters.size();
             } else {

@@ -29,7 +29,7 @@ void wrap_shuffles(Module& module, std::uint32_t lanes) {
 }
 
 void join_rows(Module& module, const Extent& group_size) {
-    const auto [x, y, z] = group_size;
+    const std::uint64_t x = group_size[0], y = group_size[1], z = group_size[2];
     for (const Instruction& each : module.globals) {
         if (module.decoration(each.result, spv::DecorationBuiltIn) == spv::BuiltInWorkgroupSize) {
             module.remove_decorations(each.result);

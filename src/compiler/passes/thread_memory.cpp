@@ -47,10 +47,10 @@ void zero_thread_memory(Module& module) {
         }
     };
     // A variable must come after its initial value.
-    const auto variables =
-        std::ranges::stable_partition(module.globals, std::not_fn(is_thread_variable));
-    std::vector<Instruction> moved(variables.begin(), variables.end());
-    module.globals.erase(variables.begin(), variables.end());
+    const auto first = std::stable_partition(module.globals.begin(), module.globals.end(),
+                                             std::not_fn(is_thread_variable));
+    std::vector<Instruction> moved(first, module.globals.end());
+    module.globals.erase(first, module.globals.end());
     module.index_globals();
     for (Instruction& each : moved) {
         zero(each);
