@@ -16,7 +16,16 @@ namespace fs = std::filesystem;
 
 constexpr int compilation_error = 6;
 /// -minimal leaves out declarations that kernels here never use, which compiles faster.
-constexpr const char* fixed_options[] = {"-std=c++17", "-default-device", "-minimal", "-w"};
+constexpr const char* fixed_options[] = {
+    "-std=c++17",
+    "-default-device",
+    "-minimal",
+    "-w",
+#ifdef __CHAR_UNSIGNED__
+    // NVRTC takes the sign of char from the host, and Metal's is signed on Arm too.
+    "-Xcudafe=--signed_chars",
+#endif
+};
 
 bool ptx_is_forced() {
     const char* const value = std::getenv("KERNLET_CUDA_PTX");
