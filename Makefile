@@ -1,6 +1,6 @@
 # Each target works alone on a fresh Debian or Ubuntu machine.
 PYTHON ?= python3
-export PATH := $(CURDIR)/.venv/bin:$(PATH):$(HOME)/.cargo/bin
+export PATH := $(CURDIR)/.venv/bin:$(PATH):$(HOME)/.cargo/bin:$(firstword $(wildcard /usr/lib/rust-*/bin) /usr/bin)
 
 PIP := .venv/bin/python -m pip --disable-pip-version-check
 # One build folder for the package, the tests and the wheel, so that each builds only what is new.
