@@ -9,9 +9,6 @@
 namespace kernlet::shader::emit {
 namespace {
 
-/// Past this many units between neighbouring lanes, a step is taken for a negative one.
-constexpr std::uint32_t longest_step = 1 << 16;
-
 /// The address of an access, from the parts of its index and inner offset that are given.
 std::string address(const Node& node, const std::string& index, const std::string& inner,
                     std::uint32_t scale = 1) {

@@ -25,8 +25,9 @@ constexpr std::size_t many_accesses = 100;
 class KernelWriter {
   public:
     KernelWriter(const Code& code, const Facts& facts, const Lanes& lanes, const Program& program,
-                 Sites& sites, Target target)
-        : code_(code), facts_(facts), program_(program), cuda_(target == Target::cuda),
+                 Sites& sites, Target target, std::optional<Interior> interior)
+        : code_(code), facts_(facts), program_(program), sites_(sites),
+          interior_(std::move(interior)), cuda_(target == Target::cuda),
           speller_(code, lanes, target), watcher_(speller_, program, sites),
           frames_(speller_, sites), alignments_(code.regions.size()) {
         speller_.avoids_branches = !cuda_ && facts.accesses > many_accesses;
@@ -43,7 +44,6 @@ class KernelWriter {
     }
 
     std::string write() {
-        const std::string interior = find_interior(speller_, facts_);
         const Body body = write_body(speller_, watcher_, frames_);
         const std::string slots = lay_out_slots();
         for (std::uint32_t region = 0; region < code_.regions.size(); ++region) {
@@ -53,23 +53,34 @@ class KernelWriter {
         }
         declare_lengths();
         const Extent& size = speller_.lanes.group_size;
-        return concat(
-            "#define KERNLET_CUDA ", cuda_, "\n#define KERNLET_CPU ", !cuda_,
-            "\n#define KERNLET_LANES ", speller_.lanes.count, "\n#define KERNLET_GROUP_SIZE ",
-            join(size), "\n#define KERNLET_OWN_GROUP_MEMORY ",
-            lays_out_group_memory() ? group_memory_ : 0, '\n', library_for(speller_, facts_),
-            watcher_.declarations(), "#line 1 \"generated\"\nnamespace kernlet::flat {\n\n",
-            tables_, "struct State {\n    u32 resume;\n", body.kept, state_, "};\n\n",
-            frames_.definitions(),
-            interior.empty()
-                ? ""
-                : concat("static KERNLET_INLINE bool is_interior(const Place& at, u64 count",
-                         parameters_, ") {\n", interior, "}\n\ntemplate <bool interior>\n"),
-            "static KERNLET_INLINE bool run(const Place& at", cuda_ ? "" : ", Mask m, State& s",
-            parameters_, ") {\n", locals_, body.statements, "}\n\n", slots, entry_point(), "\n}\n");
+        return concat("#define KERNLET_CUDA ", cuda_, "\n#define KERNLET_CPU ", !cuda_,
+                      "\n#define KERNLET_LANES ", speller_.lanes.count,
+                      "\n#define KERNLET_GROUP_SIZE ", join(size),
+                      "\n#define KERNLET_OWN_GROUP_MEMORY ",
+                      lays_out_group_memory() ? group_memory_ : 0, '\n',
+                      library_for(speller_, facts_, interior_.has_value()), watcher_.declarations(),
+                      "#line 1 \"generated\"\nnamespace kernlet::flat {\n\n", tables_,
+                      "struct State {\n    u32 resume;\n", body.kept, state_, "};\n\n",
+                      frames_.definitions(), interior_ ? write_interior(*interior_) : "",
+                      "static KERNLET_INLINE bool run(const Place& at",
+                      cuda_ ? "" : ", Mask m, State& s", parameters_, length_parameters(code_),
+                      ") {\n", locals_, body.statements, "}\n\n", slots, entry_point(), "\n}\n");
     }
 
   private:
+    std::string write_interior(const Interior& interior) const {
+        Speller speller(interior.code, speller_.lanes, Target::cpu);
+        speller.avoids_branches = speller_.avoids_branches;
+        Watcher watcher(speller, program_, sites_);
+        Frames frames(speller, sites_);
+        return concat("static KERNLET_INLINE u64 reach(const Place& at, u64 count, u32* given",
+                      parameters_, length_parameters(interior.tested), ") {\n", interior.reach,
+                      "}\n\nstatic KERNLET_INLINE bool run_interior(const Place& at, Mask m, "
+                      "State& s, const u32* given",
+                      parameters_, length_parameters(interior.code), ") {\n", locals_,
+                      write_body(speller, watcher, frames).statements, "}\n\n");
+    }
+
     bool lays_out_group_memory() const {
         std::uint64_t total = 0;
         for (const Region& region : code_.regions) {
@@ -176,9 +187,31 @@ class KernelWriter {
                 const auto& [region, bytes, alignment, is_volatile, offset, stride] = node.access;
                 prologue_ += concat("    const u32 v", value, " = a", region, ".length<", offset,
                                     "ull, ", stride, "ull>();\n");
-                pass(concat("u32 v", value), concat('v', value));
             }
         }
+    }
+
+    static std::string length_parameters(const Code& form) {
+        std::string text;
+        for (Value value = 1; value < form.nodes.size(); ++value) {
+            text += form[value].op == Op::length ? concat(", u32 v", value) : "";
+        }
+        return text;
+    }
+
+    /// Each form of the kernel has its own numbers for the lengths.
+    std::string arguments_for(const Code& form) const {
+        std::string text = arguments_;
+        for (const Node& length : form.nodes) {
+            const auto is_same = [&](const Node& node) {
+                return node.op == Op::length && node.access == length.access;
+            };
+            if (length.op == Op::length) {
+                text +=
+                    concat(", v", std::ranges::find_if(code_.nodes, is_same) - code_.nodes.begin());
+            }
+        }
+        return text;
     }
 
     std::string entry_point() const {
@@ -192,37 +225,39 @@ class KernelWriter {
                 "__grid_constant__ Block whole) {\n"
                 "    const Grid& block = (const Grid&)whole;\n    take_over(block);\n",
                 prologue_, "    KERNLET_EACH_GROUP(block, ", facts_.barriers || facts_.subgroups,
-                ", run(place(block, groups, group)", arguments_, "))\n}\n");
+                ", run(place(block, groups, group)", arguments_for(code_), "))\n}\n");
         }
         const std::string states = !has_state() ? "0" : facts_.barriers ? "vectors_per_group" : "1";
-        const bool has_interior = !speller_.expected.empty();
-        const auto kernel = [&](std::string_view form) {
-            return concat(
-                ",\n        [&](const Place& at, Mask m, State& s) KERNLET_ALWAYS { return run",
-                form, "(at, m, s", arguments_, "); }");
-        };
+        std::string launcher = speller_.lanes.rows ? "run_rows"
+                               : facts_.barriers   ? "run_groups_with_barriers"
+                                                   : "run_groups";
+        std::string forms = concat(",\n        [&](const Place& at, Mask m, State& s) "
+                                   "KERNLET_ALWAYS { return run(at, m, s",
+                                   arguments_for(code_), "); }");
+        if (interior_) {
+            launcher = concat("run_rows_with_interior<", interior_->given, '>');
+            forms += concat(
+                ",\n        [&](const Place& at, State& s, const u32* given) KERNLET_ALWAYS { "
+                "run_interior(at, ~Mask{}, s, given",
+                arguments_for(interior_->code),
+                "); },\n        [&](const Place& at, u64 count, u32* given) KERNLET_ALWAYS { "
+                "return reach(at, count, given",
+                arguments_for(interior_->tested), "); }");
+        }
         return concat(
             "KERNLET_EXPORT const u64 kernlet_scratch[] = {1, ", group_memory_, " + ", states,
             " * sizeof(State)};\n\n"
             "KERNLET_EXPORT void kernlet_main(const Share& share) {\n    const Grid& block = "
             "*share.block;\n",
-            prologue_, "    ",
-            speller_.lanes.rows ? "run_rows"
-            : facts_.barriers   ? "run_groups_with_barriers"
-                                : "run_groups",
-            "(share, (State*)(share.scratch + ", group_memory_, ')',
-            !has_interior
-                ? kernel("")
-                : concat(kernel("<false>"), kernel("<true>"),
-                         ",\n        [&](const Place& at, u64 count) KERNLET_ALWAYS { return "
-                         "is_interior(at, count",
-                         arguments_, "); }"),
-            ");\n}\n");
+            prologue_, "    ", launcher, "(share, (State*)(share.scratch + ", group_memory_, ')',
+            forms, ");\n}\n");
     }
 
     const Code& code_;
     const Facts& facts_;
     const Program& program_;
+    Sites& sites_;
+    std::optional<Interior> interior_;
     bool cuda_;
     Speller speller_;
     Watcher watcher_;
@@ -244,11 +279,17 @@ std::string write_kernel(Code code, const Program& program, Sites& sites,
     if (environment.target == Target::cpu && !sites.checks.any()) {
         hoist_loads(code);
     }
+    std::optional<Interior> interior;
     if (environment.target == Target::cpu && (facts.subgroups || !sites.checks.any())) {
+        Code plain = code;
         hold_loop_values(code);
         lanes = choose_lanes(code, facts, lanes.group_size, environment.vector_bytes / 4);
+        if (lanes.rows && lanes.count > 1) {
+            interior = find_interior(std::move(plain), lanes);
+        }
     }
-    return KernelWriter(code, facts, lanes, program, sites, environment.target).write();
+    return KernelWriter(code, facts, lanes, program, sites, environment.target, std::move(interior))
+        .write();
 }
 
 } // namespace kernlet::shader::emit

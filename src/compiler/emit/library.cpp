@@ -5,7 +5,7 @@
 
 namespace kernlet::shader::emit {
 
-std::string library_for(const Speller& speller, const Facts& facts) {
+std::string library_for(const Speller& speller, const Facts& facts, bool has_interior) {
     const auto calls = [&](std::string_view patterns) {
         return std::ranges::any_of(
             speller.functions, [&](std::string_view name) { return msl::matches(name, patterns); });
@@ -21,7 +21,7 @@ std::string library_for(const Speller& speller, const Facts& facts) {
         {"flat/cuda_functions.h", cuda && (!speller.functions.empty() || facts.subgroups)},
         {"flat/vectors.h", !cuda},
         {"flat/cpu.h", !cuda},
-        {"flat/interior.h", !speller.expected.empty()},
+        {"flat/interior.h", has_interior},
         {"flat/masked.h", speller.lanes.count > 1},
         {"flat/lanes.h", speller.lanes.count > 1},
         {"flat/cpu_functions.h", !cuda && (!speller.functions.empty() || facts.subgroups)},

@@ -5,6 +5,6 @@
 namespace kernlet::shader::emit {
 
 /// The headers that a kernel needs, once `speller` has written it.
-std::string library_for(const Speller& speller, const Facts& facts);
+std::string library_for(const Speller& speller, const Facts& facts, bool has_interior);
 
 } // namespace kernlet::shader::emit

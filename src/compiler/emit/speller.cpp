@@ -53,8 +53,8 @@ std::string Speller::declared_type(Value value) const {
 }
 
 std::string Speller::input(std::uint64_t which) const {
-    if (which == local_index) {
-        return "at.index";
+    if (which >= local_index) {
+        return which == local_index ? "at.index" : concat("given[", which - first_given, ']');
     }
     const std::size_t axis = which % 3;
     const char letter = "xyz"[axis];
@@ -105,12 +105,6 @@ std::string Speller::vector(Value value) {
 }
 
 std::string Speller::in_every_lane(Value condition) {
-    const bool is_expected = expected.contains(condition) && expected[condition];
-    return is_expected ? concat("(interior || (", tested_in_every_lane(condition), "))")
-                       : tested_in_every_lane(condition);
-}
-
-std::string Speller::tested_in_every_lane(Value condition) {
     const Node& node = code[condition];
     if (!shape(condition).varying) {
         return name(condition);
@@ -232,12 +226,6 @@ std::string Speller::statement(Value value) {
     }
     if (!is_pure(node.op) && !is_subgroup(node.op)) {
         return access(value);
-    }
-    if (expected.contains(value)) {
-        const std::string known = !shape(value).varying ? concat(int(expected[value]))
-                                  : expected[value]     ? "~Mask{}"
-                                                        : "Mask{}";
-        return concat('v', value, " = interior ? ", known, " : ", expression(value), ';');
     }
     return concat('v', value, " = ", is_pure(node.op) ? expression(value) : among_lanes(value),
                   ';');

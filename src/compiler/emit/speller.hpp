@@ -10,6 +10,9 @@ namespace kernlet::shader::emit {
 using namespace flat;
 using flat::Type;
 
+/// Past this many units between neighbouring lanes, a step is taken for a negative one.
+inline constexpr std::uint32_t longest_step = 1 << 16;
+
 /// The C++ for values and nodes. A varying value is a vector variable. Any other is a scalar one,
 /// which holds the first lane's value.
 class Speller {
@@ -46,14 +49,11 @@ class Speller {
     std::vector<BlockId> last_use;
     /// The functions of the kernel library that the text calls.
     std::set<std::string_view> functions;
-    /// The conditions that have a known value in a row's interior.
-    std::map<Value, bool> expected;
     /// Whether a guarded access of one thread picks its address instead of branching.
     bool avoids_branches = false;
 
   private:
     std::string input(std::uint64_t which) const;
-    std::string tested_in_every_lane(Value condition);
     std::string expression(Value value);
     std::string binary(const Node& node, bool is_vector);
     std::string among_lanes(Value value);

@@ -83,7 +83,7 @@ inline bool is_pure(Op op) { return op <= Op::call; }
 inline bool has_address(Op op) { return op >= Op::load && op <= Op::atomic; }
 inline bool is_subgroup(Op op) { return op >= Op::ballot && op <= Op::lane_barrier; }
 
-/// Each has three axes, but for the last.
+/// Each has three axes, but for the last two.
 enum Input : std::uint8_t {
     global_id = 0,
     local_id = 3,
@@ -91,6 +91,7 @@ enum Input : std::uint8_t {
     group_count = 9,
     last_wanted = 12,
     local_index = 15,
+    first_given = 16, // and those after it: see emit/interior.hpp
 };
 
 inline constexpr std::uint32_t subgroup_size = 32;

@@ -2,13 +2,13 @@
 
 namespace kernlet::shader::flat {
 
-void optimize(Code& code) {
+void optimize(Code& code, std::size_t room) {
     // Each round takes one level of nested loops or branches.
     constexpr int most_rounds = 8;
     for (int round = 0; round < most_rounds; ++round) {
         promote_variables(code);
         simplify(code);
-        const auto loops = loops_to_unroll(code);
+        const auto loops = loops_to_unroll(code, room);
         simplify(code, loops);
         if (loops.empty()) {
             break;

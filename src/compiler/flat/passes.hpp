@@ -6,8 +6,8 @@
 
 namespace kernlet::shader::flat {
 
-/// Runs the next four until they find nothing more.
-void optimize(Code& code);
+/// Runs the next four until they find nothing more. `room` is for `loops_to_unroll`.
+void optimize(Code& code, std::size_t room = 0);
 
 /// Turns the thread's own variables whose addresses are all fixed into values.
 void promote_variables(Code& code);
@@ -17,8 +17,9 @@ void promote_variables(Code& code);
 void simplify(Code& code, const std::set<BlockId>& unrolled = {});
 
 /// The short innermost loops with a known count that index a thread's own array or a table.
-/// Unrolled, those become registers and constants.
-std::set<BlockId> loops_to_unroll(const Code& code);
+/// Unrolled, those become registers and constants. Other loops with a known count are chosen while
+/// the code stays within `room` nodes.
+std::set<BlockId> loops_to_unroll(const Code& code, std::size_t room);
 
 /// Computes both sides of each branch whose arms are short and harmless, as those of `a || b` often
 /// are. Says whether it found any, after which the code needs `simplify`.

@@ -69,8 +69,8 @@ class Rounds {
     std::unordered_map<Value, Known> known_;
 };
 
-/// The size of a loop once it is unrolled; 0 if it should not be.
-std::size_t unrolled_size(const Code& code, const Loops& loops, BlockId header) {
+/// The size of a loop once it is unrolled; 0 if it should not be. Up to `room`, any loop should.
+std::size_t unrolled_size(const Code& code, const Loops& loops, BlockId header, std::size_t room) {
     std::size_t size = 0, exits = 0;
     BlockId exit = header;
     bool indexes_own_array = false;
@@ -93,18 +93,19 @@ std::size_t unrolled_size(const Code& code, const Loops& loops, BlockId header) 
         }
     }
     const Block& last = code.blocks[exit];
-    if (!indexes_own_array || exits != 1 || last.edges.size() != 2 ||
+    if ((!indexes_own_array && room == 0) || exits != 1 || last.edges.size() != 2 ||
         !code.dominates(exit, loops.latch[header])) {
         return 0;
     }
     const auto rounds = Rounds(code, header, loops.latch[header])
                             .count(last, !loops.contains(header, last.edges[0].to));
-    return rounds.value_or(0) * size;
+    size *= rounds.value_or(0);
+    return indexes_own_array || size <= room ? size : 0;
 }
 
 } // namespace
 
-std::set<BlockId> loops_to_unroll(const Code& code) {
+std::set<BlockId> loops_to_unroll(const Code& code, std::size_t room) {
     const Loops loops(code);
     std::set<BlockId> chosen;
     // Their elements gain the most from being registers.
@@ -112,7 +113,9 @@ std::set<BlockId> loops_to_unroll(const Code& code) {
     std::size_t total = code.nodes.size();
     for (BlockId header = 0; header < code.blocks.size(); ++header) {
         const std::size_t size =
-            loops.latch[header] == no_block ? 0 : unrolled_size(code, loops, header);
+            loops.latch[header] == no_block
+                ? 0
+                : unrolled_size(code, loops, header, room - std::min(room, total));
         const std::size_t most = has_matrices ? 8 * most_nodes : most_nodes;
         if (size != 0 && size <= most && (total += size) <= most_nodes_in_all + most) {
             chosen.insert(header);

@@ -35,17 +35,21 @@ template <u32 capacity, u32 alignment> struct Argument {
 };
 
 /// For a kernel that cannot tell its groups apart: those that lie side by side run as long rows.
+/// A share that has a part of such a band takes that part of its rows, to stream through memory.
 /// Calls `visit` with the place of each row's first thread, and the x after its last.
 template <class Visit> KERNLET_INLINE void each_row(const Share& share, Visit visit) {
+    constexpr u64 rows = group_shape.y * group_shape.z;
     const Index3 groups = share.block->groups, wanted = share.block->wanted;
     for (u64 i = share.begin, last = share.end, count; i < last; i += count) {
         const Index3 group = unflatten(i, groups);
         count = groups.x - group.x < last - i ? groups.x - group.x : last - i;
-        for (u32 row = 0; row < group_shape.y * group_shape.z; ++row) {
+        u32 row = group.x * rows / groups.x, x = group.x * rows % groups.x;
+        for (u64 left = count * rows, width; left != 0; left -= width, x = 0, ++row) {
+            width = groups.x - x < left ? groups.x - x : left;
             const u32 y = group.y * group_shape.y + row % group_shape.y;
             const u32 z = group.z * group_shape.z + row / group_shape.y;
-            visit(Place{{}, {group.x * group_shape.x, y, z}, 0, groups, wanted},
-                  (group.x + count) * group_shape.x);
+            visit(Place{{}, {x * group_shape.x, y, z}, 0, groups, wanted},
+                  (x + width) * group_shape.x);
         }
     }
 }

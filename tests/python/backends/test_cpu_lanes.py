@@ -96,7 +96,7 @@ def test_narrower_vectors_give_the_same(device, without):
         pytest.skip("needs cpu on x86-64")
     compiler = os.environ.get("CXX") or shutil.which("clang++") or "g++"
     folder = os.path.dirname(__file__)
-    files = [__file__, f"{folder}/../wgsl/test_wgsl_random.py"]
+    files = [__file__, f"{folder}/test_cpu_rows.py", f"{folder}/../wgsl/test_wgsl_random.py"]
     result = run_python(
         device,
         *["-m", "pytest", "-q", "-k", "not narrower", *files],
@@ -125,35 +125,3 @@ def test_a_divisor_of_zero_in_one_lane_spares_the_others(device, name, dtype):
     kernel(out, threads=70)
     divisors = [max(i % 7 * (i % 5 == 1), 1) for i in range(70)]
     assert out.tolist() == [list(divmod(top, divisor)) for divisor in divisors]
-
-
-@pytest.mark.without_debug
-@pytest.mark.parametrize(
-    "condition",
-    [
-        "i < n", "n < i", "i != n", "i - 40 < n", "!(3 * i + n < 200)", "i - 100 > n",
-        "i32(i) - 100 < i32(n)", "i32(i + 0x7fffff80) > i32(n)", "i != 0 && n != 7 && i <= n",
-    ],
-)  # fmt: skip
-def test_a_comparison_may_change_anywhere_in_a_row(device, condition):
-    kernel = device.kernel(f"""
-        @group(0) @binding(0) var<storage, read> x: array<u32>;
-        @group(0) @binding(1) var<storage, read_write> y: array<u32>;
-        @group(0) @binding(2) var<uniform> n: u32;
-        @compute @workgroup_size(20) fn main(@builtin(global_invocation_id) id: vec3u) {{
-            let i = id.x;
-            if {condition} {{ y[i] = x[i - 21] + x[2 * i] + 1; }}
-        }}""")
-    in_python = condition.replace("!(", "not (").replace("&&", "and")
-    x = np.arange(1, 400, dtype=np.uint32)
-    padded = np.pad(x, (0, 300))
-    for n in [0, 7, 64, 101, 250, 2**32 - 30]:
-        y = np.zeros(290, np.uint32)
-        kernel(x, y, n, threads=300)
-        with np.errstate(over="ignore"):
-            taken = [
-                eval(in_python, {"i": i, "n": np.uint32(n), "i32": lambda v: v.astype(np.int32)})
-                for i in np.arange(290, dtype=np.uint32)
-            ]
-        i = np.arange(290)
-        np.testing.assert_array_equal(y, taken * (padded[i - 21] + padded[2 * i] + 1), f"{n=}")
