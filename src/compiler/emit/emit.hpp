@@ -10,9 +10,8 @@ namespace kernlet::shader::emit {
 std::string write_kernel(flat::Code code, const Program& program, Sites& sites,
                          const Environment& environment);
 
-/// The fastest way to run this code on a processor whose vectors hold `native` floats. It needs
-/// `hold_loop_values`.
+/// The fastest way to run this code on the processor. It needs `hold_loop_values`.
 flat::Lanes choose_lanes(const flat::Code& code, const flat::Facts& facts, const Extent& group_size,
-                         std::uint32_t native);
+                         const Environment& host);
 
 } // namespace kernlet::shader::emit

@@ -283,7 +283,7 @@ std::string write_kernel(Code code, const Program& program, Sites& sites,
     if (environment.target == Target::cpu && (facts.subgroups || !sites.checks.any())) {
         Code plain = code;
         hold_loop_values(code);
-        lanes = choose_lanes(code, facts, lanes.group_size, environment.vector_bytes / 4);
+        lanes = choose_lanes(code, facts, lanes.group_size, environment);
         if (lanes.rows && lanes.count > 1) {
             interior = find_interior(std::move(plain), lanes);
         }

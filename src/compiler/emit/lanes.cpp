@@ -27,9 +27,10 @@ Lanes arrange(std::uint32_t count, const Facts& facts, const Extent& size) {
 
 /// Roughly the cycles that one node takes for all the lanes of a vector, or for one thread.
 double cost_of(const Code& code, Value value, const Divergence& divergence, double lanes,
-               double native) {
+               const Environment& host) {
     const Node& node = code[value];
-    const double pieces = std::max(1.0, lanes / native) * (width_of(node.type) == 64 ? 2 : 1);
+    const double pieces =
+        std::max(1.0, 4 * lanes / host.vector_bytes) * (width_of(node.type) == 64 ? 2 : 1);
     const bool uniform =
         !divergence.shapes[value].varying && (node.type != Type::none || lanes == 1);
     if (node.op == Op::atomic || node.op == Op::image) {
@@ -43,8 +44,7 @@ double cost_of(const Code& code, Value value, const Divergence& divergence, doub
             const auto is_loaded = [&](Value each) {
                 return code[each].op == Op::load || code[each].op == Op::parameter;
             };
-            // Only the widest vectors have a fast gather.
-            return is_loaded(node.in[1]) ? 4 + (native < 16 ? 3 : 1.5) * lanes * node.count
+            return is_loaded(node.in[1]) ? 4 + (host.fast_gathers ? 1.5 : 3) * lanes * node.count
                                          : 3 * pieces * node.count;
         }
         return uniform || step <= node.access.bytes ? pieces : 0.6 * lanes * node.count;
@@ -56,7 +56,7 @@ double cost_of(const Code& code, Value value, const Divergence& divergence, doub
 }
 
 /// For one thread, where each loop counts as eight rounds.
-double cost_of(const Code& code, const Lanes& lanes, std::uint32_t native) {
+double cost_of(const Code& code, const Lanes& lanes, const Environment& host) {
     const Divergence divergence(code, lanes);
     const Loops loops(code);
     double total = 0;
@@ -64,7 +64,7 @@ double cost_of(const Code& code, const Lanes& lanes, std::uint32_t native) {
         const Block& block = code.blocks[id];
         double cost = (block.barrier ? 15 : 0) + (block.condition != 0 ? 1.5 : 0);
         for (const Value value : block.nodes) {
-            cost += cost_of(code, value, divergence, lanes.count, native);
+            cost += cost_of(code, value, divergence, lanes.count, host);
         }
         for (BlockId loop = loops.innermost[id]; loop != no_block; loop = loops.outer[loop]) {
             // Lanes that are done wait for the last.
@@ -79,7 +79,8 @@ double cost_of(const Code& code, const Lanes& lanes, std::uint32_t native) {
 
 } // namespace
 
-Lanes choose_lanes(const Code& code, const Facts& facts, const Extent& size, std::uint32_t native) {
+Lanes choose_lanes(const Code& code, const Facts& facts, const Extent& size,
+                   const Environment& host) {
     if (facts.subgroups) {
         return arrange(subgroup_size, facts, size);
     }
@@ -94,11 +95,12 @@ Lanes choose_lanes(const Code& code, const Facts& facts, const Extent& size, std
     if (facts.reads_before_barrier || (facts.group_memory && threads <= subgroup_size)) {
         return arrange(std::clamp(std::bit_ceil(threads), 4U, subgroup_size), facts, size);
     }
-    double least = cost_of(code, best, native);
+    double least = cost_of(code, best, host);
+    const std::uint32_t native = host.vector_bytes / 4;
     // Two vectors at once hide the latency of each other's operations, which counts in loops.
     for (std::uint32_t count = facts.loops ? 2 * native : native; count >= 4; count /= 2) {
         const Lanes lanes = arrange(count, facts, size);
-        if (const double cost = cost_of(code, lanes, native); cost < least) {
+        if (const double cost = cost_of(code, lanes, host); cost < least) {
             best = lanes;
             least = cost;
         }
