@@ -42,6 +42,8 @@ constexpr const char* gnu_flags[] = {"-fno-isolate-erroneous-paths-dereference",
 
 /// Under `debug`. With less optimization the checks would be too slow, and with more, lines vanish.
 constexpr const char* debugger_flags[] = {"-O1", "-g", "-fno-omit-frame-pointer"};
+/// Otherwise g++ gives a statement that starts with an inlined call no address to stop at.
+constexpr const char* gnu_debugger_flag = "-gno-statement-frontiers";
 /// The kernel has its own hooks, so the sanitizer's library stays out. The compiler must report
 /// the accesses that the source has, and no others.
 constexpr const char* sanitizer_flags[] = {"-fsanitize=thread", "-nodefaultlibs", "-lm", "-lc",
@@ -125,6 +127,9 @@ Compiler::Output Compiler::compile(const shader::Program& program) const {
     command.insert(command.end(), {source, "-o", object});
     if (program.sites && program.sites->checks.any()) {
         add(debugger_flags);
+        if (gnu_) {
+            command.emplace_back(gnu_debugger_flag);
+        }
     } else {
         command.emplace_back("-s");
     }

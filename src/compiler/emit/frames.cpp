@@ -4,8 +4,13 @@
 #include "compiler/source/source_text.hpp"
 #include "core/text.hpp"
 
+#include <utility>
+
 namespace kernlet::shader::emit {
 namespace {
+
+/// Gives a line an instruction of its own, for a breakpoint, though all the rest is inlined calls.
+constexpr std::string_view anchor = "asm volatile(\"nop\"); ";
 
 using Words = std::set<std::string_view>;
 
@@ -66,8 +71,12 @@ std::string Frames::directive(std::uint32_t line) const {
     return '\n' + (original == 0 ? line_directive("generated", 1) : line_directive(file, original));
 }
 
-std::string Frames::place_of(Value value) const {
-    return stack_of(spell_.block).empty() ? "" : directive(spell_.code[value].line);
+std::string Frames::place_of(Value value) {
+    if (stack_of(spell_.block).empty()) {
+        return "";
+    }
+    const std::uint32_t before = std::exchange(line_, spell_.code[value].line);
+    return concat(directive(line_), line_ != before ? anchor : "");
 }
 
 std::string Frames::enclose(BlockId block, std::string statements) {
@@ -109,7 +118,8 @@ std::string Frames::enclose(BlockId block, std::string statements) {
             concat(directive(0), "namespace ", space, " { ", head, "static KERNLET_INLINE void ",
                    name, '(', parameters, ") {", body, directive(0), "} }\n");
         call = concat(space, "::", name, '(', arguments, ");\n");
-        body = directive(stack[depth]->line) + call;
+        body = concat(directive(stack[depth]->line),
+                      entered_.insert(stack[depth]).second ? anchor : "", call);
     }
     return "    " + call;
 }

@@ -14,7 +14,7 @@ class Frames {
     Frames(const Speller& speller, const Sites& sites) : spell_(speller), sites_(sites) {}
 
     /// What stands before a node's statement.
-    std::string place_of(Value value) const;
+    std::string place_of(Value value);
     /// What stands in for the statements of a block.
     std::string enclose(BlockId block, std::string statements);
     /// The functions, which need `State`.
@@ -28,6 +28,9 @@ class Frames {
     const Speller& spell_;
     const Sites& sites_;
     std::map<BlockId, std::string> definitions_;
+    /// The line that was written last, and the calls that have been entered.
+    std::uint32_t line_ = 0;
+    std::set<const Call*> entered_;
 };
 
 } // namespace kernlet::shader::emit
