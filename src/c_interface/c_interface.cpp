@@ -78,7 +78,7 @@ const char* text(const char* optional) { return optional ? optional : ""; }
 template <class Handle> kernlet_status create(Handle** result, const auto& make) noexcept {
     return attempt([&] {
         *given(result, "the result") = nullptr;
-        *result = new Handle{make()};
+        *result = std::make_unique<Handle>(Handle{make()}).release();
     });
 }
 

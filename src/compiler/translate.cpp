@@ -82,7 +82,8 @@ Program translate_module(const Source& source, Language language, const KernelOp
     return std::move(program);
 }
 
-Program translate_msl(const Source& source, KernelOptions options, const Environment& environment) {
+Program translate_msl(const Source& source, const KernelOptions& options,
+                      const Environment& environment) {
     if (environment.target == Target::spirv) {
         throw CompileError(concat(name_of(source), ": ", environment.device,
                                   " cannot run MSL. Use the device \"cuda\" or \"cpu\"."));

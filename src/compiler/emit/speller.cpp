@@ -12,7 +12,7 @@ std::string constant(const Node& node) {
     if (node.type == Type::boolean) {
         return node.bits ? "true" : "false";
     }
-    const std::string bits = concat(node.bits, width_of(node.type) == 64 ? "ull" : "u");
+    std::string bits = concat(node.bits, width_of(node.type) == 64 ? "ull" : "u");
     if (!is_float(node.type)) {
         return bits;
     }
@@ -66,11 +66,10 @@ std::string Speller::input(std::uint64_t which) const {
     }
     const Extent& size = lanes.group_size;
     const bool varying = lanes.count > 1 && !lanes.axis && size[axis] > 1;
-    const std::string local =
-        varying ? concat("((spread<U32>(at.index) + steps<U32>(1)) / spread<U32>(",
-                         (axis > 0 ? size[0] : 1) * (axis > 1 ? size[1] : 1), "u) % spread<U32>(",
-                         size[axis], "u))")
-                : concat("at.local.", letter);
+    std::string local = varying ? concat("((spread<U32>(at.index) + steps<U32>(1)) / spread<U32>(",
+                                         (axis > 0 ? size[0] : 1) * (axis > 1 ? size[1] : 1),
+                                         "u) % spread<U32>(", size[axis], "u))")
+                                : concat("at.local.", letter);
     if (which >= local_id || lanes.rows) {
         return local;
     }

@@ -73,9 +73,8 @@ void Flattener::find_tables() {
     std::set<Id> changed;
     const auto write = [&](Id variable, Id value) {
         const Instruction* given = module.global(value);
-        if (!given || (given->op != spv::OpConstantComposite && given->op != spv::OpConstantNull)) {
-            changed.insert(variable);
-        } else if (constant_variables_.try_emplace(variable, value).first->second != value) {
+        if (!given || (given->op != spv::OpConstantComposite && given->op != spv::OpConstantNull) ||
+            constant_variables_.try_emplace(variable, value).first->second != value) {
             changed.insert(variable);
         }
     };
