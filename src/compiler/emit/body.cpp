@@ -1,5 +1,6 @@
 #include "compiler/emit/body.hpp"
 
+#include "compiler/emit/counted_loops.hpp"
 #include "core/text.hpp"
 
 namespace kernlet::shader::emit {
@@ -8,7 +9,8 @@ namespace {
 class Writer {
   public:
     Writer(Speller& speller, Watcher& watcher, Frames& frames)
-        : spell_(speller), watcher_(watcher), frames_(frames), code_(speller.code),
+        : spell_(speller), watcher_(watcher), frames_(frames),
+          counted_(find_counted_loops(speller)), code_(speller.code),
           flows_(speller.divergence.flows), first_write_(code_.nodes.size()),
           is_kept_(code_.nodes.size()) {}
 
@@ -95,31 +97,47 @@ class Writer {
         text_ += concat("    ", parts..., '\n');
     }
 
+    /// The second form of a counted loop has labels of its own.
+    std::string label(BlockId id) const { return concat(id < second_form_end_ ? 'c' : 'b', id); }
+
     void write_blocks() {
         text_.clear();
         for (BlockId id = 0; id < code_.blocks.size(); ++id) {
-            const Block& block = code_.blocks[id];
-            spell_.block = id;
-            text_ += concat('b', id, ":\n");
-            if (flows_[id].collects) {
-                line("m = w", id, "; w", id, " = Mask{};");
+            if (const auto loop = counted_.find(id); loop != counted_.end()) {
+                spell_.settled = loop->second.settled;
+                second_form_end_ = loop->second.latch + 1;
+                for (BlockId inner = id; inner < second_form_end_; ++inner) {
+                    write_block(inner);
+                }
+                spell_.settled.clear();
+                second_form_end_ = 0;
             }
-            if (flows_[id].tested) {
-                line("if (!any(m)) goto b", flows_[id].next(), ';');
-            }
-            const std::size_t start = text_.size();
-            for (const Value value : block.nodes) {
-                line(frames_.place_of(value), watcher_.statement(value),
-                     is_kept_[value] && !is_assigned_often(value)
-                         ? concat(" s.v", value, " = v", value, ';')
-                         : "");
-            }
-            text_.replace(start, text_.npos, frames_.enclose(id, text_.substr(start)));
-            if (block.barrier) {
-                write_barrier(id);
-            }
-            write_branch(id);
+            write_block(id);
         }
+    }
+
+    void write_block(BlockId id) {
+        const Block& block = code_.blocks[id];
+        spell_.block = id;
+        text_ += label(id) + ":\n";
+        if (flows_[id].collects) {
+            line("m = w", id, "; w", id, " = Mask{};");
+        }
+        if (flows_[id].tested) {
+            line("if (!any(m)) goto ", label(flows_[id].next()), ';');
+        }
+        const std::size_t start = text_.size();
+        for (const Value value : block.nodes) {
+            line(frames_.place_of(value), watcher_.statement(value),
+                 is_kept_[value] && !is_assigned_often(value)
+                     ? concat(" s.v", value, " = v", value, ';')
+                     : "");
+        }
+        text_.replace(start, text_.npos, frames_.enclose(id, text_.substr(start)));
+        if (block.barrier) {
+            write_barrier(id);
+        }
+        write_branch(id);
     }
 
     void write_barrier(BlockId id) {
@@ -171,7 +189,12 @@ class Writer {
     }
 
     std::string jump(BlockId from, const Edge& edge) {
-        return concat(send(from, edge, "m"), "goto b", flows_[from].next(edge.to), ';');
+        std::string text = send(from, edge, "m");
+        if (const auto loop = counted_.find(edge.to); loop != counted_.end() && from < edge.to) {
+            text += concat("{ ", loop->second.first_round, "if (KERNLET_LIKELY(", loop->second.test,
+                           ")) goto c", edge.to, "; } ");
+        }
+        return concat(text, "goto ", label(flows_[from].next(edge.to)), ';');
     }
 
     void write_branch(BlockId id) {
@@ -192,17 +215,20 @@ class Writer {
         line("{ const Mask c = ", condition, "; ", send(id, late, masks[1 - first]),
              send(id, early, masks[first]), '}');
         if (early.to <= id) {
-            line("if (any(m)) goto b", early.to, ';');
+            line("if (any(m)) goto ", label(early.to), ';');
         }
-        line("goto b", flows_[id].next(early.to <= id ? late.to : early.to), ';');
+        line("goto ", label(flows_[id].next(early.to <= id ? late.to : early.to)), ';');
     }
 
     Speller& spell_;
     Watcher& watcher_;
     Frames& frames_;
+    const CountedLoops counted_;
     const Code& code_;
     const std::vector<Flow>& flows_;
     std::string text_;
+    /// While the second form of a loop is written, the block after its latch.
+    BlockId second_form_end_ = 0;
     std::vector<BlockId> first_write_;
     /// For each block that ends in a barrier, the values that live over it.
     std::map<BlockId, std::vector<Value>> kept_;

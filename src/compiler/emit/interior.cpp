@@ -10,8 +10,10 @@
 namespace kernlet::shader::emit {
 namespace {
 
-/// In a longer kernel, or one with loops, the tests count for less than a second compile.
-constexpr std::size_t most_interior_nodes = 1200;
+/// In a longer kernel, or one with loops, the tests count for less than a second compile. But a
+/// very short one with loops, such as a sparse product, pays for them in each thread that runs
+/// alone.
+constexpr std::size_t most_interior_nodes = 1200, most_nodes_alone = 100;
 /// A quotient is worth expecting only if it lasts for so many vectors.
 constexpr std::uint64_t fewest_vectors = 8;
 
@@ -41,16 +43,18 @@ class InteriorFinder {
 
     /// Goes through the blocks that a stretch reaches, and notes the tests as it relies on them.
     void run() {
+        const Loops loops(code_);
         for (BlockId id = 0; id < code_.blocks.size(); ++id) {
             if (id != 0 && entries_[id].empty()) {
                 continue;
             }
             Block& block = code_.blocks[id];
-            for (std::size_t i = 0; entries_[id].size() == 1 && i < block.parameters.size(); ++i) {
+            const bool has_one_entry = entries_[id].size() == 1 && loops.latch[id] == no_block;
+            for (std::size_t i = 0; has_one_entry && i < block.parameters.size(); ++i) {
                 same_as_[block.parameters[i]] = origin(entries_[id][0]->arguments[i]);
             }
             std::ranges::for_each(block.nodes, [&](Value value) { visit(value); });
-            if (block.edges.size() == 2) {
+            if (block.edges.size() == 2 && loops.innermost[id] == no_block) {
                 const bool first = work_after(block.edges[0].to) >= work_after(block.edges[1].to);
                 expect(block.condition, first);
             }
@@ -324,10 +328,12 @@ class InteriorFinder {
 } // namespace
 
 std::optional<Interior> find_interior(Code code, const Lanes& lanes) {
-    if (Facts(code).loops && code.nodes.size() <= most_interior_nodes) {
+    const bool alone = lanes.count == 1;
+    if (!alone && Facts(code).loops && code.nodes.size() <= most_interior_nodes) {
         optimize(code, most_interior_nodes);
     }
-    if (Facts(code).loops || code.nodes.size() > most_interior_nodes) {
+    if (Facts(code).loops != alone ||
+        code.nodes.size() > (alone ? most_nodes_alone : most_interior_nodes)) {
         return std::nullopt;
     }
     InteriorFinder finder(code, lanes.count);

@@ -284,7 +284,7 @@ std::string write_kernel(Code code, const Program& program, Sites& sites,
         Code plain = code;
         hold_loop_values(code);
         lanes = choose_lanes(code, facts, lanes.group_size, environment);
-        if (lanes.rows && lanes.count > 1) {
+        if (lanes.rows) {
             interior = find_interior(std::move(plain), lanes);
         }
     }

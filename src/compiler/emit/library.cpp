@@ -22,6 +22,7 @@ std::string library_for(const Speller& speller, const Facts& facts, bool has_int
         {"flat/vectors.h", !cuda},
         {"flat/cpu.h", !cuda},
         {"flat/interior.h", has_interior},
+        {"flat/rounds.h", !cuda && facts.loops},
         {"flat/masked.h", speller.lanes.count > 1},
         {"flat/lanes.h", speller.lanes.count > 1},
         {"flat/cpu_functions.h", !cuda && (!speller.functions.empty() || facts.subgroups)},

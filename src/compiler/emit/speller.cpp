@@ -27,13 +27,13 @@ std::string_view signed_name(Type type, bool vector) {
     return type == Type::u64 ? (vector ? "I64" : "i64") : (vector ? "I32" : "i32");
 }
 
+} // namespace
+
 std::string_view symbol_of(Op op) {
     constexpr std::string_view from_add[] = {"+", "-",  "*",  "/",  "/",  "%", "%", "&", "|",
                                              "^", "<<", ">>", ">>", "==", "<", "<", "<="};
     return from_add[int(op) - int(Op::add)];
 }
-
-} // namespace
 
 std::string_view Speller::type_name(Type type, bool vector) {
     constexpr std::string_view scalars[] = {"void", "bool", "u32", "u64", "f32", "f64"};
@@ -105,6 +105,9 @@ std::string Speller::vector(Value value) {
 
 std::string Speller::in_every_lane(Value condition) {
     const Node& node = code[condition];
+    if (settled.contains(condition)) {
+        return "true";
+    }
     if (!shape(condition).varying) {
         return name(condition);
     }
@@ -159,9 +162,14 @@ std::string Speller::expression(Value value) {
     const bool is_vector = shape(value).varying;
     const auto operand = [&](std::size_t i) { return as_held_by(value, node.in[i]); };
     const std::string_view type = type_name(node.type, is_vector);
+    if (settled.contains(value)) {
+        return is_vector ? "~Mask{}" : "true";
+    }
     switch (node.op) {
     case Op::hold:
-        return is_vector ? concat("select(m, ", operand(0), ", v", value, ')') : operand(0);
+        return parts_lanes(node, loops_, divergence.flows)
+                   ? concat("select(m, ", operand(0), ", v", value, ')')
+                   : operand(0);
     case Op::extract: return concat(operand(0), ".at[", node.bits, ']');
     case Op::logical_not: return (is_vector ? "~" : "!") + operand(0);
     case Op::select:

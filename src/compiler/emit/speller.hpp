@@ -13,6 +13,9 @@ using flat::Type;
 /// Past this many units between neighbouring lanes, a step is taken for a negative one.
 inline constexpr std::uint32_t longest_step = 1 << 16;
 
+/// Of an operation from `add` to `less_equal`.
+std::string_view symbol_of(Op op);
+
 /// The C++ for values and nodes. A varying value is a vector variable. Any other is a scalar one,
 /// which holds the first lane's value.
 class Speller {
@@ -51,6 +54,8 @@ class Speller {
     std::set<std::string_view> functions;
     /// Whether a guarded access of one thread picks its address instead of branching.
     bool avoids_branches = false;
+    /// The comparisons that are known to hold in every lane, in the blocks being written.
+    std::set<Value> settled;
 
   private:
     std::string input(std::uint64_t which) const;

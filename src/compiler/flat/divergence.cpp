@@ -100,14 +100,7 @@ class Analysis {
     Shape of_node(const Node& node) const {
         const auto is_uniform = [&](Value value) { return shapes_[value].is_uniform(); };
         switch (node.op) {
-        case Op::hold:
-            for (BlockId loop = loops_.innermost[node.block]; loop != no_block && loop >= node.bits;
-                 loop = loops_.outer[loop]) {
-                if (flows_[loop].diverges) {
-                    return varying;
-                }
-            }
-            return shapes_[node.in[0]];
+        case Op::hold: return parts_lanes(node, loops_, flows_) ? varying : shapes_[node.in[0]];
         case Op::ballot: return {};
         case Op::shuffle:
             return is_uniform(node.in[0]) || is_uniform(node.in[1]) ? Shape{} : varying;
@@ -224,6 +217,16 @@ class Analysis {
 };
 
 } // namespace
+
+bool parts_lanes(const Node& hold, const Loops& loops, const std::vector<Flow>& flows) {
+    for (BlockId loop = loops.innermost[hold.block]; loop != no_block && loop >= hold.bits;
+         loop = loops.outer[loop]) {
+        if (flows[loop].diverges) {
+            return true;
+        }
+    }
+    return false;
+}
 
 Divergence::Divergence(const Code& code, const Lanes& lanes)
     : shapes(code.nodes.size()), flows(code.blocks.size()) {

@@ -68,6 +68,9 @@ struct Flow {
     }
 };
 
+/// Whether lanes may leave the loops of a `hold` in different rounds. If not, it is a plain copy.
+bool parts_lanes(const Node& hold, const Loops& loops, const std::vector<Flow>& flows);
+
 /// The shape of each value and the flow of each block, after Moll and Hack, "Partial Control-Flow
 /// Linearization". With more than one lane it needs `hold_loop_values`.
 struct Divergence {

@@ -15,14 +15,15 @@ import pytest
         "i32(i) - 100 < i32(n)", "i32(i + 0x7fffff80) > i32(n)", "i != 0 && n != 7 && i <= n",
     ],
 )  # fmt: skip
-def test_a_comparison_may_change_anywhere_in_a_row(device, condition):
+@pytest.mark.parametrize("group, loop", [(20, ""), (1, "for (var k = 0u; k <= n % 3; k++)")])
+def test_a_comparison_may_change_anywhere_in_a_row(device, condition, group, loop):
     kernel = device.kernel(f"""
         @group(0) @binding(0) var<storage, read> x: array<u32>;
         @group(0) @binding(1) var<storage, read_write> y: array<u32>;
         @group(0) @binding(2) var<uniform> n: u32;
-        @compute @workgroup_size(20) fn main(@builtin(global_invocation_id) id: vec3u) {{
+        @compute @workgroup_size({group}) fn main(@builtin(global_invocation_id) id: vec3u) {{
             let i = id.x;
-            if {condition} {{ y[i] = x[i - 21] + x[2 * i] + 1; }}
+            if {condition} {{ {loop} {{ y[i] += x[i - 21] + x[2 * i] + 1; }} }}
         }}""")
     in_python = condition.replace("!(", "not (").replace("&&", "and")
     x = np.arange(1, 400, dtype=np.uint32)
@@ -36,7 +37,8 @@ def test_a_comparison_may_change_anywhere_in_a_row(device, condition):
                 for i in np.arange(290, dtype=np.uint32)
             ]
         i = np.arange(290)
-        np.testing.assert_array_equal(y, taken * (padded[i - 21] + padded[2 * i] + 1), f"{n=}")
+        once = taken * (padded[i - 21] + padded[2 * i] + 1)
+        np.testing.assert_array_equal(y, once * (n % 3 + 1 if loop else 1), f"{n=}")
 
 
 def quotient(a, b):
