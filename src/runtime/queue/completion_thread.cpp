@@ -12,7 +12,10 @@ using namespace std::chrono_literals;
 constexpr auto period = 100us;
 constexpr auto max_batch_age = 1ms;
 // Waking the thread costs a launch several microseconds, so it parks only after a longer pause.
-constexpr auto linger = 5ms;
+// But where the host's processor runs the kernels, each look at the queue interrupts one of them.
+Clock::duration linger_for(const backend::Info& info) {
+    return info.kind == DeviceKind::gpu ? 5ms : period;
+}
 
 } // namespace
 
@@ -46,6 +49,7 @@ void CompletionThread::call_at(Tick tick, std::function<void()> callback) {
 }
 
 void CompletionThread::run() {
+    const auto linger = linger_for(queue_.info());
     std::uint64_t seen_commands = 0;
     Tick seen_batch = 0;
     auto last_command = Clock::now();

@@ -40,6 +40,7 @@ class Queue {
         std::unique_lock<std::mutex> lock_;
     };
 
+    const backend::Info& info() const { return info_; }
     /// Keeps all Turns out.
     std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
 
