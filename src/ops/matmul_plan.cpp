@@ -50,16 +50,20 @@ MatmulPlan plan_dots(const Product& product) {
             ? device.limits().subgroup_size
             : 1;
     const std::size_t rows = std::bit_ceil(product.m());
-    // More columns share each load from a, but leave fewer subgroups.
-    const std::size_t columns = product.n() < 64 ? 1 : cpu || rows == 1 ? 2 : 4;
+    // More columns share each load from a, but leave fewer subgroups. And a processor fetches ahead
+    // best if it reads columns that share a page one after the other.
+    const bool in_one_stream = cpu && rows == 1 && product.k() * size_of(product.scalar()) <= 4096;
+    const std::size_t columns = product.n() < 64 || in_one_stream ? 1 : cpu || rows == 1 ? 2 : 4;
+    const std::size_t turns = in_one_stream && product.n() >= 16 * cpu_groups ? 16 : 1;
     const std::size_t unroll = cpu ? 1 : std::max<std::size_t>(4 / std::max(rows, columns), 1);
     const Defines defines = numbers({{"THREADS", lanes * dots_subgroups(device.kind())},
                                      {"LANES", lanes},
                                      {"ROWS", rows},
                                      {"COLUMNS", columns},
+                                     {"TURNS", turns},
                                      {"UNROLL", unroll}});
     const std::size_t unit = 4 * lanes * unroll;
-    return with_runs({product, Method::dots, defines, rows, columns},
+    return with_runs({product, Method::dots, defines, rows, columns * turns},
                      cpu ? Runs{unit, 256, cpu_groups} : Runs{unit, 4, gpu_threads / lanes});
 }
 
@@ -78,8 +82,8 @@ MatmulPlan plan_rows(const Product& product) {
 }
 
 MatmulPlan plan_stream(const Product& product) {
-    constexpr std::size_t lanes = 16;
     const std::size_t rows = std::bit_ceil(product.m());
+    const std::size_t lanes = rows == 1 && product.n() >= 2048 ? 32 : 16;
     const std::size_t columns = 256 / size_of(product.sum_scalar());
     const std::size_t unroll = rows == 1 ? 8 : 4;
     const Defines defines =

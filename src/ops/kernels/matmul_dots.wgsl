@@ -1,7 +1,8 @@
 // c = a @ b as dot products, where a has at most ROWS rows.
 //
 // A subgroup of LANES threads reads COLUMNS columns of b side by side along k, UNROLL quads each at
-// a time. It is meant for operands that lie along k, and takes others with STRIDED.
+// a time, and does so for TURNS such blocks in turn. It is meant for operands that lie along k, and
+// takes others with STRIDED.
 #include "matmul_common.wgsl"
 
 @group(0) @binding(0) var<storage, read> a: array<Stored>;
@@ -16,6 +17,7 @@
 
 // The steps that a subgroup takes with one quad for each thread.
 const SPAN = 4u * LANES;
+const BLOCK = COLUMNS * TURNS;
 
 // Where each row and column starts. Those past the last repeat it, and are not stored.
 var<private> rows: array<u32, ROWS>;
@@ -30,25 +32,9 @@ fn add(left: array<vec4<Element>, ROWS>, right: array<vec4<Element>, COLUMNS>) {
     }
 }
 
-@compute @workgroup_size(THREADS)
-fn matmul_dots(@builtin(workgroup_id) group: vec3u,
-#if LANES > 1
-               @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_invocation_id) lane: u32) {
-#else
-               @builtin(local_invocation_index) subgroup: u32) {
-    let lane = 0u;
-#endif
-    let job = group.x * (THREADS / LANES) + subgroup;
-    let blocks = (params.n + COLUMNS - 1u) / COLUMNS;
-    let part = job % params.parts;
-    let column = job / params.parts % blocks * COLUMNS;
-    let matrix = job / params.parts / blocks;
-    if matrix >= params.matrices {
-        return;
-    }
-    for (var i = 0u; i < ROWS; i++) {
-        rows[i] = matrix * params.a_matrix + min(i, params.m - 1u) * params.a_row;
-    }
+// One part of the dot products of COLUMNS columns, from `column` on.
+fn multiply(part: u32, matrix: u32, column: u32, lane: u32) {
+    sums = array<array<Sum, ROWS>, COLUMNS>();
     for (var j = 0u; j < COLUMNS; j++) {
         columns[j] = matrix * params.b_matrix + min(column + j, params.n - 1u) * params.b_column;
     }
@@ -95,5 +81,29 @@ fn matmul_dots(@builtin(workgroup_id) group: vec3u,
                 c[c_index(part, matrix, i, column + j)] = result_one(sums[j][i]);
             }
         }
+    }
+}
+
+@compute @workgroup_size(THREADS)
+fn matmul_dots(@builtin(workgroup_id) group: vec3u,
+#if LANES > 1
+               @builtin(subgroup_id) subgroup: u32, @builtin(subgroup_invocation_id) lane: u32) {
+#else
+               @builtin(local_invocation_index) subgroup: u32) {
+    let lane = 0u;
+#endif
+    let job = group.x * (THREADS / LANES) + subgroup;
+    let blocks = (params.n + BLOCK - 1u) / BLOCK;
+    let part = job % params.parts;
+    let column = job / params.parts % blocks * BLOCK;
+    let matrix = job / params.parts / blocks;
+    if matrix >= params.matrices {
+        return;
+    }
+    for (var i = 0u; i < ROWS; i++) {
+        rows[i] = matrix * params.a_matrix + min(i, params.m - 1u) * params.a_row;
+    }
+    for (var turn = 0u; turn < TURNS; turn++) {
+        multiply(part, matrix, column + turn * COLUMNS, lane);
     }
 }
