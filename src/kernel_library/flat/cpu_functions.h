@@ -39,12 +39,25 @@ KERNLET_OPERATION(floor, return KERNLET_EACH_LANE(floor, x))
 KERNLET_OPERATION(rint, return KERNLET_EACH_LANE(nearbyint, x))
 KERNLET_OPERATION(trunc, return KERNLET_EACH_LANE(trunc, x))
 KERNLET_OPERATION(sqrt, return KERNLET_EACH_LANE(sqrt, x))
-KERNLET_OPERATION(rsqrt, return 1 / sqrt::of<T>(a))
 #if defined(__FMA__) || defined(__aarch64__)
 KERNLET_OPERATION(fma, return KERNLET_EACH_LANE(fma, x, y, z))
 #else
 KERNLET_OPERATION(fma, return a * b + c)
 #endif
+template <class T> KERNLET_INLINE T inverse_root(T a) {
+#if defined(__AVX512VL__)
+    // One step of Newton's method brings 14 bits to about an ulp, and spares the slow divider.
+    if constexpr (is_single<T>) {
+        T guess;
+        asm("vrsqrt14ps %1, %0" : "=v"(guess) : "v"(a));
+        const T error = fma::of<T>(a * guess, -guess, spread<T>(1));
+        // For zero and infinity the guess is exact, and the error is not a number.
+        return error == error ? fma::of<T>(error, guess * 0.5f, guess) : guess;
+    }
+#endif
+    return 1 / sqrt::of<T>(a);
+}
+KERNLET_OPERATION(rsqrt, return inverse_root(a))
 // The product passes through memory, where no compiler fuses it with a sum.
 KERNLET_OPERATION(rounded_product, c = a * b; asm("" : "+m"(c)); return c)
 KERNLET_OPERATION(ldexp, return KERNLET_EACH_LANE(ldexp, x, int(y)))

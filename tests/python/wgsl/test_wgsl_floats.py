@@ -247,6 +247,19 @@ def test_transcendental_functions(device, scalar, rng):
     check_for(device, scalar, componentwise(transcendental(scalar), scalar, rng))
 
 
+@pytest.mark.parametrize("group", [1, 64])
+def test_inverse_square_roots_of_every_size(device, group):
+    kernel = device.kernel(f"""
+        @group(0) @binding(0) var<storage, read_write> x: array<f32>;
+        @compute @workgroup_size({group}) fn main(@builtin(global_invocation_id) id: vec3u) {{
+            x[id.x] = inverseSqrt(x[id.x]);
+        }}""")
+    x = np.float32([*np.geomspace(1.2e-38, 3e38, 5000), 0, np.inf])
+    expected = np.float32([*np.float64(x[:-2]) ** -0.5, np.inf, 0])
+    kernel(x, threads=len(x))
+    np.testing.assert_array_max_ulp(x, expected, 2)
+
+
 @pytest.mark.parametrize("scalar", ["f32", "f16", "f64"])
 def test_geometry(device, scalar, rng):
     check_for(device, scalar, geometry(scalar, rng))
