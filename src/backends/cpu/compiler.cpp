@@ -36,9 +36,10 @@ constexpr const char* flags[] = {
     "-fvisibility=hidden", "-ftls-model=local-dynamic", "-shared", "-Wl,-z,defs"};
 
 /// g++ alone turns a division by a known zero into a trap. And when version 12 eliminates partial
-/// redundancies, it may build a vector before the value that fills it.
+/// redundancies, it may build a vector before the value that fills it. Splitting paths would copy a
+/// loop's end behind each bounds check, which slows a short loop by a fifth.
 constexpr const char* gnu_flags[] = {"-fno-isolate-erroneous-paths-dereference", "-fno-tree-pre",
-                                     "-fpermissive"};
+                                     "-fno-split-paths", "-fpermissive"};
 
 /// Under `debug`. With less optimization the checks would be too slow, and with more, lines vanish.
 constexpr const char* debugger_flags[] = {"-O1", "-g", "-fno-omit-frame-pointer"};
