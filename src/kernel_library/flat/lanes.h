@@ -201,11 +201,11 @@ template <u32 step, class U, class M> KERNLET_INLINE bool are_neighbours(U units
     }
 }
 
-template <class V, u32 unit, class U, class M>
-KERNLET_INLINE V gather_live(const u8* base, U units, M live) {
+template <class V, u32 unit, class U>
+KERNLET_INLINE V gather_live(const u8* base, U units, u32 live) {
     if constexpr (is_pair<V>) {
-        return {gather_live<Half<V>, unit>(base, half<0>(units), half<0>(live)),
-                gather_live<Half<V>, unit>(base, half<1>(units), half<1>(live))};
+        return {gather_live<Half<V>, unit>(base, half<0>(units), live),
+                gather_live<Half<V>, unit>(base, half<1>(units), live >> lanes_in<V> / 2)};
     } else {
         return gather_masked<V, unit>(base, units, live);
     }
@@ -225,7 +225,7 @@ KERNLET_INLINE Many<V, count> load_any(const u8* base, U units, M inside, M acti
             return load<V, E, count, step * unit>(base + lane(U(units), 0) * unit);
         }
         if constexpr (is_plain<V, E, count, U> && has_gather<V> && unit != 0 && 8 % unit == 0) {
-            return {gather_live<V, unit>(base, units, inside & active)};
+            return {gather_live<V, unit>(base, units, bits(inside & active))};
         } else {
             return all(inside) ? gather_all<V, E, count, unit>(base, units)
                                : gather<V, E, count>(base, units, unit, inside & active);

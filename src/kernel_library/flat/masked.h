@@ -22,22 +22,22 @@ template <class V, class M> KERNLET_INLINE void store_masked(u8* first, M live, 
 #endif
 }
 
-/// Each live lane from `base + units * unit`, and zeros for the others.
-template <class V, u32 unit, class U, class M>
-KERNLET_INLINE V gather_masked(const u8* base, U units, M live) {
+/// Each lane whose bit is set in `live` from `base + units * unit`, and zeros for the others.
+template <class V, u32 unit, class U>
+KERNLET_INLINE V gather_masked(const u8* base, U units, u32 live) {
 #if defined(__AVX512DQ__)
     // The instruction takes its indices as signed.
-    const M index = as<M>(units ^ 1u << 31);
+    const auto index = as<Signed<U>>(units ^ 1u << 31);
     const u8* middle = (const u8*)(u64(base) + (u64(unit) << 31));
     const Signed<V> zeros{};
     if constexpr (lanes_in<V> == 16) {
-        return as<V>(__builtin_ia32_gathersiv16si(zeros, middle, index, bits(live), unit));
+        return as<V>(__builtin_ia32_gathersiv16si(zeros, middle, index, live, unit));
     } else if constexpr (sizeof(V) == 64) {
-        return as<V>(__builtin_ia32_gathersiv8di(zeros, middle, index, bits(live), unit));
+        return as<V>(__builtin_ia32_gathersiv8di(zeros, middle, index, live, unit));
     } else if constexpr (lanes_in<V> == 8) {
-        return as<V>(__builtin_ia32_gather3siv8si(zeros, middle, index, bits(live), unit));
+        return as<V>(__builtin_ia32_gather3siv8si(zeros, middle, index, live, unit));
     } else {
-        return as<V>(__builtin_ia32_gather3siv4di(zeros, middle, index, bits(live), unit));
+        return as<V>(__builtin_ia32_gather3siv4di(zeros, middle, index, live, unit));
     }
 #endif
 }

@@ -147,6 +147,13 @@ template <class C, class V> KERNLET_INLINE V select(C condition, V a, V b) {
     } else if constexpr (is_pair<V>) {
         return {select(half<0>(condition), a.low, b.low),
                 select(half<1>(condition), a.high, b.high)};
+#ifndef __clang__
+    } else if constexpr (sizeof(V) == 2 * sizeof(C) && sizeof(Element<C>) == 4) {
+        // Each lane twice is one shuffle, where g++ takes four to convert.
+        using Words = Of<i32, 2 * lanes_in<V>>;
+        const Words twice = pick<Words, 0, 1, 2>(condition, condition, Count<lanes_in<Words>>());
+        return as<Signed<V>>(twice) < 0 ? a : b;
+#endif
     } else {
         return convert<Signed<V>>(condition) < 0 ? a : b;
     }

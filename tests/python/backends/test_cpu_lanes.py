@@ -67,6 +67,27 @@ def test_a_masked_lane_touches_no_memory(device, name, group):
             np.testing.assert_array_equal(np.asarray(y), expected, err_msg=[*ACCESSES][which])
 
 
+@pytest.mark.parametrize("group", [4, 8, 64])
+@pytest.mark.without_debug
+def test_a_lane_that_leaves_a_loop_keeps_its_doubles(device, group):
+    needs(device, "f64")
+    kernel = device.kernel(f"""
+        @group(0) @binding(0) var<storage, read_write> x: array<f64>;
+        var<workgroup> rounds: array<u32, {group}>;
+        @compute @workgroup_size({group})
+        fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) i: u32) {{
+            rounds[i] = id.x * id.x % 11;
+            var value = x[id.x];
+            for (var k = 0u; k < rounds[i]; k++) {{ value *= 3.0lf; }}
+            x[id.x] = select(value, -value, id.x % 3 == 0);
+        }}""")
+    i = np.arange(128)
+    x = i + 2.0**30
+    expected = x * 3.0 ** (i * i % 11) * np.where(i % 3, 1, -1)
+    kernel(x, threads=len(x))
+    np.testing.assert_array_equal(x, expected)
+
+
 @pytest.mark.parametrize("group, width", [(8, 8), (32, 32), (96, 32)])
 @pytest.mark.without_debug
 def test_the_lanes_of_a_subgroup_run_in_lockstep(device, group, width):
