@@ -37,7 +37,6 @@ struct Environment {
     std::uint32_t spirv_version = 0;
     /// On cpu, the size of the processor's vectors.
     std::uint32_t vector_bytes = 16;
-    bool fast_gathers = false;
     std::vector<MatrixShape> matrix_shapes{};
 };
 

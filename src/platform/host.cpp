@@ -91,7 +91,6 @@ Host Host::inspect() {
     host.vector_bytes = __builtin_cpu_supports("avx512dq") ? 64
                         : __builtin_cpu_supports("avx2")   ? 32
                                                            : 16;
-    host.fast_gathers = host.vector_bytes == 64 && __builtin_cpu_is("intel");
 #endif
     host.cores = allowed_cores();
     host.memory_size = physical_memory();

@@ -14,8 +14,6 @@ struct Host {
     std::uint64_t memory_size = 0;
     /// Of its widest vectors of integers and floats alike.
     unsigned vector_bytes = 16;
-    /// Whether one instruction loads scattered lanes faster than a load for each.
-    bool fast_gathers = false;
 
     static Host inspect();
 };

@@ -20,7 +20,6 @@ Info describe(const Host& host, const Compiler& compiler) {
               .unified = true,
               .addresses = AddressKind::host};
     info.environment.vector_bytes = host.vector_bytes;
-    info.environment.fast_gathers = host.fast_gathers;
     Limits& limits = info.environment.limits;
     limits.memory_size = limits.max_buffer_size = host.memory_size;
     limits.max_storage_binding_size = limits.max_uniform_binding_size = host.memory_size;

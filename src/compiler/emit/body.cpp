@@ -72,7 +72,7 @@ class Writer {
                 kept_[id];
             }
         }
-        const Loops loops(code_);
+        const Loops& loops = spell_.loops;
         for (Value value = 1; value < code_.nodes.size() && !kept_.empty(); ++value) {
             if (is_ambient(code_[value].op)) {
                 continue;

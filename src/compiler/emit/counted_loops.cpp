@@ -25,6 +25,7 @@ class LoopCounter {
             for (const Value value : code_.blocks[id].nodes) {
                 if (has_address(code_[value].op) && code_.dominates(id, loop_.latch)) {
                     settle(code_[value].in[0]);
+                    look_ahead(code_[value]);
                 }
             }
         }
@@ -59,23 +60,6 @@ class LoopCounter {
         return spell_.name(value);
     }
 
-    /// What each round adds to a parameter of the header; 0 if it does something else.
-    Value increment_of(Value parameter) {
-        const auto& parameters = code_.blocks[header_].parameters;
-        const std::size_t position = std::ranges::find(parameters, parameter) - parameters.begin();
-        if (position == parameters.size()) {
-            return 0;
-        }
-        const Edge& back = *std::ranges::find(code_.blocks[loop_.latch].edges, header_, &Edge::to);
-        const Node& next = code_[back.arguments[position]];
-        for (const int side : {0, 1}) {
-            if (next.op == Op::add && next.in[side] == parameter && is_level(next.in[1 - side])) {
-                return next.in[1 - side];
-            }
-        }
-        return 0;
-    }
-
     /// A u32 that says what each round adds to a value; empty if that changes. `depth` bounds the
     /// expression's length.
     std::string slope_of(Value value, int depth = 8) {
@@ -87,8 +71,8 @@ class LoopCounter {
             return "0u";
         }
         if (node.op == Op::parameter) {
-            const Value increment = increment_of(value);
-            return increment ? first(increment) : "";
+            const Value increment = spell_.loops.as_counter(code_, value).increment;
+            return increment && is_level(increment) ? first(increment) : "";
         }
         std::string a, b;
         if (node.op == Op::add || node.op == Op::subtract) {
@@ -149,6 +133,18 @@ class LoopCounter {
         }
     }
 
+    /// Where a thread reads a run whose start it has loaded, as a row of a sparse matrix, the runs
+    /// of the next threads mostly follow.
+    void look_ahead(const Node& node) {
+        const Counter counter = spell_.loops.as_counter(code_, node.in[1]);
+        if (spell_.lanes.count == 1 && node.op == Op::load &&
+            code_.region_of(node).kind == Region::Kind::buffer &&
+            code_.is_constant(counter.increment, 1) && code_[counter.first].op == Op::load) {
+            loop_.first_round += concat("look_ahead(bytes(r", node.access.region, "), u64(",
+                                        first(node.in[1]), ") * ", node.access.stride, "); ");
+        }
+    }
+
     Speller& spell_;
     const Code& code_;
     BlockId header_;
@@ -164,7 +160,7 @@ CountedLoops find_counted_loops(Speller& speller) {
     if (speller.target != Target::cpu || code.keeps_calls) {
         return {};
     }
-    const Loops loops(code);
+    const Loops& loops = speller.loops;
     CountedLoops found;
     std::size_t room = most_repeated_nodes;
     for (BlockId header = 0; header < code.blocks.size(); ++header) {

@@ -44,8 +44,7 @@ double cost_of(const Code& code, Value value, const Divergence& divergence, doub
             const auto is_loaded = [&](Value each) {
                 return code[each].op == Op::load || code[each].op == Op::parameter;
             };
-            return is_loaded(node.in[1]) ? 4 + (host.fast_gathers ? 1.5 : 3) * lanes * node.count
-                                         : 3 * pieces * node.count;
+            return is_loaded(node.in[1]) ? 4 + 3 * lanes * node.count : 3 * pieces * node.count;
         }
         return uniform || step <= node.access.bytes ? pieces : 0.6 * lanes * node.count;
     }

@@ -84,9 +84,9 @@ std::string Speller::name(Value value) {
     }
     // What comes from before a loop is needed in each of its rounds.
     BlockId end = block;
-    for (BlockId loop = loops_.innermost[block]; loop != no_block && loop > node.block;
-         loop = loops_.outer[loop]) {
-        end = loops_.latch[loop] + 1;
+    for (BlockId loop = loops.innermost[block]; loop != no_block && loop > node.block;
+         loop = loops.outer[loop]) {
+        end = loops.latch[loop] + 1;
     }
     last_use[value] = std::max(last_use[value], end);
     return concat('v', value);
@@ -167,7 +167,7 @@ std::string Speller::expression(Value value) {
     }
     switch (node.op) {
     case Op::hold:
-        return parts_lanes(node, loops_, divergence.flows)
+        return parts_lanes(node, loops, divergence.flows)
                    ? concat("select(m, ", operand(0), ", v", value, ')')
                    : operand(0);
     case Op::extract: return concat(operand(0), ".at[", node.bits, ']');

@@ -21,8 +21,8 @@ std::string_view symbol_of(Op op);
 class Speller {
   public:
     Speller(const Code& code, const Lanes& lanes, Target target)
-        : code(code), lanes(lanes), divergence(code, lanes), target(target),
-          last_use(code.nodes.size()), loops_(code) {}
+        : code(code), lanes(lanes), divergence(code, lanes), loops(code), target(target),
+          last_use(code.nodes.size()) {}
 
     Shape shape(Value value) const { return divergence.shapes[value]; }
     static std::string_view type_name(Type type, bool vector);
@@ -46,6 +46,7 @@ class Speller {
     const Code& code;
     const Lanes lanes;
     const Divergence divergence;
+    const Loops loops;
     const Target target;
     /// The block being written, and for each value the last one up to which it must be kept.
     BlockId block = 0;
@@ -71,8 +72,6 @@ class Speller {
     std::string access_alone(Value value);
     std::string access_together(Value value);
     std::string call_for_each_lane(Value value);
-
-    Loops loops_;
 };
 
 } // namespace kernlet::shader::emit

@@ -66,4 +66,21 @@ Loops::Loops(const Code& code)
     }
 }
 
+Counter Loops::as_counter(const Code& code, Value value) const {
+    const BlockId header = code[value].block;
+    if (code[value].op != Op::parameter || latch[header] == no_block) {
+        return {};
+    }
+    const auto& parameters = code.blocks[header].parameters;
+    const std::size_t position = std::ranges::find(parameters, value) - parameters.begin();
+    const auto given_by = [&](BlockId block) {
+        return std::ranges::find(code.blocks[block].edges, header, &Edge::to)->arguments[position];
+    };
+    const Node& next = code[given_by(latch[header])];
+    if (next.op != Op::add || (next.in[0] != value && next.in[1] != value)) {
+        return {};
+    }
+    return {.first = given_by(header - 1), .increment = next.in[next.in[0] == value]};
+}
+
 } // namespace kernlet::shader::flat

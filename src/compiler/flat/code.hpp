@@ -210,6 +210,11 @@ struct Code {
     std::uint32_t upper_bound(Value value, int depth = 6) const;
 };
 
+/// A parameter of a loop's header, to which each round adds `increment`. Both are 0 for none.
+struct Counter {
+    Value first = 0, increment = 0;
+};
+
 /// The loops of a Code, each named by its header.
 struct Loops {
     explicit Loops(const Code& code);
@@ -217,6 +222,7 @@ struct Loops {
     bool contains(BlockId header, BlockId block) const {
         return block >= header && block <= latch[header];
     }
+    Counter as_counter(const Code& code, Value value) const;
 
     /// For each block, its latch if it is a header, and else `no_block`.
     std::vector<BlockId> latch;

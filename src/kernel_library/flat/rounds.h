@@ -26,4 +26,9 @@ KERNLET_INLINE Rounds count_rounds(u32 first, u32 step, u32 limit) {
     return {true, u64(last - T(first)) / step};
 }
 
+/// Asks for memory a little beyond an offset. That is no access, wherever it points.
+KERNLET_INLINE void look_ahead(const u8* base, u64 offset) {
+    __builtin_prefetch((const void*)(u64(base) + offset + 4096));
+}
+
 } // namespace kernlet::flat
