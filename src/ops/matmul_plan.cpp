@@ -83,8 +83,9 @@ MatmulPlan plan_rows(const Product& product) {
 
 MatmulPlan plan_stream(const Product& product) {
     const std::size_t rows = std::bit_ceil(product.m());
-    const std::size_t lanes = rows == 1 && product.n() >= 2048 ? 32 : 16;
-    const std::size_t columns = 256 / size_of(product.sum_scalar());
+    // A group that took two vectors would sweep b twice, and skip every other cache line each time.
+    constexpr std::size_t lanes = 16;
+    const std::size_t columns = (rows == 1 ? 512 : 256) / size_of(product.sum_scalar());
     const std::size_t unroll = rows == 1 ? 8 : 4;
     const Defines defines =
         numbers({{"LANES", lanes}, {"ROWS", rows}, {"COLUMNS", columns}, {"UNROLL", unroll}});
