@@ -130,6 +130,11 @@ template <class To, class From> KERNLET_INLINE To convert(From from) {
         return join<To>(convert<Half<To>>(half<0>(from)), convert<Half<To>>(half<1>(from)));
     } else if constexpr (lanes_in<To> == 1) {
         return from;
+#ifndef __clang__
+    } else if constexpr (sizeof(Element<From>) < 4 && sizeof(To) > sizeof(From)) {
+        // g++ makes one instruction of this, and four or more of a conversion.
+        return build<To>([&](u32 l) KERNLET_ALWAYS { return from[l]; });
+#endif
     } else if constexpr (sizeof(To) == 4 * sizeof(From) || sizeof(From) == 4 * sizeof(To)) {
         // g++ has vector code only for twice or half the width.
         return convert<To>(convert<Like<short, To>>(from));
