@@ -15,7 +15,7 @@ using Longs = ulong __attribute__((vector_size(16)));
 template <int N, bool Packed>
 constexpr bool converts_at_once<vector<half, N, Packed>> = N >= 2 && N <= 4;
 KERNLET_INLINE Floats widen_lanes(half, Shorts bits) { return __builtin_ia32_vcvtph2ps(bits); }
-KERNLET_INLINE Shorts narrow_lanes(half, Floats lanes) {
+KERNLET_INLINE Shorts narrow_lanes(half, Floats lanes, bool) {
     return __builtin_ia32_vcvtps2ph(lanes, 0);
 }
 #endif
@@ -26,8 +26,10 @@ constexpr bool converts_at_once<vector<bfloat, N, Packed>> = N >= 2 && N <= 4;
 KERNLET_INLINE Floats widen_lanes(bfloat, Shorts bits) {
     return (Floats)__builtin_shufflevector(Shorts{}, bits, 0, 8, 1, 9, 2, 10, 3, 11);
 }
-KERNLET_INLINE Shorts narrow_lanes(bfloat, Floats lanes) {
-    const Words bits = (Words)lanes, number = (Words)(lanes == lanes);
+// Rounding could carry a NaN's low bits into another number. A NaN that was `computed` from bfloats
+// has none.
+KERNLET_INLINE Shorts narrow_lanes(bfloat, Floats lanes, bool computed) {
+    const Words bits = (Words)lanes, number = computed ? ~Words{} : (Words)(lanes == lanes);
     const Shorts rounded =
         (Shorts)(((bits + 0x7fff + (bits >> 16 & 1)) & number) | (0x7fc00000 & ~number));
     return __builtin_shufflevector(rounded, rounded, 1, 3, 5, 7, 1, 3, 5, 7);
@@ -49,14 +51,14 @@ KERNLET_INLINE Floats to_floats(const vector<T, N, Packed>& v) {
     }
 }
 
-template <class V> KERNLET_INLINE V from_floats(Floats lanes) {
+template <class V> KERNLET_INLINE V from_floats(Floats lanes, bool computed) {
     using T = scalar_of<V>;
     using Four = vector<T, 4>;
     Four four;
     if constexpr (is_same_v<T, float>) {
         four = as_type<Four>(lanes);
     } else {
-        four = as_type<Four>(((Longs)narrow_lanes(T(), lanes))[0]);
+        four = as_type<Four>(((Longs)narrow_lanes(T(), lanes, computed))[0]);
     }
     if constexpr (shape<V>::lanes == 4) {
         return four;
@@ -68,6 +70,6 @@ template <class V> KERNLET_INLINE V from_floats(Floats lanes) {
 }
 #else
 template <class V> V to_floats(V);
-template <class V, class Floats> V from_floats(Floats);
+template <class V, class Floats> V from_floats(Floats, bool);
 #endif
 } // namespace __kl

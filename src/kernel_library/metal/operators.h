@@ -68,7 +68,7 @@ template <class Operation, class R> KERNLET_INLINE constexpr R arithmetic(R a, R
 #endif
     if constexpr (converts_at_once<R>) {
         if (!compiling()) {
-            return from_floats<R>(Operation::of_floats(to_floats(a), to_floats(b)));
+            return from_floats<R>(Operation::of_floats(to_floats(a), to_floats(b)), true);
         }
     }
     return each<R>(Operation{}, a, b);

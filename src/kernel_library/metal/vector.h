@@ -51,7 +51,7 @@ struct alignas(vector_alignment<T, N, Packed>) vector : named_lanes<T, N> {
         if constexpr ((is_same_v<T, float> && converts_at_once<decltype(from)>) ||
                       (is_same_v<U, float> && converts_at_once<vector>)) {
             if (!compiling()) {
-                *this = from_floats<vector>(to_floats(from));
+                *this = from_floats<vector>(to_floats(from), false);
                 return;
             }
         }

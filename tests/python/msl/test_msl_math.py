@@ -139,6 +139,25 @@ def test_every_16_bit_float_widens_and_every_tie_rounds_to_even(msl_device, scal
     np.testing.assert_array_equal(got.astype(float), x.astype(DTYPES[scalar]).astype(float))
 
 
+@pytest.mark.parametrize("scalar", ["half", "bfloat"])
+@np.errstate(all="ignore")
+def test_16_bit_vectors_round_each_operation_and_keep_every_nan(msl_device, scalar):
+    kernel = msl_device.kernel(f"""
+        using V = {scalar}4;
+        kernel void both(device V* x, device V* y, uint i [[thread_position_in_grid]]) {{
+            const V a = x[i], b = y[i];
+            x[i] = a * b;
+            y[i] = a - b;
+        }}""")
+    values = np.arange(1 << 16, dtype=np.uint16).view(DTYPES[scalar])
+    x = np.tile(values, 3)
+    y = np.hstack([values, np.random.default_rng(0).permutation(values), np.zeros_like(values)])
+    expected = x * y, x - y
+    kernel(x, y, threads=len(x) // 4)
+    for got, wanted in zip([x, y], expected, strict=True):
+        np.testing.assert_array_equal(got.astype(float), wanted.astype(float))
+
+
 def test_functions_with_several_results_and_interpolation(msl_device):
     cases = {
         "int e; float m = frexp(12.0 * one, e); return float2(m, e);": np.frexp(12.0),
