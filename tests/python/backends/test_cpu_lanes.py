@@ -75,7 +75,8 @@ def test_a_lane_that_leaves_a_loop_keeps_its_doubles(device, group):
         @group(0) @binding(0) var<storage, read_write> x: array<f64>;
         var<workgroup> rounds: array<u32, {group}>;
         @compute @workgroup_size({group})
-        fn main(@builtin(global_invocation_id) id: vec3u, @builtin(local_invocation_index) i: u32) {{
+        fn main(@builtin(global_invocation_id) id: vec3u,
+                @builtin(local_invocation_index) i: u32) {{
             rounds[i] = id.x * id.x % 11;
             var value = x[id.x];
             for (var k = 0u; k < rounds[i]; k++) {{ value *= 3.0lf; }}
