@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 import kernlet as kl
-from checkpoint import Checkpoint, Kind, ModelError, Tensor, require
+from checkpoint import Checkpoint, Kind, Tensor
+from refusals import ModelError, require
 from weights import Matrix, converted, shape_of
 
 # A prompt runs in batches of at most BATCH tokens. Under FEW, unpacking the weights does not pay.
@@ -56,7 +57,7 @@ class Model:
 
     def load(self, kind: Kind | None) -> None:
         device, tensors, layers = self.device, self.checkpoint.tensors, self.checkpoint.layers
-        settings, unread = self.checkpoint.settings, {n for n in tensors if "freq" not in n}
+        unread = set(tensors)
 
         def tensor(name: str, *shape: int) -> Tensor:
             if f"{name}.weight" not in tensors:
@@ -88,7 +89,7 @@ class Model:
         with ThreadPoolExecutor() as pool:
             loading = pool.map(layer, [f"blk.{index}." for index in range(layers)])
             self.embedding = self.output = Matrix(device, [embedding], kind)
-            if "output.weight" in tensors or not settings.get("tie_word_embeddings", True):
+            if "output.weight" in tensors or not self.checkpoint.tied:
                 self.output = Matrix(device, [tensor("output", self.vocabulary, width)], kind)
             self.layers = list(loading)
         norms = [f"blk.{index}.{part}_norm" for index in range(layers) for part in ("attn", "ffn")]

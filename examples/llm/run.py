@@ -6,8 +6,9 @@ import random
 import sys
 
 import kernlet as kl
-from checkpoint import DEFAULT, Kind, ModelError, load
+from checkpoint import DEFAULT, Kind, load
 from model import Model
+from refusals import ModelError
 from text import Text
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import kernlet as kl
-from checkpoint import Kind, ModelError, Tensor
+from checkpoint import Kind, Tensor
+from refusals import ModelError
 
 BITS = {Kind.F16: 16, Kind.Q8_0: 8, Kind.Q4_0: 4}
 

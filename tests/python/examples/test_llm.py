@@ -51,6 +51,7 @@ MERGES += ["ab cd", "x y"]
 WORDS = ["<s>", "</s>", *map(chr, [*PRINTING, *range(256, 324)])]
 WORDS += [pair.replace(" ", "") for pair in MERGES]
 TEMPLATE = "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content }}{% endfor %}\n>"
+INDEX = "model.safetensors.index.json"
 
 
 def write_folder(folder, weights=WEIGHTS, **changes):
@@ -59,6 +60,12 @@ def write_folder(folder, weights=WEIGHTS, **changes):
     for shard in (0, 1):
         part = {name: weights[name].astype(ml_dtypes.bfloat16) for name in names[shard::2]}
         save_file(part, folder / f"model-{shard}.safetensors")
+    index = {name: f"model-{number % 2}.safetensors" for number, name in enumerate(names)}
+    (folder / INDEX).write_text(json.dumps({"weight_map": index}))
+
+
+def without(name):
+    return {other: data for other, data in WEIGHTS.items() if other != name}
 
 
 def mixed(name):
@@ -66,9 +73,7 @@ def mixed(name):
     return "Q8_0" if "mlp" in name else "Q4_1" if "lm_head" in name else "Q4_0"
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tiny")
+def write_tokenizer(folder):
     plain = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
     level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
     tokenizer = {
@@ -79,8 +84,15 @@ def folder(tmp_path_factory):
         "decoder": level,
     }
     (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
-    chat = {"bos_token": "<s>", "eos_token": {"content": "</s>"}, "chat_template": TEMPLATE}
+    end = {"__type": "AddedToken", "content": "</s>"}
+    chat = {"bos_token": "<s>", "eos_token": end, "chat_template": TEMPLATE}
     (folder / "tokenizer_config.json").write_text(json.dumps(chat))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tiny")
+    write_tokenizer(folder)
     write_folder(folder)
     reference.write_gguf(folder / "mixed.gguf", CONFIG, reference.quantized(WEIGHTS, mixed), folder)
     return folder
@@ -127,7 +139,7 @@ def test_a_gguf_file_keeps_its_formats(device, folder):
 
 @pytest.mark.parametrize("kind", ["Q8_0", "Q4_0"])
 def test_weights_are_quantized_on_loading_and_may_be_tied(device, copy, kind):
-    tied = {name: data for name, data in WEIGHTS.items() if name != reference.OUTPUT}
+    tied = without(reference.OUTPUT)
     write_folder(copy, tied, tie_word_embeddings=True)
     model = engine.Model(device, load(str(copy)), 20, Kind[kind])
     check(model, reference.dequantized(reference.quantized(tied, kind)), 3, 10)
@@ -213,7 +225,11 @@ def rewrite_gguf(copy, **options):
         ("", lambda f: (f / "config.json").write_text("{}"), "lacks the setting 'model_type'"),
         ("", lambda f: (f / "config.json").write_text("[]"), "not a model"),
         ("", lambda f: cut(f / "model-1.safetensors", -100), "cut off"),
-        ("", lambda f: (f / "model-1.safetensors").unlink(), "lacks the tensor"),
+        ("", lambda f: (f / "model-1.safetensors").unlink(), "no file model-1.safetensors"),
+        ("", lambda f: write_folder(f, without("model.norm.weight")), "lacks the tensor"),
+        ("", lambda f: write_folder(f, without(reference.OUTPUT)), "lacks the tensor output"),
+        ("", lambda f: write_folder(f, head_dim=48), r"attn_q is \(160, 96\)"),
+        ("", lambda f: write_folder(f, WEIGHTS | {"freq_gate": np.ones(4)}), "freq_gate"),
         ("", lambda f: cut(f / "tokenizer.json", 100), "tokenizer"),
         ("", lambda f: (f / "tokenizer_config.json").write_text("{}"), "no chat template"),
         ("", lambda f: (f / "chat_template.jinja").write_text("{% if"), "template fails"),

@@ -116,9 +116,14 @@ def logits_after(config, weights, tokens, start=0):
     return times(norm(x[start:], "model.norm"), output.removesuffix(".weight"))
 
 
-def write_gguf(path, config, stored, folder=None, architecture="llama", split="smollm"):
-    """With the byte-level tokenizer of the model in `folder`, or with none."""
-    writer, size = gguf.GGUFWriter(path, architecture), head_size(config)
+def write_gguf(
+    path, config, stored, folder=None, architecture="llama", split="smollm", fields=None, most=0
+):
+    """With the byte-level tokenizer of the model in `folder`, or with none.
+
+    `fields` are added last, and `most` tensors go into each part of a split file.
+    """
+    writer, size = gguf.GGUFWriter(path, architecture, split_max_tensors=most), head_size(config)
     writer.add_vocab_size(config["vocab_size"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
@@ -146,6 +151,10 @@ def write_gguf(path, config, stored, folder=None, architecture="llama", split="s
         writer.add_eos_token_id(config["eos_token_id"])
         chat = json.loads((folder / "tokenizer_config.json").read_bytes())
         writer.add_chat_template(chat["chat_template"])
+    for key, value in (fields or {}).items():
+        writer.kv_data[0].pop(key, None)
+        kind = gguf.GGUFValueType.UINT32 if type(value) is int else None
+        writer.add_key_value(key, value, kind or gguf.GGUFValueType.get_type(value))
     if config.get("rope_scaling"):
         writer.add_tensor("rope_freqs.weight", slowdowns(config).astype(np.float32))
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
