@@ -16,6 +16,12 @@ using Kind = Type::Kind;
 
 bool is_runtime_array(const Type& type) { return type.kind == Kind::array && type.length == 0; }
 
+/// `dtype` with one dimension in place of all its own, if it has no room for another.
+DType with_room(const DType& dtype) {
+    const Shape shape = dtype.shape();
+    return shape.rank() < Shape::max_rank ? dtype : dtype.base().repeated(shape.count());
+}
+
 /// The dtype of `type`, padded to `size` bytes. NumPy has no strides within an element, so padding
 /// between array elements becomes extra elements: a vec3f in an array is four floats.
 DType to_dtype(const Type& type, std::uint64_t size, std::uint64_t tail_length) {
@@ -37,7 +43,7 @@ DType to_dtype(const Type& type, std::uint64_t size, std::uint64_t tail_length) 
         return to_dtype(*element.element, element.stride, 0).repeated(element.length);
     }
     const std::uint64_t length = type.length > 0 ? type.length : tail_length;
-    return to_dtype(element, type.stride, 0)
+    return with_room(to_dtype(element, type.stride, 0))
         .repeated(std::max(length, type.stride > 0 ? size / type.stride : 0));
 }
 
@@ -85,7 +91,12 @@ Layout::Layout(const shader::Binding& binding, bool knows_length)
     const Type& whole = tail_ && !has_header_ ? *tail_ : *type_;
     const bool is_array = whole.kind == Kind::array && !whole.vector_or_matrix;
     const Type& element = is_array ? *whole.element : whole;
-    element_ = to_dtype(element, is_array ? whole.stride : has_header_ ? 0 : whole.size, 1);
+    // A buffer of these elements has a dimension of its own.
+    element_ = with_room(to_dtype(element,
+                                  is_array      ? whole.stride
+                                  : has_header_ ? 0
+                                                : whole.size,
+                                  1));
 
     std::set<Scalar> scalars;
     padded_ = gather(element, scalars) != element_.size();

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import kernlet as kl
 from helpers import needs
 
 f16, f32 = np.float16, np.float32
@@ -33,6 +34,8 @@ FLOATS = {
     "PARTS.fract": -0.75,
     "PARTS.whole": -2,
     "frexp(vec2(8.0, -0.3)).fract.y": np.frexp(-0.3)[0],
+    "frexp(-1e300).fract": np.frexp(-1e300)[0],
+    "modf(1e300).whole / 1e299": 10,
     "f32(frexp(8f).exp)": np.frexp(8)[1],
     "quantizeToF16(0.1)": f16(0.1),
     "unpack4x8unorm(0xff800000u).z": 128 / 255,
@@ -74,6 +77,10 @@ INTEGERS = {
     "0u - 1u": 2**32 - 1,
     "(1 << 40) >> 38": 4,
     "-16i >> 2": -4,
+    "(0 << 64u) + (0 << 4000000000) + (vec2(0, 1) << vec2(70, 3)).y": 8,
+    "(-8 >> 100u) + (8 >> 64) + (vec2(-1, 9) >> vec2(4000000000u)).x": -2,
+    "frexp(1e300).exp": int(np.frexp(1e300)[1]),
+    "frexp(vec2(1, 5e-324)).exp.y": int(np.frexp(5e-324)[1]),
     "~5 & (0xff ^ 1)": ~5 & (0xFF ^ 1),
     "i32(-2.9) + i32(true)": -1,
     "u32(-3.5f)": 0,
@@ -216,3 +223,53 @@ def test_overrides_take_part_in_the_same_expressions(device):
     out = np.zeros(2, f32)
     device.kernel(source, constants={"t": 0.5})(out, groups=1)
     assert out.tolist() == [22, 0x3F]
+
+
+def run(device, above, body, count):
+    out = np.zeros(count, f32)
+    device.kernel(f"""{above}
+        @group(0) @binding(0) var<storage, read_write> out: array<f32, {count}>;
+        @compute @workgroup_size(1) fn main() {{ {body} }}""")(out, groups=1)
+    return out.tolist()
+
+
+def test_abstract_floats_are_split_before_they_are_rounded(device):
+    above = "const HUGE = frexp(vec2(1e300, 1e-50)); fn other(HUGE: f32) {}"
+    body = """
+        let huge = HUGE;
+        var near = modf(16777217.25);
+        let before = near;
+        near = modf(out[0] + 2.5);
+        out = array(huge.fract.x, f32(huge.exp.x), f32(huge.exp.y), before.fract, near.whole);"""
+    fract, exponent = np.frexp([1e300, 1e-50])
+    assert run(device, above, body, 5) == [f32(fract[0]), *exponent, 0.25, 2]
+
+
+def test_what_depends_on_an_override_is_not_abstract(device):
+    above = "override n = 1; override yes = true; const T = array(array(1e-50), array(1e-50));"
+    tiny = ["vec2(1e-50)[n]", "T[n][0]", "mat2x2(0, 0, 1e-50, 0)[n].x", "select(1, 1e-50, yes)"]
+    large = ["vec2(1 << 30)[n]", "select(0, 1 << 30, yes)", "((1 << 29) << u32(n))"]
+    values = [f"{each} * 1e30 * 1e30" for each in tiny] + [f"f32({each} * 4)" for each in large]
+    body = f"out = array({', '.join(values)}, 0); {{ const n = 1; out[7] = {values[0]}; }}"
+    assert run(device, above, body, 8) == [0] * 7 + [f32(1e10)]
+
+
+@pytest.mark.parametrize(
+    "expression",
+    ["1 << 64u", "-1 << 64u", "-8i >> 100u", "-8 >> far", "0 << far", "1 << (far - 69)"],
+)
+def test_a_shift_without_a_result_is_refused(device, expression):
+    with pytest.raises(kl.CompileError, match=r"shift|overflow"):
+        run(device, "override far = 100u;", f"out[0] = f32({expression});", 1)
+
+
+@pytest.mark.parametrize("length", ["n", "n + 1", "max(n, 5)"])
+def test_an_alias_of_an_array_with_an_override_for_a_length_is_one_type(device, length):
+    above = f"""override n = 4;
+        alias Row = array<f32, {length}>;
+        alias Same = Row;
+        alias Pointer = ptr<workgroup, Same>;
+        var<workgroup> row: Row;
+        fn last(p: Pointer) -> f32 {{ return p[3]; }}"""
+    body = "let p: ptr<workgroup, Row> = &row; p[3] = 9; out[0] = last(&row);"
+    assert run(device, above, body, 1) == [9]

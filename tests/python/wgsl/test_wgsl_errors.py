@@ -71,7 +71,18 @@ STATEMENTS = {
     "float §n = 1;": "A declaration starts with let, var or const.",
     "§return 1;": "`main` has no return type",
 }
+BY_OVERRIDE = "depends on an override, so only a var<workgroup>"
 DECLARATIONS = {
+    "const A = array(§frexp(1e300));": "Keep its members instead",
+    "var<private> parts = §modf(1.5);": "Keep its members instead",
+    "override n = 2; fn f() { var a: §array<f32, n>; }": f"array<f32, n> {BY_OVERRIDE}",
+    "override n = 2; alias Row = array<f32, n + 1>; var<private> a: §Row;": f"Row {BY_OVERRIDE}",
+    "override n = 2; struct S { a: §array<f32, 2 * n> }": BY_OVERRIDE,
+    "override n = 2; var<workgroup> a: array<§array<f32, n>, 2>;": BY_OVERRIDE,
+    "override n = 2; @group(2) @binding(0) var<storage> a: §array<f32, n>;": BY_OVERRIDE,
+    "override n = 2; var<workgroup> a: array<f32, n>; fn f() { §var b = a; }": "array<..., n>",
+    "override n = 2; var<workgroup> a: array<f32, n + 1>;"
+    "fn f() { let §p: ptr<workgroup, array<f32, n + 1>> = &a; }": "Name it with an alias",
     "§fn f(v: f32) -> f32 { if v > 0 { return v; } }": "`f` must return an f32 on every path",
     "fn f() { §f(); }": "WGSL has no recursion",
     "@group(0) @binding(4) §var<uniform> u: array<f32, 4>;": "those of array<f32, 4> lie 4",

@@ -213,3 +213,24 @@ def test_what_cannot_run_is_named_unless_it_is_unused(device, declaration, use, 
     with pytest.raises(kl.CompileError, match=message):
         device.kernel(source, "main")
     assert run(device, source, 1, entry="other") == [1]
+
+
+@pytest.mark.parametrize("depth", [8, 9, 10, 15])
+def test_a_binding_may_nest_more_arrays_than_a_buffer_has_dimensions(device, depth):
+    deep = "array<" * depth + "u32, 2>" + ", 1>" * (depth - 2) + ", 3>"
+    last = "[2]" + "[0]" * (depth - 2) + "[1]"
+    kernel = device.kernel(f"""
+        struct Holder {{ first: u32, deep: {deep} }}
+        @group(0) @binding(0) var<storage, read_write> out: array<{deep}>;
+        @group(0) @binding(1) var<storage, read_write> held: Holder;
+        @group(0) @binding(2) var<storage> given: {deep};
+        @compute @workgroup_size(1) fn main() {{
+            out[1]{last} = given{last};
+            held.deep{last} = 7;
+        }}""")
+    given = np.arange(6).reshape(3, *[1] * (depth - 2), 2).tolist()
+    for out in device.zeros(12, np.uint32), device.zeros(2, kernel.bindings["out"].dtype):
+        held = np.zeros(1, kernel.bindings["held"].dtype)
+        kernel(out, held, given, groups=1)
+        assert out.numpy().ravel().tolist() == [0] * 11 + [5]
+        assert held["deep"].ravel().tolist() == [0] * 5 + [7]

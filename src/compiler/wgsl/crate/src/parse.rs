@@ -21,12 +21,18 @@ pub fn parse(text: &str, choices: Option<&Choices>) -> Result<Shader> {
 }
 
 fn checked(source: Source) -> Result<Shader> {
-    let mut module = read(&source).map_err(|failure| explain::locate(failure, &source))?;
+    let (module, info) =
+        check(&source).map_err(|failure| explain::override_arrays(failure, &source))?;
+    Ok(Shader { source, module, info })
+}
+
+fn check(source: &Source) -> Result<(Module, ModuleInfo)> {
+    let mut module = read(source).map_err(|failure| explain::locate(failure, source))?;
     module.entry_points.retain(|entry| entry.stage == ShaderStage::Compute);
     widen_exponents(&mut module);
-    passes::before_validation(&mut module, &source)?;
-    let info = validate(&mut module, &source, Capabilities::all())?;
-    Ok(Shader { source, module, info })
+    passes::before_validation(&mut module, source)?;
+    let info = validate(&mut module, source, Capabilities::all())?;
+    Ok((module, info))
 }
 
 /// naga's front end alone.

@@ -241,12 +241,13 @@ fn determinant(items: &[f64], size: usize) -> f64 {
 pub fn split(name: &str, argument: &Numeric) -> Option<Value> {
     let x = unified(&[argument], Some(Scalar::ABSTRACT_FLOAT))?.pop().filter(|x| x.columns == 1)?;
     let (scalar, items) = (x.scalar, floats(&x));
-    let argument = x.concrete()?;
     if name == "modf" {
         let fract = from_floats(scalar, items.iter().map(|x| x.fract()))?;
         let whole = from_floats(scalar, items.iter().map(|x| x.trunc()))?;
-        let parts = [("fract", fract), ("whole", whole)];
-        return Some(Value::Split { function: "modf", argument, parts });
+        return Some(Value::Split {
+            function: "modf",
+            parts: [("fract", fract), ("whole", whole)],
+        });
     }
     // The lowest exponent that brings the number below one.
     let exponent = |x: f64| {
@@ -256,5 +257,5 @@ pub fn split(name: &str, argument: &Numeric) -> Option<Value> {
     let fract = from_floats(scalar, items.iter().map(|&x| scale(x, -exponent(x))))?;
     let integer = if scalar == Scalar::ABSTRACT_FLOAT { Scalar::ABSTRACT_INT } else { Scalar::I32 };
     let exp = Numeric::vector(integer, items.iter().map(|&x| Some(Number::Int(exponent(x)))))?;
-    Some(Value::Split { function: "frexp", argument, parts: [("fract", fract), ("exp", exp)] })
+    Some(Value::Split { function: "frexp", parts: [("fract", fract), ("exp", exp)] })
 }

@@ -23,7 +23,6 @@ pub enum Value {
     /// What `modf` or `frexp` gives. Its type has no name, so only a call can stand for it.
     Split {
         function: &'static str,
-        argument: Numeric,
         parts: [(&'static str, Numeric); 2],
     },
 }
@@ -50,6 +49,15 @@ impl Constant {
             Some(ty) => Self { value: self.value.and_then(|value| ty.coerce(&value)), ..self },
             None => self,
         }
+    }
+
+    /// With i32 and f32 in place of abstract numbers.
+    pub fn concrete(&self) -> Self {
+        self.part(|value| match value.scalar() {
+            Some(Scalar::ABSTRACT_INT) => value.coerce(Scalar::I32),
+            Some(Scalar::ABSTRACT_FLOAT) => value.coerce(Scalar::F32),
+            _ => Some(value.clone()),
+        })
     }
 
     pub fn part(&self, select: impl FnOnce(&Value) -> Option<Value>) -> Self {
@@ -128,11 +136,22 @@ impl Value {
         }
     }
 
-    /// Text that naga reads as this value. Arrays and structs stay as the user wrote them.
+    /// Text that naga reads as this value. Arrays and structs stay as the user wrote them. Not all
+    /// that `modf` and `frexp` give for an abstract float is their result for some f32, so their
+    /// call only has the right type, and `passes::lenience` puts `concrete_parts` in its place.
     pub fn literal(&self) -> Option<String> {
         match self {
-            Self::Split { function, argument, .. } => Some(format!("{function}({argument})")),
+            Self::Split { function, parts: [(_, fract), (_, other)] } => {
+                // naga says so if a part is too large.
+                let argument = other.concrete().and(fract.concrete()).unwrap_or(other.clone());
+                Some(format!("{function}({argument})"))
+            }
             other => other.numeric().map(Numeric::to_string),
         }
+    }
+
+    pub fn concrete_parts(&self) -> Option<[Numeric; 2]> {
+        let Self::Split { parts: [(_, first), (_, second)], .. } = self else { return None };
+        Some([first.concrete()?, second.concrete()?])
     }
 }

@@ -104,9 +104,10 @@ fn exactly(value: i128, scalar: Scalar) -> Option<Number> {
 fn shift(value: &Numeric, sign: &str, amounts: &Numeric) -> Option<Numeric> {
     let scalar = value.scalar;
     let shifted = value.items.iter().zip(&amounts.items).map(|(x, by)| match (x.int(), by.int()) {
-        (_, by) if by >= i128::from(scalar.width) * 8 => None,
-        (x, by) if sign == "<<" => exactly(x << by, scalar),
-        (x, by) => Some(Number::Int(x >> by)),
+        (_, by) if by >= i128::from(scalar.width) * 8 && !scalar.is_abstract() => None,
+        // After 64 places, an abstract integer has no bit left to lose.
+        (x, by) if sign == "<<" => exactly(x << by.min(64), scalar),
+        (x, by) => Some(Number::Int(x >> by.min(64))),
     });
     Numeric::vector(scalar, shifted)
         .filter(|_| is_integer(scalar) && value.shape() == amounts.shape())

@@ -3,12 +3,14 @@
 mod declarations;
 mod functions;
 mod operators;
+mod overrides;
 mod parser;
 mod search;
 
 pub use declarations::{entry_point, validator};
 pub use functions::{argument_count, Scene};
 pub use operators::constants;
+pub use overrides::override_arrays;
 pub use parser::parser;
 pub use search::locate;
 

@@ -6,6 +6,10 @@ use crate::text::{declarations::split, tokens, Source};
 use naga::front::wgsl::ParseError;
 use std::collections::HashSet;
 
+const WHOLE_SPLIT: &str =
+    "kernlet cannot keep the whole result of modf or frexp in a var<private> \
+                           or a const array. Keep its members instead.";
+
 /// Better words for the messages that start like this.
 const REWORDINGS: &[(&str, &str)] = &[
     ("array constructor exceeds", "this is past the limit of 2047 elements in a constructor. Use an array of arrays, or a buffer."),
@@ -19,6 +23,8 @@ const REWORDINGS: &[(&str, &str)] = &[
     ("Incompatible operands", "this operation does not take values of these types"),
     ("Cannot apply the binary op", "this operator has no result for these constants"),
     ("Cannot apply math function", "this function has no result for these constants"),
+    ("Not implemented as constant expression: Frexp", WHOLE_SPLIT),
+    ("Not implemented as constant expression: Modf", WHOLE_SPLIT),
     ("Not implemented as constant", "this has no finite value, so it cannot be a constant"),
     ("Float literal is", "this constant has no finite value"),
     ("divide operation overflowed", "this division of constants has no finite result"),
@@ -73,7 +79,7 @@ fn with_own_names(message: &str) -> Option<String> {
         return Some(format!("this value has no member or component {name}"));
     }
     if message.ends_with("` is not constructible") {
-        return Some("no value can be made of this type, as of an array without a length".into());
+        return Some("no value can be made of this type, as of an array whose length is missing or depends on an override".into());
     }
     let message = in_plain_types(message);
     let (from, to) = message.strip_prefix("cannot cast a ")?.split_once(" to a ")?;

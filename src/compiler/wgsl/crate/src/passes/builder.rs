@@ -1,9 +1,10 @@
 //! Writes naga's tree.
 
 use super::operands;
+use crate::constants::Numeric;
 use naga::{
     Arena, BinaryOperator, Block, Expression, Handle, Literal, LocalVariable, MathFunction, Range,
-    Span, Statement, Type, TypeInner, UniqueArena,
+    Scalar, Span, Statement, Type, TypeInner, UniqueArena, VectorSize,
 };
 
 pub type Value = Handle<Expression>;
@@ -66,6 +67,28 @@ impl<'a> Builder<'a> {
             TypeInner::Vector { size, .. } => self.add(Expression::Splat { size, value }),
             _ => value,
         }
+    }
+
+    /// A scalar or a vector of floats or of i32.
+    pub fn numeric(&mut self, value: &Numeric) -> Option<Value> {
+        let mut components = Vec::new();
+        for item in &value.items {
+            components.push(self.add(Expression::Literal(match value.scalar {
+                Scalar::F32 => Literal::F32(item.float() as f32),
+                Scalar::F16 => Literal::F16(half::f16::from_f64(item.float())),
+                Scalar::F64 => Literal::F64(item.float()),
+                Scalar::I32 => Literal::I32(item.int() as i32),
+                _ => return None,
+            })));
+        }
+        let size = match components[..] {
+            [only] => return Some(only),
+            [_, _] => VectorSize::Bi,
+            [_, _, _] => VectorSize::Tri,
+            _ => VectorSize::Quad,
+        };
+        let ty = self.ty(TypeInner::Vector { size, scalar: value.scalar });
+        Some(self.add(Expression::Compose { ty, components }))
     }
 
     pub fn binary(&mut self, left: Value, op: BinaryOperator, right: Value) -> Value {

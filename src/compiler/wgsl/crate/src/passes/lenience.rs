@@ -2,14 +2,15 @@
 
 use super::builder::{Builder, Value};
 use super::operands;
-use super::rewrite::{each_function, rewrite, Pass, Site};
+use super::rewrite::{each_function, rewrite, types_of, Pass, Site};
+use crate::constants::Numeric;
 use crate::failure::Result;
 use crate::text::Source;
 use naga::{
-    AddressSpace, ArraySize, BinaryOperator as Op, Block, Expression, Function, Literal, Module,
-    Scalar, Statement, SwizzleComponent, TypeInner,
+    AddressSpace, ArraySize, BinaryOperator as Op, Block, Expression, Function, Handle, Literal,
+    Module, Scalar, Statement, SwizzleComponent, Type, TypeInner,
 };
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 pub fn mend(module: &mut Module, source: &Source) -> Result<()> {
     each_function(module, |module, function| {
@@ -17,16 +18,21 @@ pub fn mend(module: &mut Module, source: &Source) -> Result<()> {
         let mut pass = Lenience {
             hidden: values_to_hide(function),
             swizzle_stores: swizzle_stores(function, source),
+            splits: splits(module, function, source)?,
             sizes_were_open: source.has_choices,
         };
         rewrite(module, function, source, &mut pass)
     })
 }
 
+/// For each call, the type and the members of its result.
+type Splits = HashMap<Value, (Handle<Type>, [Numeric; 2])>;
+
 struct Lenience {
-    /// Both hold expressions of the old function.
+    /// These three hold expressions of the old function.
     hidden: HashSet<Value>,
     swizzle_stores: HashSet<Value>,
+    splits: Splits,
     /// Whether the lengths of workgroup arrays may have come from overrides.
     sizes_were_open: bool,
 }
@@ -35,6 +41,10 @@ impl Pass for Lenience {
     fn expression(&mut self, code: &mut Builder, site: &Site) -> Option<Value> {
         if self.swizzle_stores.contains(&site.old) {
             return store_to_swizzle(code, site.expression);
+        }
+        if let Some((ty, parts)) = self.splits.get(&site.old) {
+            let components = parts.iter().map(|part| code.numeric(part)).collect::<Option<_>>()?;
+            return Some(code.add(Expression::Compose { ty: *ty, components }));
         }
         let mut expression = site.expression.clone();
         match &mut expression {
@@ -148,6 +158,21 @@ fn swizzle_stores(function: &Function, source: &Source) -> HashSet<Value> {
     };
     let discarded = function.named_expressions.iter().filter(|(_, name)| *name == "phony");
     discarded.map(|(value, _)| *value).filter(is_store).collect()
+}
+
+/// The calls that `text::reader` left in place of constant results of `modf` and `frexp`.
+fn splits(module: &Module, function: &Function, source: &Source) -> Result<Splits> {
+    if source.splits.is_empty() {
+        return Ok(HashMap::new());
+    }
+    let types = types_of(module, function, source)?;
+    let calls =
+        function.expressions.iter().filter(|(_, each)| matches!(each, Expression::Math { .. }));
+    let found = calls.filter_map(|(call, _)| {
+        let parts = source.splits.get(&source.range(function.expressions.get_span(call))?)?;
+        Some((call, (types[call].handle()?, parts.clone())))
+    });
+    Ok(found.collect())
 }
 
 fn store_to_swizzle(code: &mut Builder, expression: &Expression) -> Option<Value> {

@@ -60,6 +60,7 @@ struct Start {
     at: usize,
     edits: usize,
     copied: u64,
+    overrides_read: usize,
 }
 
 impl Reader<'_, '_> {
@@ -102,7 +103,17 @@ impl Reader<'_, '_> {
     }
 
     fn start(&self) -> Start {
-        Start { at: self.peek().at, edits: self.edits.len(), copied: self.copied }
+        let Self { copied, overrides_read, .. } = *self;
+        Start { at: self.peek().at, edits: self.edits.len(), copied, overrides_read }
+    }
+
+    /// What depends on an override is never abstract, even once the override is a constant.
+    fn settled(&self, start: Start, constant: &Constant) -> Constant {
+        if self.overrides_read > start.overrides_read {
+            constant.concrete()
+        } else {
+            constant.clone()
+        }
     }
 
     fn fold(&mut self, start: Start, meaning: Meaning) -> Meaning {
@@ -113,6 +124,8 @@ impl Reader<'_, '_> {
             self.edits.truncate(start.edits);
             self.edits.push(Edit::replace(start.at..self.end, format!(" {text} ")));
             self.copied = start.copied;
+            let parts = value.and_then(Value::concrete_parts);
+            self.splits.extend(parts.map(|parts| (start.at..self.end, parts)));
         }
         meaning
     }
@@ -124,12 +137,14 @@ impl Reader<'_, '_> {
             let sign = self.peek();
             let level = precedence(sign.text).filter(|_| sign.kind == Kind::Other);
             let Some(level) = level.filter(|level| *level >= lowest) else { return Ok(left) };
+            let (left_end, left_edits) = (self.end, self.edits.len());
             self.take();
             let right = self.operators(level + 1)?;
             let (Some(a), Some(b)) = (left.constant(), right.constant()) else {
                 left = Meaning::Other;
                 continue;
             };
+            let a = if matches!(sign.text, "<<" | ">>") { &self.settled(start, a) } else { a };
             let (a, b) = (a.numeric(), b.numeric());
             let texts =
                 [start.at..sign.at, sign.end()..self.end].map(|side| self.text[side].trim());
@@ -138,7 +153,13 @@ impl Reader<'_, '_> {
             {
                 return Err(Failure::new(message).at(sign.at));
             }
-            left = self.fold(start, numeric(a.and_then(|a| constants::binary(a, sign.text, b))));
+            let result = a.and_then(|a| constants::binary(a, sign.text, b));
+            if let (None, Some(a), "<<" | ">>") = (&result, a, sign.text) {
+                // naga must find the fault in a shift of this type.
+                self.edits.drain(start.edits..left_edits);
+                self.edits.push(Edit::replace(start.at..left_end, format!(" {a} ")));
+            }
+            left = self.fold(start, numeric(result));
         }
     }
 
@@ -180,7 +201,8 @@ impl Reader<'_, '_> {
                 let index = self.expression()?;
                 let is_constant = self.skip("]") && index.constant().is_some();
                 let whole = whole.constant().filter(|_| is_constant);
-                whole.map(|whole| whole.part(|value| value.element(index.index()?)))
+                let part = whole.map(|whole| whole.part(|value| value.element(index.index()?)));
+                part.map(|part| self.settled(start, &part))
             } else {
                 return Ok(whole);
             };
@@ -195,6 +217,7 @@ impl Reader<'_, '_> {
             self.take();
             template = self.arguments()?;
         }
+        self.overrides_read += usize::from(self.is_override(name));
         let declared = self.declared(name).cloned();
         let is_declared = declared.is_some();
         let first = template.first().cloned().map(Meaning::into_type);
@@ -206,6 +229,10 @@ impl Reader<'_, '_> {
         };
         if let Meaning::Type(ty) = &meaning {
             ty.check_limits()?;
+            let is_array = matches!(ty, Type::Array { .. }) && self.peek().text != ":";
+            if is_array && self.overrides_read > start.overrides_read {
+                self.override_arrays.push(start.at..self.end);
+            }
             let is_seen = |text: &&String| words(text).all(|word| self.local(word).is_none());
             // A member or a parameter may be named like a type.
             if let Some(text) = self.alias(name).filter(is_seen).filter(|_| self.peek().text != ":")
@@ -219,7 +246,8 @@ impl Reader<'_, '_> {
             let result = match (meaning, arguments) {
                 (Meaning::Type(ty), Some(arguments)) => Some(ty.construct(&arguments)?),
                 (_, Some(arguments)) if !is_declared => {
-                    Some(Constant::small(constants::call(name, first, &arguments)))
+                    let result = Constant::small(constants::call(name, first, &arguments));
+                    Some(self.settled(start, &result))
                 }
                 _ => None,
             };
@@ -227,8 +255,11 @@ impl Reader<'_, '_> {
         }
         if let Meaning::Constant(constant) = &meaning {
             self.copied += constant.numbers;
+            let next = self.peek().text;
+            // Its declaration is gone. A parameter may be named like it.
+            let is_split = matches!(constant.value, Some(Value::Split { .. })) && next != ":";
             // Given `let a = b`, naga no longer takes a local `b` for a constant.
-            if self.local(name).is_some() && !matches!(self.peek().text, "." | "[") {
+            if (is_split || self.local(name).is_some()) && !matches!(next, "." | "[") {
                 return Ok(self.fold(start, meaning));
             }
         }

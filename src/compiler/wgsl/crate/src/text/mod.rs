@@ -7,6 +7,7 @@ mod linear_indexing;
 mod reader;
 pub mod tokens;
 
+use crate::constants::Numeric;
 use crate::failure::{Failure, Result};
 use naga::Span;
 use std::cmp::Reverse;
@@ -71,6 +72,10 @@ pub struct Source {
     pub standard_layout: Option<usize>,
     /// Where assignments to swizzles start in `original`. `passes::lenience` completes them.
     pub swizzle_stores: Vec<usize>,
+    /// The members of each constant result of `modf` or `frexp`, by its place in `original`.
+    pub splits: HashMap<Range<usize>, [Numeric; 2]>,
+    /// Where `original` names an array type whose length depends on an override.
+    pub override_arrays: Vec<Range<usize>>,
     pub has_choices: bool,
 }
 
@@ -106,6 +111,8 @@ impl Source {
             moves,
             standard_layout: required.standard_layout,
             swizzle_stores: reader.swizzle_stores,
+            splits: reader.splits,
+            override_arrays: reader.override_arrays,
             has_choices: choices.is_some(),
         })
     }

@@ -7,6 +7,7 @@ use super::{edited, Aliases, Choices, Edit};
 use crate::constants::{Constant, Number, Numeric, Struct, Type, Value};
 use crate::failure::Result;
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 /// Of a name or an expression.
@@ -33,6 +34,10 @@ pub struct Reader<'t, 'a> {
     pub(super) nesting: usize,
     /// The numbers in the constant arrays and structs that naga is left to copy.
     pub(super) copied: u64,
+    /// How often an override has been mentioned so far.
+    pub(super) overrides_read: usize,
+    /// With the aliases that mention one.
+    overrides: HashSet<&'a str>,
     globals: HashMap<&'a str, Meaning>,
     locals: HashMap<&'a str, Vec<Meaning>>,
     /// What each alias stands for, if they are to be written out.
@@ -43,6 +48,8 @@ pub struct Reader<'t, 'a> {
     members: Option<HashSet<&'a str>>,
     pub(super) edits: Vec<Edit>,
     pub(super) swizzle_stores: Vec<usize>,
+    pub(super) override_arrays: Vec<Range<usize>>,
+    pub(super) splits: HashMap<Range<usize>, [Numeric; 2]>,
 }
 
 impl<'t, 'a> Reader<'t, 'a> {
@@ -55,12 +62,15 @@ impl<'t, 'a> Reader<'t, 'a> {
     ) -> Self {
         let structs = declarations.iter().filter(|each| each.keyword == "struct");
         let members = structs.flat_map(|each| items(each.list())).filter_map(name_of);
+        let overrides = declarations.iter().filter(|each| each.keyword == "override");
         Self {
             text,
             rest: &[],
             end: 0,
             nesting: 0,
             copied: 0,
+            overrides_read: 0,
+            overrides: overrides.map(|each| each.name).collect(),
             globals: declarations.iter().map(|each| (each.name, Meaning::Other)).collect(),
             locals: HashMap::new(),
             aliases: (aliases == Aliases::WrittenOut).then(HashMap::new),
@@ -69,6 +79,8 @@ impl<'t, 'a> Reader<'t, 'a> {
             members: swizzle_assignment.then(|| members.map(|name| name.text).collect()),
             edits: Vec::new(),
             swizzle_stores: Vec::new(),
+            override_arrays: Vec::new(),
+            splits: HashMap::new(),
         }
     }
 
@@ -93,6 +105,10 @@ impl<'t, 'a> Reader<'t, 'a> {
 
     pub(super) fn local(&self, name: &str) -> Option<&Meaning> {
         self.locals.get(name)?.last()
+    }
+
+    pub(super) fn is_override(&self, name: &str) -> bool {
+        self.overrides.contains(name) && self.local(name).is_none()
     }
 
     pub(super) fn alias(&self, name: &str) -> Option<&String> {
@@ -173,12 +189,20 @@ impl<'t, 'a> Reader<'t, 'a> {
     fn type_alias(&mut self, declaration: &Declaration<'t, 'a>) -> Result<()> {
         // Longer ones stay aliases, so that the text cannot grow without bound.
         const LONGEST: usize = 80;
-        let earlier_edits = self.edits.len();
+        let (earlier_edits, earlier_overrides) = (self.edits.len(), self.overrides_read);
         let (name, _, ty) = self.name_type_and_value()?;
+        let mut is_unique = false;
+        if self.overrides_read > earlier_overrides {
+            self.overrides.insert(name);
+            // Each `array<T, n + 1>` is then a type of its own, unlike each `array<T, n>`.
+            if let [_, _, _, Token { text: "array", .. }, list @ ..] = declaration.proper {
+                is_unique = items(bracketed(list)).get(1).is_some_and(|length| length.len() > 1);
+            }
+        }
         if let (Some(aliases), [_, _, _, first, ..]) = (&mut self.aliases, declaration.proper) {
             let whole = first.at..self.end.max(first.at);
             let (text, _) = edited(self.text, whole, &mut self.edits[earlier_edits..]);
-            aliases.extend((text.len() <= LONGEST).then_some((name, text)));
+            aliases.extend((text.len() <= LONGEST && !is_unique).then_some((name, text)));
         }
         self.bind(name, Meaning::Type(ty.into_type()));
         Ok(())
