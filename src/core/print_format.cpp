@@ -25,6 +25,17 @@ std::string_view take(std::string_view& text, std::string_view characters, std::
     return taken;
 }
 
+/// Removes C's length modifier, or the `hl` of OpenCL's vectors, from the front of `text`.
+std::string_view take_modifier(std::string_view& text) {
+    for (const std::string_view modifier : {"hh", "hl", "h", "ll", "l", "j", "z", "t", "L"}) {
+        if (text.starts_with(modifier)) {
+            text.remove_prefix(modifier.size());
+            return modifier;
+        }
+    }
+    return "";
+}
+
 /// Reads what follows a `%`.
 Conversion take_conversion(std::string_view& text) {
     constexpr std::string_view digits = "0123456789";
@@ -40,7 +51,9 @@ Conversion take_conversion(std::string_view& text) {
         conversion.lanes = text[1] - '0';
         text.remove_prefix(2);
     }
-    take(text, "hlz", 2); // The argument's type says how wide it is.
+    // The argument's type says how wide it is, so a modifier can only narrow it.
+    const std::string_view modifier = take_modifier(text);
+    conversion.kept_bits = modifier == "hh" ? 8 : modifier == "h" ? 16 : modifier == "hl" ? 32 : 64;
     const std::string_view letter =
         take(text, conversion.lanes > 1 ? "diuoxXaAeEfFgG" : "diuoxXaAeEfFgGcs", 1);
     const std::size_t length = whole.size() - text.size() + (letter.empty() ? 1 : 0);
@@ -53,6 +66,7 @@ Conversion take_conversion(std::string_view& text) {
                                   "percent sign."));
     }
     conversion.letter = letter[0];
+    conversion.unicode = letter == "c" && modifier == "l";
     return conversion;
 }
 
@@ -65,6 +79,17 @@ std::string printed(const Conversion& conversion, std::string_view length, Value
     return text;
 }
 
+/// What is no character becomes U+FFFD.
+std::string as_utf8(std::uint64_t point) {
+    point = point > 0x10FFFF || point >> 11 == 0x1B ? 0xFFFD : point;
+    const int more = int{point >= 0x80} + int{point >= 0x800} + int{point >= 0x10000};
+    std::string text(1, char((more > 0 ? 0xFF80 >> more : 0) | point >> 6 * more));
+    for (int i = more - 1; i >= 0; --i) {
+        text += char(0x80 | (point >> 6 * i & 0x3F));
+    }
+    return text;
+}
+
 std::string printed_number(const Conversion& conversion, std::uint64_t bits) {
     const bool wide = conversion.wide;
     if (conversion.takes_float()) {
@@ -72,12 +97,16 @@ std::string printed_number(const Conversion& conversion, std::uint64_t bits) {
                        wide ? std::bit_cast<double>(bits)
                             : std::bit_cast<float>(std::uint32_t(bits)));
     }
+    if (conversion.unicode) {
+        return printed({.style = conversion.style, .letter = 's'}, "", as_utf8(bits).c_str());
+    }
     if (conversion.letter == 'c') {
         return printed(conversion, "", int(bits & 0xFF));
     }
-    const bool extended = conversion.is_signed() && !wide;
-    return printed(conversion, "ll",
-                   static_cast<long long>(extended ? std::int32_t(bits) : std::int64_t(bits)));
+    const std::uint32_t spare = 64 - std::min(conversion.kept_bits, wide ? 64U : 32U);
+    return conversion.is_signed()
+               ? printed(conversion, "ll", static_cast<long long>(bits << spare) >> spare)
+               : printed(conversion, "ll", static_cast<unsigned long long>(bits << spare >> spare));
 }
 
 } // namespace

@@ -20,6 +20,10 @@ struct PrintFormat {
         char letter = 'd';
         /// More than 1 for `%v3f`.
         std::uint32_t lanes = 1;
+        /// The bits of an integer that its length modifier keeps, as 16 for `%hd`.
+        std::uint32_t kept_bits = 64;
+        /// For `%lc`, which takes a code point.
+        bool unicode = false;
         /// Whether each number takes two words, the low one first. The caller sets it.
         bool wide = false;
         /// For `%s`, whose argument must be known when the kernel is compiled.

@@ -82,12 +82,13 @@ def test_each_call_is_a_line(printer, capsys, way):
         ('"%n", n', "'%n' in the format is no conversion"),
         ('"%*d", n, n', "'%*' in the format is no conversion"),
         ('"%99999d", n', "'%9999' in the format is no conversion"),
+        ('"%lhd", n', "'%lh' in the format is no conversion"),
         ('"50%"', "'%' in the format is no conversion"),
         ('"%s", n', "a string literal"),
         ('"%d", x', "an integer"),
         ('"%v2f", v', "float"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_format_must_fit_its_arguments(printer, way, arguments, words):
     with pytest.raises(kl.CompileError, match=re.escape(words)) as raised:
@@ -106,6 +107,24 @@ def test_wide_and_narrow_numbers_keep_their_values(device, printer, capsys):
         values = 'long(n) << 40, uchar(n), half(x), "ab", 99, half3(v)'
         printer("msl", f'PRINT("%ld %u %g %s%c %.2v3hlf", {values});')(-5, threads=1).wait()
         assert capsys.readouterr().out == f"{-5 << 40} 251 -1.25 abc -1.25, 1.00, 2.00\n"
+
+
+@pytest.mark.parametrize("way", ["wgsl", "glsl", "msl"])
+def test_length_modifiers_mean_what_they_do_in_c(printer, capsys, way):
+    widths = {"hh": 8, "h": 16, "hl": 32, "": 32, "l": 32, "ll": 32, "j": 32, "z": 32, "t": 32}
+    body, expected = "", []
+    for modifier, width in widths.items():
+        for letter in "diuoxX":
+            held = np.int32([-70000, 7]).astype(f"{'' if letter in 'di' else 'u'}int{width}")
+            first, second = (f"%{letter}" % number for number in held)
+            body += f'PRINT("%{modifier}{letter} %v2{modifier}{letter}", n, w);'
+            expected.append(f"{first} {first}, {second}")
+    body += 'PRINT("%Lg %lg %hg %lc%lc%lc%lc", x, x, x, 0x41, 0xe9, 0x20ac, 0x1f600);'
+    printer(way, f"if (i == 0) {{ {body} }}")(-70000, threads=1).wait()
+    assert capsys.readouterr().out.splitlines() == [
+        *expected,
+        "-17500 -17500 -17500 A\xe9\u20ac\U0001f600",
+    ]
 
 
 @pytest.mark.parametrize("way", ["wgsl", "msl"])
