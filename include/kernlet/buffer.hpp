@@ -110,6 +110,9 @@ class KERNLET_API Buffer {
     /// The memory is not reused before all work on the hardware has been waited for.
     std::uintptr_t export_address() const;
 
+    /// From now on, work that may write this buffer or any view of its memory is an ArgumentError.
+    void make_read_only() const;
+
     const std::shared_ptr<runtime::Storage>& storage() const { return storage_; }
     /// Bytes from the start of `storage()`.
     std::size_t offset() const { return offset_; }

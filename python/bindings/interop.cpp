@@ -23,6 +23,7 @@ void bind_dlpack_parts(nb::module_& module) {
     module.def("to_capsule", dlpack::to_capsule);
     module.def("from_capsule", dlpack::from_capsule);
     module.def("export_address", [](const Buffer& buffer) { return buffer.export_address(); });
+    module.def("make_read_only", [](const Buffer& buffer) { buffer.make_read_only(); });
     module.def("host_copy", [](const Buffer& buffer) { return Buffer(buffer.read().buffer()); });
     module.def("import_cuda", [](const Device& device, std::uintptr_t address, nb::handle shape,
                                  nb::handle dtype, nb::handle owner) {

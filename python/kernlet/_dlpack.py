@@ -106,7 +106,9 @@ def from_dlpack(device: Device, tensor: Any) -> Buffer:
             "Copy it with array(buf.numpy())."
         )
     imported = _import(device, tensor, for_one_launch=False)
-    if imported.read_only and _library_of(tensor.__class__) != "jax":
+    if _library_of(tensor.__class__) == "jax":
+        _core.make_read_only(imported.buffer)
+    elif imported.read_only:
         raise ArgumentError(
             "The tensor is read-only, and any kernel may write a buffer.\n"
             "Pass it straight to a binding that is only read, or copy it with array()."

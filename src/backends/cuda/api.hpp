@@ -31,6 +31,9 @@ enum class DeviceAttribute : int {
     max_shared_memory_per_block_on_request = 97,
 };
 
+enum class PointerAttribute : int { memory_type = 2, is_managed = 8, device_ordinal = 9 };
+inline constexpr int memory_type_device = 2;
+
 enum class FunctionAttribute : int {
     max_threads_per_block = 0,
     shared_size = 1,
@@ -125,6 +128,7 @@ struct MemcpyNode {
     X(host_register, cuMemHostRegister_v2, void*, std::size_t, unsigned)                           \
     X(host_unregister, cuMemHostUnregister, void*)                                                 \
     X(host_device_pointer, cuMemHostGetDevicePointer_v2, DevicePointer*, void*, unsigned)          \
+    X(pointer_attribute, cuPointerGetAttribute, int*, PointerAttribute, DevicePointer)             \
     X(copy, cuMemcpyAsync, DevicePointer, DevicePointer, std::size_t, StreamHandle)                \
     X(fill_words, cuMemsetD32Async, DevicePointer, unsigned, std::size_t, StreamHandle)            \
     X(link_create, cuLinkCreate_v2, unsigned, void*, void*, LinkHandle*)                           \

@@ -50,7 +50,7 @@ class CudaBackend final : public Backend {
         return cuda::import_host(context_, bytes);
     }
     std::unique_ptr<Memory> import_device(std::uint64_t address) override {
-        return cuda::import_device(address);
+        return cuda::import_device(context_, address);
     }
     std::unique_ptr<Texture> create_texture(const TextureLayout& layout) override {
         return std::make_unique<LinearTexture>(*this, layout);

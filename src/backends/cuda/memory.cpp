@@ -58,7 +58,20 @@ std::unique_ptr<Memory> import_host(const Context& context, std::span<std::byte>
         context, Owned<void*>(bytes.data(), {&context, context.cu.host_unregister}));
 }
 
-std::unique_ptr<Memory> import_device(std::uint64_t address) {
+std::unique_ptr<Memory> import_device(const Context& context, std::uint64_t address) {
+    const Current current(context);
+    const auto attribute = [&](PointerAttribute which) {
+        int value = 0;
+        context.cu.pointer_attribute(&value, which, address);
+        return value;
+    };
+    // Host memory and managed memory belong to no one GPU.
+    if (const int owner = attribute(PointerAttribute::device_ordinal);
+        owner != context.device && attribute(PointerAttribute::memory_type) == memory_type_device &&
+        attribute(PointerAttribute::is_managed) == 0) {
+        throw ArgumentError(concat("The tensor is on another GPU, CUDA's number ", owner,
+                                   ".\nCopy it to this one, or use a device on that one."));
+    }
     auto memory = std::make_unique<Memory>();
     memory->address = address;
     memory->skew = address % 256;

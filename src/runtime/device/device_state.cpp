@@ -5,24 +5,14 @@
 #include "runtime/queue/graph_state.hpp"
 #include "runtime/queue/stopwatch.hpp"
 
-#include <cstring>
-
 namespace kernlet::runtime {
-namespace {
-
-std::byte* mirror_copy(const Mirror& mirror) {
-    const backend::Range& range = mirror.storage->range;
-    return range.memory->host + range.offset + mirror.offset;
-}
-
-} // namespace
 
 DeviceState::DeviceState(std::string device_id, std::unique_ptr<backend::Backend> opened)
     : id(std::move(device_id)), backend(std::move(opened)), info(backend->info()),
       queue(*backend, id), device_pool(*backend, backend::MemoryKind::device, queue),
       shared_pool(*backend, backend::MemoryKind::shared, queue),
-      quarantine(queue, info.environment.limits.memory_size), reports(queue, shared_pool),
-      completion_thread(queue) {}
+      quarantine(queue, info.environment.limits.memory_size), mirrors(queue),
+      reports(queue, shared_pool), completion_thread(queue) {}
 
 DeviceState::~DeviceState() {
     finish(Clock::now() + patience_at_exit);
@@ -49,19 +39,15 @@ Tick DeviceState::run(Work& work) {
 }
 
 Tick DeviceState::run_now(Work& work) {
-    for (const Mirror& mirror : work.mirrors) {
-        queue.wait(mirror.storage->busy_until());
-        std::memcpy(mirror_copy(mirror), mirror.storage->host + mirror.offset, mirror.size);
+    if (!work.mirrors.empty()) [[unlikely]] {
+        mirrors.send(work.mirrors);
     }
     const Tick tick = enqueue(work);
     if (!info.eager) {
         completion_thread.work_added();
     }
-    for (const Mirror& mirror : work.mirrors) {
-        if (mirror.written) {
-            queue.wait(tick);
-            std::memcpy(mirror.storage->host + mirror.offset, mirror_copy(mirror), mirror.size);
-        }
+    if (!work.mirrors.empty()) [[unlikely]] {
+        mirrors.bring_back(work.mirrors, tick);
     }
     return tick;
 }
@@ -99,6 +85,7 @@ Tick DeviceState::enqueue(const Work& work) {
 void DeviceState::wait(Tick tick, Clock::time_point deadline) {
     refuse_while_recording("wait");
     const bool done = queue.wait(tick, deadline);
+    mirrors.bring_back_finished();
     // Also for a kernel that hangs, whose lines may say why.
     reports.deliver(deadline);
     if (!done) {

@@ -2,6 +2,7 @@
 
 #include "runtime/kernel/reports.hpp"
 #include "runtime/memory/memory_pool.hpp"
+#include "runtime/memory/mirrors.hpp"
 #include "runtime/memory/quarantine.hpp"
 #include "runtime/queue/completion_thread.hpp"
 #include "runtime/queue/queue.hpp"
@@ -44,6 +45,7 @@ class DeviceState {
     MemoryPool device_pool;
     MemoryPool shared_pool;
     Quarantine quarantine;
+    Mirrors mirrors;
     Reports reports;
     CompletionThread completion_thread;
     /// Held by textures, which come from no pool.

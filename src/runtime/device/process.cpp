@@ -7,7 +7,8 @@
 namespace kernlet {
 namespace {
 WaitHooks hooks;
-}
+thread_local int uninterrupted_scopes = 0;
+} // namespace
 
 void set_wait_hooks(const WaitHooks& new_hooks) { hooks = new_hooks; }
 
@@ -37,10 +38,13 @@ Blocking::~Blocking() {
 }
 
 void Blocking::poll() const {
-    if (hooks.poll) {
+    if (hooks.poll && uninterrupted_scopes == 0) {
         hooks.poll();
     }
 }
+
+Uninterrupted::Uninterrupted() { ++uninterrupted_scopes; }
+Uninterrupted::~Uninterrupted() { --uninterrupted_scopes; }
 
 } // namespace runtime::process
 } // namespace kernlet

@@ -38,6 +38,16 @@ class Blocking {
     bool paused_;
 };
 
+/// For its scope, Ctrl-C ends no wait of this thread, and takes effect afterwards. It suits the
+/// rest of a transfer that has begun, which would otherwise be left half done.
+class Uninterrupted {
+  public:
+    Uninterrupted();
+    ~Uninterrupted();
+    Uninterrupted(const Uninterrupted&) = delete;
+    Uninterrupted& operator=(const Uninterrupted&) = delete;
+};
+
 /// Tells the processor that this thread is spinning.
 inline void relax() {
 #if defined(__x86_64__)

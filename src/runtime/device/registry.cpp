@@ -7,6 +7,7 @@
 #include "runtime/device/process.hpp"
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -112,6 +113,8 @@ class Registry {
     /// At exit: lets compiles and queued work end, and returns the open devices.
     static std::vector<std::shared_ptr<DeviceState>> settle() {
         static const auto deadline = Clock::now() + patience_at_exit;
+        // Daemon threads may queue more, which nobody counts on.
+        static auto& awaited = *new auto(last_batches());
         while (ExitDelay::any() && Clock::now() < deadline) {
             std::this_thread::sleep_for(std::chrono::milliseconds(1));
         }
@@ -119,12 +122,28 @@ class Registry {
         const std::lock_guard lock(instance().mutex_);
         for (const auto& [id, device] : instance().open_) {
             device->finish(deadline);
+            if (const Tick last = std::exchange(awaited[id], 0);
+                !device->queue.lost() && !device->queue.reached(last)) {
+                std::fprintf(stderr,
+                             "kernlet: the process is exiting with unfinished work on %s, whose "
+                             "results are lost. Call wait() first.\n",
+                             id.c_str());
+            }
             devices.push_back(device);
         }
         return devices;
     }
 
   private:
+    static std::map<std::string, Tick> last_batches() {
+        std::map<std::string, Tick> batches;
+        const std::lock_guard lock(instance().mutex_);
+        for (const auto& [id, device] : instance().open_) {
+            batches[id] = device->queue.last();
+        }
+        return batches;
+    }
+
     static Registry& instance() {
         static Registry& registry = *new Registry; // Handles may outlive static objects.
         return registry;

@@ -206,6 +206,8 @@ Readback Buffer::read() const {
     return {Future(device, tick), std::move(snapshot)};
 }
 
+void Buffer::make_read_only() const { storage_->read_only = true; }
+
 std::uintptr_t Buffer::export_address() const {
     const runtime::DeviceState& device = *storage_->device;
     device.queue.check();

@@ -14,7 +14,10 @@ MemoryPool::Block take_block(DeviceState& device, MemoryPool& pool, std::size_t 
             device.id, " cannot allocate ", size, " bytes: ", device.memory().in_use, " of its ",
             limits.memory_size, " are in use. Free some buffers, or work in parts."));
     };
-    if (size > limits.memory_size) {
+    // The host would promise more than it has, and end the process when that is filled.
+    const bool overcommits = device.info.kind == DeviceKind::cpu;
+    if (size > limits.memory_size ||
+        (overcommits && device.memory().in_use > limits.memory_size - size)) {
         throw out_of_memory();
     }
     if (size > limits.max_buffer_size) {

@@ -3,6 +3,8 @@
 #include "runtime/memory/memory_pool.hpp"
 #include "runtime/queue/work.hpp"
 
+#include <kernlet/error.hpp>
+
 #include <atomic>
 #include <memory>
 #include <span>
@@ -34,6 +36,13 @@ class Storage : public Tracked {
     /// memory.
     Tick busy_until() const;
 
+    void require_writable() const {
+        if (read_only) [[unlikely]] {
+            throw ArgumentError("This buffer is read-only: its library counts on the memory never "
+                                "changing.\nWrite to a copy(), or declare the binding read-only.");
+        }
+    }
+
     /// Where bytes lie, in terms that are the same for all buffers over the same memory.
     struct Place {
         const void* space;
@@ -59,6 +68,7 @@ class Storage : public Tracked {
     bool shared = false;
     /// Whether `host` is the caller's memory and `range` a copy of it.
     bool mirrored = false;
+    bool read_only = false;
     /// Whether another library has had its address.
     std::atomic<bool> exported{false};
     /// Whether users have had `host`, and so may have wrapped it.

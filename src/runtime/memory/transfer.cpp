@@ -1,10 +1,12 @@
 #include "runtime/memory/transfer.hpp"
 
 #include "runtime/device/device_state.hpp"
+#include "runtime/device/process.hpp"
 #include "runtime/memory/parallel_copy.hpp"
 
 #include <array>
 #include <cstring>
+#include <optional>
 
 namespace kernlet::runtime {
 namespace {
@@ -65,15 +67,23 @@ class Staging {
 void upload(Storage& storage, std::size_t offset, std::span<const std::byte> bytes) {
     Queue& queue = storage.device->queue;
     queue.check();
+    storage.require_writable();
+    storage.device->mirrors.bring_back_before_using(storage);
     if (storage.host && queue.reached(storage.busy_until())) {
         parallel_copy(storage.host + offset, bytes.data(), bytes.size());
         return;
     }
     Staging staging(storage, offset, bytes.size(), MemoryPool::FirstUse::host);
+    std::optional<process::Uninterrupted> begun;
     for (std::size_t chunk = 0; chunk < staging.chunks(); ++chunk) {
         parallel_copy(staging.wait_for(chunk), &bytes[staging.start_of(chunk)],
                       staging.size_of(chunk));
+        // A block that is used twice waits for all earlier work. Ctrl-C can still end that here.
+        if (chunk == 0 && staging.chunks() > Staging::slots) {
+            queue.wait(queue.last());
+        }
         staging.send(chunk, true);
+        begun.emplace();
     }
 }
 
@@ -82,9 +92,11 @@ void download(Storage& storage, std::size_t offset, std::span<std::byte> bytes) 
     device.queue.check();
     if (storage.host) {
         device.queue.wait(storage.busy_until());
+        device.mirrors.bring_back_before_using(storage);
         parallel_copy(bytes.data(), storage.host + offset, bytes.size());
     } else {
         Staging staging(storage, offset, bytes.size(), MemoryPool::FirstUse::queue);
+        std::optional<process::Uninterrupted> begun;
         std::size_t sent = 0;
         for (std::size_t chunk = 0; chunk < staging.chunks(); ++chunk) {
             while (sent < std::min(chunk + Staging::slots, staging.chunks())) {
@@ -92,6 +104,7 @@ void download(Storage& storage, std::size_t offset, std::span<std::byte> bytes) 
             }
             parallel_copy(&bytes[staging.start_of(chunk)], staging.wait_for(chunk),
                           staging.size_of(chunk));
+            begun.emplace();
         }
     }
     device.reports.deliver();

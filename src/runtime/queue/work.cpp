@@ -5,6 +5,9 @@
 namespace kernlet::runtime {
 
 backend::Range Work::use(Storage& storage, std::size_t offset, std::size_t size, bool written) {
+    if (written) {
+        storage.require_writable();
+    }
     uses.push_back(&storage);
     if (storage.mirrored) [[unlikely]] {
         mirrors.push_back({&storage, offset, size, written});

@@ -165,6 +165,23 @@ def test_a_read_only_tensor_is_only_read(host_device):
         host_device.from_dlpack(fixed)
 
 
+def test_a_buffer_over_an_immutable_array_is_only_read(host_device):
+    host = np.ones(4, np.float32)
+    array = type("Array", (Tensor,), {"__module__": "jaxlib"})(host)
+    x, y = host_device.from_dlpack(array), host_device.zeros(4)
+    saxpy = host_device.kernel(SAXPY)
+    saxpy(x, y, 2, threads=4)
+    for write in (
+        lambda: saxpy(y, x, 1, threads=4),
+        lambda: x[1:].fill(0),
+        lambda: x.write(y),
+        lambda: x.write(np.zeros(4)),
+    ):
+        with pytest.raises(kl.ArgumentError, match="read-only"):
+            write()
+    assert (y.numpy().tolist(), float(kl.ops.sum(x)), host.tolist()) == ([2] * 4, 4, [1] * 4)
+
+
 def test_tensors_are_checked_like_buffers(host_device):
     saxpy, y = host_device.kernel(SAXPY), np.zeros(4, np.float32)
     with pytest.raises(kl.ArgumentError, match="float64"):

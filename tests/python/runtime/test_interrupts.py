@@ -4,10 +4,12 @@ import asyncio
 import contextlib
 import signal
 import threading
+from textwrap import dedent
 
 import numpy as np
 import pytest
 
+from helpers import ROOT, run_script
 from slow_work import SlowWork
 
 
@@ -62,6 +64,46 @@ def test_ctrl_c_ends_a_wait(device, ctrl_c, wait):
         return True
 
     assert_returns_early(device, interrupted)
+
+
+def test_ctrl_c_leaves_no_write_half_done(device, ctrl_c):
+    ones = np.ones(16 << 20, np.uint32)
+    target = device.empty(ones.shape, np.uint32)
+
+    def interrupted(*_):
+        target.fill(0)
+        timer = threading.Timer(0.03, ctrl_c)
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            target.write(ones)
+            timer.join()
+        return True
+
+    assert_returns_early(device, interrupted)
+    assert target.numpy().sum() in (0, len(ones))
+
+
+def test_ctrl_c_loses_no_write_to_memory_that_is_mirrored(device):
+    """Each back end is made to mirror in its own way. cpu never does."""
+    script = """
+        import signal, threading
+        from slow_work import SlowWork
+        device, host = kl.Device(), np.zeros(1024, np.uint32)
+        whole, work = device.wrap(host), SlowWork(device)
+        work.finished = device.wrap(host[:1])
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
+        try:
+            timer.start()
+            work.start(0.6)
+            timer.join()
+        except KeyboardInterrupt:
+            device.wait()
+            print(host[0] == work.threads)
+    """
+    script = f"import sys; sys.path.append({str(ROOT / 'tests/python/support')!r})" + dedent(script)
+    without = "VK_EXT_external_memory_host,VK_KHR_cooperative_matrix"
+    assert run_script(device, script, KERNLET_VULKAN_DISABLE=without) == "True\n"
 
 
 def test_a_timeout_ends_a_wait(device):

@@ -1,13 +1,14 @@
 """Memory over time, exit, fork, threads, and machines that lack a driver or a compiler."""
 
 import gc
+import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import kernlet as kl
-from helpers import SAXPY, run_script
+from helpers import SAXPY, run_python, run_script
 from slow_work import SlowWork
 
 MIB = 1 << 20
@@ -130,6 +131,31 @@ def test_exit_lets_queued_work_finish(device, tmp_path):
     """
     run_script(device, script)
     np.testing.assert_array_equal(np.fromfile(path, np.float32), np.full(1024, 200))
+
+
+def test_exit_says_when_it_cannot_wait_for_queued_work():
+    script = """
+        import kernlet as kl
+        count = kl.zeros(2, "uint32")
+        kl.kernel('''@group(0) @binding(0) var<storage, read_write> n: array<atomic<u32>>;
+            @compute @workgroup_size(1) fn main() { while atomicLoad(&n[0]) == 0 {} }
+        ''')(count, threads=1)
+    """
+    result = run_python(kl.Device("cpu"), "-c", textwrap.dedent(script))
+    assert result.returncode == 0
+    assert result.stderr.count("unfinished work on cpu, whose results are lost") == 1
+
+
+def test_buffers_on_cpu_fit_the_machine_together():
+    device = kl.Device("cpu")
+    size = device.limits["memory_size"] * 2 // 5
+    kept = [device.empty(size, np.uint8) for _ in range(2)]
+    with pytest.raises(kl.OutOfMemoryError, match=f"{size} bytes"):
+        device.empty(size, np.uint8)
+    kept.pop()
+    assert len(device.empty(size, np.uint8)) == size
+    kept.clear()
+    device.trim()
 
 
 def test_a_forked_child_is_refused_at_once_and_keeps_its_arrays(device):

@@ -35,6 +35,8 @@ std::atomic<int> stand_in_full_waits = 0;
 char* stand_in_ptx;
 /// The most threads in a block for which a kernel's registers are said to suffice.
 int stand_in_block_threads = 1024;
+/// The GPU that any address is said to belong to.
+int stand_in_owner = 0;
 }
 
 namespace {
@@ -145,6 +147,11 @@ Result cuMemHostAlloc(void** out, std::size_t size, unsigned) { return allocate(
 Result cuMemFree_v2(void* memory) { return release(memory); }
 Result cuMemFreeHost(void* memory) { return release(memory); }
 Result cuMemHostGetDevicePointer_v2(DevicePointer* out, void* host) { return give(out, host); }
+Result cuPointerGetAttribute(int* out, PointerAttribute attribute) {
+    return give(out, attribute == PointerAttribute::device_ordinal ? stand_in_owner
+                     : attribute == PointerAttribute::memory_type  ? memory_type_device
+                                                                   : 0);
+}
 Result cuMemcpyAsync(void* to, const void* from, std::size_t size) {
     std::memcpy(to, from, size);
     return in_context();
