@@ -116,12 +116,14 @@ class LoopCounter {
     }
 
     void settle(Value guard) {
+        if (!tried_.insert(guard).second) {
+            return;
+        }
         const Node& node = code_[guard];
         if (node.op == Op::bit_and) {
             std::ranges::for_each(node.in, [&](Value in) { settle(in); });
         }
-        if (node.op != Op::less || node.block <= header_ || !is_level(node.in[1]) ||
-            loop_.settled.contains(guard)) {
+        if (node.op != Op::less || node.block <= header_ || !is_level(node.in[1])) {
             return;
         }
         const Value index = node.in[0];
@@ -150,7 +152,7 @@ class LoopCounter {
     BlockId header_;
     CountedLoop loop_;
     std::map<Value, bool> fixed_;
-    std::set<Value> written_;
+    std::set<Value> written_, tried_;
 };
 
 } // namespace

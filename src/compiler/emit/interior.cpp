@@ -6,6 +6,7 @@
 
 #include <bit>
 #include <numeric>
+#include <tuple>
 
 namespace kernlet::shader::emit {
 namespace {
@@ -232,6 +233,9 @@ class InteriorFinder {
         if (node.op == Op::constant) {
             return bool(node.bits) == wanted;
         }
+        if (!expected_.emplace(condition, wanted, is_likely).second) {
+            return false;
+        }
         const Value known = add_ambient(Op::constant, Type::boolean, wanted);
         bool holds = false;
         if (is_level(condition)) {
@@ -321,6 +325,8 @@ class InteriorFinder {
     std::vector<Value> same_as_;
     /// For each block, the edges by which a stretch may get there.
     std::vector<std::vector<const Edge*>> entries_;
+    /// What `expect` has been asked. A condition that it settled is a constant from then on.
+    std::set<std::tuple<Value, bool, bool>> expected_;
     std::vector<Test> tests_;
     std::size_t given_ = 0;
 };

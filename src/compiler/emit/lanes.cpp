@@ -86,13 +86,15 @@ Lanes choose_lanes(const Code& code, const Facts& facts, const Extent& size,
     Lanes best = arrange(1, facts, size);
     // In lockstep, a thread that waits for another of its vector would wait for ever.
     const std::uint32_t threads = size[0] * size[1] * size[2];
-    if (threads == 1 || facts.may_spin ||
-        (facts.thread_memory > most_thread_memory && !facts.barriers)) {
+    if (threads == 1 || may_spin(code)) {
         return best;
     }
     // Kernels that were written on a GPU often leave out the barriers within a subgroup.
-    if (facts.reads_before_barrier || (facts.group_memory && threads <= subgroup_size)) {
+    if (facts.may_need_lockstep || (facts.group_memory && threads <= subgroup_size)) {
         return arrange(std::clamp(std::bit_ceil(threads), 4U, subgroup_size), facts, size);
+    }
+    if (facts.thread_memory > most_thread_memory && !facts.barriers) {
+        return best;
     }
     double least = cost_of(code, best, host);
     const std::uint32_t native = host.vector_bytes / 4;

@@ -103,7 +103,7 @@ std::string Speller::vector(Value value) {
                                   : concat('(', first, " + steps<U32>(", shape(value).step, "u))");
 }
 
-std::string Speller::in_every_lane(Value condition) {
+std::string Speller::in_every_lane(Value condition, int depth) {
     const Node& node = code[condition];
     if (settled.contains(condition)) {
         return "true";
@@ -111,8 +111,9 @@ std::string Speller::in_every_lane(Value condition) {
     if (!shape(condition).varying) {
         return name(condition);
     }
-    if (node.op == Op::bit_and) {
-        return concat(in_every_lane(node.in[0]), " && ", in_every_lane(node.in[1]));
+    if (node.op == Op::bit_and && depth > 0) {
+        return concat(in_every_lane(node.in[0], depth - 1), " && ",
+                      in_every_lane(node.in[1], depth - 1));
     }
     if (node.op == Op::less && code[node.in[0]].type == Type::u32 && !shape(node.in[0]).varying &&
         shape(node.in[1]).is_uniform()) {

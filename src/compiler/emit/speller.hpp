@@ -33,8 +33,9 @@ class Speller {
     std::string name(Value value);
     /// The value in every lane.
     std::string vector(Value value);
-    /// A bool that holds only if this condition holds in every lane.
-    std::string in_every_lane(Value condition);
+    /// A bool that holds only if this condition holds in every lane. It looks `depth` levels into a
+    /// conjunction, whose parts may be shared, and so as a text would double with each level.
+    std::string in_every_lane(Value condition, int depth = 4);
     /// `value` as `to` holds it.
     std::string as_held_by(Value to, Value value) {
         return shape(to).varying ? vector(value) : name(value);

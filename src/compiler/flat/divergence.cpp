@@ -154,7 +154,11 @@ class Analysis {
         for (const auto& [target, source] : waiting) {
             flows_[target].collects = true;
             set(flows_[header].diverges, source >= header);
-            changed_ |= flows_[header].waiting.try_emplace(target, 0).second;
+            // Lanes that left this loop for a block beyond an outer one have left that one too.
+            const auto [known, is_new] = flows_[header].waiting.try_emplace(target, 0);
+            const BlockId sender = std::min(source, header);
+            changed_ |= is_new || known->second < sender;
+            known->second = std::max(known->second, sender);
         }
     }
 

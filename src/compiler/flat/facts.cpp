@@ -6,59 +6,38 @@
 namespace kernlet::shader::flat {
 namespace {
 
-/// Whether a branch in a loop depends on what other threads write, read in that loop or another.
-bool may_spin(const Code& code, const Loops& loops) {
-    std::vector<bool> shared(code.nodes.size());
-    for (bool changed = true; std::exchange(changed, false);) {
-        const auto taint = [&](Value value) {
-            changed |= !shared[value];
-            shared[value] = true;
-        };
-        for (BlockId id = 0; id < code.blocks.size(); ++id) {
-            const Block& block = code.blocks[id];
-            if (loops.innermost[id] == no_block) {
-                continue;
-            }
-            for (const Value value : block.nodes) {
-                const Node& node = code[value];
-                if (node.op == Op::atomic || node.access.is_volatile ||
-                    std::ranges::any_of(node.in, [&](Value each) { return bool(shared[each]); })) {
-                    taint(value);
-                }
-            }
-            for (const Edge& edge : block.edges) {
-                for (std::size_t i = 0; i < edge.arguments.size(); ++i) {
-                    if (shared[edge.arguments[i]]) {
-                        taint(code.blocks[edge.to].parameters[i]);
-                    }
-                }
-            }
-            if (shared[block.condition]) {
-                return true;
-            }
-        }
-    }
-    return false;
+/// How threads touch a variable. Atomic updates give the same total in any order.
+enum class Use : std::uint8_t { read, write, update };
+
+Use use_of(const Node& node) {
+    return node.op == Op::load || node.name == "atomic_load"     ? Use::read
+           : node.op == Op::store || node.name == "atomic_store" ? Use::write
+                                                                 : Use::update;
 }
 
-bool reads_before_barrier(const Code& code) {
-    // For each block, the regions that may have been written on the way from the last barrier.
-    std::vector<std::set<std::uint32_t>> written(code.blocks.size());
+bool leaves_out_barrier(const Code& code) {
+    // For each block, what may have been done to each region on the way from the last barrier.
+    using Uses = std::set<std::pair<std::uint32_t, Use>>;
+    std::vector<Uses> before(code.blocks.size());
     for (bool changed = true; std::exchange(changed, false);) {
         for (BlockId id = 0; id < code.blocks.size(); ++id) {
             const Block& block = code.blocks[id];
-            std::set<std::uint32_t> regions = written[id];
+            Uses uses = before[id];
             for (const Value value : block.nodes) {
                 const Node& node = code[value];
-                if (node.op == Op::store && code.region_of(node).kind == Region::Kind::group) {
-                    regions.insert(node.access.region);
-                } else if (node.op == Op::load && regions.contains(node.access.region)) {
-                    return true;
+                if (!has_address(node.op) || code.region_of(node).kind != Region::Kind::group) {
+                    continue;
                 }
+                for (const Use other : {Use::read, Use::write, Use::update}) {
+                    if (other != use_of(node) && uses.contains({node.access.region, other})) {
+                        return true;
+                    }
+                }
+                uses.emplace(node.access.region, use_of(node));
             }
             for (const Edge& edge : block.edges) {
-                for (const std::uint32_t region : regions) {
-                    changed |= !block.barrier && written[edge.to].insert(region).second;
+                for (const auto& use : uses) {
+                    changed |= !block.barrier && before[edge.to].insert(use).second;
                 }
             }
         }
@@ -90,8 +69,7 @@ Facts::Facts(const Code& code) {
             }
         }
     }
-    may_spin = flat::may_spin(code, all_loops);
-    reads_before_barrier = group_memory && flat::reads_before_barrier(code);
+    may_need_lockstep = group_memory && leaves_out_barrier(code);
 }
 
 } // namespace kernlet::shader::flat

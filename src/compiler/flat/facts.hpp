@@ -17,14 +17,15 @@ struct Facts {
     bool group_ids = false;
     /// Whether it has fences or volatile accesses, by which threads read each other's writes.
     bool shares_buffers = false;
-    /// Whether a loop may wait for what another thread writes.
-    bool may_spin = false;
-    /// Whether it reads a group variable that it has written since the last barrier. On a GPU, the
-    /// lanes of a subgroup then see each other's values.
-    bool reads_before_barrier = false;
+    /// Whether it both reads and writes a group variable between two barriers. On a GPU, the lanes
+    /// of a subgroup then see each other's steps in order.
+    bool may_need_lockstep = false;
     std::uint64_t thread_memory = 0;
     std::size_t accesses = 0;
 };
+
+/// Whether the end of a loop hangs on what the loop reads of other threads' writes.
+bool may_spin(const Code& code);
 
 /// How threads share a vector. With one lane, each runs alone.
 struct Lanes {

@@ -65,8 +65,26 @@ class Holder {
     std::map<std::pair<Value, BlockId>, Value> holds_;
 };
 
+/// A `hold` keeps one value, so the results of a node with several are taken apart where it is.
+void extract_early(Code& code) {
+    for (BlockId id = 0; id < code.blocks.size(); ++id) {
+        std::erase_if(code.blocks[id].nodes, [&](Value value) {
+            Node& node = code.nodes[value];
+            if (node.op != Op::extract || code[node.in[0]].block == id) {
+                return false;
+            }
+            node.block = code[node.in[0]].block;
+            code.blocks[node.block].nodes.push_back(value);
+            return true;
+        });
+    }
+}
+
 } // namespace
 
-void hold_loop_values(Code& code) { Holder(code).run(); }
+void hold_loop_values(Code& code) {
+    extract_early(code);
+    Holder(code).run();
+}
 
 } // namespace kernlet::shader::flat

@@ -1,53 +1,18 @@
 // Blocks, branches and calls.
 
 #include "compiler/flatten/flattener.hpp"
+#include "compiler/spirv/flow.hpp"
 #include "core/input_limits.hpp"
 #include "core/text.hpp"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
 namespace kernlet::shader::flat {
 namespace {
 
-using Instructions = std::span<const Instruction>;
-
-/// A function's blocks in the order of the source: each construct's own before its merge block, and
-/// a loop's continue construct last in that loop.
-std::vector<Instructions> structured_order(const spirv::Function& function) {
-    std::unordered_map<Id, Instructions> unvisited;
-    for (auto begin = function.code.begin(); begin != function.code.end();) {
-        const auto end = std::find_if(begin + 1, function.code.end(), [](const Instruction& each) {
-            return each.op == spv::OpLabel;
-        });
-        unvisited[begin->result] = {begin, end};
-        begin = end;
-    }
-    std::vector<Instructions> order;
-    const std::function<void(Id)> visit = [&](Id label) {
-        const auto found = unvisited.extract(label);
-        if (found.empty()) {
-            return;
-        }
-        const Instructions block = found.mapped();
-        const Instruction &merge = block.end()[-2], &branch = block.back();
-        if (merge.op == spv::OpLoopMerge || merge.op == spv::OpSelectionMerge) {
-            visit(merge[0]);
-        }
-        if (merge.op == spv::OpLoopMerge) {
-            visit(merge[1]);
-        }
-        for (auto target = branch.operands.rbegin(); target != branch.operands.rend(); ++target) {
-            if (target->is_id) {
-                visit(*target);
-            }
-        }
-        order.push_back(block);
-    };
-    visit(function.code.front().result);
-    std::ranges::reverse(order);
-    return order;
-}
+using spirv::Instructions;
 
 class Inliner {
   public:
@@ -58,7 +23,7 @@ class Inliner {
         const spirv::Function& function = self_.module.functions.at(call[0]);
         auto& order = orders_[call[0]];
         if (order.empty()) {
-            order = structured_order(function);
+            order = spirv::Flow(function).blocks;
         }
         if ((instructions_ += function.code.size()) > 4 * input_limits::instructions) {
             throw self_.module.error(
@@ -72,8 +37,8 @@ class Inliner {
         code_.code.calls.push_back({self_.module.name(call[0]), caller, call.line});
 
         Frame frame{call};
-        for (const Instructions& block : order) {
-            frame.blocks[block.front().result].instructions = block;
+        for (std::size_t position = 0; const Instructions& block : order) {
+            frame.blocks[block.front().result] = {block, position++};
         }
         code_.jump(frame.blocks[order.front().front().result].label);
         for (const Instructions& block : order) {
@@ -89,9 +54,19 @@ class Inliner {
     }
 
   private:
+    struct Switch {
+        Id from, otherwise;
+        Term selector;
+        /// The values of each case that has not been tested, and the way of the threads left over.
+        std::map<Id, Terms> cases{};
+        Label rest{};
+    };
     struct Target {
         Instructions instructions;
+        std::size_t position = 0;
         Label label;
+        /// The switch that still has to send its threads here.
+        std::shared_ptr<Switch> source;
     };
     struct Frame {
         const Instruction& call;
@@ -113,7 +88,11 @@ class Inliner {
     }
 
     void translate_block(Frame& frame, Instructions block) {
-        Label& label = frame.blocks[block.front().result].label;
+        Target& target = frame.blocks[block.front().result];
+        if (target.source) {
+            test_cases(frame, *target.source, block.front().result);
+        }
+        Label& label = target.label;
         if (label.edges.empty()) {
             return;
         }
@@ -186,29 +165,54 @@ class Inliner {
         }
     }
 
+    /// Each case is tested just before its code. If all tests came first, lanes on cpu would wait
+    /// for every case at once, and their analysis would grow with the square of the cases.
     void translate_switch(Frame& frame, Id from, const Instruction& each) {
-        const Term selector = self_.scalar(each[0]);
+        const auto state = std::make_shared<Switch>(Switch{from, each[1], self_.scalar(each[0])});
         const Number number = self_.number_in(each[0]);
         const std::size_t words = number.bits == 64 ? 2 : 1;
-        std::map<Id, Term> conditions;
+        std::set<Id> targets{each[1]};
         for (std::size_t i = 2; i < each.operands.size(); i += words + 1) {
             const std::uint64_t bits =
                 each[i] | (words == 2 ? std::uint64_t(each[i + 1]) << 32 : 0);
-            Term& condition =
-                conditions.try_emplace(each[i + words], code_.boolean(false)).first->second;
-            condition =
-                condition | equal(selector, number.narrow(code_.constant(selector.type(), bits)));
+            state->cases[each[i + words]].push_back(
+                number.narrow(code_.constant(state->selector.type(), bits)));
+            targets.insert(each[i + words]);
         }
-        for (const auto& [target, condition] : conditions) {
-            Label rest;
-            code_.branch(condition, frame.blocks.at(target).label, arguments(frame, from, target),
-                         rest, {});
-            if (rest.edges.empty()) {
-                return;
+        state->cases.erase(each[1]);
+        code_.jump(state->rest);
+        if (state->cases.empty()) {
+            return test_cases(frame, *state, each[1]);
+        }
+        const std::size_t merge = frame.blocks.at((&each)[-1][0]).position;
+        for (const Id id : targets) {
+            if (Target& target = frame.blocks.at(id); target.position < merge) {
+                target.source = state;
+            } else if (id != each[1]) {
+                test_cases(frame, *state, id);
             }
-            code_.place(rest);
         }
-        code_.jump(frame.blocks.at(each[1]).label, arguments(frame, from, each[1]));
+    }
+
+    /// Sends on the threads that belong to `target`. The default gets its own after the last test.
+    void test_cases(Frame& frame, Switch& state, Id target) {
+        const bool all = target == state.otherwise;
+        while (!state.rest.edges.empty() && !state.cases.empty() &&
+               (all || state.cases.contains(target))) {
+            const auto tested = state.cases.extract(all ? state.cases.begin()->first : target);
+            code_.place(state.rest);
+            Term chosen = code_.boolean(false);
+            for (const Term& value : tested.mapped()) {
+                chosen = chosen | equal(state.selector, value);
+            }
+            code_.branch(chosen, frame.blocks.at(tested.key()).label,
+                         arguments(frame, state.from, tested.key()), state.rest, {});
+        }
+        if (!state.rest.edges.empty() && state.cases.empty()) {
+            code_.place(state.rest);
+            code_.jump(frame.blocks.at(state.otherwise).label,
+                       arguments(frame, state.from, state.otherwise));
+        }
     }
 
     Flattener& self_;

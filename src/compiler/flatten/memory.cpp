@@ -89,13 +89,18 @@ Pointer with_options(Flattener& self, const Instruction& each, std::size_t first
     return at;
 }
 
+/// The bytes that one step of a pointer covers.
+std::uint64_t step_of(Flattener& self, Id pointer) {
+    const auto declared =
+        self.module.decoration(self.module.type_of(pointer), spv::DecorationArrayStride);
+    return declared ? *declared : self.layouts.of(self.module.pointee_of(pointer)).size;
+}
+
 Pointer follow_chain(Flattener& self, const Instruction& each) {
     Pointer at = self.pointer(each[0]);
     std::size_t first = 1;
     if (each.op == spv::OpPtrAccessChain) {
-        const auto declared =
-            self.module.decoration(self.module.type_of(each[0]), spv::DecorationArrayStride);
-        const std::uint64_t stride = declared ? *declared : self.layouts.of(at.type).size;
+        const std::uint64_t stride = step_of(self, each[0]);
         const Terms both = self.as_variable_pointer(at);
         const Term elements = convert(Type::u64, self.widened(each[first++], true)[0], true);
         at.region = Pointer::any_region;
@@ -133,10 +138,7 @@ Term array_length(Flattener& self, const Pointer& array) {
 Term compare_pointers(Flattener& self, const Instruction& each) {
     const Terms a = self.scalars(each[0]), b = self.scalars(each[1]);
     if (each.op == spv::OpPtrDiff) {
-        const Id type = self.module.type_of(each[0]);
-        const auto declared = self.module.decoration(type, spv::DecorationArrayStride);
-        const std::uint64_t stride =
-            declared ? *declared : self.layouts.of(self.module.pointee_of(each[0])).size;
+        const std::uint64_t stride = step_of(self, each[0]);
         const Term elements =
             apply(Op::divide_signed, a[1] - b[1],
                   self.code.constant(Type::u64, std::max<std::uint64_t>(stride, 1)));

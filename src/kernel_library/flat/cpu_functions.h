@@ -83,10 +83,13 @@ KERNLET_OPERATION(to_unsigned, {
 
 /// Vectors have no division of integers, but that of doubles is exact for 32 bits. Nor may `/`
 /// stand in for it: clang takes a zero in one lane of a divisor that is not selected as a fault in
-/// all.
+/// all. A lane that is not active may hold any operands, so none may trap.
 template <class V> KERNLET_INLINE V divide(V a, V b) {
     if constexpr (sizeof(Element<V>) == 8) {
-        return build<V>([&](u32 l) KERNLET_ALWAYS { return a[l] / b[l]; });
+        return build<V>([&](u32 l) KERNLET_ALWAYS {
+            const bool negates = b[l] < 0 && b[l] == -1;
+            return b[l] == 0 || negates ? Element<V>(0 - u64(a[l])) : a[l] / b[l];
+        });
     } else {
         return convert<V>(convert<Like<f64, V>>(a) / convert<Like<f64, V>>(b));
     }
