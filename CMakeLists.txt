@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(kernlet VERSION 0.1.0 LANGUAGES C CXX)
+project(kernlet VERSION 0.2.0 LANGUAGES C CXX)
 
 option(KERNLET_PYTHON "Build the Python package" OFF)
 option(KERNLET_TESTS "Build the C++ tests, examples and benchmarks" OFF)

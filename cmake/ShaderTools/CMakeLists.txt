@@ -11,22 +11,77 @@ set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 add_compile_options(-O1 -DNDEBUG -w -ffunction-sections -fdata-sections)
 
-# glslang, without HLSL.
-set(root "${GLSLANG}/native/glslang")
+# glslang, without HLSL, from a copy with the corrections below.
+file(COPY "${GLSLANG}/native/glslang/glslang" "${GLSLANG}/native/glslang/SPIRV" DESTINATION source)
+set(root "${PROJECT_BINARY_DIR}/source")
 set(front "${root}/glslang/MachineIndependent")
+
+function(replace_in file old new)
+  file(READ "${file}" text)
+  string(FIND "${text}" "${old}" position)
+  if(position EQUAL -1)
+    message(FATAL_ERROR "This version of ${file} lacks the text to correct: ${old}")
+  endif()
+  string(REPLACE "${old}" "${new}" text "${text}")
+  file(WRITE "${file}" "${text}")
+endfunction()
+
+function(insert_before file old new)
+  replace_in("${file}" "${old}" "${new}\n${old}")
+endfunction()
+
+# glslang 16.6 drops unknown letters from the end of a swizzle, so that it reads `v.Y` as `v.x`.
+insert_before("${front}/ParseContextBase.cpp" "fieldSet[i] = ebadswizzle;" "selector.push_back(0);")
+
+# Each constant that it works out goes through src/compiler/glsl/folding.cpp.
+file(APPEND "${front}/localintermediate.h" [[
+namespace kernlet::shader::glsl {
+void refold(glslang::TOperator, glslang::TConstUnionArray&, glslang::TBasicType,
+            std::initializer_list<const TIntermNode*>);
+float to_single(double);
+}
+]])
+set(refold kernlet::shader::glsl::refold)
+insert_before("${front}/Constant.cpp"
+  "TIntermConstantUnion *newNode = new TIntermConstantUnion(newConstArray, returnType);\n    newNode->setLoc"
+  "${refold}(op, newConstArray, returnType.getBasicType(), {this, rightNode});")
+insert_before("${front}/Constant.cpp"
+  "TIntermConstantUnion *newNode = new TIntermConstantUnion(newConstArray, returnType);\n    newNode->getWritableType"
+  "${refold}(op, newConstArray, returnType.getBasicType(), {this});")
+insert_before("${front}/Constant.cpp"
+  "TIntermConstantUnion *newNode = new TIntermConstantUnion(newConstArray, aggrNode->getType());"
+  "${refold}(aggrNode->getOp(), newConstArray, aggrNode->getBasicType(), {children[0], children[children.size() > 1], children.back()});")
+insert_before("${front}/Intermediate.cpp" "return addConstantUnion(leftUnionArray, TType(promoteTo,"
+  "${refold}(EOpConvNumeric, leftUnionArray, promoteTo, {node});")
+insert_before("${front}/Intermediate.cpp" "return addConstantUnion(unionArray, TType(baseType, EvqConst), loc, literal);"
+  "${refold}(EOpNull, unionArray, baseType, {});")
+replace_in("${root}/SPIRV/GlslangToSpv.cpp" "(float)consts[nextConst].getDConst()"
+  "kernlet::shader::glsl::to_single(consts[nextConst].getDConst())")
+
+# It gives `%` the dividend's sign between constants, and the divisor's anywhere else.
+replace_in("${root}/SPIRV/GlslangToSpv.cpp" "binOp = spv::Op::OpSMod;" "binOp = spv::Op::OpSRem;")
+
+# It checks an index against the default of a length that the host may set.
+replace_in("${front}/ParseContextBase.cpp" "type.getArraySizes()->getOuterNode()->getAsSymbolNode() == nullptr" "true")
+
+# It forgets which offsets the shader states, which src/compiler/glsl/blocks.cpp must keep.
+insert_before("${front}/ParseHelper.cpp" "memberQualifier = newMemberQualification;"
+  "newMemberQualification.explicitOffset = memberQualifier.hasOffset();")
+
+# It drops an atomic counter's binding, and neither checks its offset nor gives it the default.
+replace_in("${front}/ParseContextBase.cpp" "if (!intermediate.getAutoMapBindings()) {" "{")
+insert_before("${front}/ParseHelper.cpp" "// Convert atomic_uint into members of a buffer block"
+  "TVariable counter(&identifier, type); fixOffset(loc, counter); type.getQualifier() = counter.getType().getQualifier();")
+replace_in("${front}/ParseHelper.cpp" "explicitOffset = false;" "explicitOffset = type.getQualifier().hasOffset();")
+
 file(GLOB sources "${front}/*.cpp" "${front}/preprocessor/*.cpp" "${root}/glslang/GenericCodeGen/*.cpp"
      "${root}/glslang/ResourceLimits/ResourceLimits.cpp" "${root}/SPIRV/*.cpp")
-list(FILTER sources EXCLUDE REGEX "/(doc|disassemble|SpvTools)\\.cpp$")
-# glslang 16.6 drops unknown letters from the end of a swizzle, so that it reads `v.Y` as `v.x`.
-file(READ "${front}/ParseContextBase.cpp" text)
-string(REPLACE "fieldSet[i] = ebadswizzle;" "selector.push_back(0); fieldSet[i] = ebadswizzle;" text "${text}")
-file(WRITE "${PROJECT_BINARY_DIR}/ParseContextBase.cpp" "${text}")
-list(REMOVE_ITEM sources "${front}/ParseContextBase.cpp" "${front}/glslang_tab.cpp")
+list(FILTER sources EXCLUDE REGEX "/(doc|disassemble|SpvTools|glslang_tab)\\.cpp$")
 # The parser's macros would spoil the files after it, so it goes last.
-add_library(glslang STATIC ${sources} "${PROJECT_BINARY_DIR}/ParseContextBase.cpp" "${front}/glslang_tab.cpp")
+add_library(glslang STATIC ${sources} "${front}/glslang_tab.cpp")
 # kernlet has the linker wrap the allocator, which takes an object file of its own.
 set_source_files_properties("${front}/PoolAlloc.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(glslang PRIVATE "${root}" "${front}" "${GLSLANG}/native/build_info")
+target_include_directories(glslang PRIVATE "${root}" "${GLSLANG}/native/build_info")
 target_compile_definitions(glslang PRIVATE ENABLE_SPIRV)
 
 # SPIRV-Tools' parser, assembler, disassembler and validator, without the optimizer.

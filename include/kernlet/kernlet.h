@@ -87,7 +87,10 @@ typedef struct {
     size_t define_count;
     const kernlet_constant* constants;
     size_t constant_count;
+    /// These two set KernelOptions::exact to true and to false. With neither it is left out.
     bool exact;
+    bool whole_groups;
+    uint32_t subgroup_size;
 } kernlet_kernel_options;
 
 /// `source` is `size` bytes of text or SPIR-V. `options` may be null.

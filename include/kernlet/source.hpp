@@ -77,10 +77,13 @@ struct KernelOptions {
     bool checked = false;
     /// Names the kernel in errors and profiles.
     std::string label{};
-    /// Outside MSL, `threads` rounds up to whole groups. With this, the surplus threads write no
-    /// buffer or texture.
-    bool exact = false;
+    /// Outside MSL, `threads` rounds up to whole groups. With `true`, the surplus threads write no
+    /// buffer or texture. Left out, it is `true` unless the kernel knows of groups: by a built-in
+    /// value other than its global id, a barrier, group memory or a subgroup operation.
+    std::optional<bool> exact{};
     Debug debug{};
+    /// The threads that a subgroup must have; 0 for the device's usual count.
+    std::uint32_t subgroup_size = 0;
 };
 
 /// The names of the compute entry points in `source`. Opens no device.

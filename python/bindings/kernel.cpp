@@ -49,6 +49,7 @@ KernelOptions to_options(nb::handle request) {
     read("checked", options.checked);
     read("label", options.label);
     read("exact", options.exact);
+    read("subgroup_size", options.subgroup_size);
     if (const nb::object debug = request.attr("debug"); nb::isinstance<nb::bool_>(debug)) {
         read("debug", options.debug.all);
     } else {
@@ -83,6 +84,7 @@ nb::object to_request(const Kernel& kernel) {
         "language"_a = name_of(options.language.value()), "constants"_a = options.constants,
         "defines"_a = options.defines, "include_dirs"_a = include_dirs,
         "checked"_a = options.checked, "label"_a = options.label, "exact"_a = options.exact,
+        "subgroup_size"_a = options.subgroup_size,
         "debug"_a = options.debug.checks.empty() ? nb::cast(options.debug.all)
                                                  : nb::cast(options.debug.checks));
 }
@@ -200,14 +202,15 @@ void bind_kernel(nb::module_& module, nb::class_<Device>& device) {
         "kernel",
         [](const Device& self, nb::handle source, nb::handle entry, nb::handle language,
            nb::handle constants, nb::handle defines, nb::handle include_dirs, nb::handle checked,
-           nb::handle label, nb::handle exact, nb::handle debug) {
+           nb::handle label, nb::handle exact, nb::handle debug, nb::handle subgroup_size) {
             return compile(self, helper("_source", "request")(source, entry, language, constants,
                                                               defines, include_dirs, checked, label,
-                                                              exact, debug));
+                                                              exact, debug, subgroup_size));
         },
         "source"_a.none(), "entry"_a = nb::none(), nb::kw_only(), "language"_a = nb::none(),
         "constants"_a = nb::none(), "defines"_a = nb::none(), "include_dirs"_a.none() = nb::tuple(),
-        "checked"_a = false, "label"_a = nb::none(), "exact"_a = false, "debug"_a.none() = false,
+        "checked"_a = false, "label"_a = nb::none(), "exact"_a = nb::none(),
+        "debug"_a.none() = false, "subgroup_size"_a = nb::none(),
         "Compile one entry point of WGSL, MSL, GLSL or SPIR-V.\n\n"
         "`source` is text, a pathlib.Path, or SPIR-V as bytes or words. `constants` sets "
         "overrides,\n"
@@ -215,6 +218,8 @@ void bind_kernel(nb::module_& module, nb::class_<Device>& device) {
         "`include_dirs`\n"
         "feed a C preprocessor. `checked` makes an MSL kernel test each index into a buffer.\n"
         "With `exact`, the threads that only fill up the last groups write no buffer or texture.\n"
+        "By default that holds for a kernel that knows nothing of groups.\n"
+        "`subgroup_size` asks for subgroups of so many threads.\n"
         "`debug` is True or a set of checks: bounds, assert, nan, race, uninitialized, barrier, "
         "lane.");
 }

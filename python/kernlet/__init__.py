@@ -100,16 +100,13 @@ def kernel(
     include_dirs: Iterable[PathLike] = (),
     checked: bool = False,
     label: str | None = None,
-    exact: bool = False,
+    exact: bool | None = None,
     debug: _source.Debug = False,
+    subgroup_size: int | None = None,
 ) -> Kernel:
     """Compile one entry point for the default device. See `Device.kernel`."""
-    return _core.compile(
-        Device(),
-        _source.request(
-            source, entry, language, constants, defines, include_dirs, checked, label, exact, debug
-        ),
-    )
+    options = (language, constants, defines, include_dirs, checked, label, exact, debug)
+    return _core.compile(Device(), _source.request(source, entry, *options, subgroup_size))
 
 
 def entries(

@@ -140,7 +140,8 @@ class Device:
         include_dirs: Iterable[PathLike] = (),
         checked: bool = False,
         label: str | None = None,
-        exact: bool = False,
+        exact: bool | None = None,
+        subgroup_size: int | None = None,
         debug: bool | str | Iterable[str] | None = False,
     ) -> Kernel: ...
     def record(self) -> Graph: ...

@@ -21,7 +21,7 @@ from ._core import Buffer, Device, Kernel
 from ._errors import ArgumentError
 from ._source import Request
 
-VERSION = 2
+VERSION = 3
 
 Reduced: TypeAlias = tuple[Callable[..., object], tuple[int, dict[str, Any]]]
 Check: TypeAlias = Callable[[Any], bool]
@@ -54,11 +54,18 @@ _KERNEL_FIELDS_1: dict[str, Check] = {
     "checked": _is(bool),
     "label": _is(str),
 }
-_KERNEL_FIELDS: dict[str, Check] = {
+_KERNEL_FIELDS_2: dict[str, Check] = {
     **_KERNEL_FIELDS_1,
     "exact": _is(bool),
     "debug": lambda value: isinstance(value, bool) or _list_of(_is(str))(value),
 }
+_KERNEL_FIELDS: dict[str, Check] = {
+    **_KERNEL_FIELDS_2,
+    "exact": _is(bool | None),
+    "subgroup_size": lambda size: isinstance(size, int) and 0 <= size < 2**32,
+}
+# What a kernel of an earlier version did, for each field that it lacks.
+_EARLIER_MEANINGS: dict[str, Any] = {"exact": False, "debug": False, "subgroup_size": 0}
 _BUFFER_FIELDS: dict[str, Check] = {
     "shape": _list_of(lambda length: isinstance(length, int) and length >= 0),
     "dtype": _is(str | dict),
@@ -84,8 +91,9 @@ def reduce_buffer(buffer: Buffer, protocol: int) -> Reduced:
 
 
 def load_kernel(version: int, state: dict[str, Any]) -> Kernel:
-    _check("kernel", version, state, _KERNEL_FIELDS_1 if version == 1 else _KERNEL_FIELDS)
-    request = Request(**state)
+    earlier = _KERNEL_FIELDS_1 if version == 1 else _KERNEL_FIELDS_2
+    _check("kernel", version, state, _KERNEL_FIELDS if version == VERSION else earlier)
+    request = Request(**_EARLIER_MEANINGS | state)
     slot = _slot(Device(), repr(request))
     with slot.lock:
         if slot.kernel is None:

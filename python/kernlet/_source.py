@@ -32,8 +32,9 @@ class Request(NamedTuple):
     include_dirs: list[str]
     checked: bool
     label: str
-    exact: bool = False
-    debug: bool | list[str] = False
+    exact: bool | None
+    debug: bool | list[str]
+    subgroup_size: int
 
 
 def request(
@@ -45,8 +46,9 @@ def request(
     include_dirs: Iterable[PathLike] | None = (),
     checked: bool = False,
     label: str | None = None,
-    exact: bool = False,
+    exact: bool | None = None,
     debug: Debug = False,
+    subgroup_size: int | None = None,
 ) -> Request:
     is_file = isinstance(source, os.PathLike)
     if isinstance(include_dirs, str | os.PathLike):
@@ -63,8 +65,9 @@ def request(
         include_dirs=[os.fspath(folder) for folder in include_dirs or ()],
         checked=bool(checked),
         label=_text("label", label),
-        exact=bool(exact),
+        exact=None if exact is None else bool(exact),
         debug=_checks(debug),
+        subgroup_size=_subgroup_size(subgroup_size),
     )
 
 
@@ -97,6 +100,14 @@ def _checks(debug: Debug) -> bool | list[str]:
         return bool(debug)
     names = [debug] if isinstance(debug, str) else debug
     return sorted({_text("Each check in debug", name) for name in names})
+
+
+def _subgroup_size(size: object) -> int:
+    if size is None:
+        return 0
+    if isinstance(size, int | np.integer) and not isinstance(size, bool) and 0 < size < 2**32:
+        return int(size)
+    raise ArgumentError(f"subgroup_size must be a count of threads or None, but it is {size!r}.")
 
 
 def _items(name: str, mapping: object) -> list[tuple[str, object]]:

@@ -11,6 +11,7 @@ set(glad_extensions
     VK_KHR_portability_enumeration
     VK_KHR_push_descriptor
     VK_KHR_shader_clock
+    VK_KHR_shader_maximal_reconvergence
     VK_KHR_shader_subgroup_uniform_control_flow
     VK_KHR_workgroup_memory_explicit_layout)
 list(JOIN glad_extensions "," glad_extensions)

@@ -107,7 +107,13 @@ KernelOptions options_of(const kernlet_kernel_options& from) {
     for (const auto& constant : list(from.constants, from.constant_count, "constants")) {
         options.constants[given(constant.name, "a constant's name")] = constant.value;
     }
-    options.exact = from.exact;
+    if (from.exact && from.whole_groups) {
+        throw ArgumentError("A kernel has both exact and whole_groups. Leave one false.");
+    }
+    if (from.exact || from.whole_groups) {
+        options.exact = from.exact;
+    }
+    options.subgroup_size = from.subgroup_size;
     return options;
 }
 

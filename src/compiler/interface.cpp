@@ -68,6 +68,7 @@ std::optional<std::uint64_t> bits_of(Exact number, Scalar scalar) {
     const auto single = static_cast<float>(number);
     switch (scalar) {
     case Scalar::float16: return if_finite(float(Float16(wide)), Float16(wide).bits);
+    case Scalar::bfloat16: return if_finite(float(BFloat16(wide)), BFloat16(wide).bits);
     case Scalar::float32: return if_finite(single, std::bit_cast<std::uint32_t>(single));
     case Scalar::float64: return if_finite(wide, std::bit_cast<std::uint64_t>(wide));
     default: break;
@@ -218,6 +219,41 @@ void check_group(const Extent& size, std::uint64_t memory, const Environment& en
                                   environment.device, " allows ", limits.max_group_memory,
                                   " (max_group_memory)"));
     }
+}
+
+std::vector<std::uint32_t> subgroup_sizes_for(const Extent& group_size,
+                                              const Environment& environment) {
+    const Limits& limits = environment.limits;
+    const std::uint64_t threads = group_size[0] * group_size[1] * group_size[2];
+    std::vector<std::uint32_t> sizes;
+    for (std::uint64_t size = limits.min_subgroup_size;
+         size != 0 && size <= limits.max_subgroup_size; size *= 2) {
+        if (limits.min_subgroup_size == limits.max_subgroup_size ||
+            threads <= size * environment.most_sized_subgroups) {
+            sizes.push_back(size);
+        }
+    }
+    return sizes;
+}
+
+void check_subgroup_size(std::uint32_t wanted, const Extent& group_size,
+                         const Environment& environment, std::string_view file) {
+    const auto sizes = subgroup_sizes_for(group_size, environment);
+    if (wanted == 0 || std::ranges::count(sizes, wanted) != 0) {
+        return;
+    }
+    const Limits& limits = environment.limits;
+    throw CompileError(
+        concat(file, ": ", environment.device, " cannot give this kernel subgroups of ", wanted,
+               " threads. ",
+               !sizes.empty() ? concat("Its sizes are: ", join(sizes), '.')
+                              : concat("Its driver picks a size from ", limits.min_subgroup_size,
+                                       " to ", limits.max_subgroup_size, '.'),
+               environment.most_sized_subgroups != 0 && wanted >= limits.min_subgroup_size &&
+                       wanted <= limits.max_subgroup_size && std::has_single_bit(wanted)
+                   ? concat(" That size needs a group of at most ",
+                            wanted * environment.most_sized_subgroups, " threads.")
+                   : ""));
 }
 
 } // namespace kernlet::shader

@@ -41,4 +41,12 @@ std::vector<SetConstant> set_constants(const std::vector<DeclaredConstant>& decl
 void check_group(const Extent& size, std::uint64_t memory, const Environment& environment,
                  std::string_view file);
 
+/// The sizes of subgroup that the device can promise a group of this size.
+std::vector<std::uint32_t> subgroup_sizes_for(const Extent& group_size,
+                                              const Environment& environment);
+
+/// Refuses a size that is not among them, unless it is 0.
+void check_subgroup_size(std::uint32_t wanted, const Extent& group_size,
+                         const Environment& environment, std::string_view file);
+
 } // namespace kernlet::shader

@@ -55,17 +55,19 @@ Program translate_module(const Source& source, Language language, const KernelOp
     auto [module, program] =
         language == Language::wgsl
             ? read_wgsl(text, options, environment)
-            : spirv::load(language == Language::glsl ? glsl::compile(text, environment)
+            : spirv::load(language == Language::glsl ? glsl::compile(text, options, environment)
                                                      : spirv::words_of(source.code, file),
                           file, options, environment);
     program.language = language;
     program.includes = text.includes();
-    program.exact = program.reads_wanted = options.exact;
+    check_subgroup_size(options.subgroup_size, program.group_size.value_or(Extent{}), environment,
+                        file);
+    program.subgroup_size = options.subgroup_size;
 
     const auto sites = new_sites(options, environment, language, file,
                                  language == Language::spirv ? nullptr : &text);
-    passes::run_passes(module, program, *sites, environment);
-    program.sites = sites->prints || sites->checks.any() ? sites : nullptr;
+    passes::run_passes(module, program, *sites, options, environment);
+    program.sites = sites->takes_bindings || sites->checks.any() ? sites : nullptr;
     if (environment.target == Target::spirv) {
         program.code = for_vulkan(module, language);
         return std::move(program);
@@ -88,6 +90,7 @@ Program translate_msl(const Source& source, const KernelOptions& options,
         throw CompileError(concat(name_of(source), ": ", environment.device,
                                   " cannot run MSL. Use the device \"cuda\" or \"cpu\"."));
     }
+    check_subgroup_size(options.subgroup_size, {}, environment, name_of(source));
     const Preprocessed text = preprocess(source, Language::msl, options);
     return msl::translate(text, options, environment);
 }

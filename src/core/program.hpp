@@ -26,6 +26,9 @@ inline bool runs(Target target, Language language) {
     return language != Language::msl || target != Target::spirv;
 }
 
+/// The compilers behind a target whose faults kernlet works round.
+enum class Driver : std::uint8_t { other, nvidia, mesa_software };
+
 /// The device that a shader is translated for.
 struct Environment {
     Target target = Target::spirv;
@@ -38,6 +41,9 @@ struct Environment {
     /// On cpu, the size of the processor's vectors.
     std::uint32_t vector_bytes = 16;
     std::vector<MatrixShape> matrix_shapes{};
+    Driver driver = Driver::other;
+    /// Where subgroups have several sizes, how many a group may have and still choose one.
+    std::uint32_t most_sized_subgroups = 0;
 };
 
 /// One entry point, ready for a back end. `entry` and `code` decide all that it does, so with the
@@ -54,8 +60,10 @@ struct Program {
     std::uint64_t max_group_threads = 0;
     /// Whether `code` tests its indices and reports to Launch::fault.
     bool checked = false;
-    /// Whether `code` keeps the threads beyond Launch::wanted from writing.
-    bool exact = false;
+    /// The size that its subgroups must have, which the device can promise; 0 for any.
+    std::uint32_t subgroup_size = 0;
+    /// Whether `code` loads or stores cooperative matrices.
+    bool has_matrices = false;
     /// Whether `code` reads Launch::wanted, as it does for `exact` and for some checks.
     bool reads_wanted = false;
     /// Set if `code` prints or makes checks: what the numbers in its reports stand for.

@@ -74,6 +74,8 @@ struct Binding {
     bool writable = false;
     /// Whether this entry point needs it.
     bool used = true;
+    /// Whether the shader asks for the length of its array, which has 32 bits.
+    bool measured = false;
     /// MSL's void*, char* and uchar*: a buffer of any dtype fits. `type` is an array of uint8.
     bool untyped = false;
     /// The whole variable, for the three kinds of buffer.

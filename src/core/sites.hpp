@@ -14,7 +14,7 @@
 
 namespace kernlet::shader {
 
-/// As users spell them, in the order of Checks and of execution::FaultKind.
+/// As users spell them, in the order of Checks and of the first of execution::FaultKind.
 inline constexpr std::array<std::string_view, 7> check_names{
     "bounds", "assert", "nan", "race", "uninitialized", "barrier", "lane"};
 

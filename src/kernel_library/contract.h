@@ -85,7 +85,18 @@ struct Index3 {
 // The channel back to the host. A kernel that prints or makes checks has a table of sites there
 // (shader::Sites), and sends only numbers: into its own Fault, and into the device's Ring.
 
-enum class FaultKind : u32 { none, bounds, assertion, nan, race, uninitialized, barrier, lane };
+enum class FaultKind : u32 {
+    none,
+    bounds,
+    assertion,
+    nan,
+    race,
+    uninitialized,
+    barrier,
+    lane,
+    alignment,
+    loop
+};
 enum class Touch : u32 { read, write, atomic_read, atomic_write, atomic_store };
 
 /// What one thread did, and where.

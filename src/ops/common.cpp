@@ -29,7 +29,7 @@ Source source_of(std::string_view file) {
 } // namespace
 
 const Kernel& builtin(const Device& device, std::string_view file, std::string_view entry,
-                      const Defines& defines) {
+                      const Defines& defines, std::uint32_t subgroup_size) {
     using Key = std::tuple<std::string, std::string, std::string, Defines>;
     // Never destroyed, like the devices: another thread may still launch while the process exits.
     static auto& kernels = *new std::map<Key, Kernel>;
@@ -44,7 +44,10 @@ const Kernel& builtin(const Device& device, std::string_view file, std::string_v
     }
     KernelOptions options{.entry = std::string(file.ends_with(".comp") ? "main" : entry),
                           .defines = defines,
-                          .label = concat("ops.", entry)};
+                          .label = concat("ops.", entry),
+                          // Each kernel keeps its own threads within its data.
+                          .exact = false,
+                          .subgroup_size = subgroup_size};
     // A tile at the edge reaches past the end on purpose.
     options.debug.allow_out_of_bounds = true;
     // Compiling lets go of Python's lock and takes it again, so it must not hold this one.

@@ -15,7 +15,7 @@ using Defines = std::map<std::string, std::string>;
 
 /// An entry of a file in kernels/, compiled once for each device and set of defines.
 const Kernel& builtin(const Device& device, std::string_view file, std::string_view entry,
-                      const Defines& defines);
+                      const Defines& defines, std::uint32_t subgroup_size = 0);
 
 /// How a kernel cuts a flat array: each group takes `items` elements for each of its threads.
 struct Tiling {

@@ -46,8 +46,9 @@ const Kernel& kernel_for(const Product& product, const std::string& name, Define
     if (product.c.memory.dtype() != product.scalar()) {
         defines.emplace("UNROUNDED", "1");
     }
-    return builtin(product.device(), name + (name == "matmul_tensor" ? ".comp" : ".wgsl"), name,
-                   defines);
+    return name == "matmul_tensor"
+               ? builtin(product.device(), name + ".comp", name, defines, tensor_lanes)
+               : builtin(product.device(), name + ".wgsl", name, defines);
 }
 
 Grid grid_of(std::size_t x, std::size_t y = 1, std::size_t z = 1) {

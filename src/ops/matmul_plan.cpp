@@ -164,7 +164,7 @@ struct TensorTile {
 
     std::size_t height() const { return 16 * down * rows; }
     std::size_t width() const { return 16 * across * columns; }
-    std::size_t threads() const { return 32 * down * across; }
+    std::size_t threads() const { return tensor_lanes * down * across; }
     std::size_t bytes(const Product& product) const {
         const auto slab = [&](std::size_t side, bool along_k) {
             return side * depth + 8 * (along_k ? side : depth);
@@ -177,7 +177,10 @@ struct TensorTile {
 bool has_tensor_cores(const Product& product) {
     const Device device = product.device();
     const auto& shapes = device.matrix_shapes();
-    return device.limits().min_subgroup_size == 32 && device.limits().max_subgroup_size == 32 &&
+    const Limits& limits = device.limits();
+    const bool one_size = limits.min_subgroup_size == limits.max_subgroup_size;
+    return limits.min_subgroup_size <= tensor_lanes && limits.max_subgroup_size >= tensor_lanes &&
+           (one_size || device.features().contains("subgroup_size_control")) &&
            size_of(product.scalar()) == 2 &&
            std::ranges::count(shapes, MatrixShape{16, 16, 16, product.scalar(), Scalar::float32}) !=
                0;

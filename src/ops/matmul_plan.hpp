@@ -28,6 +28,9 @@ struct MatmulPlan {
     }
 };
 
+/// The threads in a subgroup of `tensor`.
+inline constexpr std::uint32_t tensor_lanes = 32;
+
 /// Subgroups in a group of `dots`.
 constexpr std::size_t dots_subgroups(DeviceKind kind) { return kind == DeviceKind::cpu ? 1 : 2; }
 /// The block of a that `panels` reads at a time: as many rows as leave their sums in registers.

@@ -103,6 +103,13 @@ static void errors(const kernlet_buffer* y) {
     FAILS(kernlet_kernel_create(device, wgsl, strlen(wgsl) - 3,
                                 &(kernlet_kernel_options){.path = "cut.wgsl"}, &kernel),
           KERNLET_COMPILE_ERROR, "cut.wgsl");
+    FAILS(kernlet_kernel_create(device, wgsl, strlen(wgsl),
+                                &(kernlet_kernel_options){.exact = true, .whole_groups = true},
+                                &kernel),
+          KERNLET_ARGUMENT_ERROR, "both exact and whole_groups");
+    FAILS(kernlet_kernel_create(device, "@compute @workgroup_size(1) fn main() {}", 40,
+                                &(kernlet_kernel_options){.subgroup_size = 3}, &kernel),
+          KERNLET_COMPILE_ERROR, "subgroups of 3 threads");
     FAILS(kernlet_buffer_create(device, "f32", 1, NULL, &buffer), KERNLET_ARGUMENT_ERROR, "f32");
     FAILS(kernlet_buffer_create(device, "uint8", (size_t)1 << 60, NULL, &buffer),
           KERNLET_OUT_OF_MEMORY, "cannot allocate");

@@ -63,6 +63,8 @@ std::vector<MatrixShape> native_matrix_shapes() {
 shader::Environment native_environment(shader::Target target) {
     shader::Environment environment;
     environment.target = target;
+    environment.driver =
+        target == shader::Target::cuda ? shader::Driver::nvidia : shader::Driver::other;
     environment.features = {"atomic_f32",
                             "atomic_i64",
                             "bf16",

@@ -17,11 +17,10 @@ Info describe(const LogicalDevice& device) {
               .environment = device.environment,
               .unified = is_unified(device),
               .batch_size = 128};
-    if (device.has.properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) {
-        info.warning = "Mesa's software driver silently stops a thread's loops after 65,535 rounds "
-                       "in all, and skips code that is nested more than 80 deep. In optimized "
-                       "SPIR-V, a value may be wrong after a loop that threads leave in "
-                       "different rounds. Prefer the cpu device.";
+    if (device.environment.driver == shader::Driver::mesa_software) {
+        info.warning =
+            "Mesa's software driver cannot run a thread's loops for more than 65,535 "
+            "rounds in all, nor deeply nested code. Either is an error. Prefer the cpu device.";
     }
     return info;
 }

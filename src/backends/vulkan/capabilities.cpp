@@ -39,6 +39,9 @@ Features features_of(const Capabilities& has) {
              {"subgroups", subgroups},
              {"subgroups_clustered", subgroups && (has.properties11.subgroupSupportedOperations &
                                                    VK_SUBGROUP_FEATURE_CLUSTERED_BIT)},
+             {"subgroup_size_control",
+              has.sizes_subgroups() &&
+                  has.subgroup_sizes.minSubgroupSize != has.subgroup_sizes.maxSubgroupSize},
              {"dot_product", has.v13.shaderIntegerDotProduct},
              {"variable_pointers", has.v11.variablePointers},
              {"memory_model", has.v12.vulkanMemoryModel},
@@ -211,6 +214,8 @@ void Capabilities::choose_extensions(VkPhysicalDevice physical) {
            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CLOCK_FEATURES_KHR);
     option(VK_KHR_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_EXTENSION_NAME, core, uniform_control_flow,
            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SUBGROUP_UNIFORM_CONTROL_FLOW_FEATURES_KHR);
+    option(VK_KHR_SHADER_MAXIMAL_RECONVERGENCE_EXTENSION_NAME, core, reconvergence,
+           VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_MAXIMAL_RECONVERGENCE_FEATURES_KHR);
     option(VK_KHR_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_EXTENSION_NAME, core, explicit_layout,
            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_FEATURES_KHR);
 }
@@ -220,7 +225,13 @@ shader::Environment Capabilities::environment() const {
             .features = features_of(*this),
             .limits = limits_of(*this),
             .spirv_version = api_version >= VK_API_VERSION_1_3 ? 0x00010600u : 0x00010500u,
-            .matrix_shapes = matrix_shapes};
+            .matrix_shapes = matrix_shapes,
+            .driver =
+                properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE ? shader::Driver::mesa_software
+                : properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY ? shader::Driver::nvidia
+                                                                           : shader::Driver::other,
+            .most_sized_subgroups =
+                sizes_subgroups() ? subgroup_sizes.maxComputeWorkgroupSubgroups : 0};
 }
 
 } // namespace kernlet::backend::vulkan

@@ -32,6 +32,7 @@ struct Capabilities : Resource {
     Bfloat16Features bfloat16{};
     VkPhysicalDeviceShaderClockFeaturesKHR clock{};
     VkPhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR uniform_control_flow{};
+    VkPhysicalDeviceShaderMaximalReconvergenceFeaturesKHR reconvergence{};
     VkPhysicalDeviceWorkgroupMemoryExplicitLayoutFeaturesKHR explicit_layout{};
 
     VkPhysicalDeviceProperties2 properties{};
@@ -45,6 +46,11 @@ struct Capabilities : Resource {
     std::vector<MatrixShape> matrix_shapes;
 
     const VkPhysicalDeviceLimits& limits() const { return properties.properties.limits; }
+    /// Whether a kernel can require a size of subgroup.
+    bool sizes_subgroups() const {
+        return (v13.subgroupSizeControl || size_control.subgroupSizeControl) &&
+               (subgroup_sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT);
+    }
     /// The features and limits, as the shader layer and users see them.
     shader::Environment environment() const;
 

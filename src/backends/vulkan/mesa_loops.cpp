@@ -1,8 +1,10 @@
 #include "backends/vulkan/mesa_loops.hpp"
 
 #include "compiler/spirv/builder.hpp"
+#include "compiler/spirv/flow.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace kernlet::backend::vulkan {
 namespace {
@@ -16,88 +18,278 @@ Id load_lane(Builder& code) {
     return code.load_builtin(spv::BuiltInSubgroupLocalInvocationId, code.module.uint_type());
 }
 
-/// A function's blocks by their labels, and the blocks that mention each id. A `loop` is an
-/// OpLoopMerge in that function.
-class BlockGraph {
+/// What a loop does before its first branch.
+struct Lead {
+    /// Whether it only compares variables and parameters, and that branch may leave.
+    bool is_bare_test = false;
+    bool has_constant_limit = false;
+};
+
+Lead lead_of(const Module& module, const Flow& flow, const Flow::Loop& loop) {
+    const auto is_global = [&](Id id) { return module.global(id) != nullptr; };
+    Lead lead;
+    for (std::size_t position = loop.header; flow.innermost[position] == &loop; ++position) {
+        for (const Instruction& each : flow.blocks[position]) {
+            switch (each.op) {
+            case spv::OpLabel:
+            case spv::OpPhi:
+            case spv::OpLoad:
+            case spv::OpArrayLength:
+            case spv::OpCompositeExtract:
+            case spv::OpBitcast:
+            case spv::OpLogicalNot:
+            case spv::OpLoopMerge:
+            case spv::OpSelectionMerge:
+            case spv::OpBranch: break;
+            case spv::OpAccessChain:
+                if (!std::ranges::all_of(each.operands, is_global)) {
+                    return {};
+                }
+                break;
+            case spv::OpBranchConditional:
+                for (const std::size_t target : flow.targets_of(position)) {
+                    const Instruction& first = flow.blocks[target][1];
+                    lead.is_bare_test |=
+                        target == loop.end ||
+                        (first.op == spv::OpBranch && flow.positions.at(first[0]) == loop.end);
+                }
+                return lead.is_bare_test && !is_global(each[0]) ? lead : Lead{};
+            default:
+                if (!is_integer_comparison(each.op)) {
+                    return {};
+                }
+                lead.has_constant_limit = is_global(each[0]) || is_global(each[1]);
+            }
+        }
+    }
+    return {};
+}
+
+std::size_t count_exits(const Flow& flow, const Flow::Loop& loop) {
+    std::size_t exits = 0;
+    for (std::size_t position = loop.header; position < loop.end; ++position) {
+        const auto targets = flow.targets_of(position);
+        exits += targets.empty() || std::ranges::count(targets, loop.end) != 0;
+    }
+    return exits;
+}
+
+class ExitAdder {
   public:
-    explicit BlockGraph(const Function& function) {
-        Id label = 0;
-        for (const Instruction& each : function.code) {
-            label = each.op == spv::OpLabel ? each.result : label;
-            auto& block = blocks_[label];
-            block = {block.empty() ? &each : block.data(), block.size() + 1};
-            for (const Operand& operand : each.operands) {
-                if (operand.is_id) {
-                    users_[operand].push_back(label);
-                }
-            }
-        }
-    }
+    ExitAdder(Module& module, Function& function, std::uint32_t& no_lane)
+        : module_(module), function_(function), no_lane_(no_lane) {}
 
-    /// Whether it tests for its end before it can change a variable.
-    bool tests_first(const Module& module, const Instruction& loop) const {
-        const auto leaves = [&](Id label) {
-            const Instruction& first = blocks_.at(label)[1];
-            return label == loop[0] || (first.op == spv::OpBranch && first[0] == loop[0]);
-        };
-        const auto writes = [](const Instruction& each) {
-            return each.op == spv::OpStore || each.op == spv::OpFunctionCall ||
-                   each.op == spv::OpLoopMerge;
-        };
-        const Instruction* branch = &loop + 1;
-        while (branch->op == spv::OpBranch && (*branch)[0] != loop[0] && (*branch)[0] != loop[1]) {
-            const auto block = blocks_.at((*branch)[0]);
-            if (std::ranges::any_of(block, writes)) {
-                return false;
-            }
-            branch = &block.back();
-        }
-        return branch->op == spv::OpBranchConditional && !module.global((*branch)[0]) &&
-               (leaves((*branch)[1]) || leaves((*branch)[2]));
-    }
-
-    /// Whether nothing after it mentions its values or its blocks, and no phi follows it.
-    bool is_closed(Id header, const Instruction& loop) {
-        std::set<Id> inside{header, loop[1]};
-        for (std::vector<Id> pending{header, loop[1]}; !pending.empty();) {
-            const Instruction& branch = blocks_.at(pending.back()).back();
-            pending.pop_back();
-            for (const Operand& to : branch.operands) {
-                if (to.is_id && to != loop[0] && blocks_.contains(to) && inside.insert(to).second) {
-                    pending.push_back(to);
-                }
-            }
-        }
-        const auto is_inside = [&](Id label) { return inside.contains(label); };
-        const auto stays_inside = [&](const Instruction& each) {
-            return each.result == header || std::ranges::all_of(users_[each.result], is_inside);
-        };
-        return blocks_.at(loop[0])[1].op != spv::OpPhi &&
-               std::ranges::all_of(inside, [&](Id label) {
-                   return std::ranges::all_of(blocks_.at(label), stays_inside);
-               });
+    void run() {
+        plan(Flow(function_));
+        rewrite(module_, function_, [&](Builder& code, Instruction& each) { visit(code, each); });
     }
 
   private:
-    std::unordered_map<Id, std::span<const Instruction>> blocks_;
-    std::unordered_map<Id, std::vector<Id>> users_;
-};
+    /// A loop that gets an exit. All of its header but the phis moves to the block `body`.
+    struct Exit {
+        Id merge, latch, body;
+    };
 
-/// Each is named by its merge block.
-std::set<Id> loops_to_mend(const Module& module, const Function& function) {
-    BlockGraph graph(function);
-    std::set<Id> loops;
-    Id label = 0;
-    for (const Instruction& each : function.code) {
-        label = each.op == spv::OpLabel ? each.result : label;
-        if (each.op == spv::OpLoopMerge && (&each)[1].op == spv::OpBranch && each[1] != label &&
-            (&each)[1][0] != each[0] && !graph.tests_first(module, each) &&
-            graph.is_closed(label, each)) {
-            loops.insert(each[0]);
+    void plan(const Flow& flow) {
+        std::unordered_map<Id, std::pair<const Instruction*, std::size_t>> definitions;
+        for (std::size_t position = 0; position < flow.blocks.size(); ++position) {
+            for (const Instruction& each : flow.blocks[position]) {
+                if (each.type != 0 && flow.innermost[position]) {
+                    definitions[each.result] = {&each, position};
+                }
+            }
+        }
+        // Only optimized modules use a value after its loop. It goes through a variable here.
+        std::set<const Flow::Loop*> open;
+        const auto note_use = [&](const auto& self, Id value, std::size_t position) -> void {
+            const auto found = definitions.find(value);
+            if (found == definitions.end()) {
+                return;
+            }
+            const auto [each, home] = found->second;
+            if (flow.innermost[home]->contains(position) || leaving_.contains(value)) {
+                return;
+            }
+            for (const Flow::Loop& loop : flow.loops) {
+                if (loop.contains(home) && !loop.contains(position)) {
+                    open.insert(&loop);
+                }
+            }
+            leaving_[value] = {*each,
+                               can_be_kept(each->type) ? module_.new_id(variable_type(*each)) : 0};
+            for (const Operand& operand : each->operands) {
+                if (operand.is_id && !can_be_kept(each->type)) {
+                    self(self, operand, position);
+                }
+            }
+        };
+        for (std::size_t position = 0; position < flow.blocks.size(); ++position) {
+            for (const Instruction& each : flow.blocks[position]) {
+                for (std::size_t i = 0; i < each.operands.size(); ++i) {
+                    const bool passed =
+                        each.op == spv::OpPhi && i % 2 == 0 && flow.positions.contains(each[i + 1]);
+                    if (each.operands[i].is_id) {
+                        note_use(note_use, each[i],
+                                 passed ? flow.positions.at(each[i + 1]) : position);
+                    }
+                }
+            }
+        }
+        for (const Instruction& each : function_.code) {
+            for (std::size_t i = 0; each.op == spv::OpPhi && i < each.operands.size(); i += 2) {
+                if (leaving_.contains(each[i])) {
+                    passed_[each[i + 1]][each[i]] = module_.new_id(each.type);
+                }
+            }
+        }
+        for (const Flow::Loop& loop : flow.loops) {
+            const Instructions header = flow.blocks[loop.header];
+            const Instruction& merge = *merge_of(header);
+            const Lead lead = lead_of(module_, flow, loop);
+            if (!lead.is_bare_test || open.contains(&loop) ||
+                flow.blocks[loop.end][1].op == spv::OpPhi) {
+                exits_[header.front().result] = {merge[0], merge[1], module_.new_id()};
+                headers_[merge[0]] = header.front().result;
+            } else if (lead.has_constant_limit && count_exits(flow, loop) == 1) {
+                counted_.insert(merge[0]);
+            }
         }
     }
-    return loops;
-}
+
+    /// A pointer, a texture or a sampler is made again where it is used.
+    bool can_be_kept(Id type) const {
+        const spv::Op op = module_.definition(type).op;
+        return op != spv::OpTypePointer && (op < spv::OpTypeImage || op > spv::OpTypeSampledImage);
+    }
+    Id variable_type(const Instruction& each) {
+        return module_.pointer_type(spv::StorageClassFunction, each.type);
+    }
+
+    /// What stands for a value that leaves its loop, with the id `result`.
+    Id recall(Builder& code, Id value, Id result) {
+        auto [each, variable] = leaving_.at(value);
+        if (variable != 0) {
+            each = {spv::OpLoad, each.type, 0, {variable}};
+        } else if (each.op == spv::OpPhi || each.op == spv::OpFunctionCall) {
+            throw module_.error("a variable pointer is used after its loop, where Mesa's software "
+                                "driver loses it. Use the device \"cpu\"");
+        }
+        recall_operands(code, each);
+        each.result = result;
+        code.keep(std::move(each));
+        return result;
+    }
+
+    void recall_operands(Builder& code, Instruction& each) {
+        for (Operand& operand : each.operands) {
+            if (operand.is_id && leaving_.contains(operand)) {
+                operand = recall(code, operand, module_.new_id(module_.type_of(operand)));
+            }
+        }
+    }
+
+    void visit_phi(Instruction& phi) {
+        for (std::size_t i = 0; i < phi.operands.size(); i += 2) {
+            if (leaving_.contains(phi[i])) {
+                phi.operands[i] = passed_[phi[i + 1]][phi[i]];
+            }
+            if (exits_.contains(phi[i + 1])) {
+                phi.operands[i + 1] = exits_[phi[i + 1]].body;
+            }
+        }
+        if (headers_.contains(label_)) {
+            phi.operands.insert(phi.operands.end(), {module_.zero(phi.type), headers_[label_]});
+        }
+    }
+
+    /// What comes after a block's phis.
+    void start_block(Builder& code) {
+        if (const auto found = exits_.find(label_); found != exits_.end()) {
+            const auto [merge, latch, body] = found->second;
+            const Id never =
+                code.test(spv::OpIEqual, {load_lane(code), module_.constant(no_lane_++)});
+            code.add(spv::OpLoopMerge, {merge, latch == label_ ? body : latch,
+                                        literal(spv::LoopControlDontUnrollMask)});
+            code.add(spv::OpBranchConditional, {never, merge, body});
+            code.label(body);
+        }
+        for (const Id phi : std::exchange(kept_phis_, {})) {
+            code.add(spv::OpStore, {leaving_[phi].second, phi});
+        }
+    }
+
+    void visit(Builder& code, Instruction& each) {
+        const bool is_kept = leaving_.contains(each.result) && leaving_[each.result].second != 0;
+        if (each.op == spv::OpLabel) {
+            const bool is_first = std::exchange(label_, each.result) == 0;
+            at_start_ = true;
+            code.keep(each);
+            for (auto kept = leaving_.begin(); is_first && kept != leaving_.end(); ++kept) {
+                if (const auto& [value, variable] = kept->second; variable != 0) {
+                    code.keep({spv::OpVariable,
+                               variable_type(value),
+                               variable,
+                               {literal(spv::StorageClassFunction)}});
+                }
+            }
+            return;
+        }
+        if (each.op == spv::OpPhi) {
+            visit_phi(each);
+            if (is_kept) {
+                kept_phis_.push_back(each.result);
+            }
+            return code.keep(std::move(each));
+        }
+        if (std::exchange(at_start_, false)) {
+            start_block(code);
+        }
+        // Nothing may come between a merge instruction and its branch.
+        if (each.op == spv::OpLoopMerge || each.op == spv::OpSelectionMerge) {
+            merge_ = exits_.contains(label_) ? Instruction{} : std::move(each);
+            return;
+        }
+        recall_operands(code, each);
+        if (each.op >= spv::OpBranch && each.op <= spv::OpSwitch) {
+            end_block(code);
+        }
+        code.keep(each);
+        if (is_kept) {
+            code.add(spv::OpStore, {leaving_[each.result].second, each.result});
+        }
+    }
+
+    /// What comes before a block's branch.
+    void end_block(Builder& code) {
+        for (const auto& [value, result] : passed_[label_]) {
+            recall(code, value, result);
+        }
+        if (merge_.op == spv::OpLoopMerge && !counted_.contains(merge_[0])) {
+            merge_.operands = {merge_[0], merge_[1], literal(spv::LoopControlDontUnrollMask)};
+        }
+        if (merge_.op != spv::OpNop) {
+            code.keep(std::exchange(merge_, {}));
+        }
+    }
+
+    Module& module_;
+    Function& function_;
+    std::uint32_t& no_lane_;
+    /// Each value that is used after its loop: its instruction, and its variable or 0.
+    std::map<Id, std::pair<Instruction, Id>> leaving_;
+    /// For each block, those of them that it passes to a phi, and what stands for each there.
+    std::unordered_map<Id, std::map<Id, Id>> passed_;
+    /// By header, and the headers by merge block.
+    std::unordered_map<Id, Exit> exits_;
+    std::unordered_map<Id, Id> headers_;
+    /// The merge blocks of the loops that may be unrolled.
+    std::set<Id> counted_;
+
+    Id label_ = 0;
+    bool at_start_ = false;
+    std::vector<Id> kept_phis_;
+    Instruction merge_;
+};
 
 } // namespace
 
@@ -105,28 +297,12 @@ void add_early_loop_exits(Module& module) {
     // No lane has such a number. Each loop asks for another, lest one answer settle the next.
     std::uint32_t no_lane = 1024;
     for (auto& [id, function] : module.functions) {
-        const std::set<Id> late = loops_to_mend(module, function);
-        Id never = 0, merge = 0;
-        rewrite(module, function, [&](Builder& code, Instruction& each) {
-            if (each.op == spv::OpLoopMerge && late.contains(each[0])) {
-                never = code.test(spv::OpIEqual, {load_lane(code), module.constant(no_lane++)});
-                merge = each[0];
-                // Unrolled, each round would nest in the last, and the driver skips deep code.
-                each.operands = {merge, each[1], literal(spv::LoopControlDontUnrollMask)};
-            } else if (merge != 0) {
-                each = {spv::OpBranchConditional, 0, 0, {never, merge, each[0]}, each.line};
-                merge = 0;
-            }
-            code.keep(std::move(each));
-        });
+        ExitAdder(module, function, no_lane).run();
     }
 }
 
 void stop_spare_lanes(Module& module) {
-    const bool has_loop = std::ranges::any_of(module.functions, [](const auto& each) {
-        return std::ranges::count(each.second.code, spv::OpLoopMerge, &Instruction::op) != 0;
-    });
-    if (!has_loop) {
+    if (!has_loop(module)) {
         return;
     }
     module.require(spv::CapabilityGroupNonUniformBallot);

@@ -2,16 +2,11 @@
 
 #include "compiler/spirv/module.hpp"
 
-#include <kernlet/shape.hpp>
-
 /// Faults of subgroups in version 22 of Mesa's software driver.
 namespace kernlet::backend::vulkan {
 
 /// Keeps each shuffle's source among the `lanes`. One outside them can crash the driver's compiler.
 void wrap_shuffles(shader::spirv::Module& module, std::uint32_t lanes);
-
-/// The driver starts a new subgroup at each row of a group. This lays all threads in one row.
-void join_rows(shader::spirv::Module& module, const Extent& group_size);
 
 /// The driver does not count a subgroup that is not full.
 void set_subgroup_count(shader::spirv::Module& module, std::uint32_t count);

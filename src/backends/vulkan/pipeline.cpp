@@ -2,8 +2,11 @@
 
 #include "backends/vulkan/launch_block.hpp"
 #include "backends/vulkan/mesa_loops.hpp"
+#include "backends/vulkan/mesa_nesting.hpp"
 #include "backends/vulkan/mesa_subgroups.hpp"
+#include "backends/vulkan/mesa_values.hpp"
 #include "backends/vulkan/shader_needs.hpp"
+#include "backends/vulkan/subgroups.hpp"
 #include "backends/vulkan/values.hpp"
 #include "compiler/spirv/tools.hpp"
 #include "core/round_up.hpp"
@@ -13,7 +16,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <utility>
 
 namespace kernlet::backend::vulkan {
 namespace {
@@ -53,11 +55,15 @@ std::vector<Descriptor> descriptors_of(std::span<const shader::Binding> bindings
 
 void work_round_mesa(shader::spirv::Module& module, Extent group_size, const Capabilities& has) {
     const std::uint32_t lanes = has.properties11.subgroupSize;
-    if (uses_subgroups(module) &&
-        std::string_view(has.properties12.driverInfo).starts_with("Mesa 22.")) {
+    const bool is_22 = std::string_view(has.properties12.driverInfo).starts_with("Mesa 22.");
+    if (is_22) {
+        refuse_steps_from_kept_pointers(module);
+    }
+    round_doubles_by_floor(module);
+    if (is_22 && uses_subgroups(module)) {
         const std::uint64_t threads = group_size[0] * group_size[1] * group_size[2];
         if (group_size[0] % lanes != 0 && threads != group_size[0]) {
-            join_rows(module, std::exchange(group_size, {threads, 1, 1}));
+            group_size = join_rows(module, group_size);
         }
         set_subgroup_count(module, round_up(threads, lanes) / lanes);
         wrap_shuffles(module, lanes);
@@ -109,7 +115,8 @@ std::string cache_data(const LogicalDevice& device, VkPipelineCache cache) {
 ComputePipeline::ComputePipeline(const LogicalDevice& device, const shader::Program& program,
                                  std::string& binary)
     : device_(device), code_(program.code), entry_(program.entry), bindings_(program.bindings),
-      group_size_(program.group_size.value()), reads_wanted_(program.reads_wanted) {
+      group_size_(program.group_size.value()), subgroup_size_(program.subgroup_size),
+      reads_wanted_(program.reads_wanted), has_matrices_(program.has_matrices) {
     describe_slots();
     max_group_threads = device.has.limits().maxComputeWorkGroupInvocations;
     for (std::size_t axis = 0; axis < max_groups.size(); ++axis) {
@@ -134,7 +141,8 @@ void ComputePipeline::describe_slots() {
     for (const shader::Binding& binding : bindings_) {
         Slot slot;
         if (binding.kind == BindingKind::storage) {
-            slot.alignment = limits.minStorageBufferOffsetAlignment;
+            slot.alignment = std::max<VkDeviceSize>(limits.minStorageBufferOffsetAlignment,
+                                                    has_matrices_ ? 16 : 1);
             slot.max_value_size = value_chunk_size;
             if (binding.used) {
                 storage_.push_back(slots.size());
@@ -180,7 +188,11 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
         }
     }
     shader::spirv::Module module(shader::spirv::words_of(code_, entry_), entry_);
-    require_narrow_storage(module, device_.has);
+    require_features(module, device_.has);
+    const shader::Driver driver = device_.environment.driver;
+    if (driver == shader::Driver::mesa_software) {
+        refuse_deep_nesting(module);
+    }
     const Positions positions = renumber_bindings(module, bindings_);
     variant.descriptors = descriptors_of(bindings_, variant.push_constants);
     if (form != Form::plain) {
@@ -188,10 +200,15 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
         variant.descriptors.push_back({VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, count});
     }
     create_layouts(variant);
-    const SubgroupChoice subgroups = choose_subgroups(module, group_size_, device_.has);
-    if (device_.has.properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE) {
-        work_round_mesa(module, group_size_, device_.has);
-    } else if (device_.has.properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY) {
+    // Cooperative matrices need each row to be whole subgroups.
+    const std::uint64_t lanes =
+        subgroup_size_ != 0 ? subgroup_size_ : device_.environment.limits.max_subgroup_size;
+    const bool joins = has_matrices_ && group_size_[0] % lanes != 0;
+    const Extent size = joins ? join_rows(module, group_size_) : group_size_;
+    const SubgroupChoice subgroups = choose_subgroups(module, size, subgroup_size_, device_.has);
+    if (driver == shader::Driver::mesa_software) {
+        work_round_mesa(module, size, device_.has);
+    } else if (driver == shader::Driver::nvidia) {
         refuse_atomics_through_pointers(module);
     }
 

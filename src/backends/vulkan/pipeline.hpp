@@ -66,7 +66,8 @@ class ComputePipeline : public Pipeline {
     std::string entry_;
     std::vector<shader::Binding> bindings_;
     Extent group_size_;
-    bool reads_wanted_;
+    std::uint32_t subgroup_size_;
+    bool reads_wanted_, has_matrices_;
     /// The positions of the storage buffers that the entry uses.
     std::vector<std::uint32_t> storage_;
     std::array<Lazy<Variant>, 3> variants_;

@@ -4,37 +4,154 @@
 
 #include <kernlet/error.hpp>
 
-#include <algorithm>
-
 namespace kernlet::backend::vulkan {
 
-void require_narrow_storage(const shader::spirv::Module& module, const Capabilities& has) {
-    const auto require = [&](spv::Capability capability, VkBool32 present, const char* feature,
-                             int bits, const char* place) {
-        if (!present && module.capabilities.contains(capability)) {
-            throw module.error(concat("the shader has ", bits, "-bit numbers in ", place,
-                                      " and so needs Vulkan's ", feature,
-                                      ", which this driver lacks. Pack them into 32-bit words"));
+namespace {
+
+using namespace shader::spirv;
+
+class Needs {
+  public:
+    Needs(const Module& module, const Capabilities& has) : module_(module), has_(has) {}
+
+    void check_capabilities() const {
+        const auto check = [&](spv::Capability capability, VkBool32 present, const char* feature,
+                               const char* use, const char* advice = "") {
+            require(present || !module_.capabilities.contains(capability), feature, use, advice);
+        };
+        const char* const pack = ". Pack them into 32-bit words";
+        const char* const format = ". Declare its format";
+        const VkPhysicalDeviceFeatures& core = has_.core.features;
+        check(spv::CapabilityStorageBuffer16BitAccess, has_.v11.storageBuffer16BitAccess,
+              "storageBuffer16BitAccess", "16-bit numbers in a storage buffer", pack);
+        check(spv::CapabilityUniformAndStorageBuffer16BitAccess,
+              has_.v11.uniformAndStorageBuffer16BitAccess, "uniformAndStorageBuffer16BitAccess",
+              "16-bit numbers in a uniform buffer", pack);
+        check(spv::CapabilityStoragePushConstant16, has_.v11.storagePushConstant16,
+              "storagePushConstant16", "16-bit numbers in push constants", pack);
+        check(spv::CapabilityStorageBuffer8BitAccess, has_.v12.storageBuffer8BitAccess,
+              "storageBuffer8BitAccess", "8-bit numbers in a storage buffer", pack);
+        check(spv::CapabilityUniformAndStorageBuffer8BitAccess,
+              has_.v12.uniformAndStorageBuffer8BitAccess, "uniformAndStorageBuffer8BitAccess",
+              "8-bit numbers in a uniform buffer", pack);
+        check(spv::CapabilityStoragePushConstant8, has_.v12.storagePushConstant8,
+              "storagePushConstant8", "8-bit numbers in push constants", pack);
+        check(spv::CapabilityGroupNonUniformQuad,
+              has_.properties11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_QUAD_BIT,
+              "VK_SUBGROUP_FEATURE_QUAD_BIT", "a quad operation", ". Use a shuffle");
+        check(spv::CapabilityImageGatherExtended, core.shaderImageGatherExtended,
+              "shaderImageGatherExtended", "a gather of texels with offsets");
+        check(spv::CapabilityStorageImageReadWithoutFormat,
+              core.shaderStorageImageReadWithoutFormat, "shaderStorageImageReadWithoutFormat",
+              "a read of a storage image of any format", format);
+        check(spv::CapabilityStorageImageWriteWithoutFormat,
+              core.shaderStorageImageWriteWithoutFormat, "shaderStorageImageWriteWithoutFormat",
+              "a write to a storage image of any format", format);
+    }
+
+    void check_mode(const Instruction& mode) const {
+        const VkPhysicalDeviceVulkan12Properties& floats = has_.properties12;
+        // The features "float_controls" and "subnormals" stand for the narrower floats.
+        const auto check_double = [&](VkBool32 present, const char* feature) {
+            require(present || mode[2] != 64, feature, "a mode for 64-bit floats");
+        };
+        switch (mode[1]) {
+        case spv::ExecutionModeSubgroupUniformControlFlowKHR:
+            return require(has_.uniform_control_flow.shaderSubgroupUniformControlFlow,
+                           "shaderSubgroupUniformControlFlow", "subgroup_uniform_control_flow");
+        case spv::ExecutionModeMaximallyReconvergesKHR:
+            return require(has_.reconvergence.shaderMaximalReconvergence,
+                           "shaderMaximalReconvergence", "maximally_reconverges");
+        case spv::ExecutionModeDenormPreserve:
+            return check_double(floats.shaderDenormPreserveFloat64, "shaderDenormPreserveFloat64");
+        case spv::ExecutionModeRoundingModeRTE:
+            return check_double(floats.shaderRoundingModeRTEFloat64,
+                                "shaderRoundingModeRTEFloat64");
+        case spv::ExecutionModeSignedZeroInfNanPreserve:
+            return check_double(floats.shaderSignedZeroInfNanPreserveFloat64,
+                                "shaderSignedZeroInfNanPreserveFloat64");
+        default: break;
         }
-    };
-    require(spv::CapabilityStorageBuffer16BitAccess, has.v11.storageBuffer16BitAccess,
-            "storageBuffer16BitAccess", 16, "a storage buffer");
-    require(spv::CapabilityUniformAndStorageBuffer16BitAccess,
-            has.v11.uniformAndStorageBuffer16BitAccess, "uniformAndStorageBuffer16BitAccess", 16,
-            "a uniform buffer");
-    require(spv::CapabilityStoragePushConstant16, has.v11.storagePushConstant16,
-            "storagePushConstant16", 16, "push constants");
-    require(spv::CapabilityStorageBuffer8BitAccess, has.v12.storageBuffer8BitAccess,
-            "storageBuffer8BitAccess", 8, "a storage buffer");
-    require(spv::CapabilityUniformAndStorageBuffer8BitAccess,
-            has.v12.uniformAndStorageBuffer8BitAccess, "uniformAndStorageBuffer8BitAccess", 8,
-            "a uniform buffer");
-    require(spv::CapabilityStoragePushConstant8, has.v12.storagePushConstant8,
-            "storagePushConstant8", 8, "push constants");
+    }
+
+    void check_instruction(const Instruction& each) const {
+        if (each.op == spv::OpReadClockKHR && module_.integer(each[0]) == spv::ScopeDevice) {
+            require(has_.clock.shaderDeviceClock, "shaderDeviceClock",
+                    "a read of the device's clock");
+        } else if (is_atomic(each.op) &&
+                   module_.definition(module_.pointee_of(each[0])).op == spv::OpTypeFloat) {
+            check_float_atomic(each);
+        } else if (each.op == spv::OpExtInst && module_.set_of(each).starts_with("SPV_")) {
+            throw module_.error(concat("the shader uses the extension ", module_.set_of(each),
+                                       ", which kernlet does not offer"));
+        }
+    }
+
+  private:
+    void require(VkBool32 present, std::string_view feature, std::string_view use,
+                 std::string_view advice = "") const {
+        if (!present) {
+            throw module_.error(concat("the shader has ", use, " and so needs Vulkan's ", feature,
+                                       ", which this driver lacks", advice));
+        }
+    }
+
+    /// Vulkan has a feature for each kind of memory, width and kind of operation.
+    void check_float_atomic(const Instruction& each) const {
+        const auto& a = has_.atomic_float;
+        const auto& b = has_.atomic_float2;
+        const VkBool32 present[3][3][3] = {
+            {{b.shaderBufferFloat16Atomics, b.shaderBufferFloat16AtomicAdd,
+              b.shaderBufferFloat16AtomicMinMax},
+             {a.shaderBufferFloat32Atomics, a.shaderBufferFloat32AtomicAdd,
+              b.shaderBufferFloat32AtomicMinMax},
+             {a.shaderBufferFloat64Atomics, a.shaderBufferFloat64AtomicAdd,
+              b.shaderBufferFloat64AtomicMinMax}},
+            {{b.shaderSharedFloat16Atomics, b.shaderSharedFloat16AtomicAdd,
+              b.shaderSharedFloat16AtomicMinMax},
+             {a.shaderSharedFloat32Atomics, a.shaderSharedFloat32AtomicAdd,
+              b.shaderSharedFloat32AtomicMinMax},
+             {a.shaderSharedFloat64Atomics, a.shaderSharedFloat64AtomicAdd,
+              b.shaderSharedFloat64AtomicMinMax}},
+            {{},
+             {a.shaderImageFloat32Atomics, a.shaderImageFloat32AtomicAdd,
+              b.shaderImageFloat32AtomicMinMax}}};
+        constexpr const char* memories[] = {"Buffer", "Shared", "Image"};
+        constexpr const char* places[] = {"a buffer", "group memory", "a texture"};
+        constexpr const char* operations[] = {"Atomics", "AtomicAdd", "AtomicMinMax"};
+        const auto storage = module_.storage_of(each[0]);
+        const int memory = storage == spv::StorageClassWorkgroup ? 1
+                           : storage == spv::StorageClassImage   ? 2
+                                                                 : 0;
+        const int operation = each.op == spv::OpAtomicFAddEXT ? 1
+                              : each.op > spv::OpAtomicXor    ? 2
+                                                              : 0;
+        const std::uint32_t width = module_.definition(module_.pointee_of(each[0]))[0];
+        require(present[memory][width / 32][operation],
+                concat("shader", memories[memory], "Float", width, operations[operation]),
+                concat("an atomic operation on a ", width, "-bit float in ", places[memory]));
+    }
+
+    const Module& module_;
+    const Capabilities& has_;
+};
+
+} // namespace
+
+void require_features(const Module& module, const Capabilities& has) {
+    const Needs needs(module, has);
+    needs.check_capabilities();
+    for (const Instruction& mode : module.execution_modes) {
+        needs.check_mode(mode);
+    }
+    for (const auto& [id, function] : module.functions) {
+        for (const Instruction& each : function.code) {
+            needs.check_instruction(each);
+        }
+    }
 }
 
-void refuse_atomics_through_pointers(const shader::spirv::Module& module) {
-    using namespace shader::spirv;
+void refuse_atomics_through_pointers(const Module& module) {
     for (const auto& [id, function] : module.functions) {
         std::set<Id> chosen;
         for (const Instruction& each : function.code) {
@@ -52,37 +169,6 @@ void refuse_atomics_through_pointers(const shader::spirv::Module& module) {
             }
         }
     }
-}
-
-bool uses_subgroups(const shader::spirv::Module& module) {
-    return std::ranges::any_of(module.capabilities, [](std::uint32_t each) {
-        return (each >= spv::CapabilityGroupNonUniform &&
-                each <= spv::CapabilityGroupNonUniformQuad) ||
-               each == spv::CapabilityCooperativeMatrixKHR;
-    });
-}
-
-SubgroupChoice choose_subgroups(const shader::spirv::Module& module, const Extent& group_size,
-                                const Capabilities& has) {
-    if (!uses_subgroups(module) ||
-        !(has.v13.subgroupSizeControl || has.size_control.subgroupSizeControl)) {
-        return {};
-    }
-    const auto& sizes = has.subgroup_sizes;
-    const std::uint32_t usual = has.properties11.subgroupSize;
-    const bool can_require = (sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
-                             group_size[0] * group_size[1] * group_size[2] <=
-                                 std::uint64_t{usual} * sizes.maxComputeWorkgroupSubgroups;
-    // Where the size is allowed to vary, the shader reads the one that runs.
-    SubgroupChoice choice =
-        can_require
-            ? SubgroupChoice{.size = usual}
-            : SubgroupChoice{VK_PIPELINE_SHADER_STAGE_CREATE_ALLOW_VARYING_SUBGROUP_SIZE_BIT};
-    if ((has.v13.computeFullSubgroups || has.size_control.computeFullSubgroups) &&
-        group_size[0] % (can_require ? usual : sizes.maxSubgroupSize) == 0) {
-        choice.flags |= VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT;
-    }
-    return choice;
 }
 
 } // namespace kernlet::backend::vulkan

@@ -69,6 +69,10 @@ class Reader {
             if (token == "debugAssert" && peek(rest) == "(") {
                 respell_assertion({token.data(), peek(rest).data() + 1}, depth);
             }
+            if (token == "atomic_uint" && depth > 0) {
+                throw error_at(token, "kernlet offers atomic_uint only as a uniform of its own. "
+                                      "Use the counter by its name.");
+            }
             if (token == "{" && (before == "struct" || second_before == "struct" ||
                                  (depth == 0 && is_word(before[0])))) {
                 measure_struct(before, rest);

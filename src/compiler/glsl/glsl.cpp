@@ -1,6 +1,8 @@
 #include "compiler/glsl/glsl.hpp"
 
+#include "compiler/glsl/blocks.hpp"
 #include "compiler/glsl/declarations.hpp"
+#include "compiler/glsl/folding.hpp"
 #include "compiler/glsl/messages.hpp"
 #include "compiler/glsl/sizes.hpp"
 #include "compiler/glsl/slots.hpp"
@@ -29,6 +31,7 @@ TBuiltInResource resources_of(const Limits& limits) {
     resources.maxComputeWorkGroupSizeX = static_cast<int>(limits.max_group_size[0]);
     resources.maxComputeWorkGroupSizeY = static_cast<int>(limits.max_group_size[1]);
     resources.maxComputeWorkGroupSizeZ = static_cast<int>(limits.max_group_size[2]);
+    resources.maxAtomicCounterBindings = 1024;
     return resources;
 }
 
@@ -92,16 +95,17 @@ class Compilation {
 
     std::string log() { return concat(shader_.getInfoLog(), program_.getInfoLog()); }
 
-    Words write(const Preprocessed& source) const {
+    Words write(const Preprocessed& source, const KernelOptions& options) const {
         glslang::TIntermediate& tree = *program_.getIntermediate(EShLangCompute);
+        make_room_in_blocks(tree, options);
         check_sizes(tree, source);
         DerivativeCheck derivatives(source);
         tree.getTreeRoot()->traverse(&derivatives);
-        assign_slots(tree);
+        assign_slots(tree, source);
         Words words;
         spv::SpvBuildLogger gaps;
-        glslang::SpvOptions options{.generateDebugInfo = true};
-        glslang::GlslangToSpv(tree, words, &gaps, &options);
+        glslang::SpvOptions with_lines{.generateDebugInfo = true};
+        glslang::GlslangToSpv(tree, words, &gaps, &with_lines);
         if (const std::string gap = gaps.getAllMessages(); gap.find("Missing") != gap.npos) {
             throw source.error(0, concat("glslang cannot translate this shader. ", gap));
         }
@@ -114,7 +118,8 @@ class Compilation {
     glslang::TProgram program_;
 };
 
-Words compile_within_limit(const Preprocessed& source, const Environment& environment) {
+Words compile_within_limit(const Preprocessed& source, const KernelOptions& options,
+                           const Environment& environment) {
     const Declarations declarations = read_declarations(source);
     std::string log;
     // Before 1.4, glslang copies a constant array each time that it is indexed.
@@ -126,7 +131,7 @@ Words compile_within_limit(const Preprocessed& source, const Environment& enviro
         const MemoryLimit limit;
         Compilation compilation(declarations.text, version);
         if (compilation.parse(resources_of(environment.limits))) {
-            return compilation.write(source);
+            return compilation.write(source, options);
         }
         log = compilation.log();
     }
@@ -135,10 +140,14 @@ Words compile_within_limit(const Preprocessed& source, const Environment& enviro
 
 } // namespace
 
-Words compile(const Preprocessed& source, const Environment& environment) {
+Words compile(const Preprocessed& source, const KernelOptions& options,
+              const Environment& environment) {
     [[maybe_unused]] static const bool started = glslang::InitializeProcess();
     try {
-        return compile_within_limit(source, environment);
+        return compile_within_limit(source, options, environment);
+    } catch (const TinyFloat&) {
+        throw source.error(0,
+                           "kernlet does not offer floats of fewer than 16 bits. Use float16_t.");
     } catch (const std::bad_alloc&) {    // NOLINT(bugprone-empty-catch): both mean the error below.
     } catch (const std::length_error&) { // NOLINT(bugprone-empty-catch)
     }

@@ -12,6 +12,7 @@ namespace kernlet::shader::glsl {
 /// A SPIR-V module with the one entry point "main", not yet validated. It keeps the shader's names,
 /// and its OpLine numbers are lines of `source.text`. Every binding has a slot of its own kind.
 /// Throws CompileError.
-std::vector<std::uint32_t> compile(const Preprocessed& source, const Environment& environment);
+std::vector<std::uint32_t> compile(const Preprocessed& source, const KernelOptions& options,
+                                   const Environment& environment);
 
 } // namespace kernlet::shader::glsl

@@ -1,5 +1,7 @@
 #include "compiler/glsl/slots.hpp"
 
+#include "core/text.hpp"
+
 #include <glslang/MachineIndependent/localintermediate.h>
 
 #include <cstdint>
@@ -28,49 +30,78 @@ std::optional<Kind> kind_of(const glslang::TType& type) {
                                                            : Kind::buffer;
 }
 
+int set_of(const glslang::TQualifier& layout) { return layout.hasSet() ? layout.layoutSet : 0; }
+
+/// glslang gathers counters in blocks by their binding alone, and leaves the set on each.
+int set_of_counters(const glslang::TTypeList& counters, const Preprocessed& source) {
+    const glslang::TType& first = *counters.front().type;
+    for (const auto& [counter, place] : counters) {
+        if (set_of(counter->getQualifier()) != set_of(first.getQualifier())) {
+            throw source.error(
+                place.line,
+                concat("the counters '", first.getFieldName(), "' and '", counter->getFieldName(),
+                       "' are in different sets. Give them different bindings too."));
+        }
+    }
+    return set_of(first.getQualifier());
+}
+
+struct Slot {
+    Kind kind;
+    int set;
+    std::optional<int> number;
+};
+
 /// Each mention of a variable has its own copy of the type, and so of the number.
 struct Renumbering : glslang::TIntermTraverser {
-    std::map<long long, int> numbers;
+    std::map<long long, Slot> slots;
 
     void visitSymbol(glslang::TIntermSymbol* symbol) override {
-        if (const auto found = numbers.find(symbol->getId()); found != numbers.end()) {
-            symbol->getQualifier().layoutBinding = found->second;
+        const auto found = slots.find(symbol->getId());
+        if (found == slots.end()) {
+            return;
+        }
+        const auto& [kind, set, number] = found->second;
+        glslang::TType& type = symbol->getWritableType();
+        type.getQualifier().layoutSet = set;
+        type.getQualifier().layoutBinding = number.value_or(0);
+        // A lone counter gives its name to the binding, at any offset.
+        if (kind == Kind::counters && type.getStruct()->size() == 1) {
+            const auto& name = type.getStruct()->front().type->getFieldName();
+            symbol->setType({type.getWritableStruct(), name, type.getQualifier()});
         }
     }
 };
 
 } // namespace
 
-void assign_slots(glslang::TIntermediate& tree) {
-    struct Variable {
-        long long id;
-        Kind kind;
-        int set;
-        std::optional<int> number;
-    };
-    std::vector<Variable> variables;
+void assign_slots(glslang::TIntermediate& tree, const Preprocessed& source) {
+    Renumbering renumbering;
+    std::vector<Slot*> in_order;
     std::map<int, int> next_free;
     for (TIntermNode* node : tree.findLinkerObjects()->getSequence()) {
         const glslang::TIntermSymbol* symbol = node->getAsSymbolNode();
         if (const auto kind = symbol ? kind_of(symbol->getType()) : std::nullopt) {
             const glslang::TQualifier& layout = symbol->getQualifier();
-            const int set = layout.hasSet() ? layout.layoutSet : 0;
+            const int set = kind == Kind::counters
+                                ? set_of_counters(*symbol->getType().getStruct(), source)
+                                : set_of(layout);
             const auto number =
                 layout.hasBinding() ? std::optional(layout.layoutBinding) : std::nullopt;
-            variables.push_back({symbol->getId(), *kind, set, number});
+            in_order.push_back(&(renumbering.slots[symbol->getId()] = {*kind, set, number}));
             next_free[set] = std::max(next_free[set], number.value_or(-1) + 1);
         }
     }
-    Renumbering renumbering;
     std::map<std::pair<int, int>, Kind> owners;
     std::map<std::tuple<int, int, Kind>, int> moved;
-    for (const auto& [id, kind, set, number] : variables) {
+    for (Slot* each : in_order) {
+        auto& [kind, set, number] = *each;
         if (!number) {
-            renumbering.numbers[id] = next_free[set]++;
+            number = next_free[set]++;
         } else if (owners.try_emplace({set, *number}, kind).first->second != kind) {
             const auto [slot, fresh] = moved.try_emplace({set, *number, kind}, next_free[set]);
             next_free[set] += fresh ? 1 : 0;
-            renumbering.numbers[id] = slot->second;
+            number = slot->second;
         }
     }
     tree.getTreeRoot()->traverse(&renumbering);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "compiler/source/preprocess.hpp"
+
 namespace glslang {
 class TIntermediate;
 }
@@ -11,7 +13,7 @@ inline constexpr char counter_block[] = "atomic_counters";
 
 /// OpenGL lets a shader leave `binding` out, and numbers buffers, uniform blocks, images and
 /// samplers each on their own. Gives the next free number of its set to each variable that has
-/// none, or that has the number of an earlier variable of another kind.
-void assign_slots(glslang::TIntermediate& tree);
+/// none, or that has the number of an earlier variable of another kind. Throws CompileError.
+void assign_slots(glslang::TIntermediate& tree, const Preprocessed& source);
 
 } // namespace kernlet::shader::glsl

@@ -115,6 +115,22 @@ class Checker {
 
 } // namespace
 
+void note_measured_arrays(const Module& module, Program& program) {
+    for (const auto& [id, function] : module.functions) {
+        for (const Instruction& each : function.code) {
+            if (each.op != spv::OpArrayLength) {
+                continue;
+            }
+            const auto group = module.decoration(each[0], spv::DecorationDescriptorSet).value_or(0);
+            const auto index = module.decoration(each[0], spv::DecorationBinding);
+            for (Binding& binding : program.bindings) {
+                binding.measured |= binding.kind == BindingKind::storage &&
+                                    binding.group == group && binding.index == index;
+            }
+        }
+    }
+}
+
 void check_bounds(Module& module) {
     Checker checker(module);
     rewrite(module, [&](Builder& code, Instruction& each) { checker.visit(code, each); });

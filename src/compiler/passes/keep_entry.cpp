@@ -10,6 +10,18 @@ void keep_entry(Module& module, const std::string& entry) {
     const auto entries = module.entries();
     const Id function =
         std::ranges::find(entries, entry, &std::pair<std::string, Id>::first)->second;
+    std::set<Id> reached = module.reached_from(function);
+    // Blocks of group memory all start at one address, so one that is never used can zero the rest.
+    for (const Instruction& point : module.entry_points) {
+        for (const Operand& listed : point.operands) {
+            const Instruction* variable = listed.is_id ? module.global(listed) : nullptr;
+            if (point[1] == function && variable && (*variable)[0] == spv::StorageClassWorkgroup &&
+                variable->operands.size() > 1 &&
+                module.decoration(module.pointee_of(listed), spv::DecorationBlock)) {
+                reached.insert(listed);
+            }
+        }
+    }
     Instruction kept{spv::OpEntryPoint, 0, 0, text_operands(entry)};
     kept.operands.insert(kept.operands.begin(), {literal(spv::ExecutionModelGLCompute), function});
     module.entry_points = {kept};
@@ -28,7 +40,6 @@ void keep_entry(Module& module, const std::string& entry) {
         }
     }
 
-    const std::set<Id> reached = module.reached_from(function);
     std::erase_if(module.functions,
                   [&](const auto& each) { return !reached.contains(each.first); });
     std::erase_if(module.globals, [&](const Instruction& each) {

@@ -49,11 +49,11 @@ void spell_out_matrices(Module& module) {
     });
 }
 
-void prepare_matrices(Module& module, const Program& program, const Environment& environment) {
+void prepare_matrices(Module& module, Program& program, const Environment& environment) {
     if (!module.capabilities.contains(spv::CapabilityCooperativeMatrixKHR)) {
         return;
     }
-    check_matrix_shapes(module, program.group_size.value_or(Extent{}), environment);
+    check_matrix_shapes(module, program, environment);
     check_matrix_bounds(module);
     if (environment.target != Target::spirv) {
         spell_out_matrices(module);

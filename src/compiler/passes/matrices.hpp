@@ -7,12 +7,11 @@
 namespace kernlet::shader::passes {
 
 /// Runs the next three if the module has such matrices. It comes after `check_bounds`.
-void prepare_matrices(spirv::Module& module, const Program& program,
-                      const Environment& environment);
+void prepare_matrices(spirv::Module& module, Program& program, const Environment& environment);
 
-/// Throws CompileError for a matrix or a product that is not among the device's shapes, and for a
-/// group that is not whole subgroups.
-void check_matrix_shapes(const spirv::Module& module, const Extent& group_size,
+/// Throws CompileError for a matrix or a product that is not among the device's shapes. Chooses a
+/// size of subgroup of which the group has a whole number, or throws too.
+void check_matrix_shapes(const spirv::Module& module, Program& program,
                          const Environment& environment);
 
 /// Guards each load and store, unless the whole matrix lies within its array. An array of arrays

@@ -106,17 +106,13 @@ class Guard {
 } // namespace
 
 void check_matrix_bounds(Module& module) {
-    std::unordered_map<Id, Operands> paths;
-    const auto path_of = [&](Id id) { return paths.contains(id) ? paths[id] : Operands{id}; };
+    AccessPaths paths;
     rewrite(module, [&](Builder& code, Instruction& each) {
-        if (is_access_chain(each.op) || each.op == spv::OpCopyObject) {
-            Operands path = path_of(each[0]);
-            path.insert(path.end(), each.operands.begin() + 1, each.operands.end());
-            paths[each.result] = std::move(path);
-        } else if (is_matrix_transfer(each.op)) {
+        paths.note(each);
+        if (is_matrix_transfer(each.op)) {
             // Through a variable pointer, cuda and cpu check each element by itself.
             const MatrixTransfer transfer(module, each);
-            if (const Operands path = path_of(each[0]); module.global(path[0])) {
+            if (const Operands path = paths.of(each[0]); module.global(path[0])) {
                 each.guard = Guard(code).of(path, transfer);
             }
         }

@@ -1,3 +1,4 @@
+#include "compiler/interface.hpp"
 #include "compiler/passes/matrices.hpp"
 #include "compiler/spirv/matrix_type.hpp"
 #include "core/text.hpp"
@@ -98,25 +99,41 @@ void check_product(const Module& module, const Instruction& each, const Environm
     }
 }
 
+/// The usual size if it serves, and else the largest that does. 0 leaves it to the driver.
+std::uint32_t whole_subgroups(const Module& module, const Program& program,
+                              const Environment& environment) {
+    const Extent size = program.group_size.value_or(Extent{});
+    const std::uint64_t threads = size[0] * size[1] * size[2];
+    const auto sizes = program.subgroup_size != 0 ? std::vector{program.subgroup_size}
+                                                  : subgroup_sizes_for(size, environment);
+    const std::uint64_t least = sizes.empty() ? environment.limits.max_subgroup_size : sizes[0];
+    if (threads % least != 0) {
+        throw module.error(concat("cooperative matrices need whole subgroups, but the group has ",
+                                  threads, " threads. On ", environment.device,
+                                  " make that a multiple of ", least, '.'));
+    }
+    std::uint32_t chosen = 0;
+    for (const std::uint32_t each : sizes) {
+        chosen = threads % each == 0 && chosen != environment.limits.subgroup_size ? each : chosen;
+    }
+    return chosen;
+}
+
 } // namespace
 
-void check_matrix_shapes(const Module& module, const Extent& group_size,
-                         const Environment& environment) {
+void check_matrix_shapes(const Module& module, Program& program, const Environment& environment) {
     for (const Instruction& each : module.globals) {
         if (each.op == spv::OpTypeCooperativeMatrixKHR) {
             check_type(module, {module, each.result}, environment);
         }
     }
-    const std::uint64_t threads = group_size[0] * group_size[1] * group_size[2];
-    const std::uint64_t lanes = environment.limits.subgroup_size;
     for (const auto& [id, function] : module.functions) {
         for (const Instruction& each : function.code) {
             if (each.op == spv::OpCooperativeMatrixMulAddKHR) {
                 check_product(module, each, environment);
-            } else if (is_matrix_transfer(each.op) && threads % lanes != 0) {
-                throw module.error(concat(
-                    "cooperative matrices need whole subgroups, but the group has ", threads,
-                    " threads. On ", environment.device, " make that a multiple of ", lanes, '.'));
+            } else if (is_matrix_transfer(each.op)) {
+                program.has_matrices = true;
+                program.subgroup_size = whole_subgroups(module, program, environment);
             }
         }
     }

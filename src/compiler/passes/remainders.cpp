@@ -5,14 +5,6 @@ namespace kernlet::shader::passes {
 
 using namespace spirv;
 
-void truncate_remainders(Module& module) {
-    for (auto& [id, function] : module.functions) {
-        for (Instruction& each : function.code) {
-            each.op = each.op == spv::OpSMod ? spv::OpSRem : each.op;
-        }
-    }
-}
-
 void expand_remainders(Module& module) {
     rewrite(module, [&](Builder& code, Instruction& each) {
         if (each.op == spv::OpSRem || each.op == spv::OpSMod) {

@@ -14,7 +14,7 @@ using execution::Fault;
 using execution::Ring;
 
 /// A kept fault has its kind in these lowest bits, and its site above them.
-constexpr std::uint32_t kind_bits = 3;
+constexpr std::uint32_t kind_bits = 4;
 
 /// A function that takes some uints and gives nothing.
 Id add_function(Module& module, std::size_t parameters, const std::function<void(Builder&)>& body) {
@@ -228,12 +228,18 @@ void Channel::print(Builder& code, PrintFormat format, Operands words) {
     call(code, std::move(words));
 }
 
-void add_reports(Module& module, Program& program, Sites& sites, Target target) {
-    Channel channel(module, program, sites, target);
+void add_reports(Module& module, Program& program, Sites& sites, const Environment& environment) {
+    Channel channel(module, program, sites, environment.target);
     if (sites.checks.any()) {
         check_accesses(channel);
     }
     lower_printing(channel);
+    if (environment.target == Target::spirv && program.has_matrices) {
+        check_matrix_alignment(channel);
+    }
+    if (environment.driver == Driver::mesa_software) {
+        report_cut_loops(channel);
+    }
     channel.send_faults();
     if (sites.checks.watched()) {
         note_group_strides(module, sites);

@@ -9,9 +9,11 @@
 namespace kernlet::shader::passes {
 
 /// Makes the checks "bounds", "assert" and "nan" that `sites` asks for, and turns printing calls
-/// into writes to the ring. It may add hidden bindings to `program`. It reads the guards of
+/// into writes to the ring. Whatever `sites` asks for, it reports what a Vulkan driver would get
+/// wrong in silence. It may add hidden bindings to `program`. It reads the guards of
 /// `check_bounds`, and comes after `silence_surplus_threads` and before `zero_group_memory`.
-void add_reports(spirv::Module& module, Program& program, Sites& sites, Target target);
+void add_reports(spirv::Module& module, Program& program, Sites& sites,
+                 const Environment& environment);
 
 /// Adds the stores to `early_return_mark`. It comes after `zero_group_memory`.
 void mark_early_returns(spirv::Module& module);
@@ -73,5 +75,8 @@ ChosenReads sink_chosen_reads(spirv::Module& module);
 /// Checks indices and stored values, and guards the reads whose values no selection takes.
 void check_accesses(Channel& channel);
 void lower_printing(Channel& channel);
+/// Leaves out a load or store of a cooperative matrix that is not aligned as Vulkan demands.
+void check_matrix_alignment(Channel& channel);
+void report_cut_loops(Channel& channel);
 
 } // namespace kernlet::shader::passes

@@ -1,6 +1,8 @@
 #include "compiler/passes/passes.hpp"
 #include "compiler/spirv/builder.hpp"
+#include "compiler/spirv/matrix_type.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace kernlet::shader::passes {
@@ -36,7 +38,81 @@ bool writes_outside_the_group(const Module& module, const Instruction& each) {
            storage == spv::StorageClassImage;
 }
 
+/// Whether threads can tell that others of their group have run.
+bool cooperates(const Module& module) {
+    const auto is_joint = [](const Instruction& each) {
+        return each.op == spv::OpControlBarrier || is_matrix_transfer(each.op) ||
+               (each.op >= spv::OpGroupNonUniformElect &&
+                each.op <= spv::OpGroupNonUniformQuadSwap);
+    };
+    return std::ranges::any_of(module.globals,
+                               [](const Instruction& each) {
+                                   return each.op == spv::OpVariable &&
+                                          each[0] == spv::StorageClassWorkgroup;
+                               }) ||
+           std::ranges::any_of(module.functions, [&](const auto& each) {
+               return std::ranges::any_of(each.second.code, is_joint);
+           });
+}
+
+/// WGSL loads each parameter of the entry point, and builds each struct of them, used or not.
+bool reads_more_than_global_id(const Module& module, const Function& function) {
+    // The values that hold another built-in value, with the members that do if they are structs.
+    std::unordered_map<Id, std::set<std::uint32_t>> holders;
+    const auto holds = [&](const Operand& operand) {
+        const auto which = module.decoration(operand, spv::DecorationBuiltIn);
+        return operand.is_id &&
+               (holders.contains(operand) || (which && which != spv::BuiltInGlobalInvocationId &&
+                                              which != spv::BuiltInWorkgroupSize));
+    };
+    for (const Instruction& each : function.code) {
+        for (std::uint32_t i = 0; i < each.operands.size(); ++i) {
+            if (!holds(each.operands[i])) {
+                continue;
+            }
+            const std::set<std::uint32_t>& members = holders[each[i]];
+            if (each.op == spv::OpLoad) {
+                holders[each.result];
+            } else if (each.op == spv::OpCompositeConstruct &&
+                       module.definition(each.type).op == spv::OpTypeStruct) {
+                holders[each.result].insert(i);
+            } else if (each.op != spv::OpCompositeExtract || members.empty() ||
+                       members.contains(each[1])) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/// Only along an axis on which a group has several threads can some be surplus.
+void end_surplus_threads(Module& module, const Extent& group_size) {
+    before_entry(module, [&](Builder& code) {
+        const Id last = code.load(last_wanted_thread(module));
+        const Id own = code.load_builtin(spv::BuiltInGlobalInvocationId, module.type_of(last));
+        Id wanted = 0;
+        for (std::uint32_t axis = 0; axis < 3; ++axis) {
+            const auto part = [&](Id of) {
+                return code.uint(spv::OpCompositeExtract, {of, literal(axis)});
+            };
+            if (group_size[axis] > 1) {
+                wanted =
+                    code.both(wanted, code.test(spv::OpULessThanEqual, {part(own), part(last)}));
+            }
+        }
+        const Id after = code.begin_if(code.test(spv::OpLogicalNot, {wanted}));
+        code.add(spv::OpReturn);
+        code.label(after);
+    });
+}
+
 } // namespace
+
+bool knows_of_groups(const Module& module) {
+    return cooperates(module) || std::ranges::any_of(module.functions, [&](const auto& each) {
+               return reads_more_than_global_id(module, each.second);
+           });
+}
 
 Id find_last_wanted_thread(const Module& module) { return variable_named(module, last_name); }
 
@@ -68,7 +144,11 @@ Id is_wanted_thread(Module& module) {
     return wanted;
 }
 
-void silence_surplus_threads(Module& module) {
+void silence_surplus_threads(Module& module, const Extent& group_size) {
+    // A thread whose writes are dropped might never leave a loop that waits for them.
+    if (!cooperates(module)) {
+        return end_surplus_threads(module, group_size);
+    }
     const Id variable = is_wanted_thread(module);
     rewrite(module, [&](Builder& code, Instruction& each) {
         if (!writes_outside_the_group(module, each)) {

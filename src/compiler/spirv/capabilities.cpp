@@ -23,12 +23,12 @@ std::optional<std::string_view> feature_for(std::uint32_t capability) {
     case CapabilitySampled1D:
     case CapabilityImage1D:
     case CapabilityImageQuery:
-    case CapabilityImageGatherExtended:
     case CapabilityDerivativeControl:
     case CapabilityStorageImageExtendedFormats:
+    // Only a Vulkan driver may lack these, and that back end checks them one by one.
+    case CapabilityImageGatherExtended:
     case CapabilityStorageImageReadWithoutFormat:
     case CapabilityStorageImageWriteWithoutFormat:
-    // Only a Vulkan driver may lack these six, and that back end checks them one by one.
     case CapabilityStorageBuffer8BitAccess:
     case CapabilityUniformAndStorageBuffer8BitAccess:
     case CapabilityStoragePushConstant8:

@@ -52,4 +52,23 @@ struct MatrixTransfer {
     Id stride = 0;
 };
 
+/// For each pointer so far, where it starts and the indices that lead on from there.
+class AccessPaths {
+  public:
+    void note(const Instruction& each) {
+        if (is_access_chain(each.op) || each.op == spv::OpCopyObject) {
+            Operands path = of(each[0]);
+            path.insert(path.end(), each.operands.begin() + 1, each.operands.end());
+            paths_[each.result] = std::move(path);
+        }
+    }
+    Operands of(Id pointer) const {
+        const auto found = paths_.find(pointer);
+        return found == paths_.end() ? Operands{pointer} : found->second;
+    }
+
+  private:
+    std::unordered_map<Id, Operands> paths_;
+};
+
 } // namespace kernlet::shader::spirv

@@ -58,6 +58,10 @@ Operands text_operands(std::string_view text);
 inline bool is_access_chain(spv::Op op) {
     return op == spv::OpAccessChain || op == spv::OpInBoundsAccessChain;
 }
+/// Of two integers, by `==`, `<` or their relatives.
+inline bool is_integer_comparison(spv::Op op) {
+    return op >= spv::OpIEqual && op <= spv::OpSLessThanEqual;
+}
 /// Its first operand is the pointer.
 inline bool is_atomic(spv::Op op) {
     return (op >= spv::OpAtomicLoad && op <= spv::OpAtomicXor) || op == spv::OpAtomicFAddEXT ||

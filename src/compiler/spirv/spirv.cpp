@@ -3,6 +3,7 @@
 #include "compiler/passes/passes.hpp"
 #include "compiler/source/language.hpp"
 #include "compiler/spirv/capabilities.hpp"
+#include "compiler/spirv/layout.hpp"
 #include "compiler/spirv/reflect.hpp"
 #include "compiler/spirv/tools.hpp"
 #include "core/text.hpp"
@@ -12,12 +13,56 @@
 namespace kernlet::shader::spirv {
 namespace {
 
-void validate(const Words& words, const std::string& file, bool scalar_layout,
-              std::string_view when = "") {
+void validate(const Words& words, const std::string& file, bool scalar_layout) {
     if (const auto fault = first_fault(words, scalar_layout)) {
-        throw CompileError(
-            concat(file, ": the SPIR-V is not valid for Vulkan", when, ": ", *fault));
+        throw CompileError(concat(file, ": the SPIR-V is not valid for Vulkan: ", *fault));
     }
+}
+
+/// In the shader's own names, what constants have done to a member of a struct, if anything.
+std::optional<std::string> misfit_of(const Module& module, Layouts& layouts, Id structure,
+                                     std::uint32_t member) {
+    const auto quoted = [&](std::uint32_t index) {
+        const std::string name = module.name(structure, index);
+        return name.empty() ? concat("'member", index, "'") : concat("'", name, "'");
+    };
+    const Id type = module.part_of(structure, member);
+    for (const Instruction* array = &module.definition(type);
+         array->op == spv::OpTypeArray || array->op == spv::OpTypeRuntimeArray;
+         array = &module.definition((*array)[0])) {
+        if (array->op == spv::OpTypeArray && std::int32_t(module.integer((*array)[1])) < 1) {
+            return concat(quoted(member), " has a length of less than 1");
+        }
+        if (layouts.of((*array)[0]).size > layouts.of(array->result).stride) {
+            return concat("the elements of ", quoted(member), " run into each other. ",
+                          "Compile the shader with a larger default for their length.");
+        }
+    }
+    const std::vector<std::uint64_t>& offsets = layouts.of(structure).offsets;
+    for (std::uint32_t other = 0; other < offsets.size(); ++other) {
+        if (offsets[other] > offsets[member] &&
+            offsets[other] < offsets[member] + layouts.of(type).size) {
+            return concat(quoted(member), " runs into ", quoted(other), " at byte ", offsets[other],
+                          ". Put it last, or give ", quoted(other), " a larger offset.");
+        }
+    }
+    return std::nullopt;
+}
+
+void validate_specialized(const Module& module, bool scalar_layout) {
+    const auto fault = first_fault(module.words(), scalar_layout);
+    if (!fault) {
+        return;
+    }
+    Layouts layouts(module);
+    for (const Instruction& each : module.globals) {
+        for (std::uint32_t i = 0; each.op == spv::OpTypeStruct && i < each.operands.size(); ++i) {
+            if (const auto misfit = misfit_of(module, layouts, each.result, i)) {
+                throw module.error(concat("with these constants, ", *misfit));
+            }
+        }
+    }
+    throw module.error(concat("the SPIR-V is not valid for Vulkan with these constants: ", *fault));
 }
 
 std::vector<std::string> entry_names(const Module& module) {
@@ -64,7 +109,7 @@ Shader load(const Words& words, const std::string& file, const KernelOptions& op
     const auto constants = set_constants(declared_constants(module), options, file);
     if (has_specialization(module)) {
         passes::specialize(module, constants);
-        validate(module.words(), file, scalar_layout, " with these constants");
+        validate_specialized(module, scalar_layout);
     }
     Reflection reflection = reflect(module, function);
     check_group(reflection.group_size, reflection.group_memory, environment, file);

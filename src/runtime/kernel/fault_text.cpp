@@ -26,6 +26,8 @@ std::string thread_of(const Deed& deed) {
 class Explanation {
   public:
     Explanation(const Fault& fault, const Sites& sites) : fault_(fault), sites_(sites) {
+        kind =
+            shader::check_names[std::min(std::size_t(fault.kind), shader::check_names.size()) - 1];
         switch (fault.kind) {
         case FaultKind::bounds: bounds(); break;
         case FaultKind::assertion: assertion(); break;
@@ -33,6 +35,8 @@ class Explanation {
         case FaultKind::race: race(); break;
         case FaultKind::uninitialized: uninitialized(); break;
         case FaultKind::barrier: barrier(); break;
+        case FaultKind::alignment: alignment(); break;
+        case FaultKind::loop: loop(); break;
         default: lane();
         }
     }
@@ -48,6 +52,7 @@ class Explanation {
                                         place.file);
     }
 
+    std::string_view kind;
     std::string problem, advice;
 
   private:
@@ -116,6 +121,23 @@ class Explanation {
         advice = "Shuffle outside the branch, and in groups of whole subgroups.";
     }
 
+    void alignment() {
+        kind = "alignment";
+        problem = concat("in ", thread_of(fault_.deed),
+                         ", the start or the stride of a cooperative matrix",
+                         name().empty() ? "" : " in '" + name() + "'", " is no multiple of ",
+                         fault_.length, " bytes, as Vulkan demands.");
+        advice = "Pad its lines, or use the device \"cuda\" or \"cpu\".";
+    }
+
+    void loop() {
+        kind = "loop";
+        problem = concat("the loops of ", thread_of(fault_.deed),
+                         " and its subgroup have used up the 65,535 rounds that Mesa's software "
+                         "driver allows, so the results are incomplete.");
+        advice = "Use the device \"cpu\", or spread the work over more threads.";
+    }
+
     const std::string& name() const {
         return fault_.name != 0 ? item_or_first(sites_.names, fault_.name)
                                 : item_or_first(sites_.sites, fault_.deed.site).text;
@@ -157,10 +179,9 @@ KernelError explain(Fault fault, const std::string& label, const Sites& sites) {
     const Explanation text(fault, sites);
     const Sites::Place place = text.place_of(fault.deed);
     const auto [x, y, z] = fault.deed.thread;
-    const std::size_t kind = std::min(std::size_t(fault.kind), shader::check_names.size()) - 1;
     return {concat(label, text.where(fault.deed, ", "), ": ", text.problem, place.quotation,
                    text.advice.empty() ? "" : "\n", text.advice),
-            shader::check_names[kind],
+            text.kind,
             place.line,
             {x, y, z}};
 }

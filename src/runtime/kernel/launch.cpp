@@ -170,6 +170,12 @@ class Call {
         const std::uint64_t size =
             binding.runtime_sized || kernel_.is_msl() ? buffer.nbytes() : binding.min_size;
         require_bindable(position, size);
+        if (size >> 32 != 0 && kernel_.declared[position].measured &&
+            size >= binding.layout->size_with(std::uint64_t{1} << 32)) {
+            kernel_.fail_at(position,
+                            "the argument has 2^32 elements or more, and the shader asks "
+                            "for its length, which has 32 bits.\nLaunch on slices of it.");
+        }
         backend::Range range = work_.use(storage, buffer.offset(), size, binding.writable);
         const bool staged = fit(range, kernel_.pipeline->slots[position], binding.writable);
         bound_[position].range = range;

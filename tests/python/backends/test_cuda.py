@@ -92,6 +92,61 @@ def test_every_form_of_a_kernel_comes_from_the_cache(over_stand_in):
     assert [over_stand_in(script) for _ in range(2)] == ["True\n", "False\n"]
 
 
+COUNTED = [
+    "for (var i = 0u; i < p.x; i++) { BODY }",
+    "for (var i = p.y; i < p.x; i += 256) { BODY }",
+    "for (var i = p.y; i + 4 <= p.x; i += 4) { BODY }",
+    "for (var i = p.x; i > 0; i--) { BODY }",
+    "for (var i = 0u; i != p.x; i += 3) { BODY }",
+    "for (var i = 0u; i < 100; i += 3) { BODY }",
+    "for (var i = 0u; i < 4 && p.y + i < p.x; i++) { BODY }",
+    "for (var i = 128u; i > 0; i >>= 1) { BODY }",
+    "for (var i = 0; i < i32(p.x); i++) { BODY }",
+    "for (var i = -i32(p.x); i <= i32(p.x); i++) { BODY }",
+    "for (var i = i32(p.x); i >= 0; i--) { BODY }",
+    "for (var i = i32(local); i < i32(p.x); i += 64) { BODY }",
+    "var i = -4; loop { BODY i += 2; if i > 4 { break; } }",
+]
+HIDDEN = [
+    "for (var i = p.x; i <= p.x; i--) { BODY }",
+    "for (var i = 0u; i < p.x; i += 3) { BODY }",
+    "for (var i = 0u; i < p.x; i += 1 << 30) { BODY }",
+    "for (var i = i32(p.y); i < i32(p.x); i++) { BODY if x[0] > 9 { break; } }",
+    "for (var i = i32(p.y); i < i32(x[0]); i++) { BODY }",
+    "var i = 1; loop { BODY i += 2; if i >= i32(p.x) { break; } }",
+    "for (var v = p; v.x <= p.x; v -= vec2u(1)) { let i = v.x; BODY }",
+]
+
+
+def test_only_the_counters_that_nvidia_miscounts_are_hidden_from_it(over_stand_in):
+    """The zero that hides a loop is the only `& 12u` in the code."""
+    script = f"""
+        for loop in {COUNTED + HIDDEN}:
+            kernel = kl.kernel('''
+                @group(0) @binding(0) var<storage, read_write> x: array<f32>;
+                @group(0) @binding(1) var<uniform> p: vec2u;
+                @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) local: u32) {{
+            ''' + loop.replace("BODY", "x[i] += 1;") + "}}")
+            if "& 12u" in kernel.code:
+                print(loop)
+    """
+    assert over_stand_in(script).splitlines() == HIDDEN
+
+
+def test_an_array_that_names_no_gpu_is_refused_by_its_address(over_stand_in):
+    script = """
+        class Array:
+            __cuda_array_interface__ = {"shape": (4,), "typestr": "<f4", "data": (4096, False)}
+        assert kl.Device().from_dlpack(Array()).shape == (4,)
+        variable("owner").value = 1
+        try:
+            kl.Device().from_dlpack(Array())
+        except kl.ArgumentError as error:
+            print(error)
+    """
+    assert "on another GPU" in over_stand_in(script)
+
+
 def test_a_wait_times_out_and_a_fault_reaches_every_future(over_stand_in):
     output = over_stand_in("""
         import threading
@@ -154,7 +209,7 @@ def test_another_librarys_capture_survives_all_that_kernlet_does(over_stand_in):
 def test_a_pytorch_tensor_is_taken_from_a_gpu_that_is_not_current(over_stand_in):
     over_stand_in("""
         import contextlib, sys, types
-        variable("gpus").value = 2
+        variable("gpus").value, variable("owner").value = 2, 1
         device, current = kl.Device("cuda:1"), [0]
         buffer = device.array([1.0, 2.0])
 

@@ -43,9 +43,9 @@ def on_stand_in(vulkan_device, build):
         pytest.skip("the stand-in goes over a software driver")
     loader = re.search(r"/.*/libvulkan\.so.*", Path("/proc/self/maps").read_text())[0]
 
-    def run(*parts):
+    def run(*parts, **environment):
         script = PRELUDE + "".join(map(textwrap.dedent, parts))
-        return run_script(vulkan_device, script, STAND_IN_LOADER=loader, **build())
+        return run_script(vulkan_device, script, STAND_IN_LOADER=loader, **build(), **environment)
 
     return run
 
@@ -137,6 +137,96 @@ def test_a_kernel_with_subgroups_gets_the_size_that_it_reads(on_stand_in):
             assert (variable("required_size").value, variable("stage_flags").value) == expected
     """
     on_stand_in(script)
+
+
+def test_a_kernel_may_ask_for_another_size(on_stand_in):
+    script = """
+        assert "subgroup_size_control" in kl.Device().features
+        source = "@compute @workgroup_size(%d) fn main() {}"
+        kl.kernel(source % 128, subgroup_size=8)
+        assert (variable("required_size").value, variable("stage_flags").value) == (8, 2)
+        try:
+            kl.kernel(source % 256, subgroup_size=8)
+        except kl.CompileError as error:
+            print(error)
+    """
+    assert "Its sizes are: 16, 32. That size needs a group of at most 128" in on_stand_in(script)
+
+
+# The validation layers of Debian 12 would report the extension as unknown.
+WITH_MATRICES = {"VK_INSTANCE_LAYERS": "", "KERNLET_VULKAN_DISABLE": ""}
+MATRICES = """
+variable("has_matrices").value = 1
+PRODUCT = '''enable f16; enable wgpu_cooperative_matrix;
+    @group(0) @binding(0) var<storage, read> a: array<f16>;
+    @group(0) @binding(1) var<storage, read_write> c: array<f32>;
+    var<workgroup> tile: array<f16, 256>;
+    @compute @workgroup_size(%s) fn main(@builtin(local_invocation_index) i: u32) {
+        for (var j = i; j < 256; j += 32) { tile[j] = a[j]; }
+        workgroupBarrier();
+        let left = coopLoadT<coop_mat16x16<f16, A>>(&tile[0], 16);
+        let right = coopLoadT<coop_mat16x16<f16, B>>(&tile[0], 16);
+        coopStoreT(coopMultiplyAdd(left, right, coop_mat16x16<f32, C>()), &c[0], 16);
+    }'''
+"""
+
+
+def test_matrices_get_whole_subgroups_on_a_gpu_with_two_sizes(on_stand_in):
+    script = """
+        FULL = 2
+        for size, asked, expected in [
+            ("32", None, 32), ("96", None, 32), ("128", None, 64), ("128", 32, 32),
+            ("16, 4", None, 64), ("8, 4", None, 32),
+        ]:
+            kl.kernel(PRODUCT % size, subgroup_size=asked)
+            assert variable("required_size").value == expected
+            assert variable("stage_flags").value == FULL
+        x = kl.zeros((256, 256), np.float16)
+        kl.ops.matmul(x, x)
+        print(variable("required_size").value)
+    """
+    assert on_stand_in(MATRICES, script, **WITH_MATRICES) == "32\n"
+
+
+def test_a_barrier_orders_group_memory_in_vulkans_memory_model(on_stand_in):
+    code = on_stand_in(MATRICES, 'print(kl.kernel(PRODUCT % "64").code)', **WITH_MATRICES)
+    assert "OpMemoryModel Logical Vulkan" in code
+    pointers = re.findall(r"(%\w+) = OpAccessChain %_ptr_Workgroup", code)
+    access = rf"Op(?:Store|CooperativeMatrixLoadKHR %\w+) (?:{'|'.join(pointers)}) .*"
+    accesses = re.findall(access, code)
+    assert len(accesses) > 3
+    assert all(re.search(r"MakePointer\w+\|NonPrivatePointer", each) for each in accesses)
+
+
+NEEDS = {
+    "shaderSharedFloat32AtomicAdd": "atomicAdd(total, 1.0);",
+    "shaderSharedFloat32Atomics": "atomicExchange(total, 1.0);",
+    "shaderImageFloat32AtomicAdd": "imageAtomicAdd(floats, ivec2(0), 1.0);",
+    "VK_SUBGROUP_FEATURE_QUAD_BIT": "total = subgroupQuadSwapVertical(total);",
+    "shaderImageGatherExtended": "total = textureGatherOffset(photo, vec2(0), ivec2(total)).x;",
+    "shaderStorageImageReadWithoutFormat": "total = imageLoad(any_format, ivec2(0)).x;",
+    "shaderStorageImageWriteWithoutFormat": "imageStore(any_format, ivec2(0), vec4(total));",
+}
+
+
+@pytest.mark.parametrize("lacked", NEEDS)
+def test_a_feature_that_the_driver_lacks_is_named(on_stand_in, lacked):
+    unformatted = "layout(binding = 2) uniform image2D any_format;" * ("Format" in lacked)
+    script = f"""
+        variable("lacks", ctypes.c_char_p).value = name = b"{lacked}"
+        try:
+            kl.kernel('''#version 450
+                #extension GL_EXT_shader_atomic_float : require
+                #extension GL_EXT_shader_image_load_formatted : require
+                layout(binding = 0, r32f) uniform image2D floats;
+                layout(binding = 1) uniform sampler2D photo;
+                {unformatted}
+                shared float total;
+                void main() {{ {NEEDS[lacked]} }}''')
+        except kl.CompileError as error:
+            print(error)
+    """
+    assert f"needs Vulkan's {lacked}, which" in on_stand_in(script)
 
 
 NARROW_STORAGE = {

@@ -41,6 +41,7 @@ def main(body):
         ("int f();" + main("f();"), "'f' is called, but has no body", "f();"),
         ("uniform float gain = 2;" + main(""), "pass 'gain' in each launch", "= 2"),
         ("uniform float a, b;" + main("o[0] = c;"), "'c' is not declared", "c;"),
+        ("void f(atomic_uint c) {}" + main(""), "Use the counter by its name", "atomic_uint"),
         ("uniform flaot gain;" + main(""), "'flaot' is not a type", "flaot"),
         ("layout(local_size_y = 5000) in;" + main(""), "max_group_size", "local_size_y"),
     ],

@@ -31,6 +31,15 @@ KERNEL_1 = (
     b"Ventry\nVadvance\nsVlanguage\nVwgsl\nsVconstants\n(dVstep\nF0.5\nss"
     b"Vdefines\n(dVTIMES\nV3\nssVinclude_dirs\n(lVshared\nasVchecked\nI00\nsVlabel\nVmover\nstR."
 )
+# Format 2, whose `exact` is to be filled in.
+KERNEL_2 = (
+    b"ckernlet._pickle\nload_kernel\n(I2\n(d"
+    b"Vcode\nc_codecs\nencode\n(V@group(0) @binding(0) var<storage, read_write> n: atomic<u32>;"
+    b"@compute @workgroup_size(8) fn count() { atomicAdd(&n, 1); }\nVlatin1\ntRs"
+    b"Vbinary\nI00\nsVpath\nV\nsVincludes\n(dsVentry\nVcount\nsVlanguage\nVwgsl\nsVconstants\n(ds"
+    b"Vdefines\n(dsVinclude_dirs\n(lsVchecked\nI00\nsVlabel\nVcount\ns"
+    b"Vexact\nI0%d\nsVdebug\nI00\nstR."
+)
 BUFFER_1 = (
     b"ckernlet._pickle\nload_buffer\n(I1\n(dVshape\n(lI2\nas"
     b"Vdtype\n(dVsize\nI4\nsVfields\n(l(lVn\naI2\naVuint16\na(laa(lVrg\naI0\naVuint8\na(lI2\naaass"
@@ -159,6 +168,19 @@ def test_format_1_still_loads(device):
     records = pickle.loads(BUFFER_1).numpy()
     assert records["n"].tolist() == [0x4443, 0x4847]
     assert records["rg"].tolist() == [[0x41, 0x42], [0x45, 0x46]]
+
+
+def test_a_stored_kernel_keeps_its_surplus_threads(device):
+    def threads_of(pickled):
+        count = np.zeros(1, np.uint32)
+        pickle.loads(pickled)(count, threads=3)
+        return count[0]
+
+    format_1 = KERNEL_2.replace(b"(I2", b"(I1").replace(b"Vexact\nI0%d\nsVdebug\nI00\ns", b"")
+    assert [threads_of(each) for each in (format_1, KERNEL_2 % 0, KERNEL_2 % 1)] == [8, 8, 3]
+    source = pickle.loads(format_1)._request().code.decode()
+    kernels = [device.kernel(source, exact=exact) for exact in (None, False, True)]
+    assert [threads_of(pickle.dumps(kernel)) for kernel in kernels] == [3, 8, 3]
 
 
 def test_a_pickle_names_nothing_but_its_loader(device):

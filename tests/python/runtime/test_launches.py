@@ -147,3 +147,19 @@ def test_queued_work_starts_without_a_further_call(device):
     while view[0] != 3:  # The suite's timeout ends it otherwise.
         time.sleep(0.001)
     assert y.numpy()[0] == 3
+
+
+def test_a_length_that_does_not_fit_32_bits_is_refused(device):
+    if min(device.limits["max_storage_binding_size"], device.limits["memory_size"] // 2) < 2**33:
+        pytest.skip("needs a binding of 8 GiB")
+    kernel = device.kernel("""enable f16;
+        @group(0) @binding(0) var<storage, read> x: array<f16>;
+        @group(0) @binding(1) var<storage, read_write> length: u32;
+        @compute @workgroup_size(1) fn main() { length = arrayLength(&x); }""")
+    huge, length = device.empty(2**32, np.float16), np.zeros(1, np.uint32)
+    kernel(huge[:-1], length, threads=1)
+    assert length[0] == 2**32 - 1
+    with pytest.raises(kl.ArgumentError, match="asks for its length"):
+        kernel(huge, length, threads=1)
+    del huge
+    device.trim()

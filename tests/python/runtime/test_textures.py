@@ -214,6 +214,16 @@ def test_wgsl_reads_zero_and_drops_writes_outside(device):
     check_edges(device, WGSL_EDGES, np.int32)
 
 
+def test_atomics_on_a_texture_count_each_thread_inside_it(device):
+    texture = device.texture(np.zeros((2, 2), np.uint32))
+    device.kernel("""
+        @group(0) @binding(0) var sums: texture_storage_2d<r32uint, atomic>;
+        @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {
+            textureAtomicAdd(sums, vec2u(id.x % 3, 1), id.x);
+        }""")(texture, threads=100)
+    assert texture.numpy().tolist() == [[0, 0], [sum(range(0, 100, 3)), sum(range(1, 100, 3))]]
+
+
 def test_msl_reads_zero_and_drops_writes_outside(msl_device):
     check_edges(msl_device, MSL_EDGES, np.uint32)
 

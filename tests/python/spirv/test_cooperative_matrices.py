@@ -223,7 +223,7 @@ def test_a_matrix_that_reaches_outside_its_array_is_zeros_and_is_not_stored(devi
 
 def test_cuda_and_cpu_take_any_alignment_and_saturate(device):
     if device.backend == "vulkan":
-        pytest.skip("Vulkan leaves both to the driver")
+        pytest.skip("Vulkan has neither")
     source = GLSL + """
         layout(binding = 0) readonly buffer X { float16_t x[]; };
         layout(binding = 1) buffer Y { float16_t y[]; };
@@ -247,6 +247,49 @@ def test_cuda_and_cpu_take_any_alignment_and_saturate(device):
     build(device, source)(device.array(x), y, z, groups=1)
     np.testing.assert_array_equal(y.numpy()[1:], x[3:275].reshape(16, 17)[:, :16].ravel())
     np.testing.assert_array_equal(z.numpy()[2:], np.minimum(sums + 32 * 3 * 17, 2**31 - 1))
+
+
+@pytest.mark.parametrize("memory", ["x", "tile"])
+@pytest.mark.parametrize(("start", "stride"), [(8, 24), (3, 16), (0, 17), (4, 20)])
+def test_a_misaligned_matrix_is_right_or_an_error(device, memory, start, stride):
+    needs_shape(device)
+    source = GLSL + f"""
+        layout(binding = 0) readonly buffer X {{ float16_t x[]; }};
+        layout(binding = 1) buffer Y {{ float16_t y[]; }};
+        layout(binding = 2) uniform Where {{ uvec2 where; }};
+        shared float16_t tile[400];
+        void main() {{
+            for (uint i = gl_LocalInvocationIndex; i < 400; i += LANES) tile[i] = x[i];
+            barrier();
+            A(float16_t, 16, 16) a;
+            coopMatLoad(a, {memory}, where.x, where.y, gl_CooperativeMatrixLayoutRowMajor);
+            coopMatStore(a, y, 0, 16, gl_CooperativeMatrixLayoutRowMajor);
+        }}
+    """  # fmt: skip
+    x, y = np.arange(400, dtype=np.float16), np.zeros((16, 16), np.float16)
+    kernel = build(device, source)
+    if device.backend == "vulkan" and (start % 8 or stride % 8):
+        with pytest.raises(kl.KernelError, match=f"in '{memory}' is no multiple of 16 bytes"):
+            kernel(x, y, (start, stride), groups=1)
+    else:
+        kernel(x, y, (start, stride), groups=1)
+        np.testing.assert_array_equal(y, x[start:][: 16 * stride].reshape(16, stride)[:, :16])
+
+
+def test_a_group_of_short_rows_has_whole_subgroups(device):
+    needs_shape(device)
+    kernel = device.kernel(WGSL + """
+        @group(0) @binding(0) var<storage, read_write> c: array<f32>;
+        var<workgroup> tile: array<f16, 256>;
+        @compute @workgroup_size(16, 4) fn main(@builtin(local_invocation_id) at: vec3u) {
+            for (var y = at.y; y < 16; y += 4) { tile[y * 16 + at.x] = f16(y * at.x % 5); }
+            workgroupBarrier();
+            let left = coopLoadT<Left>(&tile[0], 16);
+            coopStoreT(coopMultiplyAdd(left, coopLoadT<Right>(&tile[0], 16), Sums()), &c[0], 16);
+        }""")  # fmt: skip
+    c, tile = np.zeros((16, 16), np.float32), np.outer(range(16), range(16)) % 5
+    kernel(c, groups=1)
+    np.testing.assert_array_equal(c, tile @ tile)
 
 
 def test_what_a_device_lacks_is_an_error_that_lists_what_it_has(device):
@@ -278,15 +321,14 @@ def test_what_a_device_lacks_is_an_error_that_lists_what_it_has(device):
 def test_the_tensor_core_kernel_of_matmul(device, along_k):
     """Only a GPU would choose it, so here it is launched by hand."""
     needs_shape(device)
-    if device.limits["subgroup_size"] != 32:
-        pytest.skip("it is written for subgroups of 32")
     m, k, n = 40, 72, 88
     a, b = whole_numbers((m, k), np.float16), whole_numbers((k, n), np.float16, 1)
     tile = {"DOWN": 2, "ACROSS": 2, "ROWS": 1, "COLUMNS": 2, "DEPTH": 32, "SLABS": 1 + along_k}
     defines = (
         tile | {"A_ALONG_K": along_k, "B_ALONG_K": along_k} | ({"C_PACKS": 1} if along_k else {})
     )
-    kernel = device.kernel(ROOT / "src/ops/kernels/matmul_tensor.comp", defines=defines)
+    path = ROOT / "src/ops/kernels/matmul_tensor.comp"
+    kernel = device.kernel(path, defines=defines, subgroup_size=32)
     x, c = (a, b.T) if along_k else (a.T, b), device.zeros((m, n), np.float16)
     strides = [k, 1, 0, k, 1, 0] if along_k else [1, m, 0, 1, n, 0]
     params = np.uint32([1, m, n, k, 1, 96, *strides, n, 1, 0, 0])

@@ -1,7 +1,6 @@
 """SPIR-V's floating-point instructions and GLSL.std.450, within Vulkan's table of precision."""
 
 import operator
-import re
 
 import numpy as np
 import pytest
@@ -205,8 +204,6 @@ def test_scalars(device, group_size, dtype):
     cases = [*exact_operations(dtype), *special_values(dtype), *rounded_operations(dtype)]
     if dtype != np.float64:  # GLSL.std.450 has none of these for 64 bits.
         cases += transcendental(dtype)
-    elif device.kind == "software":  # Mesa 22.3 rounds doubles wrongly.
-        cases = [case for case in cases if not re.search("Trunc|RoundEven", case.code)]
     check(device, cases, group_size)
 
 

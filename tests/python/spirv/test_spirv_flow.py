@@ -261,9 +261,6 @@ def test_variable_pointers(device, group_size):
         ),
         case(lambda a, b: THREADS, start + "OpPtrDiff $T $pb $pa"),
     ]
-    if device.kind != "software":  # Mesa 22.3 loses a pointer's stride in a phi.
-        first = f"$first = OpAccessChain {pointer} %in %u32_0 %u32_{THREADS};"
-        cases.append(case(lambda a, b: B[a], first + walk))
     run = functools.partial(
         check,
         device,
@@ -277,6 +274,11 @@ def test_variable_pointers(device, group_size):
         functions=PICK,
     )
     run(cases)
+    first = f"$first = OpAccessChain {pointer} %in %u32_0 %u32_{THREADS};"
+    try:
+        run([case(lambda a, b: B[a], first + walk)])
+    except kl.CompileError as error:
+        assert device.kind == "software" and "variable pointer" in str(error)
     drops_it = device.backend == "vulkan" and "NVIDIA" in device.name
     with pytest.raises(kl.CompileError, match="variable pointer") if drops_it else nullcontext():
         run([case(lambda a, b: 1 + b * (a < 5), start + shared)])

@@ -16,6 +16,7 @@ THREADS = 260
 # `cpu` runs a group of one as scalar code, and one of 65 as whole vectors and a partial one.
 GROUP_SIZES = [1, 65]
 
+BLOCKS = "WorkgroupMemoryExplicitLayoutKHR"
 CAPABILITIES = {
     r"[iu]8\b": ("i8", "Int8", "StorageBuffer8BitAccess"),
     r"[iu]16\b": ("i16", "Int16", "StorageBuffer16BitAccess"),
@@ -94,6 +95,7 @@ def assemble(
     module = [
         *(f"OpCapability {name}" for name in sorted(capabilities)),
         'OpExtension "SPV_KHR_integer_dot_product"' * ("DotProduct" in capabilities),
+        'OpExtension "SPV_KHR_workgroup_memory_explicit_layout"' * (BLOCKS in capabilities),
         '%std = OpExtInstImport "GLSL.std.450"',
         "OpMemoryModel Logical GLSL450",
         f'OpEntryPoint GLCompute %main "main" {" ".join(interface)}',

@@ -20,8 +20,11 @@ int stand_in_submits = 0, stand_in_recorded_launches = 0;
 double stand_in_longest_submit = 0;
 /// Of the last pipeline: the subgroup size that it required, or 0, and its stage's flags.
 unsigned stand_in_required_size = 0, stand_in_stage_flags = 0;
-/// One of the 8- and 16-bit storage features, which the device then lacks.
+/// One of Vulkan's features, which the device then lacks.
 const char* stand_in_lacks = "";
+/// Makes it a GPU with cooperative matrices and subgroups of 32 or 64, whose kernels do
+/// nothing. Set it before the device is opened.
+int stand_in_has_matrices = 0;
 }
 
 namespace {
@@ -64,12 +67,64 @@ void get_properties2(VkPhysicalDevice device, VkPhysicalDeviceProperties2* out) 
     out->properties.limits.timestampPeriod = 1;
     if (auto* core = find<VkPhysicalDeviceVulkan11Properties>(
             out, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES)) {
-        core->subgroupSize = 32;
+        core->subgroupSize = stand_in_has_matrices ? 64 : 32;
+        if (std::string_view(stand_in_lacks) == "VK_SUBGROUP_FEATURE_QUAD_BIT") {
+            core->subgroupSupportedOperations &= ~VK_SUBGROUP_FEATURE_QUAD_BIT;
+        }
     }
     if (auto* sizes = find<VkPhysicalDeviceSubgroupSizeControlProperties>(
             out, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES)) {
-        *sizes = {sizes->sType, sizes->pNext, 8, 32, 16, VK_SHADER_STAGE_COMPUTE_BIT};
+        *sizes = {sizes->sType,
+                  sizes->pNext,
+                  stand_in_has_matrices ? 32U : 8U,
+                  stand_in_has_matrices ? 64U : 32U,
+                  16,
+                  VK_SHADER_STAGE_COMPUTE_BIT};
     }
+}
+
+// The headers of Debian 12 predate VK_KHR_cooperative_matrix.
+constexpr std::string_view matrix_extension = "VK_KHR_cooperative_matrix";
+constexpr auto matrix_features_type = VkStructureType(1000506000);
+struct MatrixFeatures {
+    VkBaseOutStructure head;
+    VkBool32 present;
+};
+struct MatrixShape {
+    VkBaseOutStructure head;
+    std::uint32_t m, n, k, a, b, c, result, saturates, scope;
+};
+
+VkResult list_extensions(VkPhysicalDevice device, const char* layer, std::uint32_t* count,
+                         VkExtensionProperties* out) {
+    std::uint32_t own = 0;
+    REAL(vkEnumerateDeviceExtensionProperties)(device, layer, &own, nullptr);
+    *count = own + stand_in_has_matrices;
+    if (out && stand_in_has_matrices) {
+        out[own] = {};
+        matrix_extension.copy(out[own].extensionName, matrix_extension.size());
+    }
+    return REAL(vkEnumerateDeviceExtensionProperties)(device, layer, &own, out);
+}
+
+/// float16 into float32, for a subgroup.
+VkResult list_shapes(VkPhysicalDevice, std::uint32_t* count, MatrixShape* out) {
+    *count = 1;
+    if (out) {
+        *out = {out->head, 16, 16, 16, 0, 0, 1, 1, 0, 3};
+    }
+    return VK_SUCCESS;
+}
+
+VkResult create_device(VkPhysicalDevice device, const VkDeviceCreateInfo* given,
+                       const VkAllocationCallbacks* allocator, VkDevice* out) {
+    std::vector<const char*> names(given->ppEnabledExtensionNames,
+                                   given->ppEnabledExtensionNames + given->enabledExtensionCount);
+    names.erase(std::remove(names.begin(), names.end(), matrix_extension), names.end());
+    VkDeviceCreateInfo info = *given;
+    info.enabledExtensionCount = names.size();
+    info.ppEnabledExtensionNames = names.data();
+    return REAL(vkCreateDevice)(device, &info, allocator, out);
 }
 
 void get_features2(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* out) {
@@ -85,6 +140,19 @@ void get_features2(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* out) {
     MAY_LACK(v12, storageBuffer8BitAccess);
     MAY_LACK(v12, uniformAndStorageBuffer8BitAccess);
     MAY_LACK(v12, storagePushConstant8);
+    VkPhysicalDeviceFeatures* const core = &out->features;
+    MAY_LACK(core, shaderImageGatherExtended);
+    MAY_LACK(core, shaderStorageImageReadWithoutFormat);
+    MAY_LACK(core, shaderStorageImageWriteWithoutFormat);
+    if (auto* const floats = find<VkPhysicalDeviceShaderAtomicFloatFeaturesEXT>(
+            out, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_ATOMIC_FLOAT_FEATURES_EXT)) {
+        MAY_LACK(floats, shaderSharedFloat32Atomics);
+        MAY_LACK(floats, shaderSharedFloat32AtomicAdd);
+        MAY_LACK(floats, shaderImageFloat32AtomicAdd);
+    }
+    if (auto* const matrices = find<MatrixFeatures>(out, matrix_features_type)) {
+        matrices->present = stand_in_has_matrices;
+    }
 }
 
 VkResult create_pipelines(VkDevice device, VkPipelineCache cache, std::uint32_t,
@@ -97,7 +165,24 @@ VkResult create_pipelines(VkDevice device, VkPipelineCache cache, std::uint32_t,
     VkComputePipelineCreateInfo info = *given;
     stand_in_stage_flags = std::exchange(info.stage.flags, 0);
     info.stage.pNext = nullptr;
+    info.stage.pName = stand_in_has_matrices ? "main" : info.stage.pName;
     return REAL(vkCreateComputePipelines)(device, cache, 1, &info, allocator, out);
+}
+
+VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo* given,
+                       const VkAllocationCallbacks* allocator, VkShaderModule* out) {
+    // Header; OpCapability Shader; OpMemoryModel; OpEntryPoint "main"; a group of one; an empty
+    // body.
+    static constexpr std::uint32_t nothing[] = {
+        0x07230203, 0x10000, 0,       5, 0,  0x20011, 1, 0x3000e, 0,       1, 0x5000f, 5, 1,
+        0x6e69616d, 0,       0x60010, 1, 17, 1,       1, 1,       0x20013, 2, 0x30021, 3, 2,
+        0x50036,    2,       1,       0, 3,  0x200f8, 4, 0x100fd, 0x10038};
+    VkShaderModuleCreateInfo info = *given;
+    if (stand_in_has_matrices) {
+        info.pCode = nothing;
+        info.codeSize = sizeof nothing;
+    }
+    return REAL(vkCreateShaderModule)(device, &info, allocator, out);
 }
 
 VkResult begin(VkCommandBuffer commands, const VkCommandBufferBeginInfo* info) {
@@ -145,6 +230,10 @@ PFN_vkVoidFunction replaced(std::string_view name, PFN_vkVoidFunction real) {
         {"vkGetPhysicalDeviceProperties", any(get_properties)},
         {"vkGetPhysicalDeviceProperties2", any(get_properties2)},
         {"vkGetPhysicalDeviceFeatures2", any(get_features2)},
+        {"vkEnumerateDeviceExtensionProperties", any(list_extensions)},
+        {"vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR", any(list_shapes)},
+        {"vkCreateDevice", any(create_device)},
+        {"vkCreateShaderModule", any(create_module)},
         {"vkCreateComputePipelines", any(create_pipelines)},
         {"vkBeginCommandBuffer", any(begin)},
         {"vkCmdDispatch", any(dispatch)},
