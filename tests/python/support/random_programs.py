@@ -46,6 +46,15 @@ GUARDED = {
     "({} >> u32({}))": lambda a, b: a >> b % 32,
 }
 COMPARISONS = {"<": int.__lt__, ">=": int.__ge__, "==": int.__eq__, "!=": int.__ne__}
+# A type, a start, a test of the counter against a number below 3, and a step. A falling counter
+# starts that much higher. Each loop has at most four rounds, even if that number changes.
+COUNTERS = [
+    *[("u32", 0, "{} <= {}", 1, int.__le__)] * 3,
+    ("u32", 0, "{} <= {}", -1, int.__le__),
+    ("i32", -(2**31), "{} < i32({})", -1, int.__lt__),
+    ("u32", 2**32 - 2, "{} > {}", 1, int.__gt__),
+    ("i32", 2**31 - 2, "{} >= i32({})", 1, int.__ge__),
+]
 
 
 def at(items, index):
@@ -53,7 +62,7 @@ def at(items, index):
 
 
 def run(steps, thread):
-    """Returns "break", "continue" or "return" if a step leaves that way."""
+    """Returns the statement by which a step leaves, such as "break", if one does."""
     return next(filter(None, (step(thread) for step in steps)), None)
 
 
@@ -61,7 +70,8 @@ class Program:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.inputs = [self.number() for _ in range(INPUTS)]
-        self.counters, self.functions, self.declarations = [], [], []
+        self.counters, self.functions, self.searches, self.declarations = [], [], [], []
+        self.add_search()
         for _ in range(2):
             self.add_function()
         self.phases = [self.block(3, ()) for _ in range(PHASES)]
@@ -120,8 +130,9 @@ class Program:
         return "{\n" + "\n".join(text for text, _ in parts) + "\n}", lambda t: run(steps, t)
 
     def statement(self, depth, exits):
-        simple = [self.assignment, self.assignment, self.store]
+        simple = [self.assignment, self.assignment, self.store, self.scan]
         simple += [self.call] * bool(self.functions) + [self.leave] * bool(exits)
+        simple += [self.search] * bool(self.searches)
         nested = [self.branch, self.loop, self.loop, self.switch] if depth else []
         return self.random.choice(simple + nested)(depth, exits)
 
@@ -162,20 +173,90 @@ class Program:
 
         return f"switch {text} % 4 {{ case 0, 1 {first} default {second} }}", step
 
-    def loop(self, depth, exits):
-        name, (text, limit) = f"i{len(self.counters)}", self.variable("u32")
+    def counter(self, name):
+        """Its declaration, test and step, and a function that gives its values up to the one that
+        fails the test. The limit may be the same in all threads, and the counter may wrap."""
+        pick = self.random
+        slot = pick.randrange(INPUTS)
+        shared = f"inputs[{slot}]", lambda thread: thread["inputs"][slot]
+        text, value = shared if pick.random() < 0.5 else self.variable("u32")
+        kind, start, test, step, holds = pick.choice(COUNTERS)
+
+        def values(thread):
+            number = wrap(start + (value(thread) % 3 if step < 0 else 0), kind)
+            while holds(number, value(thread) % 3):
+                yield number, True
+                number = wrap(number + step, kind)
+            yield number, False
+
+        first = f"{kind}({start % 2**32}u{f' + {text} % 3' * (step < 0)})"
+        change = f"{name} += {kind}({step % 2**32}u)"
+        return f"var {name} = {first};", test.format(name, f"{text} % 3"), change, values
+
+    def loop(self, depth, exits, inside=None, name=None):
+        """What the counter is after the loop goes into `a`."""
+        name = name or f"i{len(self.counters)}"
+        declaration, test, change, values = self.counter(name)
         self.counters.append(name)
-        body, once = self.block(depth - 1, (*exits, "break", "continue"))
+        body, once = (inside or self.block)(depth - 1, (*exits, "break", "continue"))
         self.counters.pop()
 
         def step(thread):
-            for thread[name] in range(3):
-                way_out = once(thread) if thread[name] <= limit(thread) % 3 else "break"
-                if way_out in ("break", "return"):
-                    return way_out if way_out == "return" else None
+            for value, goes_on in values(thread):
+                thread[name] = value
+                way_out = once(thread) if goes_on else "break"
+                if way_out == "break":
+                    break
+                if way_out not in (None, "continue"):
+                    return way_out
+            thread["a"] = wrap(thread["a"] + thread[name], "u32")
             return None
 
-        return f"for (var {name} = 0u; {name} <= {text} % 3; {name}++) {body}", step
+        text = f"{declaration} for (; {test}; {change}) {body} a += u32({name});"
+        return text if inside else f"{{ {text} }}", step
+
+    def scan(self, *_):
+        """A vector that a loop reads is read again after it."""
+        text, value = self.variable("u32")
+
+        def step(thread):
+            quads = thread["inputs"]
+            found = 0 if quads[0] % 3 == value(thread) % 3 else 4
+            thread["b"] ^= quads[found + 1]
+
+        found = f"let quad = quads[k]; if k == last || quad.x % 3 == {text} % 3 {{ break; }}"
+        return (
+            f"{{ var k = 0u; let last = arrayLength(&quads) - 1; loop {{ {found} k++; }} "
+            "let quad = quads[k]; b ^= quad.y; }"
+        ), step
+
+    def add_search(self):
+        """Nested loops, of which the innermost may return the outermost's counter."""
+        leave = "return u32(row)"
+
+        def nest(depth, exits):
+            if depth:
+                text, step = self.loop(depth, exits, nest)
+                return f"{{ {text} }}", step
+            name = self.random.choice(self.counters)
+
+            def found(thread):
+                key = wrap(thread["row"] + thread[name], "u32")
+                return leave if key % 3 == thread["me"] % 3 else None
+
+            return f"{{ if (u32(row) + u32({name})) % 3 == me % 3 {{ {leave}; }} }}", found
+
+        body, once = self.loop(self.random.randint(2, 3), (), nest, "row")
+        self.declarations.append(f"fn search() -> u32 {{ {body} {leave}; }}")
+        self.searches.append(once)
+
+    def search(self, *_):
+        def step(thread):
+            callee = dict(thread)
+            self.searches[0](callee)
+            thread.update(a=callee["a"], b=wrap(thread["b"] * 3 + callee["row"], "u32"))
+
+        return "{ let row = search(); b = b * 3 + row; }", step
 
     def add_function(self):
         """It changes an element through a pointer, and may return before it does."""
@@ -206,6 +287,7 @@ class Program:
         return f"""
             @group(0) @binding(0) var<storage, read_write> out: array<vec4u>;
             @group(0) @binding(1) var<storage> inputs: array<u32>;
+            @group(0) @binding(2) var<storage> quads: array<vec4u>;
             var<workgroup> tile: array<array<u32, {THREADS}>, 2>;
             var<private> a: u32; var<private> b: u32; var<private> zero: u32;
             var<private> me: u32; var<private> neighbour: u32;

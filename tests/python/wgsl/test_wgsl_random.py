@@ -13,5 +13,6 @@ from random_programs import GROUPS, THREADS, Program
 def test_a_random_program_agrees_with_its_interpreter(device, seed):
     program = Program(seed)
     out = np.zeros((THREADS * GROUPS, 12), np.uint32)
-    device.kernel(program.source())(out, np.uint32(program.inputs), groups=GROUPS)
+    inputs = np.uint32(program.inputs)
+    device.kernel(program.source())(out, inputs, inputs, groups=GROUPS)
     assert out.tolist() == program.results(), program.source()
