@@ -22,6 +22,7 @@ SECTIONS = [
     "arrays",
     "matrices",
     "compute",
+    "loops",
     "compiles",
     "metal",
     "checks",
