@@ -9,7 +9,9 @@ import pytest
 import kernlet
 from helpers import ROOT, run_python
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
+# Named in the docs, but made by a build or belonging to other projects.
+ELSEWHERE = {"dist/", "gpu.hpp"}
 
 
 def blocks(page, language):
@@ -49,3 +51,36 @@ def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_each_path_that_a_page_names_exists(page):
+    """A path may start in any folder of the project."""
+    tops = [
+        "benchmarks",
+        "cmake",
+        "examples",
+        "include",
+        "python",
+        "scripts",
+        "src",
+        "tests",
+        ".ci",
+    ]
+    paths = [path for top in tops for path in (ROOT / top, *(ROOT / top).rglob("*"))]
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    words = {word for code in re.findall(r"`(.*?)`", prose) for word in code.split()}
+    source = r"\.(cpp|hpp|h|c|py|rs|wgsl|metal|comp|txt|lock|toml)"
+    named = [word for word in words if re.fullmatch(rf"[\w.][\w.*/-]*(/|\w{source})", word)]
+    named += [word for word in words if re.fullmatch(rf"({'|'.join(tops)})/[\w./-]+", word)]
+    missing = {word for word in named if not any(path.match(word) for path in paths)}
+    assert missing - ELSEWHERE == set()
+
+
+def test_each_environment_variable_is_in_the_interface():
+    sources = [*(ROOT / "src").rglob("*.cpp"), *(ROOT / "python").rglob("*.py")]
+    read = {
+        name for path in sources for name in re.findall(r'\("(KERNLET_\w+)"\)', path.read_text())
+    }
+    listed = set(re.findall(r"\| `(KERNLET_\w+)", (ROOT / "docs/interface.md").read_text()))
+    assert read == listed
