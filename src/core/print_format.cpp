@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdio>
+#include <filesystem>
 #include <utility>
 
 namespace kernlet::shader {
@@ -82,12 +83,8 @@ std::string printed(const Conversion& conversion, std::string_view length, Value
 /// What is no character becomes U+FFFD.
 std::string as_utf8(std::uint64_t point) {
     point = point > 0x10FFFF || point >> 11 == 0x1B ? 0xFFFD : point;
-    const int more = int{point >= 0x80} + int{point >= 0x800} + int{point >= 0x10000};
-    std::string text(1, char((more > 0 ? 0xFF80 >> more : 0) | point >> 6 * more));
-    for (int i = more - 1; i >= 0; --i) {
-        text += char(0x80 | (point >> 6 * i & 0x3F));
-    }
-    return text;
+    const auto text = std::filesystem::path(std::u32string(1, char32_t(point))).u8string();
+    return {text.begin(), text.end()};
 }
 
 std::string printed_number(const Conversion& conversion, std::uint64_t bits) {

@@ -120,10 +120,12 @@ def test_length_modifiers_mean_what_they_do_in_c(printer, capsys, way):
             body += f'PRINT("%{modifier}{letter} %v2{modifier}{letter}", n, w);'
             expected.append(f"{first} {first}, {second}")
     body += 'PRINT("%Lg %lg %hg %lc%lc%lc%lc", x, x, x, 0x41, 0xe9, 0x20ac, 0x1f600);'
+    body += 'PRINT("%lc%lc%lc%lc", 0xffff, 0x10ffff, 0xd800, 0x110000);'
     printer(way, f"if (i == 0) {{ {body} }}")(-70000, threads=1).wait()
     assert capsys.readouterr().out.splitlines() == [
         *expected,
         "-17500 -17500 -17500 A\xe9\u20ac\U0001f600",
+        "\uffff\U0010ffff\ufffd\ufffd",
     ]
 
 
