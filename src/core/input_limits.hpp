@@ -29,6 +29,8 @@ inline constexpr std::size_t function_words = 100'000;
 /// Of the type of one binding: its levels, and the members of all its structs, repeats counted.
 inline constexpr std::size_t type_depth = 64;
 inline constexpr std::size_t type_members = 100'000;
+/// The levels of any type in SPIR-V.
+inline constexpr std::size_t spirv_type_depth = 256;
 /// In bytes: a thread's own variables, and on cuda and cpu the constant arrays that are indexed.
 inline constexpr std::size_t thread_memory = 256 << 10;
 inline constexpr std::size_t constant_memory = 16 << 20;

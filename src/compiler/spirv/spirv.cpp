@@ -14,6 +14,7 @@ namespace kernlet::shader::spirv {
 namespace {
 
 void validate(const Words& words, const std::string& file, bool scalar_layout) {
+    check_type_sizes(words, file);
     if (const auto fault = first_fault(words, scalar_layout)) {
         throw CompileError(concat(file, ": the SPIR-V is not valid for Vulkan: ", *fault));
     }

@@ -1,10 +1,12 @@
 #include "compiler/spirv/tools.hpp"
 
 #include "compiler/source/source_text.hpp"
+#include "core/input_limits.hpp"
 #include "core/text.hpp"
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 #include <spirv-tools/libspirv.hpp>
 
 namespace kernlet::shader::spirv {
@@ -27,6 +29,21 @@ spvtools::MessageConsumer keep_first_error(std::string& error) {
                 std::ranges::replace_if(error, std::not_fn(is_ascii), '_');
             }
         };
+}
+
+/// The types that an instruction makes a new type of. A pointer's comes after its storage class.
+std::span<const Id> parts_of_type(std::span<const std::uint32_t> instruction) {
+    const auto from = [&](std::size_t first, std::size_t most) {
+        const auto rest = instruction.subspan(std::min(first, instruction.size()));
+        return rest.first(std::min(most, rest.size()));
+    };
+    switch (instruction[0] & spv::OpCodeMask) {
+    case spv::OpTypeStruct: return from(2, instruction.size());
+    case spv::OpTypeArray:
+    case spv::OpTypeRuntimeArray: return from(2, 1);
+    case spv::OpTypePointer: return from(3, 1);
+    default: return {};
+    }
 }
 
 } // namespace
@@ -65,6 +82,34 @@ bool has_unusual_numbers(const Words& words) {
         }
     }
     return false;
+}
+
+void check_type_sizes(const Words& words, std::string_view file) {
+    struct Size {
+        std::size_t members = 0, levels = 0;
+    };
+    std::unordered_map<Id, Size> sizes;
+    for (auto rest = std::span(words).subspan(header_words);
+         !rest.empty() && rest[0] >> 16 > 0 && rest[0] >> 16 <= rest.size();
+         rest = rest.subspan(rest[0] >> 16)) {
+        const auto each = rest.first(rest[0] >> 16);
+        const bool is_struct = (each[0] & spv::OpCodeMask) == spv::OpTypeStruct;
+        Size size;
+        for (const Id part : parts_of_type(each)) {
+            const Size inner = sizes[part];
+            size = {size.members + inner.members + (is_struct ? 1 : 0),
+                    std::max(size.levels, inner.levels + 1)};
+        }
+        if (size.members > input_limits::type_members ||
+            size.levels > input_limits::spirv_type_depth) {
+            throw CompileError(concat(file, ": the type %", each[1], " is past the limit of ",
+                                      input_limits::spirv_type_depth, " levels or ",
+                                      input_limits::type_members, " members"));
+        }
+        if (size.levels > 0) {
+            sizes[each[1]] = size;
+        }
+    }
 }
 
 std::optional<std::string> first_fault(const Words& words, bool scalar_layout) {

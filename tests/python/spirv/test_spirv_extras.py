@@ -99,6 +99,28 @@ def test_such_a_pointer_steps_over_any_padding(device, element, path):
     assert result_of(device, body, decorations, variables, "VariablePointers") == list(range(8))
 
 
+@pytest.mark.parametrize(
+    ("level", "most"),
+    [
+        ("%t{n} = OpTypeStruct %t{m} %t{m}", 15),
+        ("%row{n} = OpTypeArray %t{m} %u32_1\n%t{n} = OpTypeStruct %row{n} %row{n}", 15),
+        ("%t{n} = OpTypeArray %t{m} %u32_1", 255),
+    ],
+    ids=["structs", "structs of arrays", "arrays"],
+)
+def test_a_type_that_would_stall_the_validator_is_refused(device, level, most):
+    def module(count):
+        levels = [level.format(n=m + 1, m=m) for m in range(count)]
+        types = "\n".join(["%t0 = OpTypeStruct %u32", *levels])
+        return assemble(device, "", group_size=1, globals=types)
+
+    assert kl.entries(module(most)) == [device.kernel(module(most)).label] == ["main"]
+    for read in device.kernel, kl.entries:
+        for count in most + 1, most + 60:
+            with pytest.raises(kl.CompileError, match="256 levels or 100000 members"):
+                read(module(count))
+
+
 @pytest.mark.parametrize("storage", ["Private", "Function"])
 def test_an_initial_value_keeps_the_bits_of_a_signalling_nan(device, storage):
     variable = f"%pair = OpVariable %p{storage}_a2_f32 {storage} %both"
