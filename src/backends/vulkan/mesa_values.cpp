@@ -14,11 +14,11 @@ using namespace shader::spirv;
 class Doubles {
   public:
     Doubles(Builder& code, Id type)
-        : code_(code), module_(code.module), type_(module_.definition(type)),
+        : code_(code), module_(code.module), type_(type),
           library_(
               module_.find_or_declare(spv::OpExtInstImport, 0, text_operands("GLSL.std.450"))) {}
 
-    Id of(spv::Op op, Id a, Id b) { return code_.value(op, type_.result, {a, b}); }
+    Id of(spv::Op op, Id a, Id b) { return code_.value(op, type_, {a, b}); }
 
     Id truncated(Id x) { return with_sign_of(x, call(GLSLstd450Floor, call(GLSLstd450FAbs, x))); }
 
@@ -33,41 +33,29 @@ class Doubles {
     }
 
   private:
-    bool is_vector() const { return type_.op == spv::OpTypeVector; }
-
     Id call(GLSLstd450 function, Id x) {
-        return code_.value(spv::OpExtInst, type_.result, {library_, literal(function), x});
+        return code_.value(spv::OpExtInst, type_, {library_, literal(function), x});
     }
-    Id number(double value) {
-        const Id one = module_.constant(is_vector() ? type_[0] : type_.result,
-                                        std::bit_cast<std::uint64_t>(value));
-        return is_vector() ? module_.find_or_declare(spv::OpConstantComposite, type_.result,
-                                                     Operands(type_[1], one))
-                           : one;
-    }
+    Id number(double value) { return module_.constant(type_, std::bit_cast<std::uint64_t>(value)); }
     Id choose(spv::Op test, Id a, Id b, Id if_true, Id if_false) {
-        const Id flags =
-            is_vector() ? module_.vector_type(module_.bool_type(), type_[1]) : module_.bool_type();
-        return code_.value(spv::OpSelect, type_.result,
+        const Id flags = module_.shaped(module_.bool_type(), type_);
+        return code_.value(spv::OpSelect, type_,
                            {code_.value(test, flags, {a, b}), if_true, if_false});
     }
     /// Zero and NaN stay as they are.
     Id with_sign_of(Id x, Id size) {
-        return choose(spv::OpFOrdLessThan, x, number(0),
-                      code_.value(spv::OpFNegate, type_.result, {size}),
+        return choose(spv::OpFOrdLessThan, x, number(0), code_.value(spv::OpFNegate, type_, {size}),
                       choose(spv::OpFOrdGreaterThan, x, number(0), size, x));
     }
 
     Builder& code_;
     Module& module_;
-    const Instruction& type_;
-    Id library_;
+    Id type_, library_;
 };
 
 bool has_doubles(const Module& module, Id type) {
-    const Instruction& declared = module.definition(type);
-    return declared.op == spv::OpTypeVector ? has_doubles(module, declared[0])
-                                            : declared.op == spv::OpTypeFloat && declared[0] == 64;
+    const Instruction& scalar = module.scalar_of(type);
+    return scalar.op == spv::OpTypeFloat && scalar[0] == 64;
 }
 
 } // namespace

@@ -29,7 +29,7 @@ class ThroughFloats {
             operand = holds_bfloat16(module_.type_of(operand)) ? widen(operand) : Id{operand};
         }
         const bool narrows = holds_bfloat16(each.type);
-        const Id computed = narrows ? shaped(single(), each.type) : each.type;
+        const Id computed = narrows ? module_.shaped(single(), each.type) : each.type;
         if (each.op == spv::OpFConvert && module_.type_of(each[0]) == computed) {
             each.op = spv::OpCopyObject;
         }
@@ -43,48 +43,31 @@ class ThroughFloats {
   private:
     Id single() const { return module_.type(spv::OpTypeFloat, {literal(32)}); }
 
-    bool holds_bfloat16(Id type) const {
-        const Instruction& declared = module_.definition(type);
-        return is_bfloat16(declared.op == spv::OpTypeVector ? module_.definition(declared[0])
-                                                            : declared);
-    }
-
-    /// `scalar`, or a vector of it if `model` is one.
-    Id shaped(Id scalar, Id model) const {
-        const Instruction& declared = module_.definition(model);
-        return declared.op == spv::OpTypeVector ? module_.vector_type(scalar, declared[1]) : scalar;
-    }
-
-    Id constant(Id type, std::uint32_t value) const {
-        const Instruction& declared = module_.definition(type);
-        return declared.op != spv::OpTypeVector
-                   ? module_.constant(value)
-                   : module_.find_or_declare(spv::OpConstantComposite, type,
-                                             Operands(declared[1], module_.constant(value)));
-    }
+    bool holds_bfloat16(Id type) const { return is_bfloat16(module_.scalar_of(type)); }
 
     Id widen(Id value) const {
-        const Id words = shaped(module_.uint_type(), module_.type_of(value));
+        const Id words = module_.shaped(module_.uint_type(), module_.type_of(value));
         const Id bits = code_.value(spv::OpUConvert, words, {value});
-        return code_.as(shaped(single(), words),
-                        code_.value(spv::OpShiftLeftLogical, words, {bits, constant(words, 16)}));
+        return code_.as(
+            module_.shaped(single(), words),
+            code_.value(spv::OpShiftLeftLogical, words, {bits, module_.constant(words, 16)}));
     }
 
     /// To the nearest, with ties to even, in the lower half of a word.
     Id round(Id value) const {
-        const Id words = shaped(module_.uint_type(), module_.type_of(value)),
+        const Id words = module_.shaped(module_.uint_type(), module_.type_of(value)),
                  bits = code_.as(words, value);
         const auto with = [&](spv::Op op, Id a, std::uint32_t b) {
-            return code_.value(op, words, {a, constant(words, b)});
+            return code_.value(op, words, {a, module_.constant(words, b)});
         };
         const Id odd = with(spv::OpBitwiseAnd, with(spv::OpShiftRightLogical, bits, 16), 1);
         const Id sum = code_.value(spv::OpIAdd, words, {with(spv::OpIAdd, bits, 0x7fff), odd});
-        const Id is_nan =
-            code_.value(spv::OpUGreaterThan, shaped(module_.bool_type(), words),
-                        {with(spv::OpBitwiseAnd, bits, 0x7fffffff), constant(words, 0x7f800000)});
+        const Id is_nan = code_.value(
+            spv::OpUGreaterThan, module_.shaped(module_.bool_type(), words),
+            {with(spv::OpBitwiseAnd, bits, 0x7fffffff), module_.constant(words, 0x7f800000)});
         return code_.value(
             spv::OpSelect, words,
-            {is_nan, constant(words, 0x7fc0), with(spv::OpShiftRightLogical, sum, 16)});
+            {is_nan, module_.constant(words, 0x7fc0), with(spv::OpShiftRightLogical, sum, 16)});
     }
 
     Builder& code_;

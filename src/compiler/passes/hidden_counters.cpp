@@ -17,13 +17,12 @@ Id hidden_zero(Builder& code, Id type) {
     const Id square = code.uint(spv::OpIMul, {any, any});
     Id zero = code.uint(spv::OpBitwiseAnd,
                         {code.uint(spv::OpIMul, {square, square}), module.constant(12)});
-    const Instruction& declared = module.definition(type);
-    const Id scalar = declared.op == spv::OpTypeVector ? declared[0] : type;
+    const Id scalar = module.scalar_of(type).result;
     zero = module.definition(scalar)[0] == 32 ? code.as(scalar, zero)
                                               : code.value(spv::OpSConvert, scalar, {zero});
-    return scalar == type
-               ? zero
-               : code.value(spv::OpCompositeConstruct, type, Operands(declared[1], zero));
+    return scalar == type ? zero
+                          : code.value(spv::OpCompositeConstruct, type,
+                                       Operands(module.definition(type)[1], zero));
 }
 
 /// Ends the loop when its counter equals its last value. That is counted rightly, and still

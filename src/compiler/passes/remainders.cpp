@@ -15,10 +15,7 @@ void expand_remainders(Module& module) {
             Id rest = of(spv::OpISub, a, of(spv::OpIMul, of(spv::OpSDiv, a, b), b));
             if (each.op == spv::OpSMod) {
                 // It takes the divisor's sign.
-                const Instruction& type = module.definition(each.type);
-                const Id flags = type.op == spv::OpTypeVector
-                                     ? module.vector_type(module.bool_type(), type[1])
-                                     : module.bool_type();
+                const Id flags = module.shaped(module.bool_type(), each.type);
                 const Id zero = module.zero(each.type);
                 const Id differs =
                     code.value(spv::OpSLessThan, flags, {of(spv::OpBitwiseXor, rest, b), zero});

@@ -14,10 +14,8 @@ Range only(std::uint64_t bits, std::uint32_t width) {
 }
 
 std::uint32_t integer_width(const Module& module, Id type) {
-    const Instruction& declared = module.definition(type);
-    return declared.op == spv::OpTypeVector ? integer_width(module, declared[0])
-           : declared.op == spv::OpTypeInt  ? declared[0]
-                                            : 0;
+    const Instruction& scalar = module.scalar_of(type);
+    return scalar.op == spv::OpTypeInt ? scalar[0] : 0;
 }
 
 } // namespace

@@ -152,7 +152,11 @@ Id Module::find_or_declare(spv::Op op, Id type, Operands operands) {
 }
 
 Id Module::constant(Id type, std::uint64_t bits) {
-    const Instruction& scalar = definition(type);
+    const Instruction& scalar = scalar_of(type);
+    if (scalar.result != type) {
+        return find_or_declare(spv::OpConstantComposite, type,
+                               Operands(definition(type)[1], constant(scalar.result, bits)));
+    }
     if (scalar.op == spv::OpTypeBool) {
         return find_or_declare(bits ? spv::OpConstantTrue : spv::OpConstantFalse, type, {});
     }

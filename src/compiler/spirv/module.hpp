@@ -98,6 +98,11 @@ class Module {
     }
     /// The type of one member of a struct, or of every element of any other composite.
     Id part_of(Id type, std::uint32_t member) const;
+    /// The type of a vector's components. Any other type stands for itself.
+    const Instruction& scalar_of(Id type) const {
+        const Instruction& declared = definition(type);
+        return declared.op == spv::OpTypeVector ? definition(declared[0]) : declared;
+    }
     /// How many values make up a composite of this type.
     std::size_t operands_to_construct(Id type) const;
     /// Empty if it has none. Anything but ASCII is replaced.
@@ -137,11 +142,16 @@ class Module {
     Id vector_type(Id scalar, std::uint32_t length) {
         return type(spv::OpTypeVector, {scalar, literal(length)});
     }
+    /// `scalar`, or a vector of it if the type `model` is one.
+    Id shaped(Id scalar, Id model) {
+        const Instruction& declared = definition(model);
+        return declared.op == spv::OpTypeVector ? vector_type(scalar, declared[1]) : scalar;
+    }
     Id pointer_type(spv::StorageClass storage, Id pointee) {
         return type(spv::OpTypePointer, {literal(storage), pointee});
     }
     Id constant(std::uint32_t value) { return constant(uint_type(), value); }
-    /// A scalar constant with these bits.
+    /// A scalar constant with these bits, or a vector with them in each component.
     Id constant(Id type, std::uint64_t bits);
     Id zero(Id type) { return find_or_declare(spv::OpConstantNull, type, {}); }
     Id add_variable(spv::StorageClass storage, Id pointee, Id initializer = 0);
