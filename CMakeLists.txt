@@ -34,7 +34,7 @@ find_package(Threads REQUIRED)
 
 # All the code, with its internals visible: the shared library and the C++ tests both link it.
 add_library(kernlet_layers INTERFACE)
-foreach(layer core platform kernel_library compiler backends runtime ops c_interface)
+foreach(layer core platform metal_library compiler backends runtime ops c_interface)
   add_subdirectory(src/${layer})
 endforeach()
 

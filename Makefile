@@ -10,7 +10,7 @@ VALIDATED := VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation VK_LAYER_SETTINGS_PA
 # Debian 12's layers predate this extension, and report its structs as unknown.
 VALIDATED += KERNLET_VULKAN_DISABLE=VK_KHR_cooperative_matrix
 PYTEST := KERNLET_CACHE_DIR=$(CURDIR)/build/kernel-cache pytest -q -n auto
-CRATE := src/compiler/wgsl/crate
+CRATE := src/compiler/read/wgsl/crate
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.h' '*.c')
 BUILT_APART = $(wildcard benchmarks/kernels/*.cpp tests/fuzz/*.cpp tests/python/support/*.cpp)
 

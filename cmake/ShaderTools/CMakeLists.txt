@@ -33,15 +33,15 @@ endfunction()
 # glslang 16.6 drops unknown letters from the end of a swizzle, so that it reads `v.Y` as `v.x`.
 insert_before("${front}/ParseContextBase.cpp" "fieldSet[i] = ebadswizzle;" "selector.push_back(0);")
 
-# Each constant that it works out goes through src/compiler/glsl/folding.cpp.
+# Each constant that it works out goes through src/compiler/read/glsl/folding.cpp.
 file(APPEND "${front}/localintermediate.h" [[
-namespace kernlet::shader::glsl {
+namespace kernlet::compiler::glsl {
 void refold(glslang::TOperator, glslang::TConstUnionArray&, glslang::TBasicType,
             std::initializer_list<const TIntermNode*>);
 float to_single(double);
 }
 ]])
-set(refold kernlet::shader::glsl::refold)
+set(refold kernlet::compiler::glsl::refold)
 insert_before("${front}/Constant.cpp"
   "TIntermConstantUnion *newNode = new TIntermConstantUnion(newConstArray, returnType);\n    newNode->setLoc"
   "${refold}(op, newConstArray, returnType.getBasicType(), {this, rightNode});")
@@ -56,7 +56,7 @@ insert_before("${front}/Intermediate.cpp" "return addConstantUnion(leftUnionArra
 insert_before("${front}/Intermediate.cpp" "return addConstantUnion(unionArray, TType(baseType, EvqConst), loc, literal);"
   "${refold}(EOpNull, unionArray, baseType, {});")
 replace_in("${root}/SPIRV/GlslangToSpv.cpp" "(float)consts[nextConst].getDConst()"
-  "kernlet::shader::glsl::to_single(consts[nextConst].getDConst())")
+  "kernlet::compiler::glsl::to_single(consts[nextConst].getDConst())")
 
 # It gives `%` the dividend's sign between constants, and the divisor's anywhere else.
 replace_in("${root}/SPIRV/GlslangToSpv.cpp" "binOp = spv::Op::OpSMod;" "binOp = spv::Op::OpSRem;")
@@ -64,7 +64,7 @@ replace_in("${root}/SPIRV/GlslangToSpv.cpp" "binOp = spv::Op::OpSMod;" "binOp = 
 # It checks an index against the default of a length that the host may set.
 replace_in("${front}/ParseContextBase.cpp" "type.getArraySizes()->getOuterNode()->getAsSymbolNode() == nullptr" "true")
 
-# It forgets which offsets the shader states, which src/compiler/glsl/blocks.cpp must keep.
+# It forgets which offsets the shader states, which src/compiler/read/glsl/blocks.cpp must keep.
 insert_before("${front}/ParseHelper.cpp" "memberQualifier = newMemberQualification;"
   "newMemberQualification.explicitOffset = memberQualifier.hasOffset();")
 

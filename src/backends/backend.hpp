@@ -28,7 +28,7 @@ struct Info {
     std::string name;
     DeviceKind kind = DeviceKind::gpu;
     /// Its `device` is left for the runtime to fill.
-    shader::Environment environment;
+    compiler::Environment environment;
     /// What users must know of this device's faults, or empty.
     std::string warning;
     /// Whether MemoryKind::device has a host address that is as fast as ordinary memory.
@@ -67,7 +67,7 @@ class Backend : public Resource {
     virtual std::string compiler_identity() = 0;
     /// Compiles, or throws CompileError. If `binary` holds what an earlier call left there for the
     /// same code and identity, that is loaded instead; if it is empty, it is filled.
-    virtual std::unique_ptr<Pipeline> build(const shader::Program& program,
+    virtual std::unique_ptr<Pipeline> build(const compiler::Program& program,
                                             std::string& binary) = 0;
     /// Prepares launches, copies and clears, at least one. Their arguments outlast its last `run`.
     virtual std::unique_ptr<Graph> build_graph(std::span<const Command> commands) = 0;
@@ -113,7 +113,7 @@ struct Adapter {
 struct Driver {
     const char* name;
     /// That of all its devices.
-    shader::Target target;
+    compiler::Target target;
     /// The devices that work, best first. With none, throws a DeviceError that says why and what
     /// to install.
     std::vector<Adapter> (*adapters)();

@@ -8,9 +8,9 @@ namespace kernlet::backend {
 
 std::span<const Driver> drivers() {
     static const std::vector<Driver> all{
-        {"cuda", shader::Target::cuda, cuda::adapters, cuda::open},
-        {"vulkan", shader::Target::spirv, vulkan::adapters, vulkan::open},
-        {"cpu", shader::Target::cpu, cpu::adapters, cpu::open},
+        {"cuda", compiler::Target::cuda, cuda::adapters, cuda::open},
+        {"vulkan", compiler::Target::spirv, vulkan::adapters, vulkan::open},
+        {"cpu", compiler::Target::cpu, cpu::adapters, cpu::open},
     };
     return all;
 }

@@ -1,4 +1,4 @@
-kernlet_layer(compiler platform kernel_library)
+kernlet_layer(compiler platform metal_library)
 
 # Debian's static Boost archives cannot go into a shared object.
 set(Boost_USE_STATIC_LIBS OFF)
@@ -8,7 +8,7 @@ target_link_libraries(kernlet_compiler PRIVATE Boost::wave Boost::filesystem Boo
                                                nlohmann_json::nlohmann_json)
 
 find_program(CARGO cargo HINTS "$ENV{HOME}/.cargo/bin" REQUIRED)
-set(crate "${CMAKE_CURRENT_SOURCE_DIR}/wgsl/crate")
+set(crate "${CMAKE_CURRENT_SOURCE_DIR}/read/wgsl/crate")
 set(KERNLET_NAGA_DIR "${PROJECT_BINARY_DIR}/naga" CACHE PATH "Where cargo builds; builds may share it")
 set(KERNLET_RUST_TARGET "" CACHE STRING "The target to give cargo in a cross-build")
 cmake_path(APPEND KERNLET_NAGA_DIR ${KERNLET_RUST_TARGET} release libkernlet_wgsl.a
@@ -31,5 +31,5 @@ target_link_libraries(kernlet_compiler INTERFACE kernlet_wgsl)
 
 include("${PROJECT_SOURCE_DIR}/cmake/ShaderTools.cmake")
 target_link_libraries(kernlet_compiler PUBLIC kernlet_spirv_tools PRIVATE kernlet_glslang)
-# glsl/sizes.cpp counts glslang's memory.
+# read/glsl/sizes.cpp counts glslang's memory.
 target_link_options(kernlet_compiler INTERFACE LINKER:--wrap=_ZN7glslang14TPoolAllocator8allocateEm)

@@ -1,12 +1,12 @@
 #include "compiler/debugging.hpp"
 
-#include "compiler/source/source_text.hpp"
+#include "compiler/read/source/source_text.hpp"
 #include "core/text.hpp"
 
 #include <algorithm>
 #include <charconv>
 
-namespace kernlet::shader {
+namespace kernlet::compiler {
 namespace {
 
 Checks checks_for(const Debug& debug, const Environment& environment, Language language,
@@ -121,4 +121,4 @@ std::string line_directive(const std::string& file, std::uint32_t line) {
     return text + "\"\n";
 }
 
-} // namespace kernlet::shader
+} // namespace kernlet::compiler

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "compiler/source/preprocess.hpp"
+#include "compiler/read/source/preprocess.hpp"
 #include "core/program.hpp"
 #include "core/sites.hpp"
 
 /// What `debug` and printing need in every language.
-namespace kernlet::shader {
+namespace kernlet::compiler {
 
 /// An empty table, with the checks that `options` ask for. Throws if the target cannot make one.
 /// `source` is null for SPIR-V, whose lines are the user's already.
@@ -25,4 +25,4 @@ std::string string_value(std::string_view literal);
 /// The directive that gives the next line of C++ this place, for a debugger.
 std::string line_directive(const std::string& file, std::uint32_t line);
 
-} // namespace kernlet::shader
+} // namespace kernlet::compiler

@@ -12,7 +12,7 @@
 #include <iomanip>
 #include <tuple>
 
-namespace kernlet::shader {
+namespace kernlet::compiler {
 namespace {
 
 auto slot_of(const Binding& binding) {
@@ -256,4 +256,4 @@ void check_subgroup_size(std::uint32_t wanted, const Extent& group_size,
                    : ""));
 }
 
-} // namespace kernlet::shader
+} // namespace kernlet::compiler

@@ -4,7 +4,7 @@
 
 /// What WGSL, GLSL and SPIR-V have in common at their edge: bindings, constants and group limits.
 /// Errors here are CompileErrors that start with `file`.
-namespace kernlet::shader {
+namespace kernlet::compiler {
 
 /// The one of `names` that `wanted` means: the only one, if it is empty.
 std::string choose_entry(const std::vector<std::string>& names, const std::string& wanted,
@@ -49,4 +49,4 @@ std::vector<std::uint32_t> subgroup_sizes_for(const Extent& group_size,
 void check_subgroup_size(std::uint32_t wanted, const Extent& group_size,
                          const Environment& environment, std::string_view file);
 
-} // namespace kernlet::shader
+} // namespace kernlet::compiler

@@ -2,20 +2,20 @@
 
 #include "compiler/debugging.hpp"
 #include "compiler/emit/emit.hpp"
-#include "compiler/flat/passes.hpp"
-#include "compiler/flatten/flatten.hpp"
-#include "compiler/glsl/glsl.hpp"
-#include "compiler/msl/msl.hpp"
-#include "compiler/passes/passes.hpp"
-#include "compiler/source/language.hpp"
-#include "compiler/source/source_text.hpp"
+#include "compiler/flat/flatten/flatten.hpp"
+#include "compiler/flat/passes/passes.hpp"
+#include "compiler/read/glsl/glsl.hpp"
+#include "compiler/read/msl/msl.hpp"
+#include "compiler/read/source/language.hpp"
+#include "compiler/read/source/source_text.hpp"
+#include "compiler/read/wgsl/wgsl.hpp"
+#include "compiler/spirv/passes/passes.hpp"
 #include "compiler/spirv/spirv.hpp"
 #include "compiler/spirv/tools.hpp"
-#include "compiler/wgsl/wgsl.hpp"
 #include "core/text.hpp"
 #include "platform/threads.hpp"
 
-namespace kernlet::shader {
+namespace kernlet::compiler {
 namespace {
 
 /// The compiler's first complaint, without the generated code that it quotes.
@@ -109,10 +109,10 @@ Program translate(const Source& source, const KernelOptions& options,
     return program;
 }
 
-} // namespace kernlet::shader
+} // namespace kernlet::compiler
 
 std::vector<std::string> kernlet::entries(const Source& source, const KernelOptions& options) {
-    using namespace shader;
+    using namespace compiler;
     std::vector<std::string> names;
     platform::on_large_stack([&] {
         const Language language = language_of(source, options);

@@ -5,7 +5,7 @@
 #include <bit>
 #include <set>
 
-namespace kernlet::shader {
+namespace kernlet::compiler {
 namespace {
 
 struct Spelling {
@@ -120,4 +120,4 @@ bool is_runtime_sized(const Type& type) {
     return type.kind == Type::Kind::array && type.length == 0;
 }
 
-} // namespace kernlet::shader
+} // namespace kernlet::compiler

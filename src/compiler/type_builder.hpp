@@ -4,7 +4,7 @@
 
 #include <kernlet/source.hpp>
 
-namespace kernlet::shader {
+namespace kernlet::compiler {
 
 using TypeRef = std::shared_ptr<const Type>;
 
@@ -30,4 +30,4 @@ class TypeBuilder {
 
 bool is_runtime_sized(const Type& type);
 
-} // namespace kernlet::shader
+} // namespace kernlet::compiler

@@ -4,7 +4,7 @@
 
 /// The most that kernlet reads. Each lies far above real shaders, and below what would exhaust
 /// the stack or the memory of a compiler.
-namespace kernlet::shader::input_limits {
+namespace kernlet::compiler::input_limits {
 
 /// Bytes in one file, and in the text that the preprocessor makes.
 inline constexpr std::size_t source_size = std::size_t{16} << 20;
@@ -37,4 +37,4 @@ inline constexpr std::size_t constant_memory = 16 << 20;
 /// On cuda and cpu, the scalar operations of a kernel once its calls are inlined.
 inline constexpr std::size_t instructions = 500'000;
 
-} // namespace kernlet::shader::input_limits
+} // namespace kernlet::compiler::input_limits

@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <utility>
 
-namespace kernlet::shader {
+namespace kernlet::compiler {
 namespace {
 
 using Conversion = PrintFormat::Conversion;
@@ -167,4 +167,4 @@ std::string PrintFormat::line(std::span<const std::uint32_t> values) const {
     return text + rest;
 }
 
-} // namespace kernlet::shader
+} // namespace kernlet::compiler

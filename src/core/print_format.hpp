@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace kernlet::shader {
+namespace kernlet::compiler {
 
 /// The format of one printing call. It stays on the host: a kernel sends only the values.
 struct PrintFormat {
@@ -51,4 +51,4 @@ struct PrintFormat {
     std::string rest;
 };
 
-} // namespace kernlet::shader
+} // namespace kernlet::compiler

@@ -15,7 +15,7 @@
 #include <string_view>
 #include <vector>
 
-namespace kernlet::shader {
+namespace kernlet::compiler {
 
 struct Sites;
 
@@ -81,4 +81,4 @@ struct Program {
     std::function<void(std::string_view log)> explain_failure;
 };
 
-} // namespace kernlet::shader
+} // namespace kernlet::compiler

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace kernlet::shader {
+namespace kernlet::compiler {
 
 struct Type;
 
@@ -83,4 +83,4 @@ struct Binding {
     TextureType texture;
 };
 
-} // namespace kernlet::shader
+} // namespace kernlet::compiler

@@ -12,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-namespace kernlet::shader {
+namespace kernlet::compiler {
 
 /// As users spell them, in the order of Checks and of the first of execution::FaultKind.
 inline constexpr std::array<std::string_view, 7> check_names{
@@ -82,4 +82,4 @@ struct Sites {
     bool needs_sanitizer = false;
 };
 
-} // namespace kernlet::shader
+} // namespace kernlet::compiler

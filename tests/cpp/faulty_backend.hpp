@@ -99,7 +99,7 @@ class FaultyBackend final : public backend::Backend {
         return at(Site::allocate).create_texture(of);
     }
     std::string compiler_identity() override { return real_.compiler_identity(); }
-    std::unique_ptr<backend::Pipeline> build(const shader::Program& program,
+    std::unique_ptr<backend::Pipeline> build(const compiler::Program& program,
                                              std::string& binary) override {
         return at(Site::compile).build(program, binary);
     }

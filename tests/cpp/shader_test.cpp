@@ -6,7 +6,7 @@
 
 #include <gtest/gtest.h>
 
-namespace kernlet::shader {
+namespace kernlet::compiler {
 namespace {
 
 Environment device_with(Target target, Features features) {
@@ -63,4 +63,4 @@ TEST(Shader, RunsThreadsAcrossLanesUnlessOneMayWaitForAnother) {
 }
 
 } // namespace
-} // namespace kernlet::shader
+} // namespace kernlet::compiler

@@ -10,17 +10,17 @@ add_link_options(-fsanitize=fuzzer,${sanitizers})
 
 cmake_path(SET root NORMALIZE "${PROJECT_SOURCE_DIR}/../..")
 set(sources core/dtype.cpp core/shape.cpp core/texture_format.cpp platform/files.cpp
-            platform/process.cpp runtime/kernel/cache_folder.cpp compiler/source/language.cpp
-            compiler/source/nesting.cpp compiler/source/preprocess.cpp
-            compiler/source/source_text.cpp)
+            platform/process.cpp runtime/kernel/cache_folder.cpp compiler/read/source/language.cpp
+            compiler/read/source/nesting.cpp compiler/read/source/preprocess.cpp
+            compiler/read/source/source_text.cpp)
 list(TRANSFORM sources PREPEND "${root}/src/")
-file(GLOB rewriter CONFIGURE_DEPENDS "${root}/src/compiler/msl/*.cpp")
+file(GLOB rewriter CONFIGURE_DEPENDS "${root}/src/compiler/read/msl/*.cpp")
 add_library(kernlet_core STATIC ${sources} ${rewriter})
 target_include_directories(kernlet_core PUBLIC "${root}/include" "${root}/src")
 target_precompile_headers(kernlet_core PRIVATE <algorithm> <filesystem> <functional> <map> <set>)
 include("${root}/cmake/Embed.cmake")
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS "${root}/src/kernel_library/*.h")
-kernlet_embed(kernlet_core kernel_library "${root}/src/kernel_library" ${headers})
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS "${root}/src/metal_library/*.h")
+kernlet_embed(kernlet_core metal_library "${root}/src/metal_library" ${headers})
 
 foreach(name cache language msl)
   add_executable(${name} ${name}.cpp)

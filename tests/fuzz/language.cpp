@@ -3,15 +3,15 @@
 #include "fuzz.hpp"
 #include "no_directives.hpp"
 
-#include "compiler/source/language.hpp"
+#include "compiler/read/source/language.hpp"
 
 using namespace kernlet;
 
 void fuzz(std::string_view input) {
     try {
-        const Language language = shader::language_of(input, {});
+        const Language language = compiler::language_of(input, {});
         if (language != Language::spirv) {
-            const shader::Preprocessed result = shader::preprocess(input, language, {});
+            const compiler::Preprocessed result = compiler::preprocess(input, language, {});
             require(std::ranges::count(result.text, '\n') == std::ssize(result.origins));
         }
     } catch (const CompileError&) { // NOLINT(bugprone-empty-catch): a right answer

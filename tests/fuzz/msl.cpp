@@ -3,7 +3,7 @@
 #include "fuzz.hpp"
 #include "no_directives.hpp"
 
-#include "compiler/msl/msl.hpp"
+#include "compiler/read/msl/msl.hpp"
 
 using namespace kernlet;
 
@@ -14,15 +14,15 @@ void fuzz(std::string_view input) {
     }
     // The length picks the options, so that every input is plain MSL.
     const std::size_t choice = input.size();
-    const shader::Environment environment{.target = choice % 4 == 0 ? shader::Target::cuda
-                                                                    : shader::Target::cpu};
+    const compiler::Environment environment{.target = choice % 4 == 0 ? compiler::Target::cuda
+                                                                      : compiler::Target::cpu};
     try {
-        const shader::Preprocessed source = shader::preprocess(input, Language::msl, {});
-        const std::vector<std::string> names = shader::msl::entries(source);
+        const compiler::Preprocessed source = compiler::preprocess(input, Language::msl, {});
+        const std::vector<std::string> names = compiler::msl::entries(source);
         if (!names.empty()) {
             const KernelOptions options{.entry = names[choice % names.size()],
                                         .checked = choice % 3 == 0};
-            require(!shader::msl::translate(source, options, environment).code.empty());
+            require(!compiler::msl::translate(source, options, environment).code.empty());
         }
     } catch (const CompileError&) { // NOLINT(bugprone-empty-catch): a right answer
     }

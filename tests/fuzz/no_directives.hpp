@@ -1,12 +1,12 @@
 #pragma once
 
-#include "compiler/source/expansion.hpp"
+#include "compiler/read/source/expansion.hpp"
 
 #include <algorithm>
 
 // Stands in for expansion.cpp. Directives go to Boost.Wave, which these targets leave out.
 // NOLINTBEGIN(misc-definitions-in-headers): each target is one file
-namespace kernlet::shader {
+namespace kernlet::compiler {
 
 bool is_metal_header(std::string_view name) { return name.starts_with("metal_"); }
 
@@ -14,5 +14,5 @@ void expand_directives(Preprocessed&, const Source&, Language, const KernelOptio
     throw CompileError("directives are left out");
 }
 
-} // namespace kernlet::shader
+} // namespace kernlet::compiler
 // NOLINTEND(misc-definitions-in-headers)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/backend.hpp"
-#include "kernel_library/contract.hpp"
+#include "metal_library/contract.hpp"
 
 namespace kernlet::backend {
 

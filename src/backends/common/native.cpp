@@ -60,11 +60,11 @@ std::vector<MatrixShape> native_matrix_shapes() {
 
 } // namespace
 
-shader::Environment native_environment(shader::Target target) {
-    shader::Environment environment;
+compiler::Environment native_environment(compiler::Target target) {
+    compiler::Environment environment;
     environment.target = target;
     environment.driver =
-        target == shader::Target::cuda ? shader::Driver::nvidia : shader::Driver::other;
+        target == compiler::Target::cuda ? compiler::Driver::nvidia : compiler::Driver::other;
     environment.features = {"atomic_f32",
                             "atomic_i64",
                             "bf16",
@@ -99,14 +99,14 @@ shader::Environment native_environment(shader::Target target) {
     return environment;
 }
 
-void fail_to_compile(const shader::Program& program, std::string_view log) {
+void fail_to_compile(const compiler::Program& program, std::string_view log) {
     if (program.explain_failure) {
         program.explain_failure(log);
     }
     throw CompileError(concat(program.entry, " does not compile:\n", log));
 }
 
-void NativePipeline::read_slots(const shader::Program& program,
+void NativePipeline::read_slots(const compiler::Program& program,
                                 std::span<const std::uint64_t> table) {
     constexpr std::size_t stride = sizeof(execution::SlotLayout) / sizeof(std::uint64_t);
     const std::size_t count = program.bindings.size();
@@ -128,8 +128,8 @@ void NativePipeline::read_slots(const shader::Program& program,
         if (table[(i + 1) * stride] == layout.offset) {
             continue;
         }
-        const shader::Binding& binding = program.bindings[i];
-        if (binding.kind == shader::BindingKind::push_constant && layout.capacity == 0) {
+        const compiler::Binding& binding = program.bindings[i];
+        if (binding.kind == compiler::BindingKind::push_constant && layout.capacity == 0) {
             throw CompileError(concat(program.entry, ": the push constants '", binding.name,
                                       "' do not fit in a launch, which takes up to 1024 bytes of "
                                       "them. Make them a uniform buffer."));
@@ -146,16 +146,16 @@ std::uint32_t NativePipeline::pack(const Launch& launch, std::byte* block) const
         const std::uint64_t size = bound.range.size;
         std::byte* const slot = block + field.offset;
         switch (field.kind) {
-        case shader::BindingKind::texture:
+        case compiler::BindingKind::texture:
             new (slot) execution::Texture(
                 bound.texture ? static_cast<LinearTexture*>(bound.texture)->descriptor()
                               : execution::Texture{});
             break;
-        case shader::BindingKind::sampler:
+        case compiler::BindingKind::sampler:
             new (slot) execution::Sampler{std::uint32_t(bound.sampler.filter),
                                           std::uint32_t(bound.sampler.address)};
             break;
-        case shader::BindingKind::threadgroup:
+        case compiler::BindingKind::threadgroup:
             new (slot) execution::Buffer{reinterpret_cast<void*>(group_memory), size};
             group_memory += (size + 15) / 16 * 16;
             break;

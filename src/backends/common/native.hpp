@@ -3,7 +3,7 @@
 // What the cuda and cpu back ends share. Both compile C++, and address memory by Memory::address.
 
 #include "backends/backend.hpp"
-#include "kernel_library/contract.hpp"
+#include "metal_library/contract.hpp"
 
 #include <string_view>
 
@@ -14,10 +14,10 @@ inline std::uint64_t address_of(const Range& range) {
 }
 
 /// The features and limits that follow from kernlet's own library, whatever the hardware.
-shader::Environment native_environment(shader::Target target);
+compiler::Environment native_environment(compiler::Target target);
 
 /// Throws the CompileError for a compiler's log.
-[[noreturn]] void fail_to_compile(const shader::Program& program, std::string_view log);
+[[noreturn]] void fail_to_compile(const compiler::Program& program, std::string_view log);
 
 /// A pipeline that takes its arguments as one block of bytes, laid out by the compiler.
 class NativePipeline : public Pipeline {
@@ -32,13 +32,13 @@ class NativePipeline : public Pipeline {
 
   protected:
     /// Takes the words of the kernel's `kernlet_slots`.
-    void read_slots(const shader::Program& program, std::span<const std::uint64_t> table);
+    void read_slots(const compiler::Program& program, std::span<const std::uint64_t> table);
 
   private:
     struct Field {
         std::uint32_t binding;
         std::uint32_t offset;
-        shader::BindingKind kind;
+        compiler::BindingKind kind;
     };
 
     std::vector<Field> fields_;

@@ -16,7 +16,7 @@ Info describe(const Host& host, const Compiler& compiler) {
                              host.cores == 1 ? " thread), " : " threads), ", host.vector_bytes * 8,
                              "-bit vectors, compiled by ", compiler.name()),
               .kind = DeviceKind::cpu,
-              .environment = native_environment(shader::Target::cpu),
+              .environment = native_environment(compiler::Target::cpu),
               .unified = true,
               .addresses = AddressKind::host};
     info.environment.vector_bytes = host.vector_bytes;
@@ -54,7 +54,8 @@ class CpuBackend final : public Backend {
     }
 
     std::string compiler_identity() override { return compiler_.identity() + host_.identity; }
-    std::unique_ptr<Pipeline> build(const shader::Program& program, std::string& binary) override {
+    std::unique_ptr<Pipeline> build(const compiler::Program& program,
+                                    std::string& binary) override {
         return std::make_unique<CpuPipeline>(compiler_, program, binary);
     }
     std::unique_ptr<Graph> build_graph(std::span<const Command> commands) override {

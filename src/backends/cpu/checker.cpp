@@ -21,7 +21,8 @@ constexpr std::uint64_t max_shadow_bytes = std::uint64_t{1} << 30;
 
 class LaunchChecker final : public Checker {
   public:
-    LaunchChecker(const Grid& grid, const shader::Checks& checks) : grid_(grid), checks_(checks) {}
+    LaunchChecker(const Grid& grid, const compiler::Checks& checks)
+        : grid_(grid), checks_(checks) {}
 
     void begin_group(Index3 group) override {
         end_stretch();
@@ -264,7 +265,7 @@ class LaunchChecker final : public Checker {
     }
 
     const Grid& grid_;
-    const shader::Checks checks_;
+    const compiler::Checks checks_;
     Shadow shadow_;
     bool found_ = false;
 
@@ -286,7 +287,7 @@ class LaunchChecker final : public Checker {
 
 } // namespace
 
-void with_checker(const Grid& grid, const shader::Checks& checks,
+void with_checker(const Grid& grid, const compiler::Checks& checks,
                   const std::function<void(Checker&)>& run) {
     LaunchChecker checker(grid, checks);
     run(checker);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/sites.hpp"
-#include "kernel_library/contract.hpp"
+#include "metal_library/contract.hpp"
 
 #include <functional>
 
@@ -9,7 +9,7 @@ namespace kernlet::backend::cpu {
 
 /// Calls `run` with a checker for one launch, whose groups it must run in order on this thread.
 /// The first fault goes to the launch's record.
-void with_checker(const execution::Grid& grid, const shader::Checks& checks,
+void with_checker(const execution::Grid& grid, const compiler::Checks& checks,
                   const std::function<void(execution::Checker&)>& run);
 
 } // namespace kernlet::backend::cpu

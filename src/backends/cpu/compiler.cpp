@@ -114,7 +114,7 @@ Compiler::Compiler(std::vector<std::string> command) : command_(std::move(comman
     identity_ += join(command_, " ");
 }
 
-Compiler::Output Compiler::compile(const shader::Program& program) const {
+Compiler::Output Compiler::compile(const compiler::Program& program) const {
     const platform::TemporaryFolder workspace;
     const fs::path source = workspace.path / "kernel.cpp", object = workspace.path / "kernel.so";
     if (!(std::ofstream(source, std::ios::binary) << program.code << std::flush)) {

@@ -23,7 +23,7 @@ class Compiler {
     /// Changes when the compiler or its flags do. Working it out starts no process.
     const std::string& identity() const { return identity_; }
     const std::string& name() const { return name_; }
-    Output compile(const shader::Program& program) const;
+    Output compile(const compiler::Program& program) const;
 
   private:
     explicit Compiler(std::vector<std::string> command);

@@ -15,7 +15,7 @@ constexpr std::uint64_t max_stack_size = 1 << 20;
 /// Below this, helpers cost more than they save.
 constexpr double seconds_worth_sharing = 20e-6;
 
-void check_limits(const shader::Program& program, const Compiler::Output& output) {
+void check_limits(const compiler::Program& program, const Compiler::Output& output) {
     if (output.stack_size > max_stack_size) {
         throw CompileError(concat(program.entry, ": its local variables take ", output.stack_size,
                                   " bytes a thread, but the limit on cpu is ", max_stack_size,
@@ -37,9 +37,9 @@ std::span<const std::uint64_t> exported_table(void* library, const char* name) {
 
 } // namespace
 
-CpuPipeline::CpuPipeline(const Compiler& compiler, const shader::Program& program,
+CpuPipeline::CpuPipeline(const Compiler& compiler, const compiler::Program& program,
                          std::string& binary)
-    : checks_(program.sites ? program.sites->checks : shader::Checks()) {
+    : checks_(program.sites ? program.sites->checks : compiler::Checks()) {
     // A binary is the stack size, then the shared object.
     if (binary.size() <= sizeof stack_size_) {
         const Compiler::Output output = compiler.compile(program);
@@ -60,7 +60,7 @@ CpuPipeline::CpuPipeline(const Compiler& compiler, const shader::Program& progra
     scratch_size_ = scratch.empty() ? 0 : scratch[0];
     const auto layouts = exported_table(library_.get(), "kernlet_layouts");
     layout_table.assign(layouts.begin(), layouts.end());
-    const Limits limits = native_environment(shader::Target::cpu).limits;
+    const Limits limits = native_environment(compiler::Target::cpu).limits;
     max_group_threads = limits.max_group_threads;
     max_groups = limits.max_groups;
     max_dynamic_group_memory = Worker::group_memory_size;

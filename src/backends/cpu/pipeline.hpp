@@ -11,7 +11,7 @@ namespace kernlet::backend::cpu {
 class CpuPipeline final : public NativePipeline {
   public:
     /// As Backend::build.
-    CpuPipeline(const Compiler& compiler, const shader::Program& program, std::string& binary);
+    CpuPipeline(const Compiler& compiler, const compiler::Program& program, std::string& binary);
 
     /// Runs the launch that `pack` wrote. Only the queue's thread calls it.
     void run(const execution::Grid& block, Worker& worker, ThreadPool& pool);
@@ -21,7 +21,7 @@ class CpuPipeline final : public NativePipeline {
                     std::uint64_t end) const;
 
     std::shared_ptr<void> library_;
-    shader::Checks checks_;
+    compiler::Checks checks_;
     /// The kernel's `kernlet_checker`, or null.
     execution::Checker** checker_ = nullptr;
     void (*main_)(const execution::Share&) = nullptr;

@@ -19,7 +19,7 @@ Info describe(const Context& context, int ordinal) {
     check(context.cu.device_name(name.data(), name.size() - 1, context.device), "query the GPU");
     check(context.cu.device_memory(&memory_size, context.device), "query the GPU");
     Info info{.name = name.data(),
-              .environment = native_environment(shader::Target::cuda),
+              .environment = native_environment(compiler::Target::cuda),
               .eager = true,
               // Well below the 1,021 commands that the driver queues. Past that it blocks the
               // caller itself, where neither Ctrl-C nor another Python thread gets through.
@@ -57,7 +57,8 @@ class CudaBackend final : public Backend {
     }
 
     std::string compiler_identity() override { return compiler_.identity(); }
-    std::unique_ptr<Pipeline> build(const shader::Program& program, std::string& binary) override {
+    std::unique_ptr<Pipeline> build(const compiler::Program& program,
+                                    std::string& binary) override {
         return std::make_unique<CudaPipeline>(context_, compiler_, program, binary);
     }
     std::unique_ptr<Graph> build_graph(std::span<const Command> commands) override {

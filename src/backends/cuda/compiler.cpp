@@ -181,7 +181,7 @@ const Compiler::Library& Compiler::library() {
     return *(library_ = std::move(fallback));
 }
 
-std::string Compiler::compile(const shader::Program& program, std::vector<std::string> options) {
+std::string Compiler::compile(const compiler::Program& program, std::vector<std::string> options) {
     const Library& nvrtc = library();
     options.insert(options.end(), nvrtc.options.begin(), nvrtc.options.end());
     // Only code for just this GPU may have more than 48 KiB of threadgroup variables.

@@ -20,7 +20,7 @@ class Compiler {
 
     std::string identity() const;
     /// A cubin for the GPU. Throws CompileError.
-    std::string compile(const shader::Program& program, std::vector<std::string> options = {});
+    std::string compile(const compiler::Program& program, std::vector<std::string> options = {});
 
   private:
     struct Library;

@@ -14,7 +14,7 @@ constexpr std::uint64_t warp_size = 32;
 constexpr std::uint64_t overlapped_threads = 512;
 constexpr std::uint64_t max_local_size = 500 << 10;
 
-const char* compiled(Compiler& compiler, const shader::Program& program, std::string& binary,
+const char* compiled(Compiler& compiler, const compiler::Program& program, std::string& binary,
                      std::vector<std::string> options = {}) {
     if (binary.empty()) {
         binary = compiler.compile(program, std::move(options));
@@ -45,7 +45,7 @@ Function::Function(const Context& context, const char* image)
 }
 
 CudaPipeline::CudaPipeline(const Context& context, Compiler& compiler,
-                           const shader::Program& program, std::string& binary)
+                           const compiler::Program& program, std::string& binary)
     : context_(context), compiler_(compiler),
       direct_(context, compiled(compiler, program, binary)), source_{.entry = program.entry,
                                                                      .code = program.code},
@@ -66,7 +66,7 @@ CudaPipeline::CudaPipeline(const Context& context, Compiler& compiler,
                                   " bytes, but the limit on this GPU is ",
                                   direct_.free_group_memory, ". Move large arrays to a buffer."));
     }
-    const Limits limits = native_environment(shader::Target::cuda).limits;
+    const Limits limits = native_environment(compiler::Target::cuda).limits;
     max_group_threads = limits.max_group_threads;
     max_groups = limits.max_groups;
     max_dynamic_group_memory = direct_.free_group_memory - own_group_memory_;

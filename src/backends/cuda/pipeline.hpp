@@ -39,7 +39,7 @@ struct KernelCall {
 class CudaPipeline final : public NativePipeline {
   public:
     /// As Backend::build.
-    CudaPipeline(const Context& context, Compiler& compiler, const shader::Program& program,
+    CudaPipeline(const Context& context, Compiler& compiler, const compiler::Program& program,
                  std::string& binary);
 
     /// The context must be current.
@@ -54,7 +54,7 @@ class CudaPipeline final : public NativePipeline {
     const Context& context_;
     Compiler& compiler_;
     Function direct_;
-    shader::Program source_;
+    compiler::Program source_;
     /// A generated kernel's direct form counts elements in 31 bits.
     bool checks_lengths_;
     /// These two are the kernel's table `kernlet_block` (see cuda/launch.h).

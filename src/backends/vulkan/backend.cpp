@@ -17,7 +17,7 @@ Info describe(const LogicalDevice& device) {
               .environment = device.environment,
               .unified = is_unified(device),
               .batch_size = 128};
-    if (device.environment.driver == shader::Driver::mesa_software) {
+    if (device.environment.driver == compiler::Driver::mesa_software) {
         info.warning =
             "Mesa's software driver cannot run a thread's loops for more than 65,535 "
             "rounds in all, nor deeply nested code. Either is an error. Prefer the cpu device.";
@@ -49,7 +49,8 @@ class VulkanBackend final : public Backend {
                       properties.driverVersion, ' ', join(cache_id, "."), ' ',
                       join(device_.has.extensions));
     }
-    std::unique_ptr<Pipeline> build(const shader::Program& program, std::string& binary) override {
+    std::unique_ptr<Pipeline> build(const compiler::Program& program,
+                                    std::string& binary) override {
         return std::make_unique<PacedPipeline>(device_, program, binary);
     }
     std::unique_ptr<Graph> build_graph(std::span<const Command> commands) override {

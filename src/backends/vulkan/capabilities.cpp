@@ -220,16 +220,17 @@ void Capabilities::choose_extensions(VkPhysicalDevice physical) {
            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_WORKGROUP_MEMORY_EXPLICIT_LAYOUT_FEATURES_KHR);
 }
 
-shader::Environment Capabilities::environment() const {
-    return {.target = shader::Target::spirv,
+compiler::Environment Capabilities::environment() const {
+    return {.target = compiler::Target::spirv,
             .features = features_of(*this),
             .limits = limits_of(*this),
             .spirv_version = api_version >= VK_API_VERSION_1_3 ? 0x00010600u : 0x00010500u,
             .matrix_shapes = matrix_shapes,
-            .driver =
-                properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE ? shader::Driver::mesa_software
-                : properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY ? shader::Driver::nvidia
-                                                                           : shader::Driver::other,
+            .driver = properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE
+                          ? compiler::Driver::mesa_software
+                      : properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY
+                          ? compiler::Driver::nvidia
+                          : compiler::Driver::other,
             .most_sized_subgroups =
                 sizes_subgroups() ? subgroup_sizes.maxComputeWorkgroupSubgroups : 0};
 }

@@ -52,7 +52,7 @@ struct Capabilities : Resource {
                (subgroup_sizes.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT);
     }
     /// The features and limits, as the shader layer and users see them.
-    shader::Environment environment() const;
+    compiler::Environment environment() const;
 
   private:
     void choose_extensions(VkPhysicalDevice physical);

@@ -24,7 +24,7 @@ struct LogicalDevice : Resource {
 
     const PhysicalDevice& physical;
     const Capabilities has;
-    const shader::Environment environment;
+    const compiler::Environment environment;
     GladVulkanContext vk;
     VkDevice handle = nullptr;
     /// Live VkDeviceMemory objects. Going past the driver's limit is undefined, not an error.

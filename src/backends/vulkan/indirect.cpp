@@ -54,7 +54,7 @@ const IndirectPlanner::Parts& IndirectPlanner::parts() {
                    ");\nconst fold_width = ", fold_width, "u;", planner_source);
         std::string binary;
         Parts made{std::make_unique<ComputePipeline>(
-                       device_, shader::translate(source, {}, device_.environment), binary),
+                       device_, compiler::translate(source, {}, device_.environment), binary),
                    std::make_unique<BufferMemory>(device_, 256, Placement::host)};
         flag_in(*made.overflow) = 0;
         return made;

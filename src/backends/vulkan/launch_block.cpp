@@ -1,15 +1,15 @@
 #include "backends/vulkan/launch_block.hpp"
 
 #include "backends/vulkan/private_builtins.hpp"
-#include "compiler/passes/passes.hpp"
 #include "compiler/spirv/builder.hpp"
+#include "compiler/spirv/passes/passes.hpp"
 
 #include <cstddef>
 
 namespace kernlet::backend::vulkan {
 namespace {
 
-using namespace shader::spirv;
+using namespace compiler::spirv;
 
 /// The block is an array of four-word rows.
 constexpr std::uint32_t row_size = 16;
@@ -63,7 +63,7 @@ class Rewriter {
             set_group(code,
                       code.value(spv::OpIAdd, uvec3_,
                                  {driver_group_, load_vector(code, offsetof(LaunchBlock, base))}));
-            if (const Id wanted = shader::passes::find_last_wanted_thread(module_)) {
+            if (const Id wanted = compiler::passes::find_last_wanted_thread(module_)) {
                 code.add(spv::OpStore,
                          {wanted, load_vector(code, offsetof(LaunchBlock, last_wanted))});
             }

@@ -34,7 +34,7 @@ constexpr std::size_t launch_block_words(std::size_t bindings) {
 
 /// Makes the module take its array lengths, ids and group counts from a launch block, whose binding
 /// number is `bindings`. Without `foldable` it ignores LaunchBlock::folded.
-void use_launch_block(shader::spirv::Module& module, const Positions& positions,
+void use_launch_block(compiler::spirv::Module& module, const Positions& positions,
                       std::uint32_t bindings, const Extent& group_size, bool foldable);
 
 } // namespace kernlet::backend::vulkan

@@ -9,7 +9,7 @@
 namespace kernlet::backend::vulkan {
 namespace {
 
-using namespace shader::spirv;
+using namespace compiler::spirv;
 
 Id load_lane(Builder& code) {
     constexpr std::uint32_t first_with_subgroups = 0x00010300;

@@ -10,10 +10,10 @@ namespace kernlet::backend::vulkan {
 /// unless it passes through a phi. This gives a loop another exit at its start, which no thread
 /// takes, so that every such value does. It also keeps a loop of an unknown count from being
 /// unrolled, since each round would then nest in the last.
-void add_early_loop_exits(shader::spirv::Module& module);
+void add_early_loop_exits(compiler::spirv::Module& module);
 
 /// The lanes that fill up a group's last vector run loops on zeros, and so may reach more barriers
 /// than the threads do. This has those lanes return at once.
-void stop_spare_lanes(shader::spirv::Module& module);
+void stop_spare_lanes(compiler::spirv::Module& module);
 
 } // namespace kernlet::backend::vulkan

@@ -8,7 +8,7 @@
 namespace kernlet::backend::vulkan {
 namespace {
 
-using namespace shader::spirv;
+using namespace compiler::spirv;
 
 /// The rest is for what the back end puts round a kernel.
 constexpr std::size_t most_levels = 75;

@@ -4,7 +4,7 @@
 
 namespace kernlet::backend::vulkan {
 
-using namespace shader::spirv;
+using namespace compiler::spirv;
 
 void wrap_shuffles(Module& module, std::uint32_t lanes) {
     rewrite(module, [&](Builder& code, Instruction& each) {

@@ -20,9 +20,9 @@
 namespace kernlet::backend::vulkan {
 namespace {
 
-using shader::BindingKind;
+using compiler::BindingKind;
 
-VkDescriptorType descriptor_type(const shader::Binding& binding) {
+VkDescriptorType descriptor_type(const compiler::Binding& binding) {
     switch (binding.kind) {
     case BindingKind::uniform: return VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER;
     case BindingKind::sampler: return VK_DESCRIPTOR_TYPE_SAMPLER;
@@ -33,11 +33,11 @@ VkDescriptorType descriptor_type(const shader::Binding& binding) {
     }
 }
 
-std::vector<Descriptor> descriptors_of(std::span<const shader::Binding> bindings,
+std::vector<Descriptor> descriptors_of(std::span<const compiler::Binding> bindings,
                                        std::optional<std::uint32_t> push_constants) {
     std::vector<Descriptor> descriptors;
     for (std::uint32_t position = 0; position < bindings.size(); ++position) {
-        const shader::Binding& binding = bindings[position];
+        const compiler::Binding& binding = bindings[position];
         if (!binding.used || position == push_constants) {
             continue;
         }
@@ -53,7 +53,7 @@ std::vector<Descriptor> descriptors_of(std::span<const shader::Binding> bindings
     return descriptors;
 }
 
-void work_round_mesa(shader::spirv::Module& module, Extent group_size, const Capabilities& has) {
+void work_round_mesa(compiler::spirv::Module& module, Extent group_size, const Capabilities& has) {
     const std::uint32_t lanes = has.properties11.subgroupSize;
     const bool is_22 = std::string_view(has.properties12.driverInfo).starts_with("Mesa 22.");
     if (is_22) {
@@ -112,7 +112,7 @@ std::string cache_data(const LogicalDevice& device, VkPipelineCache cache) {
 
 } // namespace
 
-ComputePipeline::ComputePipeline(const LogicalDevice& device, const shader::Program& program,
+ComputePipeline::ComputePipeline(const LogicalDevice& device, const compiler::Program& program,
                                  std::string& binary)
     : device_(device), code_(program.code), entry_(program.entry), bindings_(program.bindings),
       group_size_(program.group_size.value()), subgroup_size_(program.subgroup_size),
@@ -138,7 +138,7 @@ ComputePipeline::ComputePipeline(const LogicalDevice& device, const shader::Prog
 
 void ComputePipeline::describe_slots() {
     const VkPhysicalDeviceLimits& limits = device_.has.limits();
-    for (const shader::Binding& binding : bindings_) {
+    for (const compiler::Binding& binding : bindings_) {
         Slot slot;
         if (binding.kind == BindingKind::storage) {
             slot.alignment = std::max<VkDeviceSize>(limits.minStorageBufferOffsetAlignment,
@@ -187,10 +187,10 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
             variant.push_constants = position;
         }
     }
-    shader::spirv::Module module(shader::spirv::words_of(code_, entry_), entry_);
+    compiler::spirv::Module module(compiler::spirv::words_of(code_, entry_), entry_);
     require_features(module, device_.has);
-    const shader::Driver driver = device_.environment.driver;
-    if (driver == shader::Driver::mesa_software) {
+    const compiler::Driver driver = device_.environment.driver;
+    if (driver == compiler::Driver::mesa_software) {
         refuse_deep_nesting(module);
     }
     const Positions positions = renumber_bindings(module, bindings_);
@@ -206,14 +206,14 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
     const bool joins = has_matrices_ && group_size_[0] % lanes != 0;
     const Extent size = joins ? join_rows(module, group_size_) : group_size_;
     const SubgroupChoice subgroups = choose_subgroups(module, size, subgroup_size_, device_.has);
-    if (driver == shader::Driver::mesa_software) {
+    if (driver == compiler::Driver::mesa_software) {
         work_round_mesa(module, size, device_.has);
-    } else if (driver == shader::Driver::nvidia) {
+    } else if (driver == compiler::Driver::nvidia) {
         refuse_atomics_through_pointers(module);
     }
 
     const GladVulkanContext& vk = device_.vk;
-    const shader::spirv::Words words = module.words();
+    const compiler::spirv::Words words = module.words();
     const auto shader = device_.make(vk.CreateShaderModule, vk.DestroyShaderModule,
                                      {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                       .codeSize = std::span(words).size_bytes(),

@@ -47,7 +47,7 @@ struct Variant {
 class ComputePipeline : public Pipeline {
   public:
     /// As Backend::build.
-    ComputePipeline(const LogicalDevice& device, const shader::Program& program,
+    ComputePipeline(const LogicalDevice& device, const compiler::Program& program,
                     std::string& binary);
 
     /// The cheapest form that gives this launch the right result.
@@ -64,7 +64,7 @@ class ComputePipeline : public Pipeline {
     const LogicalDevice& device_;
     std::string code_;
     std::string entry_;
-    std::vector<shader::Binding> bindings_;
+    std::vector<compiler::Binding> bindings_;
     Extent group_size_;
     std::uint32_t subgroup_size_;
     bool reads_wanted_, has_matrices_;

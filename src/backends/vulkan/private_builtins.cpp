@@ -2,7 +2,7 @@
 
 namespace kernlet::backend::vulkan {
 
-using namespace shader::spirv;
+using namespace compiler::spirv;
 
 PrivateBuiltins::PrivateBuiltins(Module& module, std::initializer_list<spv::BuiltIn> builtins) {
     for (const Instruction& each : module.globals) {

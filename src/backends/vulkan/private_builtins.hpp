@@ -10,12 +10,13 @@ namespace kernlet::backend::vulkan {
 /// `Builder::load_builtin` then gives the driver's values.
 class PrivateBuiltins {
   public:
-    PrivateBuiltins(shader::spirv::Module& module, std::initializer_list<spv::BuiltIn> builtins);
+    PrivateBuiltins(compiler::spirv::Module& module, std::initializer_list<spv::BuiltIn> builtins);
 
-    void store(shader::spirv::Builder& code, spv::BuiltIn which, shader::spirv::Id vector) const;
+    void store(compiler::spirv::Builder& code, spv::BuiltIn which,
+               compiler::spirv::Id vector) const;
 
   private:
-    std::map<shader::spirv::Id, spv::BuiltIn> variables_;
+    std::map<compiler::spirv::Id, spv::BuiltIn> variables_;
 };
 
 } // namespace kernlet::backend::vulkan

@@ -8,7 +8,7 @@ namespace kernlet::backend::vulkan {
 
 namespace {
 
-using namespace shader::spirv;
+using namespace compiler::spirv;
 
 class Needs {
   public:

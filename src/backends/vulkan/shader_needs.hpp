@@ -7,10 +7,10 @@
 namespace kernlet::backend::vulkan {
 
 /// Throws a CompileError that names the first of Vulkan's own features that the driver lacks.
-void require_features(const shader::spirv::Module& module, const Capabilities& has);
+void require_features(const compiler::spirv::Module& module, const Capabilities& has);
 
 /// Throws CompileError for an atomic operation on group memory through a variable pointer, which
 /// NVIDIA's driver drops.
-void refuse_atomics_through_pointers(const shader::spirv::Module& module);
+void refuse_atomics_through_pointers(const compiler::spirv::Module& module);
 
 } // namespace kernlet::backend::vulkan

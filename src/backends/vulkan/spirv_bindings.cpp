@@ -2,13 +2,13 @@
 
 namespace kernlet::backend::vulkan {
 
-Positions renumber_bindings(shader::spirv::Module& module,
-                            std::span<const shader::Binding> bindings) {
+Positions renumber_bindings(compiler::spirv::Module& module,
+                            std::span<const compiler::Binding> bindings) {
     using Slot = std::pair<std::uint32_t, std::uint32_t>;
     std::map<Slot, std::uint32_t> used;
     for (std::uint32_t position = 0; position < bindings.size(); ++position) {
-        const shader::Binding& binding = bindings[position];
-        if (binding.used && binding.kind != shader::BindingKind::push_constant) {
+        const compiler::Binding& binding = bindings[position];
+        if (binding.used && binding.kind != compiler::BindingKind::push_constant) {
             used.emplace(Slot{binding.group, binding.index}, position);
         }
     }
@@ -16,7 +16,7 @@ Positions renumber_bindings(shader::spirv::Module& module,
     Positions positions;
     // Clear of the launch block, which comes right after the bindings.
     std::uint32_t next_unused = bindings.size() + 1;
-    for (const shader::spirv::Instruction& each : module.globals) {
+    for (const compiler::spirv::Instruction& each : module.globals) {
         const auto variable = each.result;
         const auto group = module.decoration(variable, spv::DecorationDescriptorSet);
         const auto index = module.decoration(variable, spv::DecorationBinding);

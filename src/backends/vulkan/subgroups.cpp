@@ -6,7 +6,7 @@
 
 namespace kernlet::backend::vulkan {
 
-using namespace shader::spirv;
+using namespace compiler::spirv;
 
 bool uses_subgroups(const Module& module) {
     return std::ranges::any_of(module.capabilities, [](std::uint32_t each) {

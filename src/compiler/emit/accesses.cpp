@@ -6,7 +6,7 @@
 #include <span>
 #include <utility>
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 namespace {
 
 /// The address of an access, from the parts of its index and inner offset that are given.
@@ -193,4 +193,4 @@ std::string Speller::access(Value value) {
                                                : access_alone(value);
 }
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

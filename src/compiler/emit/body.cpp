@@ -3,7 +3,7 @@
 #include "compiler/emit/counted_loops.hpp"
 #include "core/text.hpp"
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 namespace {
 
 class Writer {
@@ -242,4 +242,4 @@ Body write_body(Speller& speller, Watcher& watcher, Frames& frames) {
     return Writer(speller, watcher, frames).write();
 }
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

@@ -4,7 +4,7 @@
 #include "compiler/emit/speller.hpp"
 #include "compiler/emit/watcher.hpp"
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 
 /// The statements of the function that runs one vector of threads, or one thread.
 ///
@@ -18,4 +18,4 @@ struct Body {
 
 Body write_body(Speller& speller, Watcher& watcher, Frames& frames);
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

@@ -2,7 +2,7 @@
 
 #include "core/text.hpp"
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 namespace {
 
 /// What the second forms may add to a kernel's nodes, and so to the time of its compile.
@@ -86,7 +86,7 @@ class LoopCounter {
         return a.empty() || b.empty() ? "" : concat('(', a, ' ', symbol_of(node.op), ' ', b, ')');
     }
 
-    /// The `Rounds` of kernel_library/flat/rounds.h; empty if the header does not count them.
+    /// The `Rounds` of metal_library/flat/rounds.h; empty if the header does not count them.
     std::string count_rounds() {
         const Block& block = code_.blocks[header_];
         if (block.edges.size() != 2 || !spell_.shape(block.condition).is_uniform()) {
@@ -184,4 +184,4 @@ CountedLoops find_counted_loops(Speller& speller) {
     return found;
 }
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

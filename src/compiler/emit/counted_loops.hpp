@@ -2,7 +2,7 @@
 
 #include "compiler/emit/speller.hpp"
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 
 /// An innermost loop that counts up to a limit, with indices that move by a fixed amount in each
 /// round. Its first and last round then show whether their bounds checks pass in all of them. On
@@ -22,4 +22,4 @@ using CountedLoops = std::map<BlockId, CountedLoop>;
 /// None on cuda, and none for a debugger, which should meet each line in one place.
 CountedLoops find_counted_loops(Speller& speller);
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

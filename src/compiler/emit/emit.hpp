@@ -3,10 +3,10 @@
 #include "compiler/flat/facts.hpp"
 #include "core/program.hpp"
 
-/// C++ for `cuda` and `cpu`, against the headers in kernel_library/flat.
-namespace kernlet::shader::emit {
+/// C++ for `cuda` and `cpu`, against the headers in metal_library/flat.
+namespace kernlet::compiler::emit {
 
-/// One translation unit that keeps kernel_library/contract.h. `code` is optimized.
+/// One translation unit that keeps metal_library/contract.h. `code` is optimized.
 std::string write_kernel(flat::Code code, const Program& program, Sites& sites,
                          const Environment& environment);
 
@@ -14,4 +14,4 @@ std::string write_kernel(flat::Code code, const Program& program, Sites& sites,
 flat::Lanes choose_lanes(const flat::Code& code, const flat::Facts& facts, const Extent& group_size,
                          const Environment& host);
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

@@ -1,12 +1,12 @@
 #include "compiler/emit/frames.hpp"
 
 #include "compiler/debugging.hpp"
-#include "compiler/source/source_text.hpp"
+#include "compiler/read/source/source_text.hpp"
 #include "core/text.hpp"
 
 #include <utility>
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 namespace {
 
 /// Gives a line an instruction of its own, for a breakpoint, though all the rest is inlined calls.
@@ -132,4 +132,4 @@ std::string Frames::definitions() const {
     return text;
 }
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

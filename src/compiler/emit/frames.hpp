@@ -3,7 +3,7 @@
 #include "compiler/emit/speller.hpp"
 #include "core/sites.hpp"
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 
 /// Shows a debugger the shader's own lines and functions, where the code keeps its calls.
 ///
@@ -33,4 +33,4 @@ class Frames {
     std::set<const Call*> entered_;
 };
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

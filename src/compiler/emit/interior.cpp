@@ -1,14 +1,14 @@
 #include "compiler/emit/interior.hpp"
 
 #include "compiler/emit/speller.hpp"
-#include "compiler/flat/passes.hpp"
+#include "compiler/flat/passes/passes.hpp"
 #include "core/text.hpp"
 
 #include <bit>
 #include <numeric>
 #include <tuple>
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 namespace {
 
 /// In a longer kernel, or one with loops, the tests count for less than a second compile. But a
@@ -20,7 +20,7 @@ constexpr std::uint64_t fewest_vectors = 8;
 
 /// What has to hold in a stretch. It may rely on those before it.
 struct Test {
-    /// A function of `Rise`, in kernel_library/flat/interior.h. Without one, `value` is level, and
+    /// A function of `Rise`, in metal_library/flat/interior.h. Without one, `value` is level, and
     /// is given to the kernel or else is a bool that must equal `limit`.
     std::string_view relation;
     Value value = 0, limit = 0;
@@ -347,4 +347,4 @@ std::optional<Interior> find_interior(Code code, const Lanes& lanes) {
     return finder.result();
 }
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

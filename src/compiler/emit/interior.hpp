@@ -4,7 +4,7 @@
 
 #include <optional>
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 
 /// A row's *interior* is a stretch in which all that depends on the thread's position goes as
 /// expected: `x < width` and the bounds checks pass, `min(x + 1, last)` does not clamp, and
@@ -25,4 +25,4 @@ struct Interior {
 /// Nothing where there is nothing to gain. `lanes` run in rows.
 std::optional<Interior> find_interior(flat::Code code, const flat::Lanes& lanes);
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

@@ -4,15 +4,15 @@
 #include "compiler/emit/emit.hpp"
 #include "compiler/emit/interior.hpp"
 #include "compiler/emit/library.hpp"
-#include "compiler/flat/passes.hpp"
+#include "compiler/flat/passes/passes.hpp"
 #include "compiler/type_builder.hpp"
 #include "core/round_up.hpp"
 #include "core/text.hpp"
-#include "kernel_library/contract.hpp"
+#include "metal_library/contract.hpp"
 
 #include <cstring>
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 namespace {
 
 /// The most that CUDA allows for variables that are declared `__shared__`.
@@ -292,4 +292,4 @@ std::string write_kernel(Code code, const Program& program, Sites& sites,
         .write();
 }
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

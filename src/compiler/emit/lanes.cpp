@@ -5,7 +5,7 @@
 #include <bit>
 #include <cmath>
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 namespace {
 
 using namespace flat;
@@ -109,4 +109,4 @@ Lanes choose_lanes(const Code& code, const Facts& facts, const Extent& size,
     return best;
 }
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

@@ -1,9 +1,9 @@
 #include "compiler/emit/library.hpp"
 
-#include "compiler/msl/library.hpp"
-#include "kernel_library/paste.hpp"
+#include "compiler/read/msl/library.hpp"
+#include "metal_library/paste.hpp"
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 
 std::string library_for(const Speller& speller, const Facts& facts, bool has_interior) {
     const auto calls = [&](std::string_view patterns) {
@@ -39,4 +39,4 @@ std::string library_for(const Speller& speller, const Facts& facts, bool has_int
     return text;
 }
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

@@ -2,9 +2,9 @@
 
 #include "compiler/emit/speller.hpp"
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 
 /// The headers that a kernel needs, once `speller` has written it.
 std::string library_for(const Speller& speller, const Facts& facts, bool has_interior);
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

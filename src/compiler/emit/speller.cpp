@@ -5,7 +5,7 @@
 #include <bit>
 #include <cmath>
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 namespace {
 
 std::string constant(const Node& node) {
@@ -239,4 +239,4 @@ std::string Speller::statement(Value value) {
                   ';');
 }
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

@@ -5,7 +5,7 @@
 
 #include <set>
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 
 using namespace flat;
 using flat::Type;
@@ -75,4 +75,4 @@ class Speller {
     std::string call_for_each_lane(Value value);
 };
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

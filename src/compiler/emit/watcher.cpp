@@ -2,19 +2,19 @@
 
 #include "compiler/debugging.hpp"
 #include "core/text.hpp"
-#include "kernel_library/paste.hpp"
+#include "metal_library/paste.hpp"
 
 #include <span>
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 namespace {
 
-Sites::Strides strides_of(const shader::Type& type) {
-    if (type.kind != shader::Type::Kind::array) {
+Sites::Strides strides_of(const compiler::Type& type) {
+    if (type.kind != compiler::Type::Kind::array) {
         return {};
     }
     return {type.stride,
-            type.element->kind == shader::Type::Kind::array ? type.element->stride : 0};
+            type.element->kind == compiler::Type::Kind::array ? type.element->stride : 0};
 }
 
 std::string_view touch_of(const Node& node) {
@@ -139,4 +139,4 @@ std::string Watcher::statement(Value value) {
     return hook + spell_.statement(value);
 }
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

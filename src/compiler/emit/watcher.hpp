@@ -3,9 +3,9 @@
 #include "compiler/emit/speller.hpp"
 #include "core/sites.hpp"
 
-namespace kernlet::shader::emit {
+namespace kernlet::compiler::emit {
 
-/// Writes the calls of kernel_library/flat/watch.h, for the checks that only cpu makes. Without
+/// Writes the calls of metal_library/flat/watch.h, for the checks that only cpu makes. Without
 /// such a check it adds nothing. Its lanes must be those of one group, and not of rows.
 class Watcher {
   public:
@@ -38,4 +38,4 @@ class Watcher {
     std::map<BlockId, std::uint32_t> barrier_sites_;
 };
 
-} // namespace kernlet::shader::emit
+} // namespace kernlet::compiler::emit

@@ -10,7 +10,7 @@
 #include <bit>
 #include <utility>
 
-namespace kernlet::shader::flat {
+namespace kernlet::compiler::flat {
 namespace {
 
 std::size_t hash_of(const Node& node) {
@@ -204,4 +204,4 @@ void Builder::repeat(std::uint32_t count, const std::function<void(Term)>& body)
     place(after);
 }
 
-} // namespace kernlet::shader::flat
+} // namespace kernlet::compiler::flat

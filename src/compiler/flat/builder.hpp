@@ -6,7 +6,7 @@
 #include <optional>
 #include <unordered_map>
 
-namespace kernlet::shader::flat {
+namespace kernlet::compiler::flat {
 
 class Builder;
 
@@ -90,4 +90,4 @@ inline std::optional<std::uint64_t> Term::constant() const {
 std::optional<std::uint64_t> compute(const Node& node, Type from,
                                      const std::vector<std::uint64_t>& operands);
 
-} // namespace kernlet::shader::flat
+} // namespace kernlet::compiler::flat

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace kernlet::shader::flat {
+namespace kernlet::compiler::flat {
 
 bool Code::dominates(BlockId block, BlockId later) const {
     while (later > block) {
@@ -83,4 +83,4 @@ Counter Loops::as_counter(const Code& code, Value value) const {
     return {.first = given_by(header - 1), .increment = next.in[next.in[0] == value]};
 }
 
-} // namespace kernlet::shader::flat
+} // namespace kernlet::compiler::flat

@@ -8,7 +8,7 @@
 #include <vector>
 
 /// A kernel as `cuda` and `cpu` get it: one function of scalar operations, in SSA form.
-namespace kernlet::shader::flat {
+namespace kernlet::compiler::flat {
 
 /// An integer has no sign: its operations do. One of 8 or 16 bits, and the bits of a 16-bit float,
 /// lie in a u32 whose other bits are zero.
@@ -230,4 +230,4 @@ struct Loops {
     std::vector<BlockId> innermost, outer;
 };
 
-} // namespace kernlet::shader::flat
+} // namespace kernlet::compiler::flat

@@ -3,7 +3,7 @@
 #include <bit>
 #include <utility>
 
-namespace kernlet::shader::flat {
+namespace kernlet::compiler::flat {
 namespace {
 
 constexpr Shape varying{.varying = true};
@@ -239,4 +239,4 @@ Divergence::Divergence(const Code& code, const Lanes& lanes)
     }
 }
 
-} // namespace kernlet::shader::flat
+} // namespace kernlet::compiler::flat

@@ -3,7 +3,7 @@
 #include <set>
 #include <utility>
 
-namespace kernlet::shader::flat {
+namespace kernlet::compiler::flat {
 namespace {
 
 /// How threads touch a variable. Atomic updates give the same total in any order.
@@ -72,4 +72,4 @@ Facts::Facts(const Code& code) {
     may_need_lockstep = group_memory && leaves_out_barrier(code);
 }
 
-} // namespace kernlet::shader::flat
+} // namespace kernlet::compiler::flat

@@ -6,7 +6,7 @@
 #include <map>
 #include <optional>
 
-namespace kernlet::shader::flat {
+namespace kernlet::compiler::flat {
 
 /// What a kernel does anywhere.
 struct Facts {
@@ -81,4 +81,4 @@ struct Divergence {
     std::vector<Flow> flows;
 };
 
-} // namespace kernlet::shader::flat
+} // namespace kernlet::compiler::flat

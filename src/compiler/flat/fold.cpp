@@ -9,7 +9,7 @@
 #include <bit>
 #include <cstring>
 
-namespace kernlet::shader::flat {
+namespace kernlet::compiler::flat {
 namespace {
 
 std::int64_t with_sign(std::uint64_t bits, Type type) {
@@ -200,4 +200,4 @@ std::optional<Term> Builder::fold(Node& node) {
     return std::nullopt;
 }
 
-} // namespace kernlet::shader::flat
+} // namespace kernlet::compiler::flat

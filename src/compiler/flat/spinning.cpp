@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-namespace kernlet::shader::flat {
+namespace kernlet::compiler::flat {
 namespace {
 
 /// Whether a node exchanges a word unless it has changed since this round or the last read it. One
@@ -104,4 +104,4 @@ bool may_spin(const Code& code) {
     return false;
 }
 
-} // namespace kernlet::shader::flat
+} // namespace kernlet::compiler::flat

@@ -3,7 +3,7 @@
 #include "compiler/flat/builder.hpp"
 
 /// Arithmetic on Terms. A number beside one takes its type. Integers count as unsigned.
-namespace kernlet::shader::flat {
+namespace kernlet::compiler::flat {
 
 inline std::vector<Value> values_of(const Terms& terms) {
     std::vector<Value> values;
@@ -57,4 +57,4 @@ inline Term call(std::string_view name, const Terms& in, Type type = Type::none)
 }
 inline Term operator-(Term a) { return is_float(a.type()) ? call("negate", {a}) : 0 - a; }
 
-} // namespace kernlet::shader::flat
+} // namespace kernlet::compiler::flat

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <spirv-tools/libspirv.hpp>
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 namespace {
 
 bool is_id(spv_operand_type_t type) {
@@ -267,4 +267,4 @@ class Module::Writer {
 
 Words Module::words() const { return Writer(*this).write(); }
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 
 Instruction& Builder::add(spv::Op op, Operands operands) {
     keep({op, 0, 0, std::move(operands), line});
@@ -57,4 +57,4 @@ void before_entry(Module& module, const std::function<void(Builder&)>& prologue)
     builder.add(spv::OpReturn);
 }
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

@@ -4,7 +4,7 @@
 
 #include <functional>
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 
 /// Appends instructions to a function.
 class Builder {
@@ -54,4 +54,4 @@ void rewrite(Module& module, const std::function<void(Builder&, Instruction&)>& 
 /// Makes a new entry function, which does what `prologue` writes and then calls the old one.
 void before_entry(Module& module, const std::function<void(Builder&)>& prologue);
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 namespace {
 
 /// The feature that a capability needs: "" for none, and nothing if no device offers it.
@@ -110,4 +110,4 @@ void check_capabilities(const Module& module, Id entry, const Environment& envir
     }
 }
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

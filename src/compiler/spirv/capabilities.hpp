@@ -3,9 +3,9 @@
 #include "compiler/spirv/module.hpp"
 #include "core/program.hpp"
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 
 /// Throws a CompileError that names a capability of the module which the device lacks.
 void check_capabilities(const Module& module, Id entry, const Environment& environment);
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 namespace {
 
 std::vector<Instructions> structured_order(const Function& function) {
@@ -88,4 +88,4 @@ std::vector<std::size_t> Flow::targets_of(std::size_t position) const {
     return targets;
 }
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

@@ -2,7 +2,7 @@
 
 #include "compiler/spirv/module.hpp"
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 
 /// One block, from its label to its branch.
 using Instructions = std::span<const Instruction>;
@@ -38,4 +38,4 @@ struct Flow {
     std::vector<const Loop*> innermost;
 };
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 namespace {
 
 constexpr std::uint64_t huge = std::uint64_t{1} << 40;
@@ -77,4 +77,4 @@ Layouts::Layout Layouts::of_struct(const Instruction& type) {
     return layout;
 }
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

@@ -2,7 +2,7 @@
 
 #include "compiler/spirv/module.hpp"
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 
 /// Where the parts of a type lie in memory: as its decorations say, and else as in C, with a vector
 /// of two or four aligned as a whole and a bool in one byte. Sizes stop growing at 2^40.
@@ -41,4 +41,4 @@ class Layouts {
     std::unordered_map<Id, Layout> known_;
 };
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

@@ -2,7 +2,7 @@
 
 #include "compiler/spirv/module.hpp"
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 
 inline bool is_cooperative(const Module& module, Id type) {
     return type != 0 && module.definition(type).op == spv::OpTypeCooperativeMatrixKHR;
@@ -71,4 +71,4 @@ class AccessPaths {
     std::unordered_map<Id, Operands> paths_;
 };
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 namespace {
 
 constexpr std::size_t most_parts = 65'532;
@@ -235,4 +235,4 @@ void Module::index_globals() {
     }
 }
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

@@ -14,7 +14,7 @@
 #include <unordered_map>
 #include <vector>
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 
 using Words = std::vector<std::uint32_t>;
 using Id = std::uint32_t;
@@ -203,4 +203,4 @@ class Module {
     std::map<std::pair<Member, std::uint32_t>, Operands> decorations_;
 };
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

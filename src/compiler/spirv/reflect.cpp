@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <bit>
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 namespace {
 
 /// In the order of spv::ImageFormat, as WebGPU spells them.
@@ -251,4 +251,4 @@ std::vector<DeclaredConstant> declared_constants(const Module& module) {
 
 Reflection reflect(const Module& module, Id entry) { return Reflector(module, entry).run(); }
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

@@ -3,7 +3,7 @@
 #include "compiler/interface.hpp"
 #include "compiler/spirv/module.hpp"
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 
 std::vector<DeclaredConstant> declared_constants(const Module& module);
 
@@ -17,4 +17,4 @@ struct Reflection {
 /// `module` has no specialization constants left.
 Reflection reflect(const Module& module, Id entry);
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

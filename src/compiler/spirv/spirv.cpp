@@ -1,16 +1,16 @@
 #include "compiler/spirv/spirv.hpp"
 
-#include "compiler/passes/passes.hpp"
-#include "compiler/source/language.hpp"
+#include "compiler/read/source/language.hpp"
 #include "compiler/spirv/capabilities.hpp"
 #include "compiler/spirv/layout.hpp"
+#include "compiler/spirv/passes/passes.hpp"
 #include "compiler/spirv/reflect.hpp"
 #include "compiler/spirv/tools.hpp"
 #include "core/text.hpp"
 
 #include <algorithm>
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 namespace {
 
 void validate(const Words& words, const std::string& file, bool scalar_layout) {
@@ -120,4 +120,4 @@ Shader load(const Words& words, const std::string& file, const KernelOptions& op
              .group_size = reflection.group_size}};
 }
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

@@ -3,7 +3,7 @@
 #include "compiler/spirv/module.hpp"
 #include "core/program.hpp"
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 
 std::vector<std::string> entries(const Source& source);
 
@@ -17,4 +17,4 @@ struct Shader {
 Shader load(const Words& words, const std::string& file, const KernelOptions& options,
             const Environment& environment);
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

@@ -1,6 +1,6 @@
 #include "compiler/spirv/tools.hpp"
 
-#include "compiler/source/source_text.hpp"
+#include "compiler/read/source/source_text.hpp"
 #include "core/input_limits.hpp"
 #include "core/text.hpp"
 
@@ -9,7 +9,7 @@
 #include <span>
 #include <spirv-tools/libspirv.hpp>
 
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 namespace {
 
 constexpr std::size_t header_words = 5;
@@ -149,4 +149,4 @@ std::string capability_name(std::uint32_t capability) {
     return std::string(trimmed(text.substr(text.find(' ') + 1)));
 }
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

@@ -3,7 +3,7 @@
 #include "compiler/spirv/module.hpp"
 
 /// What SPIRV-Tools does for kernlet. Drivers do not validate, and crash.
-namespace kernlet::shader::spirv {
+namespace kernlet::compiler::spirv {
 
 /// A module's words in the host's byte order. Throws CompileError for other bytes.
 Words words_of(std::string_view bytes, std::string_view file);
@@ -25,4 +25,4 @@ std::string disassemble(const Words& words);
 std::string opcode_name(spv::Op op);
 std::string capability_name(std::uint32_t capability);
 
-} // namespace kernlet::shader::spirv
+} // namespace kernlet::compiler::spirv

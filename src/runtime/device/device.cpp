@@ -61,7 +61,7 @@ DeviceKind Device::kind() const { return state_->info.kind; }
 std::set<Language> Device::languages() const {
     std::set<Language> result{Language::wgsl, Language::glsl, Language::spirv, Language::msl};
     std::erase_if(result, [&](Language language) {
-        return !shader::runs(state_->info.environment.target, language);
+        return !compiler::runs(state_->info.environment.target, language);
     });
     return result;
 }

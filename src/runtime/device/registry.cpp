@@ -25,7 +25,7 @@ struct Candidate {
 };
 
 bool runs(const backend::Driver& driver, std::optional<Language> language) {
-    return !language || shader::runs(driver.target, *language);
+    return !language || compiler::runs(driver.target, *language);
 }
 
 /// What one back end offers here.

@@ -8,11 +8,11 @@
 namespace kernlet::runtime {
 namespace {
 
+using compiler::Sites;
 using execution::Deed;
 using execution::Fault;
 using execution::FaultKind;
 using execution::Touch;
-using shader::Sites;
 
 /// A kernel with a stray pointer may have written any number.
 template <class Item> const Item& item_or_first(const std::vector<Item>& items, std::size_t i) {
@@ -27,7 +27,8 @@ class Explanation {
   public:
     Explanation(const Fault& fault, const Sites& sites) : fault_(fault), sites_(sites) {
         kind =
-            shader::check_names[std::min(std::size_t(fault.kind), shader::check_names.size()) - 1];
+            compiler::check_names[std::min(std::size_t(fault.kind), compiler::check_names.size()) -
+                                  1];
         switch (fault.kind) {
         case FaultKind::bounds: bounds(); break;
         case FaultKind::assertion: assertion(); break;

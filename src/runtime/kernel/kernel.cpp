@@ -18,9 +18,9 @@ namespace kernlet {
 namespace runtime {
 namespace {
 
-using shader::BindingKind;
+using compiler::BindingKind;
 
-Binding describe(const shader::Binding& declared, bool is_msl) {
+Binding describe(const compiler::Binding& declared, bool is_msl) {
     // In the order of BindingKind.
     constexpr std::array<std::string_view, 6> kinds{"storage", "uniform", "push_constant",
                                                     "texture", "sampler", "threadgroup"};
@@ -47,19 +47,19 @@ bool is_set(const char* variable) {
 }
 
 struct Built {
-    shader::Program program;
+    compiler::Program program;
     std::unique_ptr<backend::Pipeline> pipeline;
 };
 
 Built build(DeviceState& device, const Source& source, KernelOptions options) {
-    shader::Environment environment = device.info.environment;
+    compiler::Environment environment = device.info.environment;
     environment.device = device.id;
     Built built;
     const auto attempt = [&](bool checked, const Debug& debug) {
         KernelOptions chosen = options;
         chosen.checked = checked;
         chosen.debug = debug;
-        built.program = shader::translate(source, chosen, environment);
+        built.program = compiler::translate(source, chosen, environment);
         built.pipeline = build_cached(*device.backend, built.program);
     };
     Debug& debug = options.debug;
@@ -88,7 +88,7 @@ KernelState::KernelState(std::shared_ptr<DeviceState> owner, Source kernel_sourc
     : Tracked(std::move(owner)), source(std::move(kernel_source)),
       options(std::move(kernel_options)) {
     device->queue.check();
-    shader::Program program;
+    compiler::Program program;
     {
         const process::Blocking blocking;
         const ExitDelay delay;
@@ -115,7 +115,7 @@ KernelState::KernelState(std::shared_ptr<DeviceState> owner, Source kernel_sourc
     if (program.sites) {
         declared.resize(declared.size() - program.sites->hidden_bindings());
     }
-    for (const shader::Binding& binding : declared) {
+    for (const compiler::Binding& binding : declared) {
         bindings.push_back(describe(binding, is_msl()));
     }
     code = std::move(program.code);
@@ -158,8 +158,8 @@ std::uint64_t Kernel::max_group_size() const { return state_->max_group_threads;
 const std::string& Kernel::label() const { return state_->options.label; }
 Device Kernel::device() const { return Device(state_->device); }
 std::string Kernel::code() const {
-    return state_->device->info.environment.target == shader::Target::spirv
-               ? shader::spirv::disassemble(shader::spirv::words_of(state_->code, label()))
+    return state_->device->info.environment.target == compiler::Target::spirv
+               ? compiler::spirv::disassemble(compiler::spirv::words_of(state_->code, label()))
                : state_->code;
 }
 const Source& Kernel::source() const { return state_->source; }

@@ -25,7 +25,7 @@ void load_cached(const CacheFolder& folder, const std::string& key,
 } // namespace
 
 std::unique_ptr<backend::Pipeline> build_cached(backend::Backend& backend,
-                                                const shader::Program& program) {
+                                                const compiler::Program& program) {
     // The code is what preprocessing, constants and options came to, so it stands for them all.
     const std::string key = digest(concat(KERNLET_VERSION, digest(backend.compiler_identity()),
                                           digest(program.entry), digest(program.code)));

@@ -8,6 +8,6 @@ namespace kernlet::runtime {
 
 /// Builds `program`, through the disk cache. Trouble with the cache costs only time.
 std::unique_ptr<backend::Pipeline> build_cached(backend::Backend& backend,
-                                                const shader::Program& program);
+                                                const compiler::Program& program);
 
 } // namespace kernlet::runtime

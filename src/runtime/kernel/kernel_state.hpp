@@ -37,7 +37,7 @@ class KernelState : public Tracked {
 
     Source source;
     KernelOptions options;
-    std::vector<shader::Binding> declared;
+    std::vector<compiler::Binding> declared;
     std::vector<Binding> bindings;
     std::optional<Extent> group_size;
     std::uint64_t max_group_threads = 0;

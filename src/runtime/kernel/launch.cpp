@@ -13,7 +13,7 @@ namespace kernlet {
 namespace runtime {
 namespace {
 
-using shader::BindingKind;
+using compiler::BindingKind;
 
 std::string describe(const Argument& argument) {
     if (const auto* value = std::get_if<Value>(&argument.content)) {
@@ -92,7 +92,7 @@ class Call {
     }
 
     void bind(std::size_t position, const Argument& argument) {
-        const shader::Binding& declared = kernel_.declared[position];
+        const compiler::Binding& declared = kernel_.declared[position];
         const auto& content = argument.content;
         const bool takes_buffers =
             declared.kind == BindingKind::storage || declared.kind == BindingKind::uniform;
@@ -122,7 +122,7 @@ class Call {
         }
     }
 
-    static std::string_view advice(const shader::Binding& declared) {
+    static std::string_view advice(const compiler::Binding& declared) {
         switch (declared.kind) {
         case BindingKind::push_constant:
             return "Pass a value: push constants are captured at the call.";
@@ -246,7 +246,7 @@ class Call {
     }
 
     void bind_texture(std::size_t position, TextureState& texture) {
-        const shader::Binding& declared = kernel_.declared[position];
+        const compiler::Binding& declared = kernel_.declared[position];
         require_device(position, texture);
         if (const std::string problem = texture.misfit(declared); !problem.empty()) {
             kernel_.fail_at(position, problem);

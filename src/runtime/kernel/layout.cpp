@@ -11,7 +11,7 @@ namespace kernlet {
 namespace runtime {
 namespace {
 
-using shader::Type;
+using compiler::Type;
 using Kind = Type::Kind;
 
 bool is_runtime_array(const Type& type) { return type.kind == Kind::array && type.length == 0; }
@@ -27,7 +27,7 @@ DType with_room(const DType& dtype) {
 DType to_dtype(const Type& type, std::uint64_t size, std::uint64_t tail_length) {
     if (type.kind == Kind::structure) {
         std::vector<Field> fields;
-        for (const shader::Member& member : type.members) {
+        for (const compiler::Member& member : type.members) {
             DType dtype = to_dtype(*member.type, 0, tail_length);
             size = std::max(size, member.offset + dtype.size());
             fields.push_back({member.name, member.offset, std::move(dtype)});
@@ -57,7 +57,7 @@ std::uint64_t gather(const Type& type, std::set<Scalar>& scalars) {
         return std::max<std::uint64_t>(type.length, 1) * gather(*type.element, scalars);
     }
     std::uint64_t bytes = 0;
-    for (const shader::Member& member : type.members) {
+    for (const compiler::Member& member : type.members) {
         bytes += gather(*member.type, scalars);
     }
     return bytes;
@@ -75,7 +75,7 @@ bool is_opaque(const DType& dtype) { return dtype.is_struct() && dtype.fields().
 
 } // namespace
 
-Layout::Layout(const shader::Binding& binding, bool knows_length)
+Layout::Layout(const compiler::Binding& binding, bool knows_length)
     : type_(binding.type), untyped_(binding.untyped), knows_length_(knows_length) {
     const Type* last = type_.get();
     for (; last->kind == Kind::structure && !last->members.empty();

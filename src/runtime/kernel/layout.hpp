@@ -13,7 +13,7 @@ namespace kernlet::runtime {
 class Layout {
   public:
     /// MSL has no array lengths, so there raw bytes need not be whole elements.
-    Layout(const shader::Binding& binding, bool knows_length);
+    Layout(const compiler::Binding& binding, bool knows_length);
 
     bool fits(const DType& dtype, const Shape& shape) const {
         // The usual case: a plain array of scalars or vectors.
@@ -26,9 +26,9 @@ class Layout {
     /// Why a buffer does not fit, and the fix. It follows "'x' is array<f32>, but ".
     std::string explain(const DType& dtype, const Shape& shape) const;
 
-    const shader::Type& type() const { return *type_; }
+    const compiler::Type& type() const { return *type_; }
     /// The runtime-sized array that it is or ends in, or null.
-    const shader::Type* tail() const { return tail_; }
+    const compiler::Type* tail() const { return tail_; }
     /// Its bytes with `length` elements in that array.
     std::uint64_t size_with(std::uint64_t length) const {
         return tail_ ? tail_offset_ + length * tail_->stride : type_->size;
@@ -44,8 +44,8 @@ class Layout {
     Misfit misfit(const DType& dtype, const Shape& shape) const;
     bool is_element(const DType& dtype) const;
 
-    std::shared_ptr<const shader::Type> type_;
-    const shader::Type* tail_ = nullptr;
+    std::shared_ptr<const compiler::Type> type_;
+    const compiler::Type* tail_ = nullptr;
     std::uint64_t tail_offset_ = 0;
     bool has_header_ = false;
     bool untyped_;

@@ -10,7 +10,7 @@
 namespace kernlet::runtime {
 namespace {
 
-using shader::Type;
+using compiler::Type;
 using Kind = Type::Kind;
 
 /// Where in an argument a value lies. It is spelt out only for an error.
@@ -82,7 +82,7 @@ std::uint64_t tail_length(const Type& type, const Value& value) {
         }
         return is_lone_element(type, value) ? 1 : list->size();
     }
-    const shader::Member& last = type.members.back();
+    const compiler::Member& last = type.members.back();
     if (const auto* fields = std::get_if<Value::Fields>(&value.content)) {
         const Value* field = find_field(*fields, last.name);
         return field ? tail_length(*last.type, *field) : 0;
@@ -120,7 +120,7 @@ void write_array(const Type& type, const Value& value, std::byte* out, const Pat
 
 std::string field_names(const Type& type) {
     std::vector<std::string_view> names;
-    for (const shader::Member& member : type.members) {
+    for (const compiler::Member& member : type.members) {
         names.emplace_back(member.name);
     }
     return join(names);
@@ -128,7 +128,7 @@ std::string field_names(const Type& type) {
 
 void write_fields(const Type& type, const Value::Fields& fields, std::byte* out, const Path& path) {
     for (const auto& [name, field] : fields) {
-        if (std::ranges::find(type.members, name, &shader::Member::name) == type.members.end()) {
+        if (std::ranges::find(type.members, name, &compiler::Member::name) == type.members.end()) {
             path.fail(type, concat("it has no field '", name,
                                    "'.\nIts fields are: ", field_names(type), "."));
         }
@@ -136,7 +136,7 @@ void write_fields(const Type& type, const Value::Fields& fields, std::byte* out,
             path.fail(type, concat("the argument gives the field '", name, "' twice."));
         }
     }
-    for (const shader::Member& member : type.members) {
+    for (const compiler::Member& member : type.members) {
         const Value* field = find_field(fields, member.name);
         if (!field) {
             path.fail(type, concat("the argument lacks the field '", member.name,
@@ -158,7 +158,7 @@ void write_struct(const Type& type, const Value& value, std::byte* out, const Pa
         write(*type.members[0].type, value, out + type.members[0].offset, path);
     } else if (list && list->size() == type.members.size()) {
         for (std::size_t i = 0; i < list->size(); ++i) {
-            const shader::Member& member = type.members[i];
+            const compiler::Member& member = type.members[i];
             write(*member.type, (*list)[i], out + member.offset, path.field(member.name));
         }
     } else {

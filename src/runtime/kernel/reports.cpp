@@ -33,7 +33,7 @@ void print_to_standard_output(std::string_view line) {
 
 struct Entry : Reports::Sender {
     std::string label;
-    std::shared_ptr<const shader::Sites> sites;
+    std::shared_ptr<const compiler::Sites> sites;
     MemoryPool::Block block;
     /// Null once the kernel has gone.
     const Tracked* kernel = nullptr;
@@ -201,7 +201,7 @@ class Reports::State {
             if (entry == entries_.end() || site >= entry->second.sites->sites.size()) {
                 break;
             }
-            const shader::PrintFormat& format = entry->second.sites->sites[site].format;
+            const compiler::PrintFormat& format = entry->second.sites->sites[site].format;
             const std::uint32_t first = read_ + Ring::header, length = format.words();
             if (first + length > Ring::capacity) {
                 break;
@@ -242,7 +242,7 @@ Reports::Reports(Queue& queue, MemoryPool& shared_pool)
 Reports::~Reports() = default;
 
 const Reports::Sender& Reports::open(const Tracked& kernel, std::string label,
-                                     std::shared_ptr<const shader::Sites> sites) {
+                                     std::shared_ptr<const compiler::Sites> sites) {
     any_ = true;
     return state_->open({{}, std::move(label), std::move(sites), {}, &kernel});
 }

@@ -27,7 +27,7 @@ class Reports {
     ~Reports();
 
     const Sender& open(const Tracked& kernel, std::string label,
-                       std::shared_ptr<const shader::Sites> sites);
+                       std::shared_ptr<const compiler::Sites> sites);
     /// Called by the kernel's destructor.
     void close(const Sender& sender);
     void on_print(std::function<void(std::string_view)> print);

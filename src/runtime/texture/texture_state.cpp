@@ -10,7 +10,7 @@
 namespace kernlet::runtime {
 namespace {
 
-using Sample = shader::TextureType::Sample;
+using Sample = compiler::TextureType::Sample;
 
 Sample sample_of(const TextureFormat& format) {
     switch (format.encoding) {
@@ -64,8 +64,8 @@ TextureState::~TextureState() {
     device->queue.retire(last_use, std::move(image));
 }
 
-std::string TextureState::misfit(const shader::Binding& binding) const {
-    const shader::TextureType& wanted = binding.texture;
+std::string TextureState::misfit(const compiler::Binding& binding) const {
+    const compiler::TextureType& wanted = binding.texture;
     const TextureDimension dimension = image->layout.dimension;
     const TextureFormat& format = *image->layout.format;
     // WGSL can load and store a cube's faces only as layers.
@@ -106,8 +106,8 @@ void TextureState::copy(std::uint32_t level, Storage& bytes, bool to_texture) {
     device->run_now(work);
 }
 
-std::string describe_texture(const shader::Binding& binding) {
-    const shader::TextureType& type = binding.texture;
+std::string describe_texture(const compiler::Binding& binding) {
+    const compiler::TextureType& type = binding.texture;
     return concat("a ", name_of(type.dimension), type.storage ? " storage" : "", " texture of ",
                   type.format ? type.format->name : words_for(type.sample));
 }

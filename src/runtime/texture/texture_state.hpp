@@ -17,7 +17,7 @@ class TextureState : public Tracked {
 
     /// Why it does not fit `binding`, and the fix; empty if it does.
     /// It follows "'t' is a 2d texture of floats, but ".
-    std::string misfit(const shader::Binding& binding) const;
+    std::string misfit(const compiler::Binding& binding) const;
     /// Adds a copy between a level and `bytes`, whose offset is a multiple of 256.
     void add_copy(Work& work, std::uint32_t level, const backend::Range& bytes, bool to_texture);
     /// Queues a copy between a level and the start of `bytes`, even while recording.
@@ -29,6 +29,6 @@ class TextureState : public Tracked {
 };
 
 /// Such as "a 2d texture of floats", for errors.
-std::string describe_texture(const shader::Binding& binding);
+std::string describe_texture(const compiler::Binding& binding);
 
 } // namespace kernlet::runtime

@@ -1,0 +1,142 @@
+// Atomic operations, fences and barriers.
+
+#include "compiler/flat/flatten/flattener.hpp"
+
+namespace kernlet::compiler::flat {
+namespace {
+
+const std::uint32_t outside_the_group =
+    spv::MemorySemanticsUniformMemoryMask | spv::MemorySemanticsImageMemoryMask;
+
+/// Adds a fence if these semantics order memory.
+void fence(Flattener& self, Id scope, Id semantics) {
+    const std::uint32_t orders = spv::MemorySemanticsAcquireMask | spv::MemorySemanticsReleaseMask |
+                                 spv::MemorySemanticsAcquireReleaseMask |
+                                 spv::MemorySemanticsSequentiallyConsistentMask;
+    const std::uint64_t mask = self.module.integer(semantics), reach = self.module.integer(scope);
+    if (mask & orders) {
+        const bool far = (reach <= spv::ScopeDevice || reach == spv::ScopeQueueFamily) &&
+                         (mask & outside_the_group) != 0;
+        self.code.add(Op::fence, Type::none, {}, far);
+    }
+}
+
+void barrier(Flattener& self, const Instruction& each) {
+    if (const std::uint64_t reach = self.module.integer(each[1]);
+        (reach <= spv::ScopeDevice || reach == spv::ScopeQueueFamily) &&
+        (self.module.integer(each[2]) & outside_the_group) != 0) {
+        fence(self, each[1], each[2]);
+    }
+    if (self.group_size[0] * self.group_size[1] * self.group_size[2] == 1) {
+        return;
+    }
+    if (self.module.integer(each[0]) == spv::ScopeSubgroup) {
+        self.code.add(Op::lane_barrier, Type::none, {});
+    } else {
+        self.code.barrier();
+    }
+}
+
+std::string_view function_for(spv::Op op) {
+    switch (op) {
+    case spv::OpAtomicLoad: return "atomic_load";
+    case spv::OpAtomicStore: return "atomic_store";
+    case spv::OpAtomicExchange: return "atomic_swap";
+    case spv::OpAtomicCompareExchange:
+    case spv::OpAtomicCompareExchangeWeak: return "atomic_compare_swap";
+    case spv::OpAtomicSMin: return "atomic_min_signed";
+    case spv::OpAtomicSMax: return "atomic_max_signed";
+    case spv::OpAtomicUMin: return "atomic_min";
+    case spv::OpAtomicUMax: return "atomic_max";
+    case spv::OpAtomicAnd: return "atomic_and";
+    case spv::OpAtomicOr: return "atomic_or";
+    case spv::OpAtomicXor: return "atomic_xor";
+    default: return "atomic_add";
+    }
+}
+
+Terms operands_of(Flattener& self, const Instruction& each, Type type) {
+    switch (each.op) {
+    case spv::OpAtomicLoad: return {};
+    case spv::OpAtomicIIncrement: return {self.code.number(type, 1)};
+    case spv::OpAtomicIDecrement: return {self.code.number(type, -1)};
+    case spv::OpAtomicISub: return {-self.scalar(each[3])};
+    case spv::OpAtomicCompareExchange:
+    case spv::OpAtomicCompareExchangeWeak: return {self.scalar(each[5]), self.scalar(each[4])};
+    default: return {self.scalar(each[3])};
+    }
+}
+
+/// What an operation on a float leaves in memory, where it finds `old`.
+Term changed_float(Flattener& self, const Instruction& each, Number number, Term old) {
+    if (each.op == spv::OpAtomicLoad) {
+        return old;
+    }
+    const Term a = number.widen(old), b = self.widened(each[3])[0];
+    switch (each.op) {
+    case spv::OpAtomicFAddEXT: return number.narrow(a + b);
+    case spv::OpAtomicFMinEXT: return number.narrow(minimum(a, b));
+    case spv::OpAtomicFMaxEXT: return number.narrow(maximum(a, b));
+    default: return self.scalar(each[3]);
+    }
+}
+
+/// An operation on a float, through those on integers. It gives the old value.
+Term change_bits(Flattener& self, const Instruction& each, const Pointer& at, Term guard,
+                 Number number) {
+    const Number word{Number::Kind::integer, number.bits};
+    const auto run = [&](const Terms& operands, std::string_view name) {
+        return self.access(Op::atomic, at, guard, word, 1, operands, name).front();
+    };
+    if (number.bits > 16 && each.op != spv::OpAtomicFMinEXT && each.op != spv::OpAtomicFMaxEXT) {
+        Terms operands = operands_of(self, each, number.stored());
+        for (Term& operand : operands) {
+            operand = bitcast(word.stored(), operand);
+        }
+        return bitcast(number.stored(), run(operands, function_for(each.op)));
+    }
+    // The first guess is 0, which is also what an access gives whose guard is false.
+    Label retry, done;
+    self.code.jump(retry, {self.code.constant(word.stored(), 0)});
+    const Term guess = self.code.place_header(retry).front();
+    const Term changed = changed_float(self, each, number, bitcast(number.stored(), guess));
+    const Term found = run({guess, bitcast(word.stored(), changed)},
+                           number.bits == 16 ? "atomic_compare_swap_short" : "atomic_compare_swap");
+    self.code.branch(equal(found, guess), done, {found}, retry, {found});
+    return bitcast(number.stored(), self.code.place(done).front());
+}
+
+void atomic(Flattener& self, const Instruction& each) {
+    const Pointer at = self.pointer(each[0]);
+    const Number number = self.number_of(at.type);
+    // A texel outside its image has an offset of all ones.
+    const Term guard = at.storage == spv::StorageClassImage
+                           ? self.guard_of(each) & !equal(at.index, like(at.index, -1))
+                           : self.guard_of(each);
+    fence(self, each[1], each[2]);
+    if (number.is_real() && (each.op != spv::OpAtomicFAddEXT || number.bits == 16)) {
+        self.define(each, Terms{change_bits(self, each, at, guard, number)});
+    } else {
+        self.define(each,
+                    self.access(Op::atomic, at, guard, number, 1,
+                                operands_of(self, each, number.stored()), function_for(each.op)));
+    }
+    fence(self, each[1], each[2]);
+}
+
+} // namespace
+
+bool flatten_atomic(Flattener& self, const Instruction& each) {
+    if (spirv::is_atomic(each.op)) {
+        atomic(self, each);
+    } else if (each.op == spv::OpControlBarrier) {
+        barrier(self, each);
+    } else if (each.op == spv::OpMemoryBarrier) {
+        fence(self, each[0], each[1]);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+} // namespace kernlet::compiler::flat

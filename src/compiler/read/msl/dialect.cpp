@@ -1,0 +1,153 @@
+#include "compiler/read/msl/rewrite.hpp"
+
+#include "core/text.hpp"
+
+#include <charconv>
+
+namespace kernlet::compiler::msl {
+namespace {
+
+using Kind = Declaration::Kind;
+
+/// Metal has no double: a literal without a suffix is a float.
+void rewrite_number(Rewrite& rewrite, std::size_t i) {
+    std::string digits(rewrite.tokens[i].text);
+    std::ranges::transform(digits, digits.begin(),
+                           [](char c) { return c >= 'A' && c <= 'Z' ? c + 32 : c; });
+    std::erase(digits, '\'');
+    const bool hex = digits.starts_with("0x");
+    if (digits.find_first_of(hex ? "p" : ".eh") == none) {
+        return;
+    }
+    const std::string_view type = digits.ends_with("bf")  ? "bfloat"
+                                  : digits.ends_with('h') ? "half"
+                                                          : "";
+    double value = 0;
+    const auto [suffix, error] =
+        std::from_chars(digits.data() + (hex ? 2 : 0), digits.data() + digits.size(), value,
+                        hex ? std::chars_format::hex : std::chars_format::general);
+    if (error != std::errc() || !Token{suffix}.is_any({"", "f", "h", "bf"})) {
+        return;
+    }
+    digits.resize(suffix - digits.data());
+    digits += digits.find_first_of(".ep") == none ? ".f" : "f";
+    // NVRTC refuses what the others round.
+    if (value >= 0x1.ffffffp127 || value <= 0x1p-150) {
+        digits = value > 1 ? "INFINITY" : "0.f";
+    }
+    if (!type.empty()) {
+        rewrite.selection.words.insert(type);
+        digits = concat("__types::", type, "(", digits, ")");
+    }
+    rewrite.tokens.replace(i, digits);
+}
+
+void rewrite_pragma(Rewrite& rewrite, std::size_t i) {
+    const std::string_view text = rewrite.tokens[i].text;
+    std::vector<Token> words = lex(text.substr(1));
+    words.resize(std::max<std::size_t>(words.size(), 6));
+    if (words[0].is("pragma") && words[1].is("pack")) {
+        return;
+    }
+    // The host's compilers unroll well enough alone, and forcing them costs compile time.
+    const bool loop =
+        rewrite.target == Target::cuda && rewrite.tokens[i + 1].is_any({"for", "while"});
+    const bool clang = words[1].is("clang") && words[3].is("unroll");
+    const bool counted = words[1].is("unroll") && words[2].kind != Token::Kind::end;
+    if (loop && (words[1].is("nounroll") || (clang && words[5].is("disable")))) {
+        rewrite.tokens.replace(i, "#pragma unroll 1");
+    } else if (loop && (clang || words[1].is("unroll")) && !counted) {
+        rewrite.tokens.replace(i, "#pragma unroll");
+    } else if (const Token& count = words[words[2].is("(") ? 3 : 2];
+               loop && counted && count.kind == Token::Kind::number) {
+        rewrite.tokens.replace(i, concat("#pragma unroll ", count.text));
+    } else {
+        rewrite.tokens.replace(i, "");
+    }
+}
+
+/// Public kernels extend the library as Apple's headers build it, with calls such as
+/// `__metal_exp(x, __METAL_FAST_MATH__)`.
+void rewrite_private_builtin(Rewrite& rewrite, std::size_t i) {
+    Tokens& tokens = rewrite.tokens;
+    const std::string_view name = tokens[i].text.substr(std::string_view("__metal_").size());
+    const std::size_t close = tokens[i + 1].partner;
+    if (name == "get_simdgroup_size") {
+        tokens.replace(i, "(32 +");
+        tokens.insert_after(close, ")");
+        return;
+    }
+    tokens.replace(i, concat("::kernlet::msl::metal::", name));
+    rewrite.selection.words.insert(name);
+    if (tokens[close - 1].text.ends_with("_MATH__")) {
+        tokens.erase({close - 2, close});
+    } else if (name == "frexp" && tokens[close - 2].is("&")) {
+        tokens.replace(close - 2, "");
+    }
+}
+
+/// Every function is inline, so that the compiler keeps no copy that nothing calls.
+void rewrite_function(Rewrite& rewrite, const Declaration& function) {
+    Tokens& tokens = rewrite.tokens;
+    const Range specifiers = function.specifiers();
+    if (const std::size_t stage = tokens.find(specifiers, {"kernel", "vertex", "fragment"});
+        stage != none && stage != function.name) {
+        tokens.replace(stage, "");
+    }
+    if (function.kind != Kind::function || function.body == none) {
+        return;
+    }
+    const std::size_t is_inline =
+        tokens.find(specifiers, {"inline", "METAL_FUNC", "METAL_INTERNAL"});
+    if (rewrite.module.is_kernel(function)) {
+        tokens.insert_before(function.head, "KERNLET_INLINE");
+        tokens.erase({is_inline, is_inline + 1});
+    } else if (is_inline == none) {
+        tokens.insert_before(function.head, "inline");
+    }
+}
+
+} // namespace
+
+void rewrite_dialect(Rewrite& rewrite) {
+    Tokens& tokens = rewrite.tokens;
+    // Other passes add templates, which cannot have C's linkage. Nothing is linked anyway.
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+        if (tokens[i].is("extern") && tokens[i + 1].kind == Token::Kind::string) {
+            tokens.replace(i, tokens[i + 2].is("{") ? "inline namespace" : "");
+            tokens.replace(i + 1, "");
+        }
+    }
+    rewrite.for_each_token([&](std::size_t i) {
+        const Token& token = tokens[i];
+        if (token.kind == Token::Kind::number) {
+            rewrite_number(rewrite, i);
+        } else if (token.kind == Token::Kind::pragma) {
+            rewrite_pragma(rewrite, i);
+        } else if (token.text.starts_with("__metal_") && tokens[i + 1].is("(")) {
+            rewrite_private_builtin(rewrite, i);
+        } else if (is_global_scope(tokens, i)) {
+            tokens.replace(i, "::kernlet::msl::");
+        }
+    });
+    // Other passes add methods, and clang lets no struct have those that only a typedef names.
+    for (const Record& record : rewrite.records) {
+        const std::size_t after = tokens.next(record.body);
+        if (record.name == none && tokens[record.keyword - 1].is("typedef")) {
+            const bool plain = tokens[after].is_word() && tokens[after + 1].is(";");
+            tokens.insert_before(record.body, plain ? std::string(tokens[after].text)
+                                                    : concat("__struct", after));
+        }
+    }
+    for (const Declaration* declaration : rewrite.selection.declarations) {
+        if (declaration->kind == Kind::function || declaration->kind == Kind::instantiation) {
+            rewrite_function(rewrite, *declaration);
+        } else if (tokens[declaration->name].is("_numeric_limits_impl") &&
+                   declaration->scope.empty() && !tokens[declaration->name - 1].is("::")) {
+            // Only clang finds the template to specialize through a using-directive.
+            tokens.insert_before(declaration->name, "metal::");
+        }
+    }
+}
+
+} // namespace kernlet::compiler::msl

@@ -1,0 +1,213 @@
+#include "compiler/read/msl/constants.hpp"
+
+#include "compiler/read/source/source_text.hpp"
+#include "core/text.hpp"
+
+#include <cmath>
+#include <limits>
+
+namespace kernlet::compiler::msl {
+namespace {
+
+/// The numbers of a value. A long double holds every one of them exactly.
+std::vector<long double> numbers_of(const Constant& value) {
+    return std::visit(
+        []<class T>(const T& held) -> std::vector<long double> {
+            if constexpr (std::is_arithmetic_v<T>) {
+                return {static_cast<long double>(held)};
+            } else {
+                return {held.begin(), held.end()};
+            }
+        },
+        value);
+}
+
+struct ConstantType {
+    enum class Kind : std::uint8_t { unknown, floating, integer };
+
+    Kind kind = Kind::unknown;
+    std::size_t lanes = 1;
+    long double lowest = 0;
+    long double highest = 0;
+
+    bool holds(long double number) const {
+        const bool in_range = number >= lowest && number <= highest;
+        return kind == Kind::integer ? in_range && number == std::trunc(number)
+                                     : kind == Kind::unknown || in_range || !std::isfinite(number);
+    }
+};
+
+template <class T> ConstantType range_of() {
+    using Kind = ConstantType::Kind;
+    return {std::is_integral_v<T> ? Kind::integer : Kind::floating, 1,
+            static_cast<long double>(std::numeric_limits<T>::lowest()),
+            static_cast<long double>(std::numeric_limits<T>::max())};
+}
+
+/// The type that the words before `name` spell. An enumeration or an alias is unknown.
+ConstantType type_before(const Tokens& tokens, std::size_t name) {
+    static const std::map<std::string, ConstantType> scalars = {
+        {"bool", range_of<bool>()},
+        {"float", range_of<float>()},
+        {"bfloat", range_of<float>()},
+        {"half", {ConstantType::Kind::floating, 1, -65504, 65504}},
+        {"char", range_of<std::int8_t>()},
+        {"int8_t", range_of<std::int8_t>()},
+        {"uchar", range_of<std::uint8_t>()},
+        {"uint8_t", range_of<std::uint8_t>()},
+        {"short", range_of<std::int16_t>()},
+        {"int16_t", range_of<std::int16_t>()},
+        {"ushort", range_of<std::uint16_t>()},
+        {"uint16_t", range_of<std::uint16_t>()},
+        {"int", range_of<std::int32_t>()},
+        {"int32_t", range_of<std::int32_t>()},
+        {"uint", range_of<std::uint32_t>()},
+        {"uint32_t", range_of<std::uint32_t>()},
+        {"long", range_of<std::int64_t>()},
+        {"int64_t", range_of<std::int64_t>()},
+        {"ulong", range_of<std::uint64_t>()},
+        {"uint64_t", range_of<std::uint64_t>()},
+        {"size_t", range_of<std::uint64_t>()}};
+    const std::size_t last = name - (tokens[name - 1].is_any({"const", "constant"}) ? 2 : 1);
+    std::string word(tokens[last].is("unsigned") ? "uint" : tokens[last].text);
+    word.insert(0, tokens[last - 1].is("unsigned") ? "u" : "");
+    std::size_t lanes = 1;
+    if (!word.empty() && is_digit(word.back())) {
+        lanes = word.back() - '0';
+        word.pop_back();
+    }
+    const auto found = scalars.find(word);
+    ConstantType type = found == scalars.end() ? ConstantType() : found->second;
+    type.lanes = lanes;
+    return type;
+}
+
+std::string literal(long double number, const ConstantType& type) {
+    if (!std::isfinite(number)) {
+        return std::isnan(number) ? "NAN" : number < 0 ? "-INFINITY" : "INFINITY";
+    }
+    if (type.kind == ConstantType::Kind::floating || number != std::trunc(number) ||
+        std::abs(number) >= 0x1p64L) {
+        return concat(std::hexfloat, static_cast<float>(number), 'f');
+    }
+    const auto magnitude = static_cast<std::uint64_t>(std::abs(number));
+    return number < 0 ? concat("long(0 - ", magnitude, "ul)") : concat(magnitude, "ul");
+}
+
+bool asks_if_defined(const Tokens& tokens, std::size_t i) {
+    return tokens[i].is("is_function_constant_defined") && tokens[i + 1].partner == i + 3;
+}
+
+} // namespace
+
+Constants::Constants(Module& module, const std::map<std::string, Constant>& given)
+    : module_(module) {
+    const Tokens& tokens = module.tokens;
+    std::vector<std::pair<std::size_t, const Attribute*>> declared;
+    for (const Declaration& declaration : module.declarations) {
+        if (declaration.kind == Declaration::Kind::enumeration) {
+            define_enumerators(declaration);
+        } else if (declaration.kind == Declaration::Kind::variable) {
+            for (const auto& [name, range] : declaration.declarators) {
+                const std::size_t equals = tokens.find(range, {"="});
+                const Attribute* attribute = tokens.attribute(range, "function_constant");
+                if (attribute && name != none) {
+                    declared.emplace_back(name, attribute);
+                } else if (equals != none) {
+                    define(std::string(tokens[name].text), {{equals + 1, range.end}});
+                }
+            }
+        }
+    }
+    for (const auto& [name, attribute] : declared) {
+        const std::int64_t id = evaluate(*attribute);
+        function_constants_[std::string(tokens[name].text)] = {name, id};
+    }
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+        if (asks_if_defined(tokens, i)) {
+            optional_.insert(tokens[i + 2].text);
+        }
+    }
+    for (const Attribute& attribute : tokens.attributes({0, tokens.size()})) {
+        for (std::size_t i = 2; i < attribute.argument.size(); ++i) {
+            if (attribute.argument[i - 2].is("is_function_constant_defined")) {
+                optional_.insert(attribute.argument[i].text);
+            }
+        }
+    }
+    for (const auto& [key, value] : given) {
+        assign(key, value);
+    }
+}
+
+void Constants::assign(const std::string& key, const Constant& value) {
+    const Tokens& tokens = module_.tokens;
+    std::vector<std::string> known;
+    bool found = false;
+    for (auto& [name, constant] : function_constants_) {
+        known.push_back(concat(name, " (id ", constant.id, ")"));
+        if (name != key && std::to_string(constant.id) != key) {
+            continue;
+        }
+        found = true;
+        if (constant.value) {
+            throw tokens.error(constant.name, concat("the function constant '", name,
+                                                     "' is given twice, by name and by id"));
+        }
+        constant.value = &value;
+        const ConstantType type = type_before(tokens, constant.name);
+        const std::vector<long double> numbers = numbers_of(value);
+        const auto fits = [&](long double number) { return type.holds(number); };
+        if (numbers.size() != type.lanes || !std::ranges::all_of(numbers, fits)) {
+            throw tokens.error(
+                constant.name,
+                concat("the function constant '", name, "' is of type ",
+                       tokens[constant.name - 1].text, ", which cannot hold ",
+                       numbers.size() == 1 ? join(numbers) : concat('(', join(numbers), ')')));
+        }
+    }
+    if (!found) {
+        throw tokens.source().error(
+            0, concat("there is no function constant '", key, "'. ",
+                      known.empty() ? "The source has none." : "There are: " + join(known)));
+    }
+}
+
+void Constants::require_value(const FunctionConstant& constant) const {
+    const std::string_view name = module_.tokens[constant.name].text;
+    if (!constant.value && !optional_.contains(name)) {
+        throw module_.tokens.error(
+            constant.name,
+            concat("the function constant '", name, "' has no value. Give it one in `constants`."));
+    }
+}
+
+void Constants::apply(const Selection& selection) {
+    Tokens& tokens = module_.tokens;
+    for (const auto& [name, constant] : function_constants_) {
+        if (!selection.used.contains(name)) {
+            continue;
+        }
+        require_value(constant);
+        std::vector<std::string> literals;
+        for (const long double number : numbers_of(constant.value ? *constant.value : false)) {
+            literals.push_back(literal(number, type_before(tokens, constant.name)));
+        }
+        tokens.insert_after(constant.name, concat("= decltype(", name, ")(", join(literals), ")"));
+    }
+    for (const Declaration* declaration : selection.declarations) {
+        for (std::size_t i = declaration->range.begin; i < declaration->range.end; ++i) {
+            if (!asks_if_defined(tokens, i)) {
+                continue;
+            }
+            const auto found = function_constants_.find(tokens[i + 2].text);
+            if (found == function_constants_.end()) {
+                throw tokens.error(i, concat("'", tokens[i + 2].text, "' is no function constant"));
+            }
+            tokens.replace(i, "bool");
+            tokens.replace(i + 2, found->second.value ? "true" : "false");
+        }
+    }
+}
+
+} // namespace kernlet::compiler::msl

@@ -1,0 +1,85 @@
+#include "compiler/read/msl/library.hpp"
+#include "compiler/read/msl/rewrite.hpp"
+
+#include "core/text.hpp"
+
+namespace kernlet::compiler::msl {
+namespace {
+
+std::string_view unsupported_feature(const Tokens& tokens, std::size_t i) {
+    const Token& word = tokens[i];
+    const bool is_template = tokens[i + 1].is("<");
+    if (word.is_any({"double", "double2", "double3", "double4"})) {
+        return "Metal has no double precision";
+    }
+    if (is_template && matches(word.text, "depth2d* depthcube* texture2d_ms* texture1d_array "
+                                          "texturecube_array texture_buffer")) {
+        return "the supported textures are texture1d, texture2d, texture2d_array, texture3d and "
+               "texturecube";
+    }
+    if (word.is_any({"asm", "__asm", "__asm__"})) {
+        return "inline assembly is not supported";
+    }
+    if (word.text.ends_with("acceleration_structure") ||
+        word.is_any(
+            {"intersector", "intersection_query", "intersection_function_table", "ray_data"}) ||
+        (word.is("raytracing") && tokens[i + 1].is("::"))) {
+        return "ray tracing is not supported";
+    }
+    if ((word.is("mpp") && tokens[i + 1].is("::")) ||
+        (is_template && word.is_any({"tensor", "cooperative_tensor"}))) {
+        return "Metal 4 tensors are not supported";
+    }
+    if (word.is("threadgroup_imageblock") || (is_template && word.is("imageblock"))) {
+        return "imageblocks are not supported";
+    }
+    if (word.is_any({"visible_function_table", "render_command", "compute_command"})) {
+        return "function tables and indirect command buffers are not supported";
+    }
+    return word.is("ext_vector_type") ? "write vec<T, N> instead" : "";
+}
+
+/// `constant float2 v(1, 2);` has the shape of a prototype too.
+bool is_prototype(const Tokens& tokens, const Declaration& declaration) {
+    return declaration.kind == Declaration::Kind::function && declaration.name != none &&
+           declaration.body == none && !declaration.is_template() &&
+           tokens.find(declaration.range, {"constant", "constexpr", "const", "="}) == none;
+}
+
+void refuse_calls_of_undefined(const Rewrite& rewrite) {
+    const Tokens& tokens = rewrite.tokens;
+    const auto declares_only = [&](const Declaration* found) {
+        return is_prototype(tokens, *found);
+    };
+    Names seen;
+    for (const Declaration* caller : rewrite.selection.declarations) {
+        for (std::size_t i = caller->body; i < caller->range.end; ++i) {
+            const std::string_view name = tokens[i].text;
+            if (!tokens[i + 1].is("(") || tokens[i - 1].is("::") ||
+                tokens[i].owner == Token::Owner::local || !seen.insert(name).second) {
+                continue;
+            }
+            const auto found = rewrite.module.find(name);
+            if (!found.empty() && std::ranges::all_of(found, declares_only)) {
+                throw tokens.error(
+                    i, concat("the function '", name, "' is declared but never defined"));
+            }
+        }
+    }
+}
+
+} // namespace
+
+void refuse_unsupported(const Rewrite& rewrite) {
+    const Tokens& tokens = rewrite.tokens;
+    rewrite.for_each_token([&](std::size_t i) {
+        if (tokens[i].is_word() && tokens[i].owner == Token::Owner::library) {
+            if (const std::string_view reason = unsupported_feature(tokens, i); !reason.empty()) {
+                throw tokens.error(i, concat("'", tokens[i].text, "' cannot be used: ", reason));
+            }
+        }
+    });
+    refuse_calls_of_undefined(rewrite);
+}
+
+} // namespace kernlet::compiler::msl

@@ -1,0 +1,111 @@
+#include "compiler/read/source/language.hpp"
+
+#include "compiler/read/source/source_text.hpp"
+#include "core/input_limits.hpp"
+#include "core/text.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+namespace kernlet::compiler {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::optional<Language> by_suffix(const fs::path& path) {
+    static const std::map<std::string, Language> languages = {
+        {".wgsl", Language::wgsl}, {".metal", Language::msl}, {".msl", Language::msl},
+        {".spv", Language::spirv}, {".comp", Language::glsl}, {".glsl", Language::glsl}};
+    std::string suffix = path.extension().string();
+    std::ranges::transform(suffix, suffix.begin(), [](unsigned char c) { return std::tolower(c); });
+    const auto found = languages.find(suffix);
+    return found == languages.end() ? std::nullopt : std::optional(found->second);
+}
+
+/// The language of the first phrase that only one language has.
+std::optional<Language> by_text(std::string_view text) {
+    for (char before = 0; !text.empty();) {
+        if (text.starts_with("//")) {
+            take_line(text);
+        } else if (text.starts_with("/*")) {
+            text.remove_prefix(std::min(text.find("*/", 2), text.size()));
+        } else if (text.starts_with("[[")) {
+            return Language::msl;
+        } else if (is_word(text[0])) {
+            const auto word = take_word(text);
+            std::string_view rest = text;
+            const auto next = take_word(rest);
+            if ((before == '#' && word == "version") ||
+                (word == "layout" && next.empty() && rest.starts_with('('))) {
+                return Language::glsl;
+            }
+            if (before == '@' || (word == "fn" && !next.empty())) {
+                return Language::wgsl;
+            }
+            if (word == "metal_stdlib" || (word == "kernel" && next == "void") ||
+                (word == "namespace" && !next.empty())) {
+                return Language::msl;
+            }
+            if (before == '#' && word == "include") {
+                const auto name = trimmed(take_line(rest));
+                if (const auto language = by_suffix(name.substr(0, name.size() - 1))) {
+                    return language;
+                }
+            }
+            before = 0;
+        } else {
+            before = text[0] == ' ' ? before : text[0];
+            text.remove_prefix(1);
+        }
+    }
+    return std::nullopt;
+}
+
+void refuse_file_name(std::string_view text) {
+    text = trimmed(text);
+    if (text.empty() || text.size() > 4096 || text.find_first_of("\n;{#") != text.npos) {
+        return;
+    }
+    std::error_code ignored;
+    if (by_suffix(text) || fs::is_regular_file(text, ignored)) {
+        throw CompileError(concat("'", text,
+                                  "' looks like a file name, but text is taken as the shader "
+                                  "itself. Pass a pathlib.Path, or std::filesystem::path in C++."));
+    }
+}
+
+} // namespace
+
+Language language_of(const Source& source, const KernelOptions& options) {
+    const std::string_view code = source.code;
+    if (code.size() > input_limits::source_size) {
+        throw CompileError(concat(name_of(source), ": the shader is larger than the limit of ",
+                                  input_limits::source_size >> 20, " MiB"));
+    }
+    auto language = options.language;
+    if (!language) {
+        const bool magic =
+            code.starts_with("\x03\x02\x23\x07") || code.starts_with("\x07\x23\x02\x03");
+        language = source.binary || magic ? Language::spirv : by_suffix(source.path);
+    }
+    if (source.path.empty() && !source.binary) {
+        refuse_file_name(code);
+    }
+    if (language != Language::spirv && code.find('\0') != code.npos) {
+        throw CompileError(concat(name_of(source),
+                                  ": this is not UTF-8 text, as it holds zero bytes. If it is "
+                                  "UTF-16, save it as UTF-8."));
+    }
+    if (language = language ? language : by_text(code); !language) {
+        throw CompileError(concat(name_of(source),
+                                  ": found no compute entry point in WGSL, MSL or GLSL. If there "
+                                  "is one, name the language."));
+    }
+    return *language;
+}
+
+std::string name_of(const Source& source) {
+    return source.path.empty() ? "<source>" : source.path.string();
+}
+
+} // namespace kernlet::compiler

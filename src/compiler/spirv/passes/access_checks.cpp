@@ -1,0 +1,194 @@
+// The checks "bounds" and "nan".
+
+#include "compiler/spirv/layout.hpp"
+#include "compiler/spirv/passes/passes.hpp"
+#include "compiler/spirv/passes/reports.hpp"
+#include "core/text.hpp"
+
+#include <algorithm>
+
+namespace kernlet::compiler::passes {
+namespace {
+
+using namespace spirv;
+using execution::FaultKind;
+
+/// A store of more numbers than this at once is not searched for a NaN.
+constexpr std::uint64_t most_stored_numbers = 1024;
+
+class AccessChecker {
+  public:
+    explicit AccessChecker(Channel& channel)
+        : channel_(channel), module_(channel.module), layouts_(module_),
+          checks_(channel.sites.checks), chosen_reads_(sink_chosen_reads(module_)),
+          wanted_(checks_.bounds ? is_wanted_thread(module_) : 0) {}
+
+    void visit(Builder& code, Instruction& each) {
+        if (is_access_chain(each.op) || each.op == spv::OpCopyObject ||
+            each.op == spv::OpLogicalAnd || each.op == spv::OpULessThan) {
+            definitions_[each.result] = each;
+        } else if (each.op == spv::OpVectorExtractDynamic) {
+            check_indices(code, each.guard, {module_.name(each[0])}, 0);
+        } else if ((each.op == spv::OpLoad || each.op == spv::OpStore ||
+                    each.op == spv::OpCopyMemory || is_atomic(each.op)) &&
+                   module_.storage_of(each[0]) != spv::StorageClassImage) {
+            check_access(code, each);
+        }
+        code.keep(std::move(each));
+    }
+
+  private:
+    /// How a pointer was made, as the user might write it.
+    struct Path {
+        std::string name;
+        /// Each index on the way, with the name of what it indexes.
+        std::vector<std::pair<Id, std::string>> indices{};
+
+        const std::string& variable() const { return indices.empty() ? name : indices[0].second; }
+    };
+
+    Path path_of(Id pointer) const {
+        const auto found = definitions_.find(pointer);
+        if (found == definitions_.end()) {
+            return {module_.name(pointer)};
+        }
+        const Instruction& chain = found->second;
+        Path path = path_of(chain[0]);
+        Id type = module_.pointee_of(chain[0]);
+        for (const Id index : std::span(chain.operands).subspan(1)) {
+            const auto known = module_.constant_bits(index);
+            if (module_.definition(type).op == spv::OpTypeStruct) {
+                const std::string member = module_.name(type, known.value_or(0));
+                path.name += path.name.empty() || member.empty() ? member : '.' + member;
+            } else {
+                path.indices.emplace_back(index, path.name);
+                path.name += path.name.empty() ? "" : known ? concat('[', *known, ']') : "[...]";
+            }
+            type = module_.part_of(type, known.value_or(0));
+        }
+        return path;
+    }
+
+    /// A bool, or 0 for a value that is always used.
+    Id is_chosen(Builder& code, Id loaded) const {
+        const auto found = chosen_reads_.find(loaded);
+        if (found == chosen_reads_.end()) {
+            return 0;
+        }
+        const auto [condition, value] = found->second;
+        return value ? condition : code.test(spv::OpLogicalNot, {condition});
+    }
+
+    void check_access(Builder& code, Instruction& each) {
+        const auto storage = module_.storage_of(each[0]);
+        const bool in_buffer = storage == spv::StorageClassStorageBuffer ||
+                               storage == spv::StorageClassUniform ||
+                               storage == spv::StorageClassPushConstant;
+        const Path path = path_of(each[0]);
+        const Id chosen = is_chosen(code, each.result);
+        if (checks_.bounds && each.guard != 0) {
+            check_indices(code, each.guard, path,
+                          code.both(chosen, in_buffer ? code.load(wanted_) : 0));
+        }
+        each.guard = code.both(each.guard, chosen);
+        if (!checks_.nan || !in_buffer) {
+            return;
+        }
+        const Id stored = each.op == spv::OpStore                           ? each[1]
+                          : each.op == spv::OpCopyMemory                    ? code.load(each[1])
+                          : is_atomic(each.op) && each.operands.size() == 4 ? each[3]
+                                                                            : 0;
+        if (const Id found = stored != 0 ? holds_nan(code, stored) : 0) {
+            channel_.fail_if(code, code.both(each.guard, found), FaultKind::nan, path.variable());
+        }
+    }
+
+    /// The comparisons of an index with a length that a guard is made of, the outermost first.
+    void find_tests(Id guard, std::vector<const Instruction*>& tests) const {
+        const auto found = definitions_.find(guard);
+        if (found != definitions_.end() && found->second.op == spv::OpLogicalAnd) {
+            find_tests(found->second[0], tests);
+            find_tests(found->second[1], tests);
+        } else if (found != definitions_.end() && found->second.op == spv::OpULessThan) {
+            tests.push_back(&found->second);
+        }
+    }
+
+    /// A bad index is a fault only where `counts` holds, unless that is 0.
+    void check_indices(Builder& code, Id guard, const Path& path, Id counts) {
+        std::vector<const Instruction*> tests;
+        find_tests(checks_.bounds ? guard : 0, tests);
+        auto next = path.indices.begin();
+        for (const Instruction* test : tests) {
+            const Id index = (*test)[0];
+            const auto step = std::ranges::find(next, path.indices.end(), index,
+                                                &std::pair<Id, std::string>::first);
+            const bool named = step != path.indices.end();
+            next = named ? step + 1 : next;
+            const Id outside = code.test(spv::OpLogicalNot, {test->result});
+            channel_.fail_if(code, code.both(outside, counts), FaultKind::bounds,
+                             named ? step->second : path.variable(),
+                             as_words(code, index, (*test)[1]));
+        }
+    }
+
+    Channel::Index as_words(Builder& code, Id index, Id length) {
+        const Instruction& type = module_.definition(module_.type_of(index));
+        if (type[0] == 64) {
+            const Id high =
+                code.value(spv::OpShiftRightLogical, type.result, {index, module_.constant(32)});
+            return {code.uint(spv::OpUConvert, {index}), code.uint(spv::OpUConvert, {high}),
+                    code.uint(spv::OpUConvert, {length})};
+        }
+        const Id low = code.as(module_.uint_type(), index);
+        const Id sign =
+            type[1] != 0 ? code.uint(spv::OpShiftRightArithmetic, {low, module_.constant(31)}) : 0;
+        return {low, sign, length};
+    }
+
+    /// A bool, or 0 for a value with no float in it.
+    Id holds_nan(Builder& code, Id value) {
+        const Instruction& type = module_.definition(module_.type_of(value));
+        if (type.op == spv::OpTypeFloat) {
+            return type[0] == 64 ? code.test(spv::OpIsNan, {value}) : is_nan(code, value, type[0]);
+        }
+        const Layouts::Layout& layout = layouts_.of(type.result);
+        Id found = 0;
+        for (std::uint32_t i = 0; i < layout.parts && layout.scalars <= most_stored_numbers; ++i) {
+            const Id part = code.value(spv::OpCompositeExtract, module_.part_of(type.result, i),
+                                       {value, literal(i)});
+            const Id here = holds_nan(code, part);
+            found = found && here ? code.test(spv::OpLogicalOr, {found, here}) : found | here;
+        }
+        return found;
+    }
+
+    /// By its bits, since a Vulkan driver may assume that no float is a NaN.
+    Id is_nan(Builder& code, Id value, std::uint32_t width) {
+        if (width != 32) {
+            value =
+                code.value(spv::OpFConvert, module_.type(spv::OpTypeFloat, {literal(32)}), {value});
+        }
+        const Id magnitude = code.uint(
+            spv::OpBitwiseAnd, {code.as(module_.uint_type(), value), module_.constant(0x7fffffff)});
+        return code.test(spv::OpUGreaterThan, {magnitude, module_.constant(0x7f800000)});
+    }
+
+    Channel& channel_;
+    Module& module_;
+    Layouts layouts_;
+    const Checks checks_;
+    const ChosenReads chosen_reads_;
+    Id wanted_;
+    std::unordered_map<Id, Instruction> definitions_;
+};
+
+} // namespace
+
+void check_accesses(Channel& channel) {
+    channel.program.reads_wanted |= channel.sites.checks.bounds;
+    AccessChecker checker(channel);
+    rewrite(channel.module, [&](Builder& code, Instruction& each) { checker.visit(code, each); });
+}
+
+} // namespace kernlet::compiler::passes

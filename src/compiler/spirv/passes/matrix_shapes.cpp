@@ -1,0 +1,142 @@
+#include "compiler/interface.hpp"
+#include "compiler/spirv/matrix_type.hpp"
+#include "compiler/spirv/passes/matrices.hpp"
+#include "core/text.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace kernlet::compiler::passes {
+namespace {
+
+using namespace spirv;
+
+/// An integer's sign is the product's to say, not the type's.
+Scalar scalar_of(const Module& module, const MatrixType& matrix, bool is_signed) {
+    const Instruction& type = module.definition(matrix.element);
+    if (type.op == spv::OpTypeInt) {
+        return Scalar(int(is_signed ? Scalar::int8 : Scalar::uint8) +
+                      std::countr_zero(type[0] / 8));
+    }
+    return type.operands.size() > 1 ? Scalar::bfloat16
+           : type[0] == 16          ? Scalar::float16
+           : type[0] == 32          ? Scalar::float32
+                                    : Scalar::float64;
+}
+
+std::string sizes_of(const MatrixShape& shape) {
+    return concat(shape.m, 'x', shape.n, 'x', shape.k);
+}
+
+CompileError lacking(const Module& module, const Environment& environment,
+                     const std::string& what) {
+    std::map<std::pair<Scalar, Scalar>, std::vector<std::string>> sizes;
+    for (const MatrixShape& shape : environment.matrix_shapes) {
+        sizes[{shape.input, shape.result}].push_back(sizes_of(shape));
+    }
+    std::string list;
+    for (const auto& [types, each] : sizes) {
+        list += concat("\n    ", name_of(types.first), " into ", name_of(types.second), ": ",
+                       join(each));
+    }
+    return module.error(
+        concat(environment.device, " has no ", what, ". Its matrix_shapes, as MxNxK, are:", list));
+}
+
+void check_type(const Module& module, const MatrixType& matrix, const Environment& environment) {
+    if (matrix.scope != spv::ScopeSubgroup) {
+        throw module.error("a cooperative matrix must have the scope of a subgroup");
+    }
+    const bool left = matrix.use == spv::CooperativeMatrixUseMatrixAKHR;
+    const bool right = matrix.use == spv::CooperativeMatrixUseMatrixBKHR;
+    const auto fits = [&](const MatrixShape& shape) {
+        const Scalar scalar = left || right ? shape.input : shape.result;
+        return matrix.rows == (right ? shape.k : shape.m) &&
+               matrix.columns == (left ? shape.k : shape.n) &&
+               (scalar == scalar_of(module, matrix, true) ||
+                scalar == scalar_of(module, matrix, false));
+    };
+    if (std::ranges::none_of(environment.matrix_shapes, fits)) {
+        const Instruction& element = module.definition(matrix.element);
+        const bool is_signed = element.op == spv::OpTypeInt && element[1] != 0;
+        throw lacking(module, environment,
+                      concat("cooperative matrix of ", matrix.rows, 'x', matrix.columns, ' ',
+                             name_of(scalar_of(module, matrix, is_signed)), " as ",
+                             left    ? "the operand A"
+                             : right ? "the operand B"
+                                     : "an accumulator"));
+    }
+}
+
+void check_product(const Module& module, const Instruction& each, const Environment& environment) {
+    const std::uint32_t flags = each.operands.size() > 3 ? each[3] : 0;
+    const MatrixType a(module, module.type_of(each[0])), b(module, module.type_of(each[1]));
+    const MatrixType c(module, module.type_of(each[2])), result(module, each.type);
+    const Scalar types[] = {
+        scalar_of(module, a, flags & spv::CooperativeMatrixOperandsMatrixASignedComponentsKHRMask),
+        scalar_of(module, b, flags & spv::CooperativeMatrixOperandsMatrixBSignedComponentsKHRMask),
+        scalar_of(module, c, flags & spv::CooperativeMatrixOperandsMatrixCSignedComponentsKHRMask),
+        scalar_of(module, result,
+                  flags & spv::CooperativeMatrixOperandsMatrixResultSignedComponentsKHRMask)};
+    const MatrixShape shape{a.rows, b.columns, a.columns, types[0], types[3]};
+    if (b.rows != shape.k || c.rows != shape.m || c.columns != shape.n) {
+        throw module.error(concat(
+            "cooperative matrices of ", a.rows, 'x', a.columns, " and ", b.rows, 'x', b.columns,
+            " have no product that can be added to one of ", c.rows, 'x', c.columns));
+    }
+    if ((flags & spv::CooperativeMatrixOperandsSaturatingAccumulationKHRMask) &&
+        environment.target == Target::spirv) {
+        throw module.error(
+            concat("products that saturate run on cuda and cpu, but not on ", environment.device));
+    }
+    if (types[0] != types[1] || types[2] != types[3] ||
+        std::ranges::count(environment.matrix_shapes, shape) == 0) {
+        throw lacking(module, environment,
+                      concat(sizes_of(shape), " product of ", name_of(types[0]), " and ",
+                             name_of(types[1]),
+                             types[2] == types[3] ? "" : concat(", plus ", name_of(types[2]), ','),
+                             " into ", name_of(types[3])));
+    }
+}
+
+/// The usual size if it serves, and else the largest that does. 0 leaves it to the driver.
+std::uint32_t whole_subgroups(const Module& module, const Program& program,
+                              const Environment& environment) {
+    const Extent size = program.group_size.value_or(Extent{});
+    const std::uint64_t threads = size[0] * size[1] * size[2];
+    const auto sizes = program.subgroup_size != 0 ? std::vector{program.subgroup_size}
+                                                  : subgroup_sizes_for(size, environment);
+    const std::uint64_t least = sizes.empty() ? environment.limits.max_subgroup_size : sizes[0];
+    if (threads % least != 0) {
+        throw module.error(concat("cooperative matrices need whole subgroups, but the group has ",
+                                  threads, " threads. On ", environment.device,
+                                  " make that a multiple of ", least, '.'));
+    }
+    std::uint32_t chosen = 0;
+    for (const std::uint32_t each : sizes) {
+        chosen = threads % each == 0 && chosen != environment.limits.subgroup_size ? each : chosen;
+    }
+    return chosen;
+}
+
+} // namespace
+
+void check_matrix_shapes(const Module& module, Program& program, const Environment& environment) {
+    for (const Instruction& each : module.globals) {
+        if (each.op == spv::OpTypeCooperativeMatrixKHR) {
+            check_type(module, {module, each.result}, environment);
+        }
+    }
+    for (const auto& [id, function] : module.functions) {
+        for (const Instruction& each : function.code) {
+            if (each.op == spv::OpCooperativeMatrixMulAddKHR) {
+                check_product(module, each, environment);
+            } else if (is_matrix_transfer(each.op)) {
+                program.has_matrices = true;
+                program.subgroup_size = whole_subgroups(module, program, environment);
+            }
+        }
+    }
+}
+
+} // namespace kernlet::compiler::passes

@@ -1,0 +1,60 @@
+#include "compiler/spirv/passes/passes.hpp"
+
+#include "compiler/spirv/passes/matrices.hpp"
+#include "compiler/spirv/passes/reports.hpp"
+
+namespace kernlet::compiler::passes {
+
+void run_passes(Module& module, Program& program, Sites& sites, const KernelOptions& options,
+                const Environment& environment) {
+    const bool vulkan = environment.target == Target::spirv;
+    const Extent size = program.group_size.value_or(Extent{});
+
+    keep_entry(module, program.entry);
+    use_core_instructions(module);
+    const bool exact = options.exact.value_or(!knows_of_groups(module));
+    if (environment.driver != Driver::other) {
+        hide_wrapping_counters(module);
+    }
+    match_group_strides(module, environment.target);
+    check_thread_memory(module);
+    specialize_pointer_parameters(module);
+    note_measured_arrays(module, program);
+    check_bounds(module);
+    prepare_matrices(module, program, environment);
+    if (vulkan) {
+        check_texel_bounds(module);
+    }
+    if (exact && size != Extent{1, 1, 1}) {
+        silence_surplus_threads(module, size);
+        program.reads_wanted = true;
+    }
+    add_reports(module, program, sites, environment);
+    if (program.language == Language::glsl) {
+        zero_thread_memory(module);
+    }
+    if (environment.target != Target::cpu) {
+        fence_lockstep_reductions(module);
+    }
+    if (vulkan) {
+        expand_remainders(module);
+        widen_exponents(module);
+        keep_signalling_nans(module);
+        keep_bfloat16_in_integers(module);
+        simplify_group_types(module);
+        if (!environment.features.contains("subgroups_clustered")) {
+            split_clusters(module, environment.limits.max_subgroup_size);
+        }
+    }
+    zero_group_memory(module, size, program.language != Language::spirv);
+    if (sites.checks.barrier) {
+        mark_early_returns(module);
+    }
+    if (vulkan) {
+        tidy_size_queries(module);
+        share_accesses(module, program.language == Language::wgsl);
+        expand_guards(module, environment.features);
+    }
+}
+
+} // namespace kernlet::compiler::passes

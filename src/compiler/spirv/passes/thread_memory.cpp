@@ -1,0 +1,64 @@
+#include "compiler/spirv/layout.hpp"
+#include "compiler/spirv/passes/passes.hpp"
+#include "core/input_limits.hpp"
+#include "core/text.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace kernlet::compiler::passes {
+namespace {
+
+using namespace spirv;
+
+bool is_thread_variable(const Instruction& each) {
+    return each.op == spv::OpVariable &&
+           (each[0] == spv::StorageClassFunction || each[0] == spv::StorageClassPrivate);
+}
+
+} // namespace
+
+void check_thread_memory(const Module& module) {
+    Layouts layouts(module);
+    std::uint64_t bytes = 0;
+    const auto count = [&](const Instruction& each) {
+        // glslang makes such a variable wherever it indexes a constant.
+        const bool is_table =
+            each.operands.size() > 1 && module.decoration(each.result, spv::DecorationNonWritable);
+        bytes += is_thread_variable(each) && !is_table
+                     ? layouts.of(module.pointee_of(each.result)).size
+                     : 0;
+    };
+    std::ranges::for_each(module.globals, count);
+    for (const auto& [id, function] : module.functions) {
+        std::ranges::for_each(function.code, count);
+    }
+    if (bytes > input_limits::thread_memory) {
+        throw module.error(concat("a thread's own variables take ", bytes,
+                                  " bytes, past the limit of ", input_limits::thread_memory >> 10,
+                                  " KiB. Use a storage buffer."));
+    }
+}
+
+void zero_thread_memory(Module& module) {
+    const auto zero = [&](Instruction& each) {
+        if (is_thread_variable(each) && each.operands.size() == 1) {
+            each.operands.emplace_back(module.zero(module.pointee_of(each.result)));
+        }
+    };
+    // A variable must come after its initial value.
+    const auto first = std::stable_partition(module.globals.begin(), module.globals.end(),
+                                             std::not_fn(is_thread_variable));
+    std::vector<Instruction> moved(first, module.globals.end());
+    module.globals.erase(first, module.globals.end());
+    module.index_globals();
+    for (Instruction& each : moved) {
+        zero(each);
+        module.append(std::move(each));
+    }
+    for (auto& [id, function] : module.functions) {
+        std::ranges::for_each(function.code, zero);
+    }
+}
+
+} // namespace kernlet::compiler::passes

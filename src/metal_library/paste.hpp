@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/embedded.hpp"
+#include "core/text.hpp"
+
+#include <algorithm>
+#include <span>
+
+namespace kernlet {
+
+std::span<const EmbeddedFile> metal_library();
+
+/// The text of one of this folder's headers, for a kernel's translation unit.
+inline std::string paste(std::string_view name) {
+    return concat("#line 1 \"kernlet/", name, "\"\n",
+                  std::ranges::find(metal_library(), name, &EmbeddedFile::name)->text);
+}
+
+} // namespace kernlet
