@@ -26,6 +26,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Embed.cmake)
+include(cmake/Fmt.cmake)
 include(cmake/Layers.cmake)
 include(cmake/Rust.cmake)
 include(cmake/Unity.cmake)
