@@ -32,6 +32,7 @@ include(cmake/Rust.cmake)
 include(cmake/Unity.cmake)
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
 find_package(Threads REQUIRED)
+include(cmake/PinnedClang.cmake)
 
 # All the code, with its internals visible: the shared library and the C++ tests both link it.
 add_library(kernlet_layers INTERFACE)
@@ -49,6 +50,7 @@ target_include_directories(kernlet PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DI
 set_target_properties(kernlet PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_link_options(kernlet PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
                                     LINKER:-Bsymbolic-functions)
+kernlet_link_pinned_clang()
 
 include(cmake/Install.cmake)
 

@@ -28,12 +28,11 @@ programs: needs-test install
 	cmake -B build -DKERNLET_TESTS=ON
 	cmake --build build
 
-# The second run of pytest covers the other compiler that `cpu` supports, the third a small GPU, and
-# the fourth the checks of `debug`, which must find nothing.
+# The second run of pytest covers a small GPU, and the third the checks of `debug`, which must find
+# nothing.
 test: programs
 	$(VALIDATED) ctest --test-dir build --output-on-failure
-	$(VALIDATED) CXX=clang++ $(PYTEST) -p stand_in
-	CXX=g++ KERNLET_TEST_DEVICES=cpu $(PYTEST)
+	$(VALIDATED) $(PYTEST) -p stand_in
 	$(VALIDATED) KERNLET_VULKAN_LIMITS=minimum KERNLET_TEST_DEVICES=vulkan $(PYTEST) tests/python/ops
 	KERNLET_DEBUG=1 KERNLET_TEST_DEVICES=cpu $(PYTEST) tests/python/examples tests/python/ops/test_ops.py
 

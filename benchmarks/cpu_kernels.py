@@ -1,7 +1,6 @@
 """Kernels on `cpu`, as people write them, beside numba, SciPy, plain loops and software Vulkan.
 
-A process has one compiler and one number of cores, so each pair of those gets a process of its
-own, in which the peers have the same cores.
+Each number of cores gets a process of its own, in which the peers have the same cores.
 """
 
 from __future__ import annotations
@@ -12,7 +11,6 @@ import dataclasses
 import functools
 import multiprocessing
 import os
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -28,13 +26,11 @@ from compute import KERNELS, Check, check_pulls, random_floats
 from harness import Report, Row, Work, kind_of, race
 
 LOOP, LAVAPIPE = "plain loop", "software Vulkan"
-COMPILERS = [name for name in ("clang++", "g++") if shutil.which(name)]
 STEPS = 20
 
 
 @dataclasses.dataclass
 class Bench:
-    compiler: str
     cores: int
     device: kl.Device
     report: Report
@@ -42,7 +38,7 @@ class Bench:
     def add(
         self, work: str, seconds: Mapping[str, float], targets: Mapping[str, float], **scale: Any
     ) -> None:
-        work += f", {self.compiler}, {self.cores} core{'s' * (self.cores > 1)}"
+        work += f", {self.cores} core{'s' * (self.cores > 1)}"
         self.report.add(work, self.device, seconds, targets, **scale)
 
     @functools.cached_property
@@ -299,11 +295,11 @@ ROWS: dict[str, Callable[[Bench], None]] = {
 } | {"nbody_vulkan": functools.partial(nbody, targets={LAVAPIPE: 5})}
 
 
-def measure(names: Sequence[str], compiler: str, cores: int) -> list[Row]:
+def measure(names: Sequence[str], cores: int) -> list[Row]:
     """Runs in a new process, before any device or peer has started its threads."""
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])
-    os.environ |= {"CXX": compiler, "LP_NUM_THREADS": str(cores), "NUMBA_NUM_THREADS": str(cores)}
-    bench = Bench(compiler, cores, kl.Device("cpu"), Report())
+    os.environ |= {"LP_NUM_THREADS": str(cores), "NUMBA_NUM_THREADS": str(cores)}
+    bench = Bench(cores, kl.Device("cpu"), Report())
     for name in names:
         ROWS[name](bench)
     return bench.report.rows
@@ -318,33 +314,28 @@ def counts_for(name: str) -> list[int]:
     return [*fewer, most] if name in ("stencil", "nbody") else [most]
 
 
-def run_rows(
-    report: Report, names: Sequence[str], compilers: Sequence[str], cores: int | None = None
-) -> None:
+def run_rows(report: Report, names: Sequence[str], cores: int | None = None) -> None:
     counts = {name: [cores] if cores else counts_for(name) for name in names}
-    for compiler in compilers:
-        for count in sorted(set().union(*counts.values())):
-            chosen = [name for name in names if count in counts[name]]
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                report.rows += process.submit(measure, chosen, compiler, count).result()
+    for count in sorted(set().union(*counts.values())):
+        chosen = [name for name in names if count in counts[name]]
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            report.rows += process.submit(measure, chosen, count).result()
 
 
 def run(report: Report, device: kl.Device) -> None:
     if kind_of(device) == "cpu":
-        run_rows(report, list(ROWS), COMPILERS)
+        run_rows(report, list(ROWS))
 
 
 def main() -> None:
     most = len(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"instead of all: {', '.join(ROWS)}")
-    parser.add_argument("--compiler", action="append", choices=COMPILERS, help="instead of each")
     parser.add_argument("--cores", type=int, choices=range(1, most + 1), help="for every row")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"there is no row {min(unknown)}; the rows are {', '.join(ROWS)}")
-    names, compilers = arguments.rows or list(ROWS), arguments.compiler or COMPILERS
-    run_rows(Report(), names, compilers, arguments.cores)
+    run_rows(Report(), arguments.rows or list(ROWS), arguments.cores)
 
 
 if __name__ == "__main__":

@@ -41,3 +41,6 @@ add_test(NAME find_package
                  --build-options "-DCMAKE_PREFIX_PATH=${prefix}" --test-command user)
 set_tests_properties(install PROPERTIES FIXTURES_SETUP installed)
 set_tests_properties(find_package PROPERTIES FIXTURES_REQUIRED installed)
+if(ziglang_folder)
+  set_tests_properties(find_package PROPERTIES ENVIRONMENT "KERNLET_CLANG=${ziglang_folder}/zig")
+endif()

@@ -158,14 +158,9 @@ struct Unpack<Entry, Loop, Slots<Slot...>, Indices<index...>> {
                   (const u8*)&block + slot_offset<Entry, index>, group_memory)...);
     }
 
-    // g++ forgets `restrict` when it inlines.
+    // `restrict` counts only on a parameter.
     template <class State>
-#if KERNLET_CPU
-    __attribute__((noinline))
-#else
-    KERNLET_INLINE
-#endif
-    static void
+    static KERNLET_INLINE void
     bound(const Grid& block, State state,
           typename Argument<Slot, slot_capacity<Entry, index>>::Pointer... pointers) {
         Loop::template run<Entry>(block, state,

@@ -17,6 +17,26 @@ namespace kernlet::platform {
 
 using Paths = std::vector<std::filesystem::path>;
 
+namespace {
+
+std::filesystem::path locate_own_folder() {
+    Dl_info info;
+    link_map* object = nullptr;
+    dladdr1(reinterpret_cast<void*>(&locate_own_folder), &info, reinterpret_cast<void**>(&object),
+            RTLD_DL_LINKMAP);
+    std::error_code error;
+    const std::filesystem::path file = object && *object->l_name
+                                           ? std::filesystem::absolute(object->l_name, error)
+                                           : std::filesystem::read_symlink("/proc/self/exe", error);
+    return file.parent_path();
+}
+
+// At load: the path may be relative to a working folder that changes later. Never destroyed, since
+// a thread may still compile at exit.
+const auto* const folder_at_load = new std::filesystem::path(locate_own_folder());
+
+} // namespace
+
 void* open_library(const std::filesystem::path& path) { return dlopen(path.c_str(), RTLD_LAZY); }
 
 std::shared_ptr<void> load_library(std::string_view image, bool for_debugger) {
@@ -81,6 +101,19 @@ Paths loaded_libraries() {
         &paths);
     return paths;
 }
+
+Paths c_libraries() {
+    Paths paths = loaded_libraries();
+    std::erase_if(paths, [](const std::filesystem::path& path) {
+        const std::string name = path.filename();
+        // The loader itself has the function that finds a thread's variables.
+        return !(name.starts_with("libc.so") || name.starts_with("libm.so") ||
+                 name.starts_with("libgcc_s.so") || name.starts_with("ld-linux"));
+    });
+    return paths;
+}
+
+const std::filesystem::path& own_folder() { return *folder_at_load; }
 
 std::filesystem::path program_path() {
     const auto* const program = reinterpret_cast<const char*>(getauxval(AT_EXECFN));

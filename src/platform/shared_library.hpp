@@ -30,6 +30,10 @@ template <class Function> void load_symbol(void* library, const char* name, Func
 }
 
 std::vector<std::filesystem::path> loaded_libraries();
+/// The files that give this process C's functions, and those that a compiler calls on its own.
+std::vector<std::filesystem::path> c_libraries();
+/// The folder of the library, or the program, that holds this code.
+const std::filesystem::path& own_folder();
 /// The path by which this program was started: still inside a virtual environment, if it was.
 std::filesystem::path program_path();
 

@@ -11,10 +11,10 @@ namespace {
 
 using platform::Host;
 
-Info describe(const Host& host, const Compiler& compiler) {
+Info describe(const Host& host) {
     Info info{.name = concat(host.name, " (", host.cores,
                              host.cores == 1 ? " thread), " : " threads), ", host.vector_bytes * 8,
-                             "-bit vectors, compiled by ", compiler.name()),
+                             "-bit vectors"),
               .kind = DeviceKind::cpu,
               .environment = native_environment(compiler::Target::cpu),
               .unified = true,
@@ -94,18 +94,15 @@ class CpuBackend final : public Backend {
     }
 
   private:
-    const Compiler compiler_ = Compiler::find();
+    const Compiler compiler_{};
     const Host host_ = Host::inspect();
-    const Info info_ = describe(host_, compiler_);
+    const Info info_ = describe(host_);
     Queue queue_{host_.cores};
 };
 
 } // namespace
 
-std::vector<Adapter> adapters() {
-    Compiler::find();
-    return {{DeviceKind::cpu}};
-}
+std::vector<Adapter> adapters() { return {{DeviceKind::cpu}}; }
 
 std::unique_ptr<Backend> open(std::size_t) { return std::make_unique<CpuBackend>(); }
 

@@ -4,33 +4,24 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
 namespace kernlet::backend::cpu {
 
-/// The host's C++ compiler.
+/// Turns a program's code into a shared object for this processor. Only `compile` looks for clang.
 class Compiler {
   public:
+    enum class Input { cpp, llvm_ir };
+
     struct Output {
         std::string shared_object;
         /// The sum of all its functions' frames: enough for any chain of calls without recursion.
         std::uint64_t stack_size = 0;
     };
 
-    /// CXX, else clang++, else g++. With none, throws a DeviceError that says what to install.
-    static Compiler find();
-
-    /// Changes when the compiler or its flags do. Working it out starts no process.
-    const std::string& identity() const { return identity_; }
-    const std::string& name() const { return name_; }
-    Output compile(const compiler::Program& program) const;
-
-  private:
-    explicit Compiler(std::vector<std::string> command);
-
-    std::vector<std::string> command_;
-    std::string identity_, name_;
-    bool gnu_ = false;
+    /// Changes with the flags and the pinned version, but not with which clang is found, if any.
+    std::string identity() const;
+    /// The code may call the C library and its math library, and can include no header.
+    Output compile(const compiler::Program& program, Input input = Input::cpp) const;
 };
 
 } // namespace kernlet::backend::cpu

@@ -29,13 +29,13 @@
         KERNLET_LANEWISE_IN_FLOAT(name, common_t, __kl::name##_of)
 
 namespace __kl {
-// With one NaN these give the other operand. g++ neither inlines nor vectorizes fminf.
+// With one NaN these give the other operand.
 template <class T> KERNLET_INLINE constexpr T min_of(T x, T y) {
     if constexpr (rank<T> == integer_rank) {
         return y < x ? y : x;
     } else {
         const builtin<T> a = x, b = y;
-        return KERNLET_CUDA && !compiling() ? KERNLET_LIBM(fmin)(a, b) : (b < a) | (a != a) ? b : a;
+        return !compiling() ? KERNLET_LIBM(fmin)(a, b) : (b < a) | (a != a) ? b : a;
     }
 }
 template <class T> KERNLET_INLINE constexpr T max_of(T x, T y) {
@@ -43,7 +43,7 @@ template <class T> KERNLET_INLINE constexpr T max_of(T x, T y) {
         return x < y ? y : x;
     } else {
         const builtin<T> a = x, b = y;
-        return KERNLET_CUDA && !compiling() ? KERNLET_LIBM(fmax)(a, b) : (a < b) | (a != a) ? b : a;
+        return !compiling() ? KERNLET_LIBM(fmax)(a, b) : (a < b) | (a != a) ? b : a;
     }
 }
 template <class T> KERNLET_INLINE constexpr T abs_of(T x) {

@@ -1,4 +1,4 @@
-// half and bfloat. They are classes because no 16-bit float is built into all three compilers.
+// half and bfloat. They are classes because no 16-bit float is built into NVRTC.
 
 namespace __kl {
 KERNLET_INLINE constexpr bool compiling() { return __builtin_is_constant_evaluated(); }
@@ -37,7 +37,7 @@ struct binary16 {
 #endif
         return value;
     }
-#elif defined(__aarch64__) || (defined(__clang__) && defined(__F16C__))
+#elif defined(__aarch64__) || defined(__F16C__)
     static KERNLET_INLINE ushort narrow(float value) {
         const __fp16 rounded = value;
         return __builtin_bit_cast(ushort, rounded);

@@ -14,13 +14,15 @@ using Longs = ulong __attribute__((vector_size(16)));
 #ifdef __F16C__
 template <int N, bool Packed>
 constexpr bool converts_at_once<vector<half, N, Packed>> = N >= 2 && N <= 4;
-KERNLET_INLINE Floats widen_lanes(half, Shorts bits) { return __builtin_ia32_vcvtph2ps(bits); }
+KERNLET_INLINE Floats widen_lanes(half, Shorts bits) {
+    using Halves = _Float16 __attribute__((vector_size(8)));
+    return __builtin_convertvector((Halves)__builtin_shufflevector(bits, bits, 0, 1, 2, 3), Floats);
+}
 KERNLET_INLINE Shorts narrow_lanes(half, Floats lanes, bool) {
     return __builtin_ia32_vcvtps2ph(lanes, 0);
 }
 #endif
 
-#if defined(__clang__) || __GNUC__ >= 12
 template <int N, bool Packed>
 constexpr bool converts_at_once<vector<bfloat, N, Packed>> = N >= 2 && N <= 4;
 KERNLET_INLINE Floats widen_lanes(bfloat, Shorts bits) {
@@ -34,7 +36,6 @@ KERNLET_INLINE Shorts narrow_lanes(bfloat, Floats lanes, bool computed) {
         (Shorts)(((bits + 0x7fff + (bits >> 16 & 1)) & number) | (0x7fc00000 & ~number));
     return __builtin_shufflevector(rounded, rounded, 1, 3, 5, 7, 1, 3, 5, 7);
 }
-#endif
 
 template <class T, int N, bool Packed>
 KERNLET_INLINE Floats to_floats(const vector<T, N, Packed>& v) {

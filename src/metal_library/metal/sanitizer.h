@@ -12,7 +12,7 @@ KERNLET_INLINE void touch(const volatile void* address, ulong size, Touch how) {
     }
 }
 
-// The compiler declares these names itself, with types that differ from one to the next.
+// The compiler declares these names itself, with types of its own.
 #define KERNLET_HOOK(Result, symbol, ...)                                                          \
     Result hook_##symbol(__VA_ARGS__) __asm__(#symbol);                                            \
     __attribute__((used, noinline, no_sanitize_thread)) Result hook_##symbol(__VA_ARGS__)
@@ -53,14 +53,12 @@ KERNLET_SIZE_HOOKS(16)
         }                                                                                          \
         return to;                                                                                 \
     }
-#ifdef __clang__
 KERNLET_COPY_HOOK(memcpy)
 KERNLET_COPY_HOOK(memmove)
 KERNLET_FILL_HOOK(memset)
 KERNLET_COPY_HOOK(__tsan_memcpy)
 KERNLET_COPY_HOOK(__tsan_memmove)
 KERNLET_FILL_HOOK(__tsan_memset)
-#endif
 
 // An atomic operation here would call its own hook. With one host thread, plain ones serve.
 #define KERNLET_UPDATE_HOOK(bits, T, name, how, result)                                            \

@@ -1,19 +1,12 @@
-"""The cpu back end: its compiler, its loader and its threads."""
+"""The cpu back end: its loader and its threads."""
 
 import os
-import shutil
 
 import numpy as np
 import pytest
 
 import kernlet as kl
-from helpers import run_script
-
-DOUBLE = """
-y = kl.array([1.0, 2.0])
-kl.kernel(SAXPY)(kl.array([1.0, 2.0]), y, 1, threads=2)
-assert y.numpy().tolist() == [2, 4]
-"""
+from helpers import DOUBLE, run_script
 
 
 @pytest.fixture
@@ -21,37 +14,6 @@ def cpu(device):
     if device.backend != "cpu":
         pytest.skip("needs cpu")
     return device
-
-
-@pytest.mark.parametrize("compiler", ["", "no-such-compiler -O2"])
-def test_without_a_compiler_the_error_names_the_packages(cpu, tmp_path, compiler):
-    script = """
-        try:
-            kl.Device("cpu")
-        except kl.DeviceError as error:
-            print(error)
-    """
-    message = run_script(cpu, script, PATH=str(tmp_path), CXX=compiler)
-    assert "clang" in message and "g++" in message and compiler in message
-
-
-def test_odd_paths_and_an_ignored_sigchld_do_not_stop_the_compiler(cpu, tmp_path):
-    folder = tmp_path / "a b $(touch c) 'é"
-    folder.mkdir()
-    (folder / "g++").symlink_to(shutil.which("g++") or pytest.skip("needs g++"))
-    script = "import signal; signal.signal(signal.SIGCHLD, signal.SIG_IGN)" + DOUBLE
-    cache = str(tmp_path / "cache")
-    run_script(cpu, script, CXX=str(folder / "g++"), TMPDIR=str(folder), KERNLET_CACHE_DIR=cache)
-    assert os.listdir(folder) == ["g++"]
-
-
-def test_a_kernel_that_crashes_the_optimizer_is_compiled_with_less(cpu, tmp_path):
-    compiler = tmp_path / "fragile"
-    compiler.write_text("""#!/bin/sh
-        case "$*" in *-O1) exec c++ "$@";; esac
-        echo "internal compiler error: Segmentation fault"; exit 1""")
-    compiler.chmod(0o755)
-    run_script(cpu, DOUBLE, CXX=str(compiler), KERNLET_CACHE_BYTES="0")
 
 
 def test_one_core_and_a_temporary_folder_that_cannot_be_written(cpu, tmp_path):

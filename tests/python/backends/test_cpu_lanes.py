@@ -4,12 +4,11 @@ import ctypes
 import mmap
 import os
 import platform
-import shutil
 
 import numpy as np
 import pytest
 
-from helpers import needs, run_python
+from helpers import needs, pinned_zig, run_python, shell_program
 
 TYPES = {"u32": np.uint32, "f16": np.float16, "f64": np.float64, "vec4f": np.float32}
 COUNT = 37
@@ -113,17 +112,18 @@ def test_the_lanes_of_a_subgroup_run_in_lockstep(device, group, width):
 
 @pytest.mark.parametrize("without", ["avx512f", "avx"])
 @pytest.mark.without_debug
-def test_narrower_vectors_give_the_same(device, without):
+def test_narrower_vectors_give_the_same(device, tmp_path, without):
     if device.kind != "cpu" or platform.machine() != "x86_64":
         pytest.skip("needs cpu on x86-64")
-    compiler = os.environ.get("CXX") or shutil.which("clang++") or "g++"
+    narrower = f'[ $1 = clang ] && set -- "$@" -mno-{without}\nexec "{pinned_zig()}" "$@"'
     folder = os.path.dirname(__file__)
     files = [__file__, f"{folder}/test_cpu_rows.py", f"{folder}/../wgsl/test_wgsl_random.py"]
     result = run_python(
         device,
         *["-m", "pytest", "-q", "-k", "not narrower", *files],
         timeout=500,
-        CXX=f"{compiler} -mno-{without}",
+        KERNLET_CLANG=shell_program(tmp_path / "zig", narrower),
+        KERNLET_CACHE_DIR=str(tmp_path / "cache"),
         KERNLET_TEST_DEVICES="cpu",
         KERNLET_TEST_SEEDS="3",
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import kernlet as kl
-from helpers import ROOT, run_python
+from helpers import DOUBLE, ROOT, run_python, run_script, shell_program
 
 
 @pytest.fixture
@@ -30,17 +30,19 @@ def test_the_flags_build_a_c_program_that_needs_a_versioned_library(config, tmp_
     assert f"[libkernlet.so.{version}]" in output_of("readelf", "-d", tmp_path / "saxpy")
 
 
+def test_cpu_needs_nothing_on_the_path(config, tmp_path):
+    bare = {"PATH": "", "KERNLET_DEVICE": "cpu", "KERNLET_CACHE_BYTES": "0"}
+    run_script(None, DOUBLE, KERNLET_CLANG="", **bare)
+    flags = shlex.split(config("--cflags", "--libs"))
+    output_of("cc", ROOT / "examples/saxpy.c", *flags, "-o", tmp_path / "saxpy")
+    assert output_of(tmp_path / "saxpy", env=bare).endswith(": 2 4 6\n")
+
+
 def test_cmake_finds_the_package(config, tmp_path):
     found = f"-Dkernlet_DIR={config('--cmake-dir')}"
     output_of("cmake", "-S", ROOT / "tests/package", "-B", tmp_path, found)
     output_of("cmake", "--build", tmp_path)
     assert output_of(tmp_path / "user").endswith(": 2 4 6\n")
-
-
-def program(path, text):
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
 
 
 def find_rust(folders, *arguments):
@@ -51,8 +53,8 @@ def find_rust(folders, *arguments):
 def test_a_rust_that_is_too_old_is_passed_over(tmp_path):
     folders = [tmp_path / version for version in ("1.9.0", "1.75.0", "1.100.0")]
     for folder in folders:
-        program(folder / "rustc", f"echo rustc {folder.name}")
-        program(folder / "cargo", "")
+        shell_program(folder / "rustc", f"echo rustc {folder.name}")
+        shell_program(folder / "cargo", "")
     assert find_rust(folders) == f"{folders[-1]}\n"
 
 
@@ -67,5 +69,7 @@ def test_a_rust_that_is_too_old_is_passed_over(tmp_path):
 def test_the_distributions_rust_is_chosen_by_its_version(tmp_path, offered, suffix):
     cases = "".join(f"{name}) echo '  Candidate: {version}';;" for name, version in offered.items())
     names = f"printf '%s\\n' rustc-doc {' '.join(offered)}"
-    program(tmp_path / "apt-cache", f"[ $1 = pkgnames ] && {names} || case $2 in {cases} esac")
+    shell_program(
+        tmp_path / "apt-cache", f"[ $1 = pkgnames ] && {names} || case $2 in {cases} esac"
+    )
     assert find_rust([tmp_path], "--package") == f"{suffix}\n"

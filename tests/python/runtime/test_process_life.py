@@ -254,14 +254,15 @@ def test_with_no_driver_work_runs_on_cpu():
     assert run_script(None, script, **NO_DRIVER) == "['cpu'] cpu [3.0, 6.0]\n"
 
 
-def test_with_no_compiler_either_the_error_names_what_to_install(tmp_path):
+def test_with_no_compiler_either_buffers_work_and_a_compile_says_why_not(tmp_path):
     script = """
-        assert kl.devices() == []
+        assert kl.devices() == ["cpu"]
+        assert kl.zeros(1).numpy().tolist() == [0]
         try:
-            kl.zeros(1)
+            kl.kernel(SAXPY)
         except kl.DeviceError as error:
             print(error)
     """
-    message = run_script(None, script, PATH=str(tmp_path), CXX="", **NO_DRIVER)
-    for word in ("cuda:", "vulkan:", "cpu:", "clang", "g++"):
-        assert word in message
+    missing = {"KERNLET_CLANG": str(tmp_path / "gone"), "KERNLET_CACHE_BYTES": "0"}
+    message = run_script(None, script, PATH=str(tmp_path), **missing, **NO_DRIVER)
+    assert "clang of version 15 or later" in message

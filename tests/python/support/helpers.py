@@ -1,5 +1,6 @@
 """What several test files need."""
 
+import importlib.util
 import os
 import subprocess
 import sys
@@ -17,12 +18,29 @@ SAXPY = """
 @compute @workgroup_size(64)
 fn saxpy(@builtin(global_invocation_id) id: vec3u) { y[id.x] += a * x[id.x]; }
 """
+# A script for `run_script` that compiles and launches it.
+DOUBLE = """
+y = kl.array([1.0, 2.0])
+kl.kernel(SAXPY)(kl.array([1.0, 2.0]), y, 1, threads=2)
+assert y.numpy().tolist() == [2, 4]
+"""
 
 
 def needs(device, *features):
     missing = set(features) - device.features
     if missing:
         pytest.skip(f"{device.id} lacks {', '.join(sorted(missing))}")
+
+
+def shell_program(path, text):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
+def pinned_zig():
+    return Path(importlib.util.find_spec("ziglang").origin).with_name("zig")
 
 
 def run_python(device, *arguments, timeout=120, **environment):

@@ -64,7 +64,7 @@ std::size_t share_variable(Tokens& tokens, std::size_t keyword, Range statement)
     return declaration.range.end;
 }
 
-/// Whether the specifiers around the token `i` have a `const`, which g++ allows only once.
+/// Whether the specifiers around the token `i` have a `const`, which C++ allows only once.
 bool is_const_already(const Tokens& tokens, std::size_t i) {
     const Range type = type_around(tokens, i);
     const auto beyond = [&](std::size_t edge, std::size_t further) {

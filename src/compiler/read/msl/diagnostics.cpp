@@ -90,9 +90,9 @@ std::string in_metal_terms(std::string_view message) {
     }
     replace_all(text, "__entry_point", "<kernel>");
     // clang quotes the library's condition before the message that was written for the user.
-    if (const std::size_t quote = text.rfind(" \"");
-        text.starts_with("static_assert") && quote != none) {
-        text = text.substr(quote + 2, text.size() - quote - 3);
+    if (const std::size_t quote = text.rfind("': ");
+        text.starts_with("static assertion failed due to") && quote != none) {
+        text.erase(0, quote + 3);
     }
     return text;
 }
@@ -101,8 +101,8 @@ std::string in_metal_terms(std::string_view message) {
 
 CompileError explain(const Preprocessed& source, std::string_view log,
                      std::span<const PrintedToken> printed, PrintedToken fallback) {
-    // For an error inside the library, g++ names the user's line before it and the others after.
-    Spot place_before, place;
+    // For an error inside the library, a later line of the log names the user's.
+    Spot place;
     std::string message;
     for (std::string_view rest = log; !rest.empty() && place.line == 0;) {
         const std::string_view text = take_line(rest);
@@ -118,10 +118,7 @@ CompileError explain(const Preprocessed& source, std::string_view log,
             if (!reported.empty() && place.line != 0 && place.column == 0) {
                 place.column = caret_column(rest);
             }
-        } else if (place_before.line == 0 && text.find("required ") != none) {
-            place_before = user_place(text);
         }
-        place = !message.empty() && place.line == 0 ? place_before : place;
     }
     if (place.line != 0) {
         const auto marked = std::ranges::find_if(printed, [&](const PrintedToken& token) {

@@ -7,7 +7,7 @@ namespace kernlet::compiler::msl {
 /// The file name under which compilers see the user's code. Its lines are the preprocessed text's.
 inline constexpr std::string_view user_file = "kernlet_user";
 
-/// The first error in a log of clang, g++ or NVRTC, in the user's terms. It is put at
+/// The first error in a log of clang or NVRTC, in the user's terms. It is put at
 /// `fallback` if the log names no line of the user's.
 CompileError explain(const Preprocessed& source, std::string_view log,
                      std::span<const PrintedToken> printed, PrintedToken fallback);

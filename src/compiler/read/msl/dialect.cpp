@@ -49,7 +49,7 @@ void rewrite_pragma(Rewrite& rewrite, std::size_t i) {
     if (words[0].is("pragma") && words[1].is("pack")) {
         return;
     }
-    // The host's compilers unroll well enough alone, and forcing them costs compile time.
+    // On cpu, clang unrolls well enough alone, and forcing it costs compile time.
     const bool loop =
         rewrite.target == Target::cuda && rewrite.tokens[i + 1].is_any({"for", "while"});
     const bool clang = words[1].is("clang") && words[3].is("unroll");
