@@ -3,10 +3,21 @@ execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
+# DLPack's makers ship its header in the package apache-tvm-ffi; Debian 12's predates DLPack 1.
+# Importing that package would load PyTorch.
+execute_process(
+  COMMAND "${Python_EXECUTABLE}" -c
+          "import importlib.util as u; print(*u.find_spec('tvm_ffi').submodule_search_locations)"
+  OUTPUT_VARIABLE tvm_ffi OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT EXISTS "${tvm_ffi}/include/dlpack/dlpack.h")
+  message(FATAL_ERROR "dlpack.h is missing. Run: ${Python_EXECUTABLE} -m pip install --group build")
+endif()
+
 file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${bindings})
 kernlet_unity(_core ${bindings})
 target_compile_definitions(_core PRIVATE KERNLET_VERSION="${PROJECT_VERSION}")
+target_include_directories(_core SYSTEM PRIVATE "${tvm_ffi}/include")
 target_link_libraries(_core PRIVATE kernlet kernlet_platform Python::NumPy)
 
 # <build>/python holds an importable package, whose Python files are links to the sources.

@@ -6,79 +6,32 @@
 namespace kernlet::python::dlpack {
 namespace {
 
-// The structs of DLPack 1.0. Their layout is shared with other libraries.
+template <class Managed>
+constexpr bool is_versioned = std::is_same_v<Managed, DLManagedTensorVersioned>;
+template <class Managed>
+constexpr const char* capsule_name = is_versioned<Managed> ? "dltensor_versioned" : "dltensor";
+template <class Managed>
+constexpr const char* used_capsule_name =
+    is_versioned<Managed> ? "used_dltensor_versioned" : "used_dltensor";
 
-struct Element {
-    enum Code : std::uint8_t {
-        integer = 0,
-        natural = 1,
-        ieee = 2,
-        bfloat = 4,
-        complex = 5,
-        flag = 6
-    };
+using Equivalent = std::pair<Scalar, DLDataType>;
+constexpr std::array<Equivalent, 15> equivalents{{{Scalar::boolean, {kDLBool, 8, 1}},
+                                                  {Scalar::int8, {kDLInt, 8, 1}},
+                                                  {Scalar::int16, {kDLInt, 16, 1}},
+                                                  {Scalar::int32, {kDLInt, 32, 1}},
+                                                  {Scalar::int64, {kDLInt, 64, 1}},
+                                                  {Scalar::uint8, {kDLUInt, 8, 1}},
+                                                  {Scalar::uint16, {kDLUInt, 16, 1}},
+                                                  {Scalar::uint32, {kDLUInt, 32, 1}},
+                                                  {Scalar::uint64, {kDLUInt, 64, 1}},
+                                                  {Scalar::float16, {kDLFloat, 16, 1}},
+                                                  {Scalar::bfloat16, {kDLBfloat, 16, 1}},
+                                                  {Scalar::float32, {kDLFloat, 32, 1}},
+                                                  {Scalar::float64, {kDLFloat, 64, 1}},
+                                                  {Scalar::complex64, {kDLComplex, 64, 1}},
+                                                  {Scalar::complex128, {kDLComplex, 128, 1}}}};
 
-    Code code;
-    std::uint8_t bits;
-    std::uint16_t lanes = 1;
-
-    bool operator==(const Element&) const = default;
-};
-
-struct Tensor {
-    void* data;
-    Place place;
-    std::int32_t rank;
-    Element element;
-    std::int64_t* shape;
-    /// In elements. Null means C order.
-    std::int64_t* strides;
-    std::uint64_t byte_offset;
-};
-
-struct Unversioned {
-    static constexpr const char* name = "dltensor";
-    static constexpr const char* used_name = "used_dltensor";
-
-    Tensor tensor;
-    void* context;
-    void (*deleter)(Unversioned*);
-};
-
-struct Versioned {
-    static constexpr const char* name = "dltensor_versioned";
-    static constexpr const char* used_name = "used_dltensor_versioned";
-    static constexpr std::uint64_t read_only = 1;
-    static constexpr std::uint64_t copied = 2;
-
-    std::uint32_t major = 1;
-    std::uint32_t minor = 0;
-    void* context;
-    void (*deleter)(Versioned*);
-    std::uint64_t flags;
-    Tensor tensor;
-};
-
-static_assert(sizeof(Tensor) == 48 && sizeof(Unversioned) == 64 && sizeof(Versioned) == 80);
-
-using Equivalent = std::pair<Scalar, Element>;
-constexpr std::array<Equivalent, 15> equivalents{{{Scalar::boolean, {Element::flag, 8}},
-                                                  {Scalar::int8, {Element::integer, 8}},
-                                                  {Scalar::int16, {Element::integer, 16}},
-                                                  {Scalar::int32, {Element::integer, 32}},
-                                                  {Scalar::int64, {Element::integer, 64}},
-                                                  {Scalar::uint8, {Element::natural, 8}},
-                                                  {Scalar::uint16, {Element::natural, 16}},
-                                                  {Scalar::uint32, {Element::natural, 32}},
-                                                  {Scalar::uint64, {Element::natural, 64}},
-                                                  {Scalar::float16, {Element::ieee, 16}},
-                                                  {Scalar::bfloat16, {Element::bfloat, 16}},
-                                                  {Scalar::float32, {Element::ieee, 32}},
-                                                  {Scalar::float64, {Element::ieee, 64}},
-                                                  {Scalar::complex64, {Element::complex, 64}},
-                                                  {Scalar::complex128, {Element::complex, 128}}}};
-
-Element element_of(const DType& dtype) {
+DLDataType element_of(const DType& dtype) {
     const auto* found = std::ranges::find(equivalents, dtype.scalar(), &Equivalent::first);
     if (dtype.is_struct() || found == equivalents.end()) {
         throw ArgumentError(
@@ -87,8 +40,11 @@ Element element_of(const DType& dtype) {
     return found->second;
 }
 
-Scalar scalar_of(const Element& element) {
-    const auto* found = std::ranges::find(equivalents, element, &Equivalent::second);
+Scalar scalar_of(const DLDataType& element) {
+    const auto* found = std::ranges::find_if(equivalents, [&](const Equivalent& pair) {
+        return pair.second.code == element.code && pair.second.bits == element.bits &&
+               element.lanes == 1;
+    });
     if (found == equivalents.end()) {
         throw ArgumentError(concat("A buffer cannot hold the tensor's elements (DLPack type ",
                                    +element.code, ", ", element.lanes, " x ", +element.bits,
@@ -113,14 +69,14 @@ template <class Managed> struct Loan {
             strides[axis] = stride;
             stride *= std::max<std::int64_t>(shape[axis], 1);
         }
-        managed.tensor.element = element_of(buffer.dtype());
-        managed.tensor.data = reinterpret_cast<void*>(buffer.export_address());
-        managed.tensor.place = place_of(buffer);
-        managed.tensor.rank = static_cast<std::int32_t>(lengths.rank());
-        managed.tensor.shape = shape.data();
-        managed.tensor.strides = strides.data();
-        managed.context = this;
-        managed.deleter = [](Managed* self) { delete static_cast<Loan*>(self->context); };
+        managed.dl_tensor.dtype = element_of(buffer.dtype());
+        managed.dl_tensor.data = reinterpret_cast<void*>(buffer.export_address());
+        managed.dl_tensor.device = place_of(buffer);
+        managed.dl_tensor.ndim = static_cast<std::int32_t>(lengths.rank());
+        managed.dl_tensor.shape = shape.data();
+        managed.dl_tensor.strides = strides.data();
+        managed.manager_ctx = this;
+        managed.deleter = [](Managed* self) { delete static_cast<Loan*>(self->manager_ctx); };
     }
 
     Buffer buffer;
@@ -132,11 +88,11 @@ template <class Managed> struct Loan {
 template <class Managed> nb::object lend(std::unique_ptr<Loan<Managed>> loan) {
     // A consumer renames the capsule, and then calls the deleter itself.
     const auto release_unless_used = [](PyObject* capsule) {
-        if (PyCapsule_IsValid(capsule, Managed::name)) {
-            release(static_cast<Managed*>(PyCapsule_GetPointer(capsule, Managed::name)));
+        if (PyCapsule_IsValid(capsule, capsule_name<Managed>)) {
+            release(static_cast<Managed*>(PyCapsule_GetPointer(capsule, capsule_name<Managed>)));
         }
     };
-    PyObject* capsule = PyCapsule_New(&loan->managed, Managed::name, release_unless_used);
+    PyObject* capsule = PyCapsule_New(&loan->managed, capsule_name<Managed>, release_unless_used);
     if (!capsule) {
         throw nb::python_error();
     }
@@ -144,9 +100,9 @@ template <class Managed> nb::object lend(std::unique_ptr<Loan<Managed>> loan) {
     return nb::steal(capsule);
 }
 
-bool is_contiguous(const Tensor& tensor) {
+bool is_contiguous(const DLTensor& tensor) {
     std::int64_t expected = 1;
-    for (std::int32_t axis = tensor.strides ? tensor.rank : 0; axis-- > 0;) {
+    for (std::int32_t axis = tensor.strides ? tensor.ndim : 0; axis-- > 0;) {
         if (tensor.shape[axis] != 1 && tensor.strides[axis] != expected) {
             return false;
         }
@@ -155,16 +111,16 @@ bool is_contiguous(const Tensor& tensor) {
     return true;
 }
 
-nb::object buffer_over(const Device& device, const Tensor& tensor, std::shared_ptr<void> owner) {
-    const Place::Kind kind = tensor.place.kind;
-    const bool on_gpu = kind == Place::cuda || kind == Place::cuda_managed;
-    const bool on_host = kind == Place::host || kind == Place::cuda_host;
+nb::object buffer_over(const Device& device, const DLTensor& tensor, std::shared_ptr<void> owner) {
+    const DLDeviceType kind = tensor.device.device_type;
+    const bool on_gpu = kind == kDLCUDA || kind == kDLCUDAManaged;
+    const bool on_host = kind == kDLCPU || kind == kDLCUDAHost;
     if (!(device.interop().cuda ? on_gpu : on_host)) {
         throw ArgumentError("The tensor is not where its __dlpack_device__ says.");
     }
-    const DType dtype = scalar_of(tensor.element);
+    const DType dtype = scalar_of(tensor.dtype);
     Shape shape;
-    for (std::int32_t axis = 0; axis < tensor.rank; ++axis) {
+    for (std::int32_t axis = 0; axis < tensor.ndim; ++axis) {
         shape.append(tensor.shape[axis]);
     }
     if (shape.count() == 0) {
@@ -181,50 +137,53 @@ nb::object buffer_over(const Device& device, const Tensor& tensor, std::shared_p
 }
 
 template <class Managed> nb::tuple consume(const Device& device, nb::handle capsule, bool hold) {
-    auto* managed = static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), Managed::name));
+    auto* managed =
+        static_cast<Managed*>(PyCapsule_GetPointer(capsule.ptr(), capsule_name<Managed>));
     // A Python object, so that the producer's deleter runs with the GIL, and not after Python ends.
     const nb::capsule owner(managed,
                             [](void* held) noexcept { release(static_cast<Managed*>(held)); });
-    PyCapsule_SetName(capsule.ptr(), Managed::used_name);
+    PyCapsule_SetName(capsule.ptr(), used_capsule_name<Managed>);
     bool read_only = false;
-    if constexpr (std::is_same_v<Managed, Versioned>) {
-        if (managed->major != 1) {
-            throw ArgumentError(concat("The tensor is in DLPack ", managed->major,
+    if constexpr (is_versioned<Managed>) {
+        if (managed->version.major != DLPACK_MAJOR_VERSION) {
+            throw ArgumentError(concat("The tensor is in DLPack ", managed->version.major,
                                        ", but kernlet asked for DLPack 1."));
         }
-        read_only = (managed->flags & Versioned::read_only) != 0;
-        hold |= (managed->flags & Versioned::copied) != 0;
+        read_only = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+        hold |= (managed->flags & DLPACK_FLAG_BITMASK_IS_COPIED) != 0;
     }
-    return nb::make_tuple(buffer_over(device, managed->tensor, hold ? keep_alive(owner) : nullptr),
-                          read_only);
+    return nb::make_tuple(
+        buffer_over(device, managed->dl_tensor, hold ? keep_alive(owner) : nullptr), read_only);
 }
 
 } // namespace
 
-Place place_of(const Device& device) {
+DLDevice place_of(const Device& device) {
     const Interop interop = device.interop();
-    return interop.cuda ? Place{Place::cuda, interop.index} : Place{};
+    return interop.cuda ? DLDevice{kDLCUDA, interop.index} : DLDevice{kDLCPU, 0};
 }
 
-Place place_of(const Buffer& buffer) {
-    return buffer.is_shared() ? Place{} : place_of(buffer.device());
+DLDevice place_of(const Buffer& buffer) {
+    return buffer.is_shared() ? DLDevice{kDLCPU, 0} : place_of(buffer.device());
 }
 
 nb::object to_capsule(const Buffer& buffer, bool versioned, bool copied) {
     if (!versioned) {
-        return lend(std::make_unique<Loan<Unversioned>>(buffer));
+        return lend(std::make_unique<Loan<DLManagedTensor>>(buffer));
     }
-    auto loan = std::make_unique<Loan<Versioned>>(buffer);
-    loan->managed.flags = copied ? Versioned::copied : 0;
+    auto loan = std::make_unique<Loan<DLManagedTensorVersioned>>(buffer);
+    // Nothing that later versions added is used.
+    loan->managed.version = {DLPACK_MAJOR_VERSION, 0};
+    loan->managed.flags = copied ? DLPACK_FLAG_BITMASK_IS_COPIED : 0;
     return lend(std::move(loan));
 }
 
 nb::tuple from_capsule(const Device& device, nb::handle capsule, bool hold) {
-    if (PyCapsule_IsValid(capsule.ptr(), Versioned::name)) {
-        return consume<Versioned>(device, capsule, hold);
+    if (PyCapsule_IsValid(capsule.ptr(), capsule_name<DLManagedTensorVersioned>)) {
+        return consume<DLManagedTensorVersioned>(device, capsule, hold);
     }
-    if (PyCapsule_IsValid(capsule.ptr(), Unversioned::name)) {
-        return consume<Unversioned>(device, capsule, hold);
+    if (PyCapsule_IsValid(capsule.ptr(), capsule_name<DLManagedTensor>)) {
+        return consume<DLManagedTensor>(device, capsule, hold);
     }
     throw ArgumentError(concat("The tensor's __dlpack__ must give an unused DLPack capsule, but it "
                                "gave ",

@@ -2,21 +2,15 @@
 
 #include "bindings.hpp"
 
+#include <dlpack/dlpack.h>
+
 /// DLPack's capsules. `kernlet._dlpack` decides what is shared, and orders the work around it.
 namespace kernlet::python::dlpack {
 
-/// Where memory lies, as `__dlpack_device__` says it.
-struct Place {
-    enum Kind : std::int32_t { host = 1, cuda = 2, cuda_host = 3, cuda_managed = 13 };
-
-    Kind kind = host;
-    std::int32_t index = 0;
-};
-
-/// The place of a device's own tensors.
-Place place_of(const Device& device);
+/// Where a device's own tensors lie, as `__dlpack_device__` says it.
+DLDevice place_of(const Device& device);
 /// Shared buffers are on the host, whatever their device.
-Place place_of(const Buffer& buffer);
+DLDevice place_of(const Buffer& buffer);
 
 /// A capsule that keeps `buffer` alive until its consumer lets go.
 nb::object to_capsule(const Buffer& buffer, bool versioned, bool copied);

@@ -4,8 +4,8 @@
 namespace kernlet::python {
 namespace {
 
-nb::tuple to_tuple(const dlpack::Place& place) {
-    return nb::make_tuple(static_cast<int>(place.kind), place.index);
+nb::tuple to_tuple(const DLDevice& place) {
+    return nb::make_tuple(static_cast<int>(place.device_type), place.device_id);
 }
 
 /// Makes a function of `kernlet.<file>` a method of `type`. The file is imported at the first call.
