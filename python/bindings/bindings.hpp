@@ -1,7 +1,5 @@
 #pragma once
 
-#include "core/text.hpp"
-
 #include <kernlet/kernlet.hpp>
 
 #include <nanobind/nanobind.h>
@@ -10,6 +8,8 @@
 #include <nanobind/stl/string_view.h>
 
 #include <cxxabi.h>
+#include <fmt/format.h>
+
 #include <memory>
 #include <thread>
 #include <utility>
@@ -66,7 +66,7 @@ std::shared_ptr<void> keep_alive(nb::handle object);
 
 /// Such as "a str", for errors.
 inline std::string describe(nb::handle object) {
-    return concat("a ", Py_TYPE(object.ptr())->tp_name);
+    return fmt::format("a {}", Py_TYPE(object.ptr())->tp_name);
 }
 
 /// An int, or anything with __index__. `what` names it in an error.

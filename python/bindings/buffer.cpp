@@ -1,5 +1,7 @@
 #include "numpy.hpp"
 
+#include <fmt/format.h>
+
 namespace kernlet::python {
 namespace {
 
@@ -26,7 +28,8 @@ void write(const Buffer& self, nb::handle data, nb::handle level) {
     if (nb::isinstance<Texture>(data)) {
         self.write(nb::cast<const Texture&>(data), to_count(level, "level"));
     } else if (to_count(level, "level") != 0) {
-        throw ArgumentError(concat("Only a texture has levels, and this is ", describe(data), "."));
+        throw ArgumentError(
+            fmt::format("Only a texture has levels, and this is {}.", describe(data)));
     } else if (nb::isinstance<Buffer>(data)) {
         self.write(nb::cast<const Buffer&>(data));
     } else {
@@ -44,8 +47,9 @@ void fill(const Buffer& self, nb::handle value) {
     } else {
         const HostArray host = HostArray::convert(value, to_python(self.dtype()));
         if (host.shape.count() != 1) {
-            throw ArgumentError(concat("fill takes one element, but the value has shape ",
-                                       host.shape.str(), ".\nAssign it with buf[:] = value."));
+            throw ArgumentError(fmt::format("fill takes one element, but the value has shape "
+                                            "{}.\nAssign it with buf[:] = value.",
+                                            host.shape.str()));
         }
         self.fill(host.bytes);
     }

@@ -4,6 +4,8 @@
 #include "tensor_arguments.hpp"
 #include "values.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <memory_resource>
 
@@ -103,9 +105,9 @@ class Call {
             counts[axis] = valid ? to_integer(count, name) : 0;
         }
         if (!valid) {
-            throw ArgumentError(concat(kernel_.label(), ": ", name,
-                                       " must be an int or a tuple of up to three, but it is ",
-                                       nb::repr(object).c_str(), "."));
+            throw ArgumentError(
+                fmt::format("{}: {} must be an int or a tuple of up to three, but it is {}.",
+                            kernel_.label(), name, nb::repr(object).c_str()));
         }
         return counts;
     }
@@ -114,7 +116,7 @@ class Call {
         const auto [thread_counts, group_counts, group_size] = grid_;
         if (thread_counts.is_valid() == group_counts.is_valid()) {
             throw ArgumentError(
-                concat(kernel_.label(), ": give exactly one of threads= and groups=."));
+                fmt::format("{}: give exactly one of threads= and groups=.", kernel_.label()));
         }
         Grid grid;
         grid.counts_groups = group_counts.is_valid();

@@ -3,6 +3,8 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/vector.h>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <list>
 
@@ -77,7 +79,7 @@ nb::class_<Device> bind_device(nb::module_& module) {
         .def_ro("in_use", &MemoryUse::in_use, "Held by buffers.")
         .def_ro("cached", &MemoryUse::cached, "Kept for later buffers. `Device.trim` frees them.")
         .def("__repr__", [](const MemoryUse& use) {
-            return concat("MemoryUse(in_use=", use.in_use, ", cached=", use.cached, ")");
+            return fmt::format("MemoryUse(in_use={}, cached={})", use.in_use, use.cached);
         });
 
     return nb::class_<Device>(
@@ -110,7 +112,7 @@ nb::class_<Device> bind_device(nb::module_& module) {
              "Wait, and free each cached slab that no live buffer is part of.")
         .def("__hash__", [](const Device& self) { return nb::hash(nb::cast(self.id())); })
         .def("__repr__", [](const Device& self) {
-            return concat("<Device ", self.id(), ": ", self.name(), ">");
+            return fmt::format("<Device {}: {}>", self.id(), self.name());
         });
 }
 

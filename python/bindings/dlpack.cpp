@@ -1,5 +1,7 @@
 #include "dlpack.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -34,8 +36,8 @@ constexpr std::array<Equivalent, 15> equivalents{{{Scalar::boolean, {kDLBool, 8,
 DLDataType element_of(const DType& dtype) {
     const auto* found = std::ranges::find(equivalents, dtype.scalar(), &Equivalent::first);
     if (dtype.is_struct() || found == equivalents.end()) {
-        throw ArgumentError(
-            concat("DLPack has no type for ", dtype.str(), ".\nShare buf.view(np.uint8) instead."));
+        throw ArgumentError(fmt::format(
+            "DLPack has no type for {}.\nShare buf.view(np.uint8) instead.", dtype.str()));
     }
     return found->second;
 }
@@ -46,9 +48,10 @@ Scalar scalar_of(const DLDataType& element) {
                element.lanes == 1;
     });
     if (found == equivalents.end()) {
-        throw ArgumentError(concat("A buffer cannot hold the tensor's elements (DLPack type ",
-                                   +element.code, ", ", element.lanes, " x ", +element.bits,
-                                   " bits).\nCall tensor.view() to see them as uint8."));
+        throw ArgumentError(
+            fmt::format("A buffer cannot hold the tensor's elements (DLPack type {}, {} x {} "
+                        "bits).\nCall tensor.view() to see them as uint8.",
+                        +element.code, element.lanes, +element.bits));
     }
     return found->first;
 }
@@ -146,8 +149,9 @@ template <class Managed> nb::tuple consume(const Device& device, nb::handle caps
     bool read_only = false;
     if constexpr (is_versioned<Managed>) {
         if (managed->version.major != DLPACK_MAJOR_VERSION) {
-            throw ArgumentError(concat("The tensor is in DLPack ", managed->version.major,
-                                       ", but kernlet asked for DLPack 1."));
+            throw ArgumentError(
+                fmt::format("The tensor is in DLPack {}, but kernlet asked for DLPack 1.",
+                            managed->version.major));
         }
         read_only = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
         hold |= (managed->flags & DLPACK_FLAG_BITMASK_IS_COPIED) != 0;
@@ -185,9 +189,9 @@ nb::tuple from_capsule(const Device& device, nb::handle capsule, bool hold) {
     if (PyCapsule_IsValid(capsule.ptr(), capsule_name<DLManagedTensor>)) {
         return consume<DLManagedTensor>(device, capsule, hold);
     }
-    throw ArgumentError(concat("The tensor's __dlpack__ must give an unused DLPack capsule, but it "
-                               "gave ",
-                               nb::repr(capsule).c_str(), "."));
+    throw ArgumentError(
+        fmt::format("The tensor's __dlpack__ must give an unused DLPack capsule, but it gave {}.",
+                    nb::repr(capsule).c_str()));
 }
 
 } // namespace kernlet::python::dlpack

@@ -3,6 +3,8 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/vector.h>
 
+#include <fmt/format.h>
+
 namespace kernlet::python {
 namespace {
 
@@ -28,14 +30,14 @@ void bind_graph(nb::module_& module, nb::class_<Device>& device) {
         .def(
             "__call__", [](const Graph& self) { return to_python(self()); }, "Queue a replay.")
         .def("__repr__",
-             [](const Graph& self) { return concat("<Graph of ", self.size(), " commands>"); });
+             [](const Graph& self) { return fmt::format("<Graph of {} commands>", self.size()); });
 
     nb::class_<Profile::Entry>(module, "ProfileEntry", "One launch or copy.")
         .def_ro("name", &Profile::Entry::name)
         .def_ro("start", &Profile::Entry::start, "Seconds from the start of the first entry.")
         .def_ro("seconds", &Profile::Entry::seconds)
         .def("__repr__", [](const Profile::Entry& self) {
-            return concat("<", self.name, ": ", self.seconds, " s>");
+            return fmt::format("<{}: {:g} s>", self.name, self.seconds);
         });
 
     nb::class_<Profile>(module, "Profile",

@@ -3,14 +3,16 @@
 #include "numpy.hpp"
 #include "values.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace kernlet::python {
 
 void HostArguments::add(nb::handle array, const Binding& binding, Argument& argument) {
     const auto fail = [&](std::string_view problem) {
-        throw ArgumentError(
-            concat(kernel_.label(), ": '", binding.name, "' is ", binding.type, ", but ", problem));
+        throw ArgumentError(fmt::format("{}: '{}' is {}, but {}", kernel_.label(), binding.name,
+                                        binding.type, problem));
     };
     if (binding.kind == "storage" && kernel_.device().recording()) {
         fail("a graph cannot record a NumPy array for it.\nMake a buffer with array(), and pass "

@@ -6,6 +6,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace kernlet::python {
@@ -14,11 +16,12 @@ namespace {
 std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
 template <class T> T converted(nb::handle value, std::string_view name) {
-    if (T result; nb::try_cast(value, result)) {
+    if (T result{}; nb::try_cast(value, result)) {
         return result;
     }
-    throw ArgumentError(concat("A kernel's ", name, " cannot be ", nb::repr(value).c_str(),
-                               ".\nText must be valid Unicode, and numbers must fit 64 bits."));
+    throw ArgumentError(fmt::format(
+        "A kernel's {} cannot be {}.\nText must be valid Unicode, and numbers must fit 64 bits.",
+        name, nb::repr(value).c_str()));
 }
 
 /// From `kernlet._source.Request`, which has checked the types.

@@ -1,6 +1,8 @@
 #include "bindings.hpp"
 #include "numpy.hpp"
 
+#include <fmt/format.h>
+
 #include <limits>
 
 namespace kernlet::python {
@@ -12,7 +14,8 @@ Helper helper(const char* module, const char* name) {
 
 std::int64_t to_integer(nb::handle object, std::string_view what) {
     if (!PyIndex_Check(object.ptr())) {
-        throw ArgumentError(concat(what, " must be an int, but it is ", describe(object), "."));
+        throw ArgumentError(
+            fmt::format("{} must be an int, but it is {}.", what, describe(object)));
     }
     // Clamped, so that a huge count meets the same limit as a merely large one.
     const Py_ssize_t value = PyNumber_AsSsize_t(object.ptr(), nullptr);
@@ -25,7 +28,7 @@ std::int64_t to_integer(nb::handle object, std::string_view what) {
 std::uint32_t to_count(nb::handle object, std::string_view what) {
     const std::int64_t value = to_integer(object, what);
     if (value < 0 || value > std::numeric_limits<std::uint32_t>::max()) {
-        throw ArgumentError(concat(what, " cannot be ", value, "."));
+        throw ArgumentError(fmt::format("{} cannot be {}.", what, value));
     }
     return value;
 }

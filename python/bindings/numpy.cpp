@@ -5,6 +5,9 @@
 #include <numpy/arrayobject.h>
 #include <numpy/arrayscalars.h>
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 
@@ -30,8 +33,8 @@ nb::object make_dtype(nb::handle description) {
     PyArray_Descr* descr = nullptr;
     if (!PyArray_DescrConverter(description.ptr(), &descr)) {
         PyErr_Clear();
-        throw ArgumentError(
-            concat(nb::repr(description).c_str(), " is not a dtype. Pass one such as np.float32."));
+        throw ArgumentError(fmt::format("{} is not a dtype. Pass one such as np.float32.",
+                                        nb::repr(description).c_str()));
     }
     return checked(descr);
 }
@@ -56,8 +59,9 @@ DType from_descr(nb::handle dtype) {
         return Scalar::bfloat16;
     }
     if (number != NPY_VOID) {
-        throw ArgumentError(concat("A buffer cannot hold ", nb::str(dtype).c_str(),
-                                   ". Use a number type, bool or a structured dtype of those."));
+        throw ArgumentError(fmt::format(
+            "A buffer cannot hold {}. Use a number type, bool or a structured dtype of those.",
+            nb::str(dtype).c_str()));
     }
     std::vector<Field> fields;
     if (PyDataType_HASFIELDS(descr)) {
@@ -106,7 +110,7 @@ nb::object to_python(const DType& dtype) {
                          type_numbers[static_cast<std::size_t>(dtype.scalar())]));
     }
     if (dtype.fields().empty()) {
-        return make_dtype(nb::cast(concat("V", dtype.size())));
+        return make_dtype(nb::cast(fmt::format("V{}", dtype.size())));
     }
     nb::list names;
     nb::list formats;
@@ -140,8 +144,8 @@ Shape to_shape(nb::handle shape, std::optional<std::size_t> count) {
         return known;
     }
     if (open > 1 || known.count() == 0 || *count % known.count() != 0) {
-        throw ArgumentError(concat("No single length for -1 gives the shape (", join(lengths), ") ",
-                                   *count, " elements."));
+        throw ArgumentError(fmt::format("No single length for -1 gives the shape ({}) {} elements.",
+                                        fmt::join(lengths, ", "), *count));
     }
     Shape result;
     for (const std::int64_t length : lengths) {

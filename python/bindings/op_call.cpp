@@ -1,5 +1,7 @@
 #include "op_call.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace kernlet::python {
@@ -37,13 +39,13 @@ void OpCall::define(nb::module_& module, std::string_view signature, const char*
             return call.has(call.values_.size() - 1) ? nb::borrow(call.values_.back())
                                                      : nb::cast(std::move(result));
         },
-        nb::sig(concat("def ", signature, " -> Buffer").c_str()), doc);
+        nb::sig(fmt::format("def {} -> Buffer", signature).c_str()), doc);
 }
 
 OpCall::OpCall(const Signature& signature, const nb::args& positional, const nb::kwargs& named)
     : signature_(signature), values_(signature.parameters.size()) {
     if (positional.size() > signature.positional) {
-        fail(concat("there are ", positional.size(), " positional arguments"));
+        fail(fmt::format("there are {} positional arguments", positional.size()));
     }
     for (std::size_t place = 0; place < positional.size(); ++place) {
         values_[place] = positional[place];
@@ -53,30 +55,31 @@ OpCall::OpCall(const Signature& signature, const nb::args& positional, const nb:
         const auto place = static_cast<std::size_t>(std::ranges::find(signature.parameters, name) -
                                                     signature.parameters.begin());
         if (place == values_.size()) {
-            fail(concat("there is no argument '", name, "'"));
+            fail(fmt::format("there is no argument '{}'", name));
         }
         if (values_[place]) {
-            fail(concat("'", name, "' is given twice"));
+            fail(fmt::format("'{}' is given twice", name));
         }
         values_[place] = value;
     }
     for (std::size_t place = 0; place < signature.required; ++place) {
         if (!values_[place]) {
-            fail(concat("'", signature.parameters[place], "' is missing"));
+            fail(fmt::format("'{}' is missing", signature.parameters[place]));
         }
     }
 }
 
 void OpCall::fail(std::string_view problem) const {
     throw ArgumentError(
-        concat(signature_.name, ": ", problem, ".\nCall it as ", signature_.text, "."));
+        fmt::format("{}: {}.\nCall it as {}.", signature_.name, problem, signature_.text));
 }
 
 const Buffer& OpCall::buffer(std::size_t place) const {
     if (!nb::isinstance<Buffer>(values_[place])) {
-        throw ArgumentError(concat(signature_.name, " takes buffers, but '",
-                                   signature_.parameters[place], "' is ", describe(values_[place]),
-                                   ".\nMake one with dev.array(data) or dev.from_dlpack(tensor)."));
+        throw ArgumentError(fmt::format("{} takes buffers, but '{}' is {}.\nMake one with "
+                                        "dev.array(data) or dev.from_dlpack(tensor).",
+                                        signature_.name, signature_.parameters[place],
+                                        describe(values_[place])));
     }
     return nb::cast<const Buffer&>(values_[place]);
 }
@@ -86,8 +89,8 @@ bool OpCall::flag(std::size_t place) const {
         return false;
     }
     if (!PyNumber_Check(values_[place].ptr()) || nb::isinstance<Buffer>(values_[place])) {
-        fail(concat("'", signature_.parameters[place], "' must be True or False, but it is ",
-                    describe(values_[place])));
+        fail(fmt::format("'{}' must be True or False, but it is {}", signature_.parameters[place],
+                         describe(values_[place])));
     }
     return static_cast<bool>(nb::bool_(values_[place]));
 }
@@ -102,8 +105,8 @@ ops::Axes OpCall::axes(std::size_t place) const {
     for (const nb::handle axis :
          nb::isinstance<nb::tuple>(given) ? nb::borrow<nb::tuple>(given) : nb::make_tuple(given)) {
         if (!PyIndex_Check(axis.ptr()) || PyBool_Check(axis.ptr())) {
-            fail(concat("axis must be an int, a tuple of ints or None, but it is ",
-                        nb::repr(given).c_str()));
+            fail(fmt::format("axis must be an int, a tuple of ints or None, but it is {}",
+                             nb::repr(given).c_str()));
         }
         list.push_back(to_integer(axis, "axis"));
     }

@@ -1,12 +1,14 @@
 #include "op_call.hpp"
 
+#include <fmt/format.h>
+
 namespace kernlet::python {
 
 void bind_ops(nb::module_& module) {
     using Reduce = Buffer (*)(const Buffer&, const ops::ReduceOptions&);
     const auto reduction = [&](std::string_view name, Reduce operation, const char* doc) {
         OpCall::define(
-            module, concat(name, "(x, axis=None, *, keepdims=False, out=None)"), doc,
+            module, fmt::format("{}(x, axis=None, *, keepdims=False, out=None)", name), doc,
             [operation](const OpCall& call) {
                 return operation(call.buffer(0), {call.axes(1), call.flag(2), call.out()});
             });
@@ -20,7 +22,7 @@ void bind_ops(nb::module_& module) {
     using Flat = Buffer (*)(const Buffer&, const std::optional<Buffer>&);
     const auto flat = [&](std::string_view name, Flat operation, const char* doc) {
         OpCall::define(
-            module, concat(name, "(x, *, out=None)"), doc,
+            module, fmt::format("{}(x, *, out=None)", name), doc,
             [operation](const OpCall& call) { return operation(call.buffer(0), call.out()); });
     };
     flat("cumsum", ops::cumsum, "The running sums of the flattened input. Integers wrap around.");

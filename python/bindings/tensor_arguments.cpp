@@ -2,6 +2,8 @@
 
 #include "numpy.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace kernlet::python {
@@ -23,9 +25,10 @@ const Buffer* TensorArguments::add(nb::handle tensor, const Binding& binding) {
     const Helper borrow{nb::borrow(function)};
     const Device device = kernel_.device();
     if (device.recording()) {
-        throw ArgumentError(concat(kernel_.label(), ": '", binding.name, "' is ", describe(tensor),
-                                   ", but a graph's replays cannot follow another library's work.",
-                                   "\nCall from_dlpack() before recording, and pass the buffer."));
+        throw ArgumentError(
+            fmt::format("{}: '{}' is {}, but a graph's replays cannot follow another library's "
+                        "work.\nCall from_dlpack() before recording, and pass the buffer.",
+                        kernel_.label(), binding.name, describe(tensor)));
     }
     const nb::object loan = borrow(to_python(device), tensor, binding.writable && binding.used,
                                    kernel_.label(), binding.name);

@@ -1,5 +1,8 @@
 #include "numpy.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 
@@ -15,8 +18,8 @@ Enum to_enum(nb::handle object, std::string_view what, const Names& names) {
     const auto found = std::ranges::find_if(
         names, [&](std::string_view name) { return nb::cast(name).equal(object); });
     if (found == names.end()) {
-        throw ArgumentError(concat(what, " must be one of \"", join(names, "\", \""),
-                                   "\", but it is ", nb::repr(object).c_str(), "."));
+        throw ArgumentError(fmt::format("{} must be one of \"{}\", but it is {}.", what,
+                                        fmt::join(names, "\", \""), nb::repr(object).c_str()));
     }
     return static_cast<Enum>(found - names.begin());
 }
@@ -38,9 +41,10 @@ HostArray to_texels(nb::handle data, const TextureFormat& format) {
     if (normalized &&
         HostArray::convert(data).array.attr("dtype").attr("kind").equal(nb::str("f"))) {
         const auto stored = name_of(format.scalar);
-        throw ArgumentError(concat(format.name, " stores ", stored, ", but the data is floats.\n",
-                                   "Pass np.rint(image * np.iinfo(np.", stored, ").max).astype(np.",
-                                   stored, "), or use a float format."));
+        throw ArgumentError(
+            fmt::format("{} stores {}, but the data is floats.\nPass np.rint(image * "
+                        "np.iinfo(np.{}).max).astype(np.{}), or use a float format.",
+                        format.name, stored, stored, stored));
     }
     return HostArray::convert(data, to_python(DType(format.scalar)));
 }
@@ -87,9 +91,9 @@ void write_level(const Texture& self, nb::handle data, nb::handle level) {
     const HostArray host = to_texels(data, self.format());
     // The right number of texels in another shape would come out scrambled.
     if (host.shape.rank() > 1 && host.shape != self.shape(index)) {
-        throw ArgumentError(concat("Level ", index, " of the texture has shape ",
-                                   self.shape(index).str(), ", but the data has shape ",
-                                   host.shape.str(), "."));
+        throw ArgumentError(
+            fmt::format("Level {} of the texture has shape {}, but the data has shape {}.", index,
+                        self.shape(index).str(), host.shape.str()));
     }
     self.write_bytes(host.bytes, index);
 }
@@ -118,8 +122,8 @@ void bind_sampler(nb::module_& module) {
                                        nb::make_tuple(filter_of(self), address_of(self)));
              })
         .def("__repr__", [=](const Sampler& self) {
-            return concat("Sampler(filter='", filter_of(self), "', address='", address_of(self),
-                          "')");
+            return fmt::format("Sampler(filter='{}', address='{}')", filter_of(self),
+                               address_of(self));
         });
 }
 
@@ -146,8 +150,8 @@ void bind_texture(nb::module_& module, nb::class_<Device>& device) {
         .def("write", write_level, "data"_a.none(), "level"_a = 0,
              "Overwrite one level in queue order, with host data or a buffer.")
         .def("__repr__", [](const Texture& self) {
-            return concat("<Texture ", name_of(self.dimension()), " ", self.format().name, " ",
-                          self.shape().str(), " on ", self.device().id(), ">");
+            return fmt::format("<Texture {} {} {} on {}>", name_of(self.dimension()),
+                               self.format().name, self.shape().str(), self.device().id());
         });
 
     device.def(

@@ -3,6 +3,8 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
+#include <fmt/format.h>
+
 namespace kernlet::python {
 namespace {
 
@@ -43,9 +45,9 @@ nb::tuple tune_rows(nb::handle prepare,
 
 double time(const Device& device, nb::handle work) {
     if (!PyCallable_Check(work.ptr())) {
-        throw ArgumentError(
-            concat("time: work is ", describe(work),
-                   ".\nPass a function that queues it, such as lambda: kernel(...)."));
+        throw ArgumentError(fmt::format(
+            "time: work is {}.\nPass a function that queues it, such as lambda: kernel(...).",
+            describe(work)));
     }
     return device.time([&] { Helper{nb::borrow(work)}(); });
 }

@@ -2,6 +2,8 @@
 
 #include "numpy.hpp"
 
+#include <fmt/format.h>
+
 namespace kernlet::python {
 namespace {
 
@@ -30,8 +32,8 @@ struct Converter {
     const Binding& binding;
 
     [[noreturn]] void fail(std::string_view problem) const {
-        throw ArgumentError(
-            concat(kernel.label(), ": '", binding.name, "' is ", binding.type, ", but ", problem));
+        throw ArgumentError(fmt::format("{}: '{}' is {}, but {}", kernel.label(), binding.name,
+                                        binding.type, problem));
     }
 
     Value convert(nb::handle object, int depth) const {
@@ -68,8 +70,9 @@ struct Converter {
         }
         const nb::object plain = helper("_host", "plain")(object);
         if (plain.is_none()) {
-            fail(concat("the argument ", depth > 0 ? "holds " : "is ", describe(object),
-                        ".\nPass a buffer, an array, a number, a sequence, a dict or bytes."));
+            fail(fmt::format("the argument {}{}.\nPass a buffer, an array, a number, a sequence, a "
+                             "dict or bytes.",
+                             depth > 0 ? "holds " : "is ", describe(object)));
         }
         return convert(plain, depth + 1);
     }

@@ -1,7 +1,7 @@
-#include "core/text.hpp"
-
 #include <kernlet/kernlet.h>
 #include <kernlet/kernlet.hpp>
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>
@@ -57,7 +57,7 @@ kernlet_status attempt(const auto& work) noexcept {
 
 template <class T> T* given(T* pointer, const char* name) {
     if (!pointer) {
-        throw ArgumentError(concat('\'', name, "' is null."));
+        throw ArgumentError(fmt::format("'{}' is null.", name));
     }
     return pointer;
 }
@@ -93,7 +93,7 @@ Scalar scalar_named(const char* dtype) {
             return scalar;
         }
     }
-    throw ArgumentError(concat("There is no dtype '", name, "'. Use one such as \"float32\"."));
+    throw ArgumentError(fmt::format("There is no dtype '{}'. Use one such as \"float32\".", name));
 }
 
 KernelOptions options_of(const kernlet_kernel_options& from) {

@@ -1,7 +1,9 @@
 #include "compiler/debugging.hpp"
 
 #include "compiler/read/source/source_text.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
@@ -23,13 +25,14 @@ Checks checks_for(const Debug& debug, const Environment& environment, Language l
     for (const std::string& name : debug.checks) {
         const auto* found = std::ranges::find(check_names, name);
         if (found == check_names.end()) {
-            throw ArgumentError(concat("debug has no check '", name,
-                                       "'.\nThe checks are: ", join(check_names), "."));
+            throw ArgumentError(fmt::format("debug has no check '{}'.\nThe checks are: {}.", name,
+                                            fmt::join(check_names, ", ")));
         }
         *flags[found - check_names.begin()] = true;
         if (checks.watched() && !sees_all_threads) {
-            throw CompileError(concat(file, ": ", environment.device, " cannot make the check '",
-                                      name, "'. Use the device \"cpu\", which can."));
+            throw CompileError(
+                fmt::format("{}: {} cannot make the check '{}'. Use the device \"cpu\", which can.",
+                            file, environment.device, name));
         }
     }
     // The other languages have their group memory zeroed.
@@ -111,7 +114,7 @@ std::string string_value(std::string_view literal) {
 }
 
 std::string line_directive(const std::string& file, std::uint32_t line) {
-    std::string text = concat("#line ", line, " \"");
+    std::string text = fmt::format("#line {} \"", line);
     // Whatever a name holds, it must stay a string.
     for (const char c : file) {
         const bool control = is_ascii(c) && c < ' ';

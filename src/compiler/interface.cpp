@@ -2,14 +2,15 @@
 
 #include "compiler/type_builder.hpp"
 #include "core/input_limits.hpp"
-#include "core/text.hpp"
 
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <iomanip>
 #include <tuple>
 
 namespace kernlet::compiler {
@@ -23,8 +24,8 @@ std::string default_name(const Binding& binding) {
     if (binding.kind == BindingKind::push_constant) {
         return "push_constants";
     }
-    return binding.group == 0 ? concat("binding", binding.index)
-                              : concat("group", binding.group, "_binding", binding.index);
+    return binding.group == 0 ? fmt::format("binding{}", binding.index)
+                              : fmt::format("group{}_binding{}", binding.group, binding.index);
 }
 
 bool is_modest(const Type& type, std::size_t depth, std::size_t& members) {
@@ -40,8 +41,8 @@ std::string label_of(const DeclaredConstant& constant) {
     if (!constant.id) {
         return constant.name;
     }
-    return constant.name.empty() ? concat(*constant.id)
-                                 : concat(constant.name, " (id ", *constant.id, ')');
+    return constant.name.empty() ? fmt::to_string(*constant.id)
+                                 : fmt::format("{} (id {})", constant.name, *constant.id);
 }
 
 /// Holds every 64-bit integer and every double exactly.
@@ -88,15 +89,15 @@ std::optional<std::uint64_t> bits_of(Exact number, Scalar scalar) {
 std::string choose_entry(const std::vector<std::string>& names, const std::string& wanted,
                          std::string_view file) {
     if (names.empty()) {
-        throw CompileError(concat(file, ": there is no compute entry point"));
+        throw CompileError(fmt::format("{}: there is no compute entry point", file));
     }
     if (wanted.empty() && names.size() > 1) {
-        throw CompileError(concat(file, ": there are ", names.size(),
-                                  " entry points. Pass one as entry: ", join(names)));
+        throw CompileError(fmt::format("{}: there are {} entry points. Pass one as entry: {}", file,
+                                       names.size(), fmt::join(names, ", ")));
     }
     if (!wanted.empty() && std::ranges::find(names, wanted) == names.end()) {
-        throw CompileError(concat(file, ": there is no compute entry point '", wanted,
-                                  "'. It has: ", join(names)));
+        throw CompileError(fmt::format("{}: there is no compute entry point '{}'. It has: {}", file,
+                                       wanted, fmt::join(names, ", ")));
     }
     return wanted.empty() ? names.front() : wanted;
 }
@@ -123,9 +124,9 @@ std::vector<Binding> arrange_bindings(std::vector<Binding> variables, std::strin
             binding->name += '_';
         }
         if (std::size_t members = 0; binding->type && !is_modest(*binding->type, 0, members)) {
-            throw CompileError(concat(file, ": the type of '", binding->name,
-                                      "' is past the limit of ", input_limits::type_depth,
-                                      " levels or ", input_limits::type_members, " members"));
+            throw CompileError(fmt::format(
+                "{}: the type of '{}' is past the limit of {} levels or {} members", file,
+                binding->name, input_limits::type_depth, input_limits::type_members));
         }
         if (binding->texture.combined) {
             const Binding sampler{.name = binding->name + "_sampler",
@@ -162,8 +163,8 @@ void set_format(Binding& binding, std::string_view format, std::string_view file
     if (found != formats.end()) {
         binding.texture.format = &*found;
     } else if (binding.used) {
-        throw CompileError(concat(file, ": '", binding.name, "' has the format ", format,
-                                  ", which kernlet does not offer"));
+        throw CompileError(fmt::format("{}: '{}' has the format {}, which kernlet does not offer",
+                                       file, binding.name, format));
     }
 }
 
@@ -175,15 +176,16 @@ std::vector<SetConstant> set_constants(const std::vector<DeclaredConstant>& decl
         const std::string& key = given.first;
         const auto found = std::ranges::find_if(declared, [&](const DeclaredConstant& constant) {
             return (!key.empty() && constant.name == key) ||
-                   (constant.id && concat(*constant.id) == key);
+                   (constant.id && fmt::to_string(*constant.id) == key);
         });
         if (found == declared.end()) {
             std::vector<std::string> labels(declared.size());
             std::ranges::transform(declared, labels.begin(), label_of);
-            throw CompileError(concat(file, ": there is no constant '", key, "'. It has",
-                                      labels.empty() ? " none." : ": ", join(labels)));
+            throw CompileError(fmt::format("{}: there is no constant '{}'. It has{}{}", file, key,
+                                           labels.empty() ? " none." : ": ",
+                                           fmt::join(labels, ", ")));
         }
-        const std::string subject = concat(file, ": the constant ", label_of(*found));
+        const std::string subject = fmt::format("{}: the constant {}", file, label_of(*found));
         if (!seen.insert(&*found).second) {
             throw CompileError(subject + " is set twice, by name and by id");
         }
@@ -192,9 +194,9 @@ std::vector<SetConstant> set_constants(const std::vector<DeclaredConstant>& decl
         if (!bits) {
             const bool is_list = std::holds_alternative<std::vector<double>>(given.second);
             const bool whole = number == std::trunc(number) && std::abs(number) < 1e20;
-            throw CompileError(
-                concat(subject, " is one finite ", name_of(found->scalar), ", which cannot hold ",
-                       is_list ? "a list" : concat(std::setprecision(whole ? 20 : 9), number)));
+            throw CompileError(fmt::format(
+                "{} is one finite {}, which cannot hold {}", subject, name_of(found->scalar),
+                is_list ? "a list" : fmt::format("{:.{}g}", number, whole ? 20 : 9)));
         }
         result.push_back({*found, static_cast<double>(number), *bits});
     }
@@ -209,15 +211,16 @@ void check_group(const Extent& size, std::uint64_t memory, const Environment& en
         fits = fits && size[axis] > 0 && size[axis] <= limits.max_group_size[axis];
     }
     if (!fits || size[0] * size[1] * size[2] > limits.max_group_threads) {
-        throw CompileError(concat(file, ": the workgroup size is ", join(size, " x "), ", but ",
-                                  environment.device, " allows from 1 to ",
-                                  limits.max_group_threads, " threads (max_group_threads) within ",
-                                  join(limits.max_group_size, " x "), " (max_group_size)"));
+        throw CompileError(fmt::format("{}: the workgroup size is {}, but {} allows from 1 to {} "
+                                       "threads (max_group_threads) within {} (max_group_size)",
+                                       file, fmt::join(size, " x "), environment.device,
+                                       limits.max_group_threads,
+                                       fmt::join(limits.max_group_size, " x ")));
     }
     if (memory > limits.max_group_memory) {
-        throw CompileError(concat(file, ": the workgroup variables take ", memory, " bytes, but ",
-                                  environment.device, " allows ", limits.max_group_memory,
-                                  " (max_group_memory)"));
+        throw CompileError(fmt::format(
+            "{}: the workgroup variables take {} bytes, but {} allows {} (max_group_memory)", file,
+            memory, environment.device, limits.max_group_memory));
     }
 }
 
@@ -243,17 +246,17 @@ void check_subgroup_size(std::uint32_t wanted, const Extent& group_size,
         return;
     }
     const Limits& limits = environment.limits;
-    throw CompileError(
-        concat(file, ": ", environment.device, " cannot give this kernel subgroups of ", wanted,
-               " threads. ",
-               !sizes.empty() ? concat("Its sizes are: ", join(sizes), '.')
-                              : concat("Its driver picks a size from ", limits.min_subgroup_size,
-                                       " to ", limits.max_subgroup_size, '.'),
-               environment.most_sized_subgroups != 0 && wanted >= limits.min_subgroup_size &&
-                       wanted <= limits.max_subgroup_size && std::has_single_bit(wanted)
-                   ? concat(" That size needs a group of at most ",
-                            wanted * environment.most_sized_subgroups, " threads.")
-                   : ""));
+    throw CompileError(fmt::format(
+        "{}: {} cannot give this kernel subgroups of {} threads. {}{}", file, environment.device,
+        wanted,
+        !sizes.empty() ? fmt::format("Its sizes are: {}.", fmt::join(sizes, ", "))
+                       : fmt::format("Its driver picks a size from {} to {}.",
+                                     limits.min_subgroup_size, limits.max_subgroup_size),
+        environment.most_sized_subgroups != 0 && wanted >= limits.min_subgroup_size &&
+                wanted <= limits.max_subgroup_size && std::has_single_bit(wanted)
+            ? fmt::format(" That size needs a group of at most {} threads.",
+                          wanted * environment.most_sized_subgroups)
+            : ""));
 }
 
 } // namespace kernlet::compiler

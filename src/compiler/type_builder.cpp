@@ -1,6 +1,6 @@
 #include "compiler/type_builder.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
 
 #include <bit>
 #include <set>
@@ -56,7 +56,7 @@ TypeRef TypeBuilder::scalar(Scalar scalar, bool atomic) const {
     const Spelling spelling = spelling_of(scalar);
     std::string name(wgsl_ ? spelling.wgsl : spelling.glsl);
     return std::make_shared<const Type>(
-        Type{.name = wgsl_ && atomic ? concat("atomic<", name, '>') : name,
+        Type{.name = wgsl_ && atomic ? fmt::format("atomic<{}>", name) : name,
              .size = size_of(scalar),
              .scalar = scalar});
 }
@@ -64,8 +64,8 @@ TypeRef TypeBuilder::scalar(Scalar scalar, bool atomic) const {
 TypeRef TypeBuilder::vector(Scalar scalar, std::uint64_t length, std::uint64_t stride) const {
     const Spelling spelling = spelling_of(scalar);
     stride = stride ? stride : size_of(scalar);
-    auto name = wgsl_ ? concat("vec", length, '<', spelling.wgsl, '>')
-                      : concat(spelling.prefix, "vec", length);
+    auto name = wgsl_ ? fmt::format("vec{}<{}>", length, spelling.wgsl)
+                      : fmt::format("{}vec{}", spelling.prefix, length);
     return vector_or_matrix(repeated(std::move(name), this->scalar(scalar), length, stride,
                                      (length - 1) * stride + size_of(scalar)));
 }
@@ -74,8 +74,8 @@ TypeRef TypeBuilder::matrix(Scalar scalar, std::uint64_t columns, std::uint64_t 
                             std::uint64_t stride, bool row_major) const {
     const Spelling spelling = spelling_of(scalar);
     stride = stride ? stride : std::bit_ceil(rows) * size_of(scalar);
-    auto name = wgsl_ ? concat("mat", columns, 'x', rows, '<', spelling.wgsl, '>')
-                      : concat(spelling.prefix, "mat", columns, 'x', rows);
+    auto name = wgsl_ ? fmt::format("mat{}x{}<{}>", columns, rows, spelling.wgsl)
+                      : fmt::format("{}mat{}x{}", spelling.prefix, columns, rows);
     if (row_major) {
         return vector_or_matrix(repeated("row_major " + name, vector(scalar, rows, stride), columns,
                                          size_of(scalar), rows * stride));
@@ -85,13 +85,13 @@ TypeRef TypeBuilder::matrix(Scalar scalar, std::uint64_t columns, std::uint64_t 
 }
 
 TypeRef TypeBuilder::array(TypeRef element, std::uint64_t length, std::uint64_t stride) const {
-    const std::string count = length ? concat(wgsl_ ? ", " : "", length) : "";
+    const std::string count = length ? fmt::format("{}{}", wgsl_ ? ", " : "", length) : "";
     // Cut short, or deep nesting would take quadratic memory before it is refused.
     std::string name = element->name.size() < 1000 ? element->name : "...";
     if (wgsl_) {
-        name = concat("array<", name, count, '>');
+        name = fmt::format("array<{}{}>", name, count);
     } else {
-        name.insert(std::min(name.find('['), name.size()), concat('[', count, ']'));
+        name.insert(std::min(name.find('['), name.size()), fmt::format("[{}]", count));
     }
     return std::make_shared<const Type>(
         repeated(std::move(name), std::move(element), length, stride, length * stride));
@@ -101,7 +101,7 @@ TypeRef TypeBuilder::structure(std::string name, std::vector<Member> members, st
     std::set<std::string> taken;
     for (std::size_t i = 0; i < members.size(); ++i) {
         if (members[i].name.empty() || !taken.insert(members[i].name).second) {
-            members[i].name = concat("member", i);
+            members[i].name = fmt::format("member{}", i);
         }
     }
     if (!members.empty() && is_runtime_sized(*members.back().type)) {

@@ -1,7 +1,8 @@
-#include "core/text.hpp"
-
 #include <kernlet/dtype.hpp>
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -52,7 +53,7 @@ DType DType::structure(std::vector<Field> fields, std::size_t size) {
     for (const Field& field : fields) {
         if (field.offset > size || field.dtype.size() > size - field.offset) {
             throw ArgumentError(
-                concat("The field '", field.name, "' ends past its struct of ", size, " bytes."));
+                fmt::format("The field '{}' ends past its struct of {} bytes.", field.name, size));
         }
     }
     DType result;
@@ -69,7 +70,7 @@ DType DType::repeated(std::size_t length) const {
     }
     DType result = *this;
     if (__builtin_mul_overflow(size_, length, &result.size_)) {
-        throw OutOfMemoryError(concat(length, " of ", str(), " take more than 2^64 bytes."));
+        throw OutOfMemoryError(fmt::format("{} of {} take more than 2^64 bytes.", length, str()));
     }
     result.compound_ = std::make_shared<Compound>(std::move(compound));
     return result;
@@ -96,12 +97,15 @@ std::string DType::str() const {
     if (is_struct()) {
         std::vector<std::string> parts;
         for (const Field& field : fields()) {
-            parts.push_back(concat(field.name, ": ", field.dtype.str(), " at ", field.offset));
+            parts.push_back(
+                fmt::format("{}: {} at {}", field.name, field.dtype.str(), field.offset));
         }
-        text = concat(parts.empty() ? "a struct" : "{" + join(parts) + "}", " of ",
-                      compound_->base_size, " bytes");
+        text = fmt::format("{} of {} bytes",
+                           parts.empty() ? "a struct"
+                                         : "{" + fmt::to_string(fmt::join(parts, ", ")) + "}",
+                           compound_->base_size);
     }
-    return shape().rank() == 0 ? text : concat(text, "[", join(shape()), "]");
+    return shape().rank() == 0 ? text : fmt::format("{}[{}]", text, fmt::join(shape(), ", "));
 }
 
 bool DType::operator==(const DType& other) const {

@@ -1,7 +1,8 @@
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
 #include <kernlet/source.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -19,8 +20,8 @@ std::string_view name_of(Language language) { return names.at(static_cast<std::s
 Language language_named(std::string_view name) {
     const auto* found = std::ranges::find(names, name);
     if (found == names.end()) {
-        throw ArgumentError(
-            concat("There is no language '", name, "'. The languages are: ", join(names), "."));
+        throw ArgumentError(fmt::format("There is no language '{}'. The languages are: {}.", name,
+                                        fmt::join(names, ", ")));
     }
     return static_cast<Language>(found - names.begin());
 }

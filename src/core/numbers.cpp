@@ -1,10 +1,9 @@
 #include "core/numbers.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
 
 #include <cmath>
 #include <cstring>
-#include <iomanip>
 #include <limits>
 #include <utility>
 
@@ -71,12 +70,14 @@ std::string describe(const Value& value) {
     return std::visit(
         [](const auto& held) {
             using Held = std::decay_t<decltype(held)>;
-            if constexpr (std::is_arithmetic_v<Held>) {
-                return concat("the number ", std::setprecision(15), held);
+            if constexpr (std::is_floating_point_v<Held>) {
+                return fmt::format("the number {:.15g}", held);
+            } else if constexpr (std::is_integral_v<Held>) {
+                return fmt::format("the number {}", +held);
             } else if constexpr (std::is_same_v<Held, Value::Bytes>) {
-                return concat(held.size(), " bytes");
+                return fmt::format("{} bytes", held.size());
             } else if constexpr (std::is_same_v<Held, Value::List>) {
-                return concat("a sequence of ", held.size());
+                return fmt::format("a sequence of {}", held.size());
             } else {
                 return std::string("a set of fields");
             }

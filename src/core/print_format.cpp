@@ -1,8 +1,8 @@
 #include "core/print_format.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
@@ -58,13 +58,13 @@ Conversion take_conversion(std::string_view& text) {
     const std::string_view letter =
         take(text, conversion.lanes > 1 ? "diuoxXaAeEfFgG" : "diuoxXaAeEfFgGcs", 1);
     const std::size_t length = whole.size() - text.size() + (letter.empty() ? 1 : 0);
-    conversion.spelling = concat('%', whole.substr(0, length));
+    conversion.spelling = fmt::format("%{}", whole.substr(0, length));
     if (letter.empty()) {
         std::ranges::replace_if(
             conversion.spelling, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
-        throw CompileError(concat("'", conversion.spelling, "' in the format is no conversion. ",
-                                  "Write one such as %d, %u, %x, %8.3f, %e or %v3f, or %% for a ",
-                                  "percent sign."));
+        throw CompileError(fmt::format("'{}' in the format is no conversion. Write one such as %d, "
+                                       "%u, %x, %8.3f, %e or %v3f, or %% for a percent sign.",
+                                       conversion.spelling));
     }
     conversion.letter = letter[0];
     conversion.unicode = letter == "c" && modifier == "l";
@@ -113,7 +113,7 @@ std::string Conversion::wants() const {
         return "a string literal";
     }
     if (lanes > 1) {
-        return concat("a vector of ", lanes, takes_float() ? " floats" : " integers");
+        return fmt::format("a vector of {}{}", lanes, takes_float() ? " floats" : " integers");
     }
     return takes_float() ? "a float" : "an integer";
 }
@@ -132,12 +132,12 @@ PrintFormat::PrintFormat(std::string_view text, std::size_t arguments) {
         }
     }
     if (conversions.size() != arguments) {
-        throw CompileError(concat("the format takes ", conversions.size(),
-                                  conversions.size() == 1 ? " value" : " values",
-                                  ", but the call gives ", arguments));
+        throw CompileError(fmt::format("the format takes {}{}, but the call gives {}",
+                                       conversions.size(),
+                                       conversions.size() == 1 ? " value" : " values", arguments));
     }
     if (arguments > max_arguments) {
-        throw CompileError(concat("one call can print up to ", max_arguments, " values"));
+        throw CompileError(fmt::format("one call can print up to {} values", max_arguments));
     }
 }
 

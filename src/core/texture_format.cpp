@@ -1,7 +1,8 @@
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
 #include <kernlet/texture_format.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <vector>
 
@@ -62,8 +63,8 @@ const TextureFormat& texture_format(std::string_view name) {
         }
         names.push_back(format.name);
     }
-    throw ArgumentError(
-        concat("There is no texture format '", name, "'. The formats are ", join(names), "."));
+    throw ArgumentError(fmt::format("There is no texture format '{}'. The formats are {}.", name,
+                                    fmt::join(names, ", ")));
 }
 
 } // namespace kernlet

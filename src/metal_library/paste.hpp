@@ -1,7 +1,8 @@
 #pragma once
 
 #include "core/embedded.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <span>
@@ -12,8 +13,8 @@ std::span<const EmbeddedFile> metal_library();
 
 /// The text of one of this folder's headers, for a kernel's translation unit.
 inline std::string paste(std::string_view name) {
-    return concat("#line 1 \"kernlet/", name, "\"\n",
-                  std::ranges::find(metal_library(), name, &EmbeddedFile::name)->text);
+    return fmt::format("#line 1 \"kernlet/{}\"\n{}", name,
+                       std::ranges::find(metal_library(), name, &EmbeddedFile::name)->text);
 }
 
 } // namespace kernlet

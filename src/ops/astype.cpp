@@ -1,7 +1,8 @@
-#include "core/text.hpp"
 #include "ops/common.hpp"
 
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 namespace kernlet {
 namespace ops {
@@ -22,15 +23,16 @@ struct Format {
     std::uint32_t fraction = 0;
 
     std::string wgsl() const {
-        return concat("Format(", bits, ", ", numbers, ", ", kind, ", ", fraction, ")");
+        return fmt::format("Format({}, {}, {}, {})", bits, numbers, std::uint32_t(kind), fraction);
     }
 };
 
 Format format_of(const DType& dtype) {
     const Scalar scalar = dtype.scalar();
     if (!dtype.is_scalar() || scalar == Scalar::longdouble || scalar == Scalar::clongdouble) {
-        throw ArgumentError(concat("astype: no device converts ", dtype.str(),
-                                   ".\nConvert it on the host, with numpy().astype()."));
+        throw ArgumentError(fmt::format(
+            "astype: no device converts {}.\nConvert it on the host, with numpy().astype().",
+            dtype.str()));
     }
     const auto bits = static_cast<std::uint32_t>(8 * dtype.size());
     switch (scalar) {
@@ -84,7 +86,8 @@ Buffer converted(const Buffer& x, const DType& dtype) {
 } // namespace ops
 
 Buffer Buffer::astype(const DType& dtype) const {
-    const ProfileName name([&] { return concat("astype ", shape_.str(), " to ", dtype.str()); });
+    const ProfileName name(
+        [&] { return fmt::format("astype {} to {}", shape_.str(), dtype.str()); });
     return dtype == dtype_ ? copy() : ops::converted(*this, dtype);
 }
 

@@ -1,9 +1,10 @@
 #include "ops/common.hpp"
 
 #include "core/embedded.hpp"
-#include "core/text.hpp"
 
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 #include <mutex>
 #include <tuple>
@@ -44,7 +45,7 @@ const Kernel& builtin(const Device& device, std::string_view file, std::string_v
     }
     KernelOptions options{.entry = std::string(file.ends_with(".comp") ? "main" : entry),
                           .defines = defines,
-                          .label = concat("ops.", entry),
+                          .label = fmt::format("ops.{}", entry),
                           // Each kernel keeps its own threads within its data.
                           .exact = false,
                           .subgroup_size = subgroup_size};
@@ -75,14 +76,15 @@ Tiling tiling_for(const Device& device, std::size_t gpu_items, std::size_t cpu_i
 void require_feature(std::string_view operation, const Device& device, std::string_view feature,
                      const DType& dtype) {
     if (!device.features().contains(feature)) {
-        throw ArgumentError(concat(operation, ": ", dtype.str(), " needs the feature ", feature,
-                                   ", which ", device.id(),
-                                   " lacks.\nUse a 32-bit type, or another device."));
+        throw ArgumentError(fmt::format(
+            "{}: {} needs the feature {}, which {} lacks.\nUse a 32-bit type, or another device.",
+            operation, dtype.str(), feature, device.id()));
     }
 }
 
 ProfileName profile_name(const char* operation, const Buffer& x) {
-    return ProfileName([operation, &x] { return concat("ops.", operation, " ", x.shape().str()); });
+    return ProfileName(
+        [operation, &x] { return fmt::format("ops.{} {}", operation, x.shape().str()); });
 }
 
 Buffer words_of(const Buffer& x) {

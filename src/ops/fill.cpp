@@ -1,8 +1,9 @@
 #include "core/numbers.hpp"
-#include "core/text.hpp"
 #include "ops/common.hpp"
 
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 #include <array>
 
@@ -23,9 +24,9 @@ Value::Bytes element_of(const Value& value, const DType& dtype) {
     const auto* whole = std::get_if<std::int64_t>(&value.content);
     if (!(whole && *whole == 0) &&
         (dtype.is_struct() || !store_number(scalar, value, bytes.data()))) {
-        throw ArgumentError(concat("fill: the buffer holds ", dtype.str(), ", but the value is ",
-                                   describe(value),
-                                   ".\nPass a number that it can hold, or one whole element."));
+        throw ArgumentError(fmt::format("fill: the buffer holds {}, but the value is {}.\nPass a "
+                                        "number that it can hold, or one whole element.",
+                                        dtype.str(), describe(value)));
     }
     return bytes;
 }
@@ -80,7 +81,7 @@ void fill(const Buffer& bytes, const Value::Bytes& element) {
 void Buffer::fill(const Value& value) const {
     const Value::Bytes element = ops::element_of(value, dtype_);
     if (nbytes() > 0) {
-        const ProfileName name([&] { return concat("fill ", shape_.str()); });
+        const ProfileName name([&] { return fmt::format("fill {}", shape_.str()); });
         ops::fill(ops::bytes_of(*this), element);
     }
 }

@@ -1,10 +1,11 @@
-#include "core/text.hpp"
 #include "ops/common.hpp"
 #include "ops/matmul_product.hpp"
 #include "ops/output.hpp"
 
 #include <kernlet/error.hpp>
 #include <kernlet/ops.hpp>
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -53,12 +54,14 @@ void multiply_stacks(const Operand& a, const Operand& b, const Buffer& c) {
 }
 
 void check_operands(std::string_view operation, const Buffer& a, const Buffer& b) {
-    const auto refuse = [&](const auto&... parts) {
-        throw ArgumentError(concat(operation, ": ", parts...));
+    const auto refuse = [&]<class... Values>(fmt::format_string<Values...> text,
+                                             Values&&... values) {
+        throw ArgumentError(
+            fmt::format("{}: {}", operation, fmt::format(text, std::forward<Values>(values)...)));
     };
     if (a.device() != b.device()) {
-        refuse("'a' is on ", a.device().id(), " and 'b' on ", b.device().id(),
-               ".\nCreate both on one device.");
+        refuse("'a' is on {} and 'b' on {}.\nCreate both on one device.", a.device().id(),
+               b.device().id());
     }
     // Kernels read bfloat16 as 16-bit integers.
     constexpr std::pair<Scalar, std::string_view> needs[] = {{Scalar::float32, ""},
@@ -68,8 +71,9 @@ void check_operands(std::string_view operation, const Buffer& a, const Buffer& b
     const auto* need =
         std::ranges::find_if(needs, [&](const auto& one) { return a.dtype() == one.first; });
     if (a.dtype() != b.dtype() || need == std::end(needs)) {
-        refuse("'a' holds ", a.dtype().str(), " and 'b' ", b.dtype().str(),
-               ".\nGive both the same one of float32, float16, bfloat16 and float64, with astype.");
+        refuse("'a' holds {} and 'b' {}.\nGive both the same one of float32, float16, bfloat16 and "
+               "float64, with astype.",
+               a.dtype().str(), b.dtype().str());
     }
     if (!need->second.empty()) {
         require_feature(operation, a.device(), need->second, a.dtype());
@@ -83,9 +87,10 @@ Shape stack_shape(const Shape& a, const Shape& b) {
         const std::size_t left = from_last(a, axis);
         const std::size_t right = from_last(b, axis);
         if (left != right && left != 1 && right != 1) {
-            throw ArgumentError(concat("matmul: stacks of shapes ", a.str(), " and ", b.str(),
-                                       " do not broadcast.\n",
-                                       "Make each axis before the last two equal, or 1."));
+            throw ArgumentError(
+                fmt::format("matmul: stacks of shapes {} and {} do not broadcast.\nMake each axis "
+                            "before the last two equal, or 1.",
+                            a.str(), b.str()));
         }
         result.append(static_cast<std::int64_t>(left == 1 ? right : left));
     }
@@ -103,8 +108,9 @@ Buffer matmul(const Buffer& a, const Buffer& b) { return matmul(a, b, {}); }
 Buffer matmul(const Buffer& a, const Buffer& b, const MatmulOptions& options) {
     check_operands("matmul", a, b);
     if (a.ndim() == 0 || b.ndim() == 0) {
-        throw ArgumentError(concat("matmul: the shapes are ", a.shape().str(), " and ",
-                                   b.shape().str(), ".\nEach needs at least one axis."));
+        throw ArgumentError(
+            fmt::format("matmul: the shapes are {} and {}.\nEach needs at least one axis.",
+                        a.shape().str(), b.shape().str()));
     }
     // A vector is a row on the left and a column on the right. The result loses that axis again.
     const Operand left =
@@ -113,10 +119,10 @@ Buffer matmul(const Buffer& a, const Buffer& b, const MatmulOptions& options) {
         b.ndim() == 1 ? Operand{b.reshape({b.size(), 1}), false} : Operand{b, options.transpose_b};
     const Stack rows = left.stack(), columns = right.stack();
     if (rows.columns.length != columns.rows.length) {
-        throw ArgumentError(concat("matmul: shapes ", spelled(a, left.transposed), " and ",
-                                   spelled(b, right.transposed), " do not fit: 'a' has ",
-                                   rows.columns.length, " columns and 'b' ", columns.rows.length,
-                                   " rows.\nMake those equal."));
+        throw ArgumentError(fmt::format("matmul: shapes {} and {} do not fit: 'a' has {} columns "
+                                        "and 'b' {} rows.\nMake those equal.",
+                                        spelled(a, left.transposed), spelled(b, right.transposed),
+                                        rows.columns.length, columns.rows.length));
     }
 
     Shape full = stack_shape(a.shape(), b.shape());
@@ -129,8 +135,8 @@ Buffer matmul(const Buffer& a, const Buffer& b, const MatmulOptions& options) {
         }
     }
     const ProfileName name([&] {
-        return concat("ops.matmul ", spelled(a, left.transposed), " @ ",
-                      spelled(b, right.transposed));
+        return fmt::format("ops.matmul {} @ {}", spelled(a, left.transposed),
+                           spelled(b, right.transposed));
     });
     const Output output("matmul", options.out, squeezed, a.dtype(), {&a, &b});
     if (full.count() > 0) {
@@ -142,11 +148,12 @@ Buffer matmul(const Buffer& a, const Buffer& b, const MatmulOptions& options) {
 Buffer dot(const Buffer& a, const Buffer& b, const std::optional<Buffer>& out) {
     check_operands("dot", a, b);
     if (a.ndim() != 1 || a.shape() != b.shape()) {
-        throw ArgumentError(concat("dot: the shapes are ", a.shape().str(), " and ",
-                                   b.shape().str(), ".\nPass two vectors of one length: use ",
-                                   "reshape to flatten a buffer, or matmul for matrices."));
+        throw ArgumentError(
+            fmt::format("dot: the shapes are {} and {}.\nPass two vectors of one length: use "
+                        "reshape to flatten a buffer, or matmul for matrices.",
+                        a.shape().str(), b.shape().str()));
     }
-    const ProfileName name([&] { return concat("ops.dot ", a.shape().str()); });
+    const ProfileName name([&] { return fmt::format("ops.dot {}", a.shape().str()); });
     const Output output("dot", out, {}, a.dtype(), {&a, &b});
     multiply({Stack(a.reshape({1, a.size()})), Stack(b.reshape({b.size(), 1})),
               Stack(output.buffer().reshape({1, 1}))});

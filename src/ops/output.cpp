@@ -1,8 +1,8 @@
 #include "ops/output.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -16,15 +16,15 @@ Output::Output(std::string_view operation, const std::optional<Buffer>& out, con
     }
     const Device device = (*inputs.begin())->device();
     if (out->device() != device) {
-        throw ArgumentError(concat(operation, ": 'out' is on ", out->device().id(),
-                                   " and the input on ", device.id(),
-                                   ".\nCreate both on one device."));
+        throw ArgumentError(
+            fmt::format("{}: 'out' is on {} and the input on {}.\nCreate both on one device.",
+                        operation, out->device().id(), device.id()));
     }
     if (out->shape() != shape || out->dtype() != dtype) {
-        throw ArgumentError(concat(operation, ": the result is ", dtype.str(), " of shape ",
-                                   shape.str(), ", but 'out' is ", out->dtype().str(), " of shape ",
-                                   out->shape().str(),
-                                   ".\nCreate it with the result's shape and dtype."));
+        throw ArgumentError(fmt::format("{}: the result is {} of shape {}, but 'out' is {} of "
+                                        "shape {}.\nCreate it with the result's shape and dtype.",
+                                        operation, dtype.str(), shape.str(), out->dtype().str(),
+                                        out->shape().str()));
     }
     if (std::ranges::any_of(inputs, [&](const Buffer* input) { return input->overlaps(*out); })) {
         overlapped_ = out;

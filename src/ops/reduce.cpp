@@ -1,10 +1,12 @@
-#include "core/text.hpp"
 #include "ops/common.hpp"
 #include "ops/output.hpp"
 #include "ops/reduce_step.hpp"
 
 #include <kernlet/error.hpp>
 #include <kernlet/ops.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <bitset>
@@ -25,21 +27,22 @@ AxisSet axes_of(Reduction reduction, const Shape& shape, const Axes& axes) {
     }
     const char* operation = name_of(reduction);
     if (finds_positions(reduction) && axes.list->size() != 1) {
-        throw ArgumentError(concat(operation, ": axis is (", join(*axes.list),
-                                   ").\nGive one axis, or none for the flattened buffer."));
+        throw ArgumentError(
+            fmt::format("{}: axis is ({}).\nGive one axis, or none for the flattened buffer.",
+                        operation, fmt::join(*axes.list, ", ")));
     }
     // As in NumPy, a single number has the axes 0 and -1.
     const auto rank = std::max<std::int64_t>(static_cast<std::int64_t>(shape.rank()), 1);
     AxisSet set;
     for (const std::int64_t axis : *axes.list) {
         if (axis < -rank || axis >= rank) {
-            throw ArgumentError(concat(operation, ": a buffer of shape ", shape.str(),
-                                       " has no axis ", axis, ".\nGive one from ", -rank, " to ",
-                                       rank - 1, "."));
+            throw ArgumentError(
+                fmt::format("{}: a buffer of shape {} has no axis {}.\nGive one from {} to {}.",
+                            operation, shape.str(), axis, -rank, rank - 1));
         }
         if (set[(axis + rank) % rank]) {
-            throw ArgumentError(concat(operation, ": axis (", join(*axes.list),
-                                       ") names an axis twice.\nGive each once."));
+            throw ArgumentError(fmt::format("{}: axis ({}) names an axis twice.\nGive each once.",
+                                            operation, fmt::join(*axes.list, ", ")));
         }
         set.set((axis + rank) % rank);
     }
@@ -122,23 +125,25 @@ Buffer reduce(Reduction reduction, const Buffer& x, const ReduceOptions& options
         }
     }
     const auto on_axes = [&](std::string_view words) {
-        return options.axis.list ? concat(words, join(*options.axis.list)) : "";
+        return options.axis.list ? fmt::format("{}{}", words, fmt::join(*options.axis.list, ", "))
+                                 : "";
     };
     if (length == 0 && reduction != Reduction::sum) {
         const bool least = reduction == Reduction::min || reduction == Reduction::argmin;
-        throw ArgumentError(concat(operation, ": a buffer of shape ", x.shape().str(), " has no ",
-                                   least ? "minimum" : "maximum", on_axes(" on axis "),
-                                   ".\nPass at least one element."));
+        throw ArgumentError(fmt::format(
+            "{}: a buffer of shape {} has no {}{}.\nPass at least one element.", operation,
+            x.shape().str(), least ? "minimum" : "maximum", on_axes(" on axis ")));
     }
     if (finds_positions(reduction) && length > std::size_t{1} << 32) {
-        throw ArgumentError(concat(operation, ": positions among ", length,
-                                   " elements do not fit uint32.\nReduce slices of it."));
+        throw ArgumentError(
+            fmt::format("{}: positions among {} elements do not fit uint32.\nReduce slices of it.",
+                        operation, length));
     }
 
     const Output output(operation, options.out, shape,
                         finds_positions(reduction) ? Scalar::uint32 : x.dtype(), {&x});
     const ProfileName name(
-        [&] { return concat("ops.", operation, " ", x.shape().str(), on_axes(" axis ")); });
+        [&] { return fmt::format("ops.{} {}{}", operation, x.shape().str(), on_axes(" axis ")); });
     if (x.count() == 0) {
         output.buffer().fill(0);
     } else {

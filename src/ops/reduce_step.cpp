@@ -1,9 +1,10 @@
 #include "ops/reduce_step.hpp"
 
-#include "core/text.hpp"
 #include "ops/common.hpp"
 
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 #include <array>
 #include <bit>
@@ -219,9 +220,9 @@ void require_reducible(std::string_view operation, const Buffer& x, Reduction re
     const DType& dtype = x.dtype();
     if (!dtype.is_scalar() || std::ranges::count(taken, dtype.scalar()) == 0) {
         throw ArgumentError(
-            concat(operation, ": the buffer holds ", dtype.str(),
-                   ".\nConvert it with astype() to float32, int32, uint32, float16, "
-                   "bfloat16, float64, int64 or uint64."));
+            fmt::format("{}: the buffer holds {}.\nConvert it with astype() to float32, int32, "
+                        "uint32, float16, bfloat16, float64, int64 or uint64.",
+                        operation, dtype.str()));
     }
     if (dtype.size() == 8) {
         const bool doubles = working_type(reduction, dtype) == Scalar::float64;

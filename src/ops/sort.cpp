@@ -1,9 +1,10 @@
-#include "core/text.hpp"
 #include "ops/common.hpp"
 #include "ops/output.hpp"
 
 #include <kernlet/error.hpp>
 #include <kernlet/ops.hpp>
+
+#include <fmt/format.h>
 
 #include <array>
 
@@ -24,8 +25,9 @@ struct SortParams {
 /// Tells order.wgsl the dtype.
 Defines order_of(std::string_view operation, const DType& dtype) {
     if (dtype != Scalar::float32 && dtype != Scalar::int32 && dtype != Scalar::uint32) {
-        throw ArgumentError(concat(operation, ": the buffer holds ", dtype.str(),
-                                   ".\nCreate it as float32, int32 or uint32."));
+        throw ArgumentError(
+            fmt::format("{}: the buffer holds {}.\nCreate it as float32, int32 or uint32.",
+                        operation, dtype.str()));
     }
     return {{dtype == Scalar::float32 ? "FLOAT32"
              : dtype == Scalar::int32 ? "INT32"
@@ -53,8 +55,9 @@ Buffer radix_sort(const char* operation, const Buffer& x, const std::optional<Bu
     const Device device = x.device();
     const std::size_t length = keys.size();
     if (length > max_length) {
-        throw ArgumentError(concat(operation, ": ", length, " elements are over the limit of ",
-                                   max_length, ".\nSort slices, and merge them."));
+        throw ArgumentError(
+            fmt::format("{}: {} elements are over the limit of {}.\nSort slices, and merge them.",
+                        operation, length, max_length));
     }
     const Output output(operation, out, length, indices ? Scalar::uint32 : x.dtype(), {&x});
     if (length == 0) {

@@ -1,8 +1,8 @@
 #include "platform/event.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 #include <cstring>
 
@@ -13,7 +13,8 @@ namespace kernlet::platform {
 
 Event::Event() : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
     if (descriptor_ < 0) {
-        throw Error(concat("Cannot open a file descriptor to wait on: ", std::strerror(errno)));
+        throw Error(
+            fmt::format("Cannot open a file descriptor to wait on: {}", std::strerror(errno)));
     }
 }
 

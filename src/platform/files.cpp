@@ -1,11 +1,11 @@
 #include "platform/files.hpp"
 
-#include "core/text.hpp"
 #include "platform/process.hpp"
 
 #include <kernlet/error.hpp>
 
 #include <fstream>
+#include <sstream>
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,7 +15,9 @@ namespace kernlet::platform {
 namespace fs = std::filesystem;
 
 std::string read_file(const fs::path& path) {
-    return concat(std::ifstream(path, std::ios::binary).rdbuf());
+    std::ostringstream text;
+    text << std::ifstream(path, std::ios::binary).rdbuf();
+    return std::move(text).str();
 }
 
 void write_whole_file(const fs::path& path, std::string_view content) {

@@ -1,8 +1,8 @@
 #include "platform/pages.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <fstream>
@@ -42,9 +42,10 @@ void blame_mapping_count() {
     // Not read whole, which would take a mapping.
     std::ifstream maps("/proc/self/maps");
     if (limit > 0 && std::count(std::istreambuf_iterator<char>(maps), {}, '\n') + slack >= limit) {
-        throw OutOfMemoryError(concat("This process has used up its ", limit,
-                                      " memory mappings, of which each live kernel on cpu takes "
-                                      "five.\nDrop some kernels, or raise vm.max_map_count."));
+        throw OutOfMemoryError(
+            fmt::format("This process has used up its {} memory mappings, of which each live "
+                        "kernel on cpu takes five.\nDrop some kernels, or raise vm.max_map_count.",
+                        limit));
     }
 }
 

@@ -1,14 +1,15 @@
 #include "platform/process.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <sstream>
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -85,7 +86,7 @@ Ending run_program(std::vector<std::string> command, const fs::path& folder) {
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     if (error != 0) {
-        throw DeviceError(concat("Cannot start ", command[0], ": ", std::strerror(error), "."));
+        throw DeviceError(fmt::format("Cannot start {}: {}.", command[0], std::strerror(error)));
     }
     int status = 0;
     while (waitpid(child, &status, 0) < 0 && errno == EINTR) {

@@ -2,6 +2,8 @@
 
 #include "platform/pages.hpp"
 
+#include <fmt/format.h>
+
 #include <atomic>
 #include <cstring>
 #include <future>
@@ -56,14 +58,15 @@ std::shared_ptr<void> load_library(std::string_view image, bool for_debugger) {
     // The loader hands back an open library of the same name, and numbers are reused. So each path
     // spells a serial number in components that lead nowhere.
     static std::atomic<std::uint64_t> serial = 1;
-    std::string path = concat("/proc/", folder.get_future().get(), "/fd/");
+    std::string path = fmt::format("/proc/{}/fd/", folder.get_future().get());
     for (std::uint64_t bits = serial++; bits != 0; bits /= 2) {
         path += bits % 2 == 1 ? "./" : "/";
     }
     const int file = memfd_create("kernlet-kernel", MFD_CLOEXEC);
     const bool written =
         file >= 0 && write(file, image.data(), image.size()) == ssize_t(image.size());
-    void* const library = written ? dlopen(concat(path, file).c_str(), RTLD_NOW) : nullptr;
+    void* const library =
+        written ? dlopen(fmt::format("{}{}", path, file).c_str(), RTLD_NOW) : nullptr;
     const std::string reason = library ? "" : written ? dlerror() : std::strerror(errno);
     loaded.set_value();
     if (!library || !for_debugger) {
@@ -71,8 +74,9 @@ std::shared_ptr<void> load_library(std::string_view image, bool for_debugger) {
     }
     if (!library) {
         blame_mapping_count();
-        throw DeviceError(concat("cpu: cannot load a compiled kernel: ", reason,
-                                 ". It needs /proc, and a system that lets memfd files run."));
+        throw DeviceError(fmt::format("cpu: cannot load a compiled kernel: {}. It needs /proc, and "
+                                      "a system that lets memfd files run.",
+                                      reason));
     }
     kept_files += for_debugger ? 1 : 0;
     return {library, [file, for_debugger](void* handle) {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 #include <filesystem>
 #include <memory>
@@ -25,7 +25,8 @@ std::string library_error();
 template <class Function> void load_symbol(void* library, const char* name, Function*& function) {
     function = reinterpret_cast<Function*>(find_symbol(library, name));
     if (!function) {
-        throw DeviceError(concat(library_error(), ". Install a newer version of that library."));
+        throw DeviceError(
+            fmt::format("{}. Install a newer version of that library.", library_error()));
     }
 }
 

@@ -1,10 +1,11 @@
 #include "platform/threads.hpp"
 
 #include "core/exit_delay.hpp"
-#include "core/text.hpp"
 #include "platform/pages.hpp"
 
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 #include <csignal>
 #include <exception>
@@ -41,9 +42,9 @@ void on_large_stack(const std::function<void()>& work) {
     pthread_attr_destroy(&attributes);
     if (error != 0) {
         blame_mapping_count();
-        throw OutOfMemoryError(concat("cannot start the shader compiler's thread, with its ",
-                                      stack_size >> 20,
-                                      " MiB stack: ", std::generic_category().message(error)));
+        throw OutOfMemoryError(
+            fmt::format("cannot start the shader compiler's thread, with its {} MiB stack: {}",
+                        stack_size >> 20, std::generic_category().message(error)));
     }
     pthread_join(thread, nullptr);
     if (task.failure) {

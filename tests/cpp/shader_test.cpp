@@ -1,10 +1,11 @@
 #include "compiler/translate.hpp"
 #include "core/program.hpp"
-#include "core/text.hpp"
 
 #include <kernlet/error.hpp>
 
 #include <gtest/gtest.h>
+
+#include <fmt/format.h>
 
 namespace kernlet::compiler {
 namespace {
@@ -26,9 +27,9 @@ TEST(Shader, NamesTheFeatureThatADeviceLacks) {
         {"atomic_f32", "@group(0) @binding(0) var<storage, read_write> t: atomic<f32>;"
                        "fn f() { atomicAdd(&t, 1); }"}};
     for (const auto& [feature, use] : uses) {
-        const Source source = concat("enable f16;", use,
-                                     "@compute @workgroup_size(1) fn uses() { f(); }"
-                                     "@compute @workgroup_size(1) fn other() {}");
+        const Source source = fmt::format("enable f16;{}@compute @workgroup_size(1) fn uses() {{ "
+                                          "f(); }}@compute @workgroup_size(1) fn other() {{}}",
+                                          use);
         Features others = {"f16", "f64", "i16", "i64", "subgroups", "atomic_i64", "atomic_f32"};
         EXPECT_NO_THROW(translate(source, {.entry = "uses"}, device_with(Target::spirv, others)));
         others.erase(feature);
@@ -39,7 +40,7 @@ TEST(Shader, NamesTheFeatureThatADeviceLacks) {
             ADD_FAILURE() << feature;
         } catch (const CompileError& error) {
             const std::string message = error.what();
-            EXPECT_NE(message.find(concat("'", feature, "', which small lacks")), message.npos)
+            EXPECT_NE(message.find(fmt::format("'{}', which small lacks", feature)), message.npos)
                 << message;
         }
     }
@@ -47,16 +48,15 @@ TEST(Shader, NamesTheFeatureThatADeviceLacks) {
 
 TEST(Shader, RunsThreadsAcrossLanesUnlessOneMayWaitForAnother) {
     const auto has_lanes = [](const char* body, int lanes) {
-        const Source source =
-            concat("@group(0) @binding(0) var<storage, read_write> x: array<u32>;"
-                   "@group(0) @binding(1) var<storage, read_write> flag: atomic<u32>;"
-                   "@compute @workgroup_size(64)"
-                   "fn main(@builtin(global_invocation_id) id: vec3u) {",
-                   body, '}');
+        const Source source = fmt::format(
+            "@group(0) @binding(0) var<storage, read_write> x: array<u32>;@group(0) @binding(1) "
+            "var<storage, read_write> flag: atomic<u32>;@compute @workgroup_size(64)fn "
+            "main(@builtin(global_invocation_id) id: vec3u) {{{}}}",
+            body);
         Environment environment = device_with(Target::cpu, {});
         environment.vector_bytes = 32;
         const std::string code = translate(source, {}, environment).code;
-        return code.find(concat("#define KERNLET_LANES ", lanes, '\n')) != code.npos;
+        return code.find(fmt::format("#define KERNLET_LANES {}\n", lanes)) != code.npos;
     };
     EXPECT_TRUE(has_lanes("x[id.x] *= 2;", 8));
     EXPECT_TRUE(has_lanes("while atomicLoad(&flag) != id.x {} atomicAdd(&flag, 1u);", 1));

@@ -1,10 +1,11 @@
 #include "backends/common/linear_texture.hpp"
 #include "backends/cpu/driver.hpp"
 #include "backends/cpu/queue.hpp"
-#include "core/text.hpp"
 #include "platform/host.hpp"
 
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 namespace kernlet::backend::cpu {
 namespace {
@@ -12,9 +13,9 @@ namespace {
 using platform::Host;
 
 Info describe(const Host& host) {
-    Info info{.name = concat(host.name, " (", host.cores,
-                             host.cores == 1 ? " thread), " : " threads), ", host.vector_bytes * 8,
-                             "-bit vectors"),
+    Info info{.name = fmt::format("{} ({}{}{}-bit vectors", host.name, host.cores,
+                                  host.cores == 1 ? " thread), " : " threads), ",
+                                  host.vector_bytes * 8),
               .kind = DeviceKind::cpu,
               .environment = native_environment(compiler::Target::cpu),
               .unified = true,
@@ -35,8 +36,9 @@ class CpuBackend final : public Backend {
     std::unique_ptr<Memory> allocate(std::uint64_t size, MemoryKind) override {
         // The system may promise more than it has, and end the process when that is touched.
         if (size > host_.memory_size) {
-            throw OutOfMemoryError(concat("cpu: ", size, " bytes are more than the ",
-                                          host_.memory_size, " that this process may use."));
+            throw OutOfMemoryError(
+                fmt::format("cpu: {} bytes are more than the {} that this process may use.", size,
+                            host_.memory_size));
         }
         static std::atomic<std::uint64_t> count = 0;
         const std::uint64_t offset = count++ * 5 % 16 * buffer_stagger;

@@ -1,15 +1,15 @@
 #include "backends/cpu/memory.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 namespace kernlet::backend::cpu {
 
 platform::Pages take_pages(std::uint64_t size, platform::PageUse use) {
     platform::Pages pages = platform::map_pages(size, use);
     if (!pages) {
-        throw OutOfMemoryError(concat("cpu: the system has no ", size, " bytes to give."));
+        throw OutOfMemoryError(fmt::format("cpu: the system has no {} bytes to give.", size));
     }
     return pages;
 }

@@ -1,6 +1,7 @@
 #include "backends/cpu/pipeline.hpp"
 
 #include "backends/cpu/checker.hpp"
+#include "core/text.hpp"
 #include "platform/elf.hpp"
 #include "platform/shared_library.hpp"
 

@@ -1,8 +1,8 @@
 #include "backends/cpu/queue.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 namespace kernlet::backend::cpu {
 
@@ -64,8 +64,9 @@ void Queue::serve() {
         try {
             batch->run(*worker, pool_);
         } catch (const std::exception& error) {
-            failure_ = concat("cpu is lost: it could not get the threads or stacks for a launch (",
-                              error.what(), "). Raise the process's limits.");
+            failure_ = fmt::format("cpu is lost: it could not get the threads or stacks for a "
+                                   "launch ({}). Raise the process's limits.",
+                                   error.what());
             lock.lock();
             lost_ = true;
             return progressed_.notify_all();

@@ -1,5 +1,6 @@
 #include "backends/cuda/api.hpp"
 
+#include "core/text.hpp"
 #include "platform/shared_library.hpp"
 
 namespace kernlet::backend::cuda {

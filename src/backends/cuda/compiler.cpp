@@ -2,6 +2,7 @@
 
 #include "backends/common/native.hpp"
 #include "backends/cuda/nvrtc_search.hpp"
+#include "core/text.hpp"
 #include "platform/shared_library.hpp"
 
 #include <cstdlib>

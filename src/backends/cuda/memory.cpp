@@ -1,5 +1,7 @@
 #include "backends/cuda/memory.hpp"
 
+#include "core/text.hpp"
+
 namespace kernlet::backend::cuda {
 namespace {
 

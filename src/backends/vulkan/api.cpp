@@ -1,14 +1,14 @@
 #include "backends/vulkan/api.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 namespace kernlet::backend::vulkan {
 
 void fail(VkResult result, const char* action) {
-    const auto message = [&](const auto&... reason) {
-        return concat("Vulkan could not ", action, ": ", reason..., ".");
+    const auto message = [&](std::string_view reason) {
+        return fmt::format("Vulkan could not {}: {}.", action, reason);
     };
     switch (result) {
     case VK_ERROR_OUT_OF_HOST_MEMORY:
@@ -27,7 +27,8 @@ void fail(VkResult result, const char* action) {
                                   "Mesa's (apt install mesa-vulkan-drivers)"));
     case VK_ERROR_LAYER_NOT_PRESENT:
         throw DeviceError(message("a layer that the environment asks for is not installed"));
-    default: throw DeviceError(message("the driver returned VkResult ", result));
+    default:
+        throw DeviceError(message(fmt::format("the driver returned VkResult {}", int(result))));
     }
 }
 

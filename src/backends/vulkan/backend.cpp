@@ -2,7 +2,9 @@
 #include "backends/vulkan/driver.hpp"
 #include "backends/vulkan/graph.hpp"
 #include "backends/vulkan/queue.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace kernlet::backend::vulkan {
 namespace {
@@ -45,9 +47,9 @@ class VulkanBackend final : public Backend {
         const VkPhysicalDeviceProperties& properties = device_.physical.properties;
         const std::vector<unsigned> cache_id(std::begin(properties.pipelineCacheUUID),
                                              std::end(properties.pipelineCacheUUID));
-        return concat("vulkan ", properties.vendorID, ' ', properties.deviceID, ' ',
-                      properties.driverVersion, ' ', join(cache_id, "."), ' ',
-                      join(device_.has.extensions));
+        return fmt::format("vulkan {} {} {} {} {}", properties.vendorID, properties.deviceID,
+                           properties.driverVersion, fmt::join(cache_id, "."),
+                           fmt::join(device_.has.extensions, ", "));
     }
     std::unique_ptr<Pipeline> build(const compiler::Program& program,
                                     std::string& binary) override {

@@ -1,6 +1,6 @@
 #include "backends/vulkan/capabilities.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -121,8 +121,9 @@ void lower_to_minimum(VkPhysicalDeviceLimits& limits) {
 
 bool disabled(std::string_view name) {
     const char* names = std::getenv("KERNLET_VULKAN_DISABLE");
-    return names && (std::string_view(names) == "all" ||
-                     concat(',', names, ',').find(concat(',', name, ',')) != std::string::npos);
+    return names &&
+           (std::string_view(names) == "all" ||
+            fmt::format(",{},", names).find(fmt::format(",{},", name)) != std::string::npos);
 }
 
 Capabilities::Capabilities(const PhysicalDevice& physical)

@@ -2,9 +2,11 @@
 
 #include "backends/vulkan/launch_block.hpp"
 #include "compiler/translate.hpp"
-#include "core/text.hpp"
 
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <atomic>
 
@@ -50,8 +52,9 @@ std::atomic_ref<std::uint32_t> flag_in(const Memory& memory) {
 const IndirectPlanner::Parts& IndirectPlanner::parts() {
     return parts_.get([&] {
         const std::string source =
-            concat("const limit = vec3u(", join(device_.has.limits().maxComputeWorkGroupCount),
-                   ");\nconst fold_width = ", fold_width, "u;", planner_source);
+            fmt::format("const limit = vec3u({});\nconst fold_width = {}u;{}",
+                        fmt::join(device_.has.limits().maxComputeWorkGroupCount, ", "), fold_width,
+                        planner_source);
         std::string binary;
         Parts made{std::make_unique<ComputePipeline>(
                        device_, compiler::translate(source, {}, device_.environment), binary),
@@ -64,11 +67,11 @@ const IndirectPlanner::Parts& IndirectPlanner::parts() {
 void IndirectPlanner::check_finished() const {
     const Parts* made = parts_.peek();
     if (made && flag_in(*made->overflow)) {
-        throw DeviceError(concat(
-            "An indirect launch did not run: it asked for 2^32 groups or more, with an axis past "
-            "this driver's limit of ",
-            join(device_.has.limits().maxComputeWorkGroupCount, " x "),
-            ". Later results cannot be trusted. Check the buffer passed as `groups`."));
+        throw DeviceError(
+            fmt::format("An indirect launch did not run: it asked for 2^32 groups or more, with an "
+                        "axis past this driver's limit of {}. Later results cannot be trusted. "
+                        "Check the buffer passed as `groups`.",
+                        fmt::join(device_.has.limits().maxComputeWorkGroupCount, " x ")));
     }
 }
 

@@ -1,8 +1,9 @@
 #include "backends/vulkan/instance.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <string>
@@ -63,8 +64,9 @@ std::vector<PhysicalDevice> usable_devices(const GladVulkanContext& vk, VkInstan
         if (unusable.empty()) {
             fail(VK_ERROR_INCOMPATIBLE_DRIVER, "find a device");
         }
-        throw DeviceError(concat("kernlet needs Vulkan 1.2 with a compute queue, which ",
-                                 join(unusable), " does not offer. Update the driver."));
+        throw DeviceError(fmt::format("kernlet needs Vulkan 1.2 with a compute queue, which {} "
+                                      "does not offer. Update the driver.",
+                                      fmt::join(unusable, ", ")));
     }
     std::ranges::stable_sort(devices, {}, rank);
     return devices;

@@ -1,7 +1,8 @@
 #include "backends/vulkan/mesa_nesting.hpp"
 
 #include "compiler/spirv/flow.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -91,11 +92,11 @@ class Nesting {
 
 void refuse_deep_nesting(const Module& module) {
     if (const std::size_t depth = Nesting(module).depth_of(module.entry()); depth > most_levels) {
-        throw module.error(concat(
-            "the shader is nested ", depth, " deep, but Mesa's software driver runs only ",
-            most_levels,
-            " levels rightly. Each 'else if' is a level, and so is each branch that returns or "
-            "continues. Use a switch whose cases break, or the device \"cpu\""));
+        throw module.error(fmt::format(
+            "the shader is nested {} deep, but Mesa's software driver runs only {} levels rightly. "
+            "Each 'else if' is a level, and so is each branch that returns or continues. Use a "
+            "switch whose cases break, or the device \"cpu\"",
+            depth, most_levels));
     }
 }
 

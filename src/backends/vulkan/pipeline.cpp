@@ -10,9 +10,10 @@
 #include "backends/vulkan/values.hpp"
 #include "compiler/spirv/tools.hpp"
 #include "core/round_up.hpp"
-#include "core/text.hpp"
 
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>
@@ -76,8 +77,8 @@ void work_round_mesa(compiler::spirv::Module& module, Extent group_size, const C
 
 void require_within(std::uint64_t count, std::uint64_t limit, const char* what) {
     if (count > limit) {
-        throw CompileError(concat("The kernel needs ", count, " ", what,
-                                  ", but this Vulkan driver allows ", limit, "."));
+        throw CompileError(fmt::format("The kernel needs {} {}, but this Vulkan driver allows {}.",
+                                       count, what, limit));
     }
 }
 
@@ -238,8 +239,8 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
         fail(result, "compile a kernel");
     }
     if (result != VK_SUCCESS) {
-        throw CompileError(
-            concat("The Vulkan driver could not compile '", entry_, "' (VkResult ", result, ")."));
+        throw CompileError(fmt::format("The Vulkan driver could not compile '{}' (VkResult {}).",
+                                       entry_, int(result)));
     }
     variant.pipeline = {pipeline, {device_.handle, vk.DestroyPipeline}};
     return variant;

@@ -1,8 +1,9 @@
 #include "backends/vulkan/recorder.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstring>
@@ -29,8 +30,9 @@ void require_filterable(const Texture& texture, const Launch& launch) {
         std::ranges::any_of(launch.arguments, [](const Bound& argument) {
             return argument.sampler.filter == Filter::linear;
         })) {
-        throw ArgumentError(concat("This Vulkan driver cannot filter ", texture.layout.format->name,
-                                   ".\nUse a nearest sampler, or a format such as rgba16float."));
+        throw ArgumentError(fmt::format("This Vulkan driver cannot filter {}.\nUse a nearest "
+                                        "sampler, or a format such as rgba16float.",
+                                        texture.layout.format->name));
     }
 }
 
@@ -39,8 +41,9 @@ std::vector<LaunchBlock> tiles_of(const Extent& groups, std::span<const std::uin
     std::vector<LaunchBlock> tiles;
     for (Extent base{}; base[2] < groups[2];) {
         if (tiles.size() == max_tiles) {
-            throw ArgumentError(concat("A launch of ", join(groups, " x "),
-                                       " groups is too large for Vulkan. Launch fewer."));
+            throw ArgumentError(
+                fmt::format("A launch of {} groups is too large for Vulkan. Launch fewer.",
+                            fmt::join(groups, " x ")));
         }
         LaunchBlock& tile = tiles.emplace_back();
         for (std::size_t axis = 0; axis < base.size(); ++axis) {

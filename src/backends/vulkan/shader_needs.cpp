@@ -1,8 +1,8 @@
 #include "backends/vulkan/shader_needs.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 namespace kernlet::backend::vulkan {
 
@@ -82,8 +82,9 @@ class Needs {
                    module_.definition(module_.pointee_of(each[0])).op == spv::OpTypeFloat) {
             check_float_atomic(each);
         } else if (each.op == spv::OpExtInst && module_.set_of(each).starts_with("SPV_")) {
-            throw module_.error(concat("the shader uses the extension ", module_.set_of(each),
-                                       ", which kernlet does not offer"));
+            throw module_.error(
+                fmt::format("the shader uses the extension {}, which kernlet does not offer",
+                            module_.set_of(each)));
         }
     }
 
@@ -91,8 +92,9 @@ class Needs {
     void require(VkBool32 present, std::string_view feature, std::string_view use,
                  std::string_view advice = "") const {
         if (!present) {
-            throw module_.error(concat("the shader has ", use, " and so needs Vulkan's ", feature,
-                                       ", which this driver lacks", advice));
+            throw module_.error(
+                fmt::format("the shader has {} and so needs Vulkan's {}, which this driver lacks{}",
+                            use, feature, advice));
         }
     }
 
@@ -128,8 +130,8 @@ class Needs {
                                                               : 0;
         const std::uint32_t width = module_.definition(module_.pointee_of(each[0]))[0];
         require(present[memory][width / 32][operation],
-                concat("shader", memories[memory], "Float", width, operations[operation]),
-                concat("an atomic operation on a ", width, "-bit float in ", places[memory]));
+                fmt::format("shader{}Float{}{}", memories[memory], width, operations[operation]),
+                fmt::format("an atomic operation on a {}-bit float in {}", width, places[memory]));
     }
 
     const Module& module_;

@@ -1,8 +1,9 @@
 #include "backends/vulkan/texture.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <string_view>
 
@@ -117,9 +118,9 @@ Image::Image(const LogicalDevice& device, const TextureLayout& shape)
         info.flags = VK_IMAGE_CREATE_CUBE_COMPATIBLE_BIT;
     }
     if (!supports(device, info)) {
-        throw ArgumentError(concat("This Vulkan driver has no ", layout.format->name,
-                                   " texture of size ", join(layout.size, " x "),
-                                   ". Use another format or a smaller size."));
+        throw ArgumentError(fmt::format("This Vulkan driver has no {} texture of size {}. Use "
+                                        "another format or a smaller size.",
+                                        layout.format->name, fmt::join(layout.size, " x ")));
     }
     image_ = device.make(vk.CreateImage, vk.DestroyImage, info, "create a texture");
     VkMemoryRequirements needs{};

@@ -1,7 +1,8 @@
 #include "compiler/spirv/capabilities.hpp"
 
 #include "compiler/spirv/tools.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -102,11 +103,11 @@ void check_capabilities(const Module& module, Id entry, const Environment& envir
         if (feature && (feature->empty() || environment.features.contains(*feature))) {
             continue;
         }
-        throw module.error(concat("the shader has SPIR-V's capability ",
-                                  capability_name(capability),
-                                  feature ? concat(" and so needs the feature '", *feature,
-                                                   "', which ", environment.device, " lacks")
-                                          : ", which kernlet does not offer"));
+        throw module.error(
+            fmt::format("the shader has SPIR-V's capability {}{}", capability_name(capability),
+                        feature ? fmt::format(" and so needs the feature '{}', which {} lacks",
+                                              *feature, environment.device)
+                                : ", which kernlet does not offer"));
     }
 }
 

@@ -2,7 +2,8 @@
 
 #include "compiler/spirv/layout.hpp"
 #include "compiler/type_builder.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
@@ -68,10 +69,10 @@ class Reflector {
                 const Binding& first =
                     *owners.try_emplace({each.group, each.index}, &each).first->second;
                 if (needs(first) != needs(each)) {
-                    throw module_.error(concat("'", first.name, "' and '", each.name,
-                                               "' are of different kinds, but both at set ",
-                                               each.group, ", binding ", each.index,
-                                               ". Give each a binding of its own."));
+                    throw module_.error(
+                        fmt::format("'{}' and '{}' are of different kinds, but both at set {}, "
+                                    "binding {}. Give each a binding of its own.",
+                                    first.name, each.name, each.group, each.index));
                 }
             }
         }
@@ -181,9 +182,9 @@ class Reflector {
 
     void refuse(const Binding& binding, std::string_view what) const {
         if (binding.used) {
-            throw module_.error(concat("'", binding.name, "' at set ", binding.group, ", binding ",
-                                       binding.index, " is ", what,
-                                       ", which kernlet does not offer"));
+            throw module_.error(
+                fmt::format("'{}' at set {}, binding {} is {}, which kernlet does not offer",
+                            binding.name, binding.group, binding.index, what));
         }
     }
 

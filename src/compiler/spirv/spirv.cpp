@@ -6,7 +6,8 @@
 #include "compiler/spirv/passes/passes.hpp"
 #include "compiler/spirv/reflect.hpp"
 #include "compiler/spirv/tools.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -16,7 +17,7 @@ namespace {
 void validate(const Words& words, const std::string& file, bool scalar_layout) {
     check_type_sizes(words, file);
     if (const auto fault = first_fault(words, scalar_layout)) {
-        throw CompileError(concat(file, ": the SPIR-V is not valid for Vulkan: ", *fault));
+        throw CompileError(fmt::format("{}: the SPIR-V is not valid for Vulkan: {}", file, *fault));
     }
 }
 
@@ -25,26 +26,28 @@ std::optional<std::string> misfit_of(const Module& module, Layouts& layouts, Id 
                                      std::uint32_t member) {
     const auto quoted = [&](std::uint32_t index) {
         const std::string name = module.name(structure, index);
-        return name.empty() ? concat("'member", index, "'") : concat("'", name, "'");
+        return name.empty() ? fmt::format("'member{}'", index) : fmt::format("'{}'", name);
     };
     const Id type = module.part_of(structure, member);
     for (const Instruction* array = &module.definition(type);
          array->op == spv::OpTypeArray || array->op == spv::OpTypeRuntimeArray;
          array = &module.definition((*array)[0])) {
         if (array->op == spv::OpTypeArray && std::int32_t(module.integer((*array)[1])) < 1) {
-            return concat(quoted(member), " has a length of less than 1");
+            return fmt::format("{} has a length of less than 1", quoted(member));
         }
         if (layouts.of((*array)[0]).size > layouts.of(array->result).stride) {
-            return concat("the elements of ", quoted(member), " run into each other. ",
-                          "Compile the shader with a larger default for their length.");
+            return fmt::format("the elements of {} run into each other. Compile the shader with a "
+                               "larger default for their length.",
+                               quoted(member));
         }
     }
     const std::vector<std::uint64_t>& offsets = layouts.of(structure).offsets;
     for (std::uint32_t other = 0; other < offsets.size(); ++other) {
         if (offsets[other] > offsets[member] &&
             offsets[other] < offsets[member] + layouts.of(type).size) {
-            return concat(quoted(member), " runs into ", quoted(other), " at byte ", offsets[other],
-                          ". Put it last, or give ", quoted(other), " a larger offset.");
+            return fmt::format(
+                "{} runs into {} at byte {}. Put it last, or give {} a larger offset.",
+                quoted(member), quoted(other), offsets[other], quoted(other));
         }
     }
     return std::nullopt;
@@ -59,11 +62,12 @@ void validate_specialized(const Module& module, bool scalar_layout) {
     for (const Instruction& each : module.globals) {
         for (std::uint32_t i = 0; each.op == spv::OpTypeStruct && i < each.operands.size(); ++i) {
             if (const auto misfit = misfit_of(module, layouts, each.result, i)) {
-                throw module.error(concat("with these constants, ", *misfit));
+                throw module.error(fmt::format("with these constants, {}", *misfit));
             }
         }
     }
-    throw module.error(concat("the SPIR-V is not valid for Vulkan with these constants: ", *fault));
+    throw module.error(
+        fmt::format("the SPIR-V is not valid for Vulkan with these constants: {}", *fault));
 }
 
 std::vector<std::string> entry_names(const Module& module) {
@@ -98,9 +102,9 @@ Shader load(const Words& words, const std::string& file, const KernelOptions& op
     validate(words, file, scalar_layout);
     Module module(words, file);
     if (vulkan && words[1] > environment.spirv_version) {
-        throw module.error(concat("the SPIR-V is version 1.", (words[1] >> 8) & 0xFF, ", but ",
-                                  environment.device, " reads up to 1.",
-                                  (environment.spirv_version >> 8) & 0xFF));
+        throw module.error(fmt::format("the SPIR-V is version 1.{}, but {} reads up to 1.{}",
+                                       (words[1] >> 8) & 0xFF, environment.device,
+                                       (environment.spirv_version >> 8) & 0xFF));
     }
     const auto names = entry_names(module);
     const std::string entry = choose_entry(names, options.entry, file);

@@ -2,7 +2,8 @@
 
 #include "compiler/read/source/source_text.hpp"
 #include "core/input_limits.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
@@ -56,12 +57,14 @@ Words words_of(std::string_view bytes, std::string_view file) {
                                [](auto word) { return __builtin_bswap32(word); });
     }
     if (words[0] != spv::MagicNumber) {
-        throw CompileError(concat(file,
-                                  ": this is not SPIR-V, which starts with the word "
-                                  "0x07230203. Pass a shader's text as a string, not as bytes."));
+        throw CompileError(
+            fmt::format("{}: this is not SPIR-V, which starts with the word 0x07230203. Pass a "
+                        "shader's text as a string, not as bytes.",
+                        file));
     }
     if (bytes.size() != words.size() * 4) {
-        throw CompileError(concat(file, ": the SPIR-V is cut off after ", bytes.size(), " bytes"));
+        throw CompileError(
+            fmt::format("{}: the SPIR-V is cut off after {} bytes", file, bytes.size()));
     }
     // The validator refuses a source language that is newer than itself, such as Slang.
     for (std::size_t at = header_words; at + 1 < words.size() && words[at] >> 16 > 0;
@@ -102,9 +105,9 @@ void check_type_sizes(const Words& words, std::string_view file) {
         }
         if (size.members > input_limits::type_members ||
             size.levels > input_limits::spirv_type_depth) {
-            throw CompileError(concat(file, ": the type %", each[1], " is past the limit of ",
-                                      input_limits::spirv_type_depth, " levels or ",
-                                      input_limits::type_members, " members"));
+            throw CompileError(
+                fmt::format("{}: the type %{} is past the limit of {} levels or {} members", file,
+                            each[1], input_limits::spirv_type_depth, input_limits::type_members));
         }
         if (size.levels > 0) {
             sizes[each[1]] = size;
@@ -139,7 +142,7 @@ std::string disassemble(const Words& words) {
     return text;
 }
 
-std::string opcode_name(spv::Op op) { return concat("Op", spvOpcodeString(op)); }
+std::string opcode_name(spv::Op op) { return fmt::format("Op{}", spvOpcodeString(op)); }
 
 std::string capability_name(std::uint32_t capability) {
     const Words module = {spv::MagicNumber, 0x10000, 0, 1, 0, capability_word, capability};

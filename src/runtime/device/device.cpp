@@ -1,4 +1,3 @@
-#include "core/text.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/device/process.hpp"
 #include "runtime/device/registry.hpp"
@@ -9,6 +8,8 @@
 #include "runtime/queue/profile_state.hpp"
 
 #include <kernlet/device.hpp>
+
+#include <fmt/format.h>
 
 #include <array>
 #include <cstring>
@@ -22,22 +23,23 @@ std::size_t bytes_of(const Shape& shape, const DType& dtype) {
     std::size_t size = 0;
     if (__builtin_mul_overflow(shape.count(), dtype.size(), &size)) {
         throw OutOfMemoryError(
-            concat(dtype.str(), " of shape ", shape.str(), " takes more than 2^64 bytes."));
+            fmt::format("{} of shape {} takes more than 2^64 bytes.", dtype.str(), shape.str()));
     }
     return size;
 }
 
 void require_size(std::size_t size, const Shape& shape, const DType& dtype) {
     if (size != bytes_of(shape, dtype)) {
-        throw ArgumentError(concat(dtype.str(), " of shape ", shape.str(), " takes ",
-                                   bytes_of(shape, dtype), " bytes, but the data has ", size, "."));
+        throw ArgumentError(fmt::format("{} of shape {} takes {} bytes, but the data has {}.",
+                                        dtype.str(), shape.str(), bytes_of(shape, dtype), size));
     }
 }
 
 void require_cuda(const runtime::DeviceState& device) {
     if (device.info.addresses != backend::AddressKind::cuda) {
-        throw ArgumentError(concat(device.id, " cannot use CUDA's memory or streams.\n",
-                                   "Use a cuda device, or copy the data through the host."));
+        throw ArgumentError(fmt::format("{} cannot use CUDA's memory or streams.\nUse a cuda "
+                                        "device, or copy the data through the host.",
+                                        device.id));
     }
 }
 

@@ -1,9 +1,10 @@
 #include "runtime/device/device_state.hpp"
 
-#include "core/text.hpp"
 #include "runtime/memory/storage.hpp"
 #include "runtime/queue/graph_state.hpp"
 #include "runtime/queue/stopwatch.hpp"
+
+#include <fmt/format.h>
 
 namespace kernlet::runtime {
 
@@ -89,14 +90,15 @@ void DeviceState::wait(Tick tick, Clock::time_point deadline) {
     // Also for a kernel that hangs, whose lines may say why.
     reports.deliver(deadline);
     if (!done) {
-        throw TimeoutError(concat("The work on ", id, " did not finish in time. It goes on."));
+        throw TimeoutError(fmt::format("The work on {} did not finish in time. It goes on.", id));
     }
 }
 
 void DeviceState::refuse_while_recording(std::string_view action) const {
     if (GraphState::recording_on(*this)) [[unlikely]] {
-        throw ArgumentError(concat("Cannot ", action, " while recording a graph: nothing runs ",
-                                   "until it is replayed.\nDo that before or after recording."));
+        throw ArgumentError(fmt::format("Cannot {} while recording a graph: nothing runs until it "
+                                        "is replayed.\nDo that before or after recording.",
+                                        action));
     }
 }
 

@@ -1,10 +1,12 @@
 #include "runtime/device/registry.hpp"
 
 #include "core/exit_delay.hpp"
-#include "core/text.hpp"
 #include "platform/threads.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/device/process.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -55,7 +57,7 @@ class Registry {
                     const std::size_t index = offer.devices.size();
                     offer.devices.push_back({adapter.kind == DeviceKind::cpu
                                                  ? driver.name
-                                                 : concat(driver.name, ":", index),
+                                                 : fmt::format("{}:{}", driver.name, index),
                                              &driver, index, adapter.kind});
                 }
             } catch (const Error& error) {
@@ -93,9 +95,9 @@ class Registry {
             return chosen;
         }
         if (!preferred) {
-            throw DeviceError(concat(chosen.id, " cannot run ",
-                                     name_of(language.value_or(Language{})),
-                                     ".\nLeave the id out to get the best device that can."));
+            throw DeviceError(
+                fmt::format("{} cannot run {}.\nLeave the id out to get the best device that can.",
+                            chosen.id, name_of(language.value_or(Language{}))));
         }
         return best(language);
     }
@@ -172,7 +174,7 @@ class Registry {
             }
             const Offer& found = offer(driver);
             if (found.devices.empty()) {
-                reasons += concat("\n", driver.name, ": ", found.why_none);
+                reasons += fmt::format("\n{}: {}", driver.name, found.why_none);
             } else if (is_native(found.devices.front())) {
                 return found.devices.front();
             } else if (!imitation) {
@@ -180,9 +182,9 @@ class Registry {
             }
         }
         if (!imitation) {
-            throw DeviceError(concat("No device ",
-                                     language ? concat("for ", name_of(*language), " ") : "",
-                                     "works here.", reasons));
+            throw DeviceError(
+                fmt::format("No device {}works here.{}",
+                            language ? fmt::format("for {} ", name_of(*language)) : "", reasons));
         }
         return *imitation;
     }
@@ -195,16 +197,17 @@ class Registry {
             }
             const Offer& found = offer(driver);
             if (found.devices.empty()) {
-                throw DeviceError(concat("There is no device '", id, "' here. ", found.why_none));
+                throw DeviceError(
+                    fmt::format("There is no device '{}' here. {}", id, found.why_none));
             }
             for (const Candidate& candidate : found.devices) {
-                if (id == name || id == concat(name, ":", candidate.index)) {
+                if (id == name || id == fmt::format("{}:{}", name, candidate.index)) {
                     return candidate;
                 }
             }
         }
-        throw DeviceError(
-            concat("There is no device '", id, "'. The devices here are: ", join(ids()), "."));
+        throw DeviceError(fmt::format("There is no device '{}'. The devices here are: {}.", id,
+                                      fmt::join(ids(), ", ")));
     }
 
     std::mutex mutex_;

@@ -1,17 +1,17 @@
 #include "runtime/kernel/cache_folder.hpp"
 
-#include "core/text.hpp"
 #include "platform/files.hpp"
 #include "platform/process.hpp"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <fstream>
-#include <iomanip>
 #include <vector>
 
 namespace kernlet::runtime {
@@ -28,8 +28,7 @@ constexpr std::string_view marker = ".kernlet-cache";
 
 std::string digest(std::string_view bytes) {
     const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-    return concat(std::hex, std::setfill('0'), std::setw(16), hash.high64, std::setw(16),
-                  hash.low64);
+    return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
 // The files hold native code, so nobody else may be able to put one there.
@@ -48,10 +47,12 @@ CacheFolder CacheFolder::from_environment() {
     return {path, limit.empty() ? 256 << 20 : std::strtoull(limit.c_str(), nullptr, 10)};
 }
 
-fs::path CacheFolder::file_of(const std::string& key) const { return path_ / concat(key, marker); }
+fs::path CacheFolder::file_of(const std::string& key) const {
+    return path_ / fmt::format("{}{}", key, marker);
+}
 
 std::string CacheFolder::seal(const std::string& key, std::string_view content) {
-    return concat(digest(key + digest(content)), content);
+    return fmt::format("{}{}", digest(key + digest(content)), content);
 }
 
 std::string CacheFolder::unseal(const std::string& key, std::string_view file) {

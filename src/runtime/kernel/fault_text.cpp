@@ -1,6 +1,6 @@
 #include "runtime/kernel/fault_text.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -20,7 +20,7 @@ template <class Item> const Item& item_or_first(const std::vector<Item>& items, 
 }
 
 std::string thread_of(const Deed& deed) {
-    return concat("thread (", deed.thread.x, ", ", deed.thread.y, ", ", deed.thread.z, ")");
+    return fmt::format("thread ({}, {}, {})", deed.thread.x, deed.thread.y, deed.thread.z);
 }
 
 class Explanation {
@@ -49,8 +49,8 @@ class Explanation {
     std::string where(const Deed& deed, std::string_view lead) const {
         const Sites::Place place = place_of(deed);
         return place.line == 0 ? ""
-                               : concat(lead, "line ", place.line, place.file.empty() ? "" : " of ",
-                                        place.file);
+                               : fmt::format("{}line {}{}{}", lead, place.line,
+                                             place.file.empty() ? "" : " of ", place.file);
     }
 
     std::string_view kind;
@@ -58,25 +58,26 @@ class Explanation {
 
   private:
     void bounds() {
-        problem = concat("in ", thread_of(fault_.deed), ", ");
+        problem = fmt::format("in {}, ", thread_of(fault_.deed));
         if (fault_.length == execution::unknown_length) {
-            problem += concat("'", name(), "' reaches outside every buffer and array.");
+            problem += fmt::format("'{}' reaches outside every buffer and array.", name());
         } else {
-            problem += concat("index ", fault_.index, " is outside ",
-                              name().empty() ? "its array or vector" : "'" + name() + "'",
-                              ", whose length is ", fault_.length, ".");
+            problem += fmt::format("index {} is outside {}, whose length is {}.", fault_.index,
+                                   name().empty() ? "its array or vector" : "'" + name() + "'",
+                                   fault_.length);
         }
         advice = "Guard the access, or launch fewer threads.";
     }
 
     void assertion() {
         const std::string& condition = item_or_first(sites_.sites, fault_.deed.site).text;
-        problem = concat("the assertion ", condition.empty() ? "" : "'" + condition + "' ",
-                         "is false in ", thread_of(fault_.deed), ".");
+        problem =
+            fmt::format("the assertion {}is false in {}.",
+                        condition.empty() ? "" : "'" + condition + "' ", thread_of(fault_.deed));
     }
 
     void nan() {
-        problem = concat(thread_of(fault_.deed), " stores a NaN to '", name(), "'.");
+        problem = fmt::format("{} stores a NaN to '{}'.", thread_of(fault_.deed), name());
         advice = "Look for 0 / 0, inf - inf, or the root or logarithm of a negative number.";
     }
 
@@ -84,58 +85,58 @@ class Explanation {
         constexpr std::array does{"reads", "writes", "reads", "updates"};
         constexpr std::array did{"read", "wrote", "read", "updated"};
         const auto verb = [](const auto& verbs, const Deed& deed) {
-            return concat(deed.touch >= Touch::atomic_read ? "atomically " : "",
-                          verbs[std::size_t(deed.touch) % verbs.size()]);
+            return fmt::format("{}{}", deed.touch >= Touch::atomic_read ? "atomically " : "",
+                               verbs[std::size_t(deed.touch) % verbs.size()]);
         };
         const Deed &deed = fault_.deed, &other = fault_.other;
-        problem = concat(thread_of(deed), " ", verb(does, deed), " ", element(), ", which ",
-                         thread_of(other), fault_.across_groups ? " of another group " : " ",
-                         verb(did, other), where(other, " on "),
-                         fault_.across_groups ? "." : " with no barrier between.");
+        problem = fmt::format(
+            "{} {} {}, which {}{}{}{}{}", thread_of(deed), verb(does, deed), element(),
+            thread_of(other), fault_.across_groups ? " of another group " : " ", verb(did, other),
+            where(other, " on "), fault_.across_groups ? "." : " with no barrier between.");
         if (fault_.across_groups) {
             advice = "No barrier holds between groups. Use atomics, or two launches.";
         } else if (deed.touch == Touch::write && other.touch == Touch::write) {
             advice = "Let one thread write it, or use atomics.";
         } else {
-            advice = concat("Put a ", barrier_call(), " between them.");
+            advice = fmt::format("Put a {} between them.", barrier_call());
         }
     }
 
     void uninitialized() {
-        problem = concat(thread_of(fault_.deed), " reads ", element(),
-                         ", which no thread of its group has written.");
+        problem = fmt::format("{} reads {}, which no thread of its group has written.",
+                              thread_of(fault_.deed), element());
         advice = "Group memory starts with whatever it held before. Write it first.";
     }
 
     void barrier() {
-        problem = concat(thread_of(fault_.deed), " skips the barrier at which ",
-                         thread_of(fault_.other), " waits");
+        problem = fmt::format("{} skips the barrier at which {} waits", thread_of(fault_.deed),
+                              thread_of(fault_.other));
         problem += fault_.deed.site == fault_.other.site
                        ? "."
-                       : concat(where(fault_.other, " on "), ", and comes to this one.");
+                       : fmt::format("{}, and comes to this one.", where(fault_.other, " on "));
         advice = "All the threads of a group must reach it. Move it out of the branch or loop.";
     }
 
     void lane() {
-        problem = concat(thread_of(fault_.deed), " shuffles from lane ", fault_.index,
-                         ", which is not active.");
+        problem = fmt::format("{} shuffles from lane {}, which is not active.",
+                              thread_of(fault_.deed), fault_.index);
         advice = "Shuffle outside the branch, and in groups of whole subgroups.";
     }
 
     void alignment() {
         kind = "alignment";
-        problem = concat("in ", thread_of(fault_.deed),
-                         ", the start or the stride of a cooperative matrix",
-                         name().empty() ? "" : " in '" + name() + "'", " is no multiple of ",
-                         fault_.length, " bytes, as Vulkan demands.");
+        problem = fmt::format("in {}, the start or the stride of a cooperative matrix{} is no "
+                              "multiple of {} bytes, as Vulkan demands.",
+                              thread_of(fault_.deed), name().empty() ? "" : " in '" + name() + "'",
+                              fault_.length);
         advice = "Pad its lines, or use the device \"cuda\" or \"cpu\".";
     }
 
     void loop() {
         kind = "loop";
-        problem = concat("the loops of ", thread_of(fault_.deed),
-                         " and its subgroup have used up the 65,535 rounds that Mesa's software "
-                         "driver allows, so the results are incomplete.");
+        problem = fmt::format("the loops of {} and its subgroup have used up the 65,535 rounds "
+                              "that Mesa's software driver allows, so the results are incomplete.",
+                              thread_of(fault_.deed));
         advice = "Use the device \"cpu\", or spread the work over more threads.";
     }
 
@@ -146,11 +147,11 @@ class Explanation {
 
     std::string element() const {
         if (fault_.index < 0) {
-            return concat("'", name(), "'");
+            return fmt::format("'{}'", name());
         }
-        return concat(name(), '[', fault_.index, ']',
-                      fault_.length == execution::unknown_length ? ""
-                                                                 : concat('[', fault_.length, ']'));
+        return fmt::format(
+            "{}[{}]{}", name(), fault_.index,
+            fault_.length == execution::unknown_length ? "" : fmt::format("[{}]", fault_.length));
     }
 
     std::string_view barrier_call() const {
@@ -180,8 +181,8 @@ KernelError explain(Fault fault, const std::string& label, const Sites& sites) {
     const Explanation text(fault, sites);
     const Sites::Place place = text.place_of(fault.deed);
     const auto [x, y, z] = fault.deed.thread;
-    return {concat(label, text.where(fault.deed, ", "), ": ", text.problem, place.quotation,
-                   text.advice.empty() ? "" : "\n", text.advice),
+    return {fmt::format("{}{}: {}{}{}{}", label, text.where(fault.deed, ", "), text.problem,
+                        place.quotation, text.advice.empty() ? "" : "\n", text.advice),
             text.kind,
             place.line,
             {x, y, z}};

@@ -2,6 +2,9 @@
 
 #include "runtime/device/device_state.hpp"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -33,8 +36,9 @@ Extent group_size_of(const KernelState& kernel, const Grid& grid) {
             !(kernel.is_msl() &&
               std::ranges::equal(*grid.group_shape, *kernel.group_size,
                                  [](auto a, auto b) { return std::cmp_equal(a, b); }))) {
-            kernel.fail("the source fixes the group size at (", join(*kernel.group_size),
-                        "), so a launch cannot set it.\nLeave group_size out.");
+            kernel.fail("the source fixes the group size at ({}), so a launch cannot set "
+                        "it.\nLeave group_size out.",
+                        fmt::join(*kernel.group_size, ", "));
         }
         return *kernel.group_size;
     }
@@ -49,15 +53,16 @@ Extent group_size_of(const KernelState& kernel, const Grid& grid) {
     for (std::size_t axis = 0; axis < 3; ++axis) {
         size[axis] = (*grid.group_shape)[axis];
         if (size[axis] == 0 || size[axis] > limits.max_group_size[axis]) {
-            kernel.fail("group_size on ", axes[axis], " must be from 1 to ",
-                        limits.max_group_size[axis], " (max_group_size of ", kernel.device->id,
-                        "), but it is ", (*grid.group_shape)[axis], ".");
+            kernel.fail(
+                "group_size on {} must be from 1 to {} (max_group_size of {}), but it is {}.",
+                axes[axis], limits.max_group_size[axis], kernel.device->id,
+                (*grid.group_shape)[axis]);
         }
     }
     if (size[0] * size[1] * size[2] > kernel.max_group_threads) {
-        kernel.fail("group_size (", join(size), ") has ", size[0] * size[1] * size[2],
-                    " threads, but this kernel's max_group_size is ", kernel.max_group_threads,
-                    ".\nUse smaller groups.");
+        kernel.fail("group_size ({}) has {} threads, but this kernel's max_group_size is {}.\nUse "
+                    "smaller groups.",
+                    fmt::join(size, ", "), size[0] * size[1] * size[2], kernel.max_group_threads);
     }
     return size;
 }
@@ -68,7 +73,8 @@ void lay_out_grid(const KernelState& kernel, const Grid& grid, backend::Launch& 
     const std::string_view unit = grid.counts_groups ? "groups" : "threads";
     for (const std::int64_t count : grid.counts) {
         if (count < 0) {
-            kernel.fail(unit, " cannot be negative, but it is (", join(grid.counts), ").");
+            kernel.fail("{} cannot be negative, but it is ({}).", unit,
+                        fmt::join(grid.counts, ", "));
         }
     }
     launch.group_size = group_size_of(kernel, grid);
@@ -78,14 +84,14 @@ void lay_out_grid(const KernelState& kernel, const Grid& grid, backend::Launch& 
         const std::uint64_t groups =
             grid.counts_groups || size == 1 ? count : (count + size - 1) / size;
         if (count > max_threads || groups * size > max_threads) {
-            kernel.fail(count, " ", unit, " on ", axes[axis], " are over the limit of ",
-                        max_threads, " threads on an axis.\nSpread them over several axes.");
+            kernel.fail("{} {} on {} are over the limit of {} threads on an axis.\nSpread them "
+                        "over several axes.",
+                        count, unit, axes[axis], max_threads);
         }
         if (groups > kernel.pipeline->max_groups[axis]) {
-            kernel.fail("the launch has ", groups, " groups on ", axes[axis],
-                        ", but max_groups is ", kernel.pipeline->max_groups[axis], " on ",
-                        kernel.device->id,
-                        ".\nUse larger groups, or spread them over several axes.");
+            kernel.fail("the launch has {} groups on {}, but max_groups is {} on {}.\nUse larger "
+                        "groups, or spread them over several axes.",
+                        groups, axes[axis], kernel.pipeline->max_groups[axis], kernel.device->id);
         }
         launch.groups[axis] = groups;
         launch.wanted[axis] = grid.counts_groups ? groups * size : count;

@@ -11,6 +11,9 @@
 
 #include <kernlet/device.hpp>
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -136,13 +139,14 @@ std::string KernelState::binding_names() const {
     for (const Binding& binding : bindings) {
         names.emplace_back(binding.name);
     }
-    return names.empty() ? "It has no bindings." : concat("Its bindings are: ", join(names), ".");
+    return names.empty() ? "It has no bindings."
+                         : fmt::format("Its bindings are: {}.", fmt::join(names, ", "));
 }
 
 std::size_t KernelState::position_of(std::string_view name) const {
     const auto found = std::ranges::find(bindings, name, &Binding::name);
     if (found == bindings.end()) {
-        fail("there is no binding '", name, "'.\n", binding_names());
+        fail("there is no binding '{}'.\n{}", name, binding_names());
     }
     return found - bindings.begin();
 }

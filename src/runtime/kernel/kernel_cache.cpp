@@ -1,9 +1,10 @@
 #include "runtime/kernel/kernel_cache.hpp"
 
-#include "core/text.hpp"
 #include "runtime/kernel/cache_folder.hpp"
 
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 namespace kernlet::runtime {
 namespace {
@@ -27,15 +28,16 @@ void load_cached(const CacheFolder& folder, const std::string& key,
 std::unique_ptr<backend::Pipeline> build_cached(backend::Backend& backend,
                                                 const compiler::Program& program) {
     // The code is what preprocessing, constants and options came to, so it stands for them all.
-    const std::string key = digest(concat(KERNLET_VERSION, digest(backend.compiler_identity()),
-                                          digest(program.entry), digest(program.code)));
+    const std::string key =
+        digest(fmt::format("{}{}{}{}", KERNLET_VERSION, digest(backend.compiler_identity()),
+                           digest(program.entry), digest(program.code)));
     const CacheFolder folder = CacheFolder::from_environment();
     std::unique_ptr<backend::Pipeline> pipeline;
     load_cached(folder, key,
                 [&](std::string& binary) { pipeline = backend.build(program, binary); });
     pipeline->load_form = [folder, key](std::string_view name,
                                         const backend::Pipeline::Load& load) {
-        load_cached(folder, digest(concat(key, name)), load);
+        load_cached(folder, digest(fmt::format("{}{}", key, name)), load);
     };
     return pipeline;
 }

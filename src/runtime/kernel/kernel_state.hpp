@@ -1,11 +1,12 @@
 #pragma once
 
 #include "core/reflection.hpp"
-#include "core/text.hpp"
 #include "runtime/kernel/reports.hpp"
 #include "runtime/queue/work.hpp"
 
 #include <kernlet/kernel.hpp>
+
+#include <fmt/format.h>
 
 #include <memory>
 #include <optional>
@@ -24,14 +25,19 @@ class KernelState : public Tracked {
     /// The position of the binding `name`.
     std::size_t position_of(std::string_view name) const;
 
-    /// Throws an ArgumentError that names this kernel.
-    template <class... Parts> [[noreturn]] void fail(const Parts&... parts) const {
-        throw ArgumentError(concat(options.label, ": ", parts...));
+    /// Throws an ArgumentError that names this kernel. Out of line, to keep a launch's code short.
+    template <class... Values>
+    [[noreturn, gnu::noinline]] void fail(fmt::format_string<Values...> text,
+                                          Values&&... values) const {
+        throw ArgumentError(fmt::format("{}: {}", options.label,
+                                        fmt::format(text, std::forward<Values>(values)...)));
     }
-    /// The same for one binding. The parts follow "'x' is array<f32>, but ".
-    template <class... Parts>
-    [[noreturn]] void fail_at(std::size_t position, const Parts&... parts) const {
-        fail("'", bindings[position].name, "' is ", bindings[position].type, ", but ", parts...);
+    /// The same for one binding. The text follows "'x' is array<f32>, but ".
+    template <class... Values>
+    [[noreturn, gnu::noinline]] void
+    fail_at(std::size_t position, fmt::format_string<Values...> text, Values&&... values) const {
+        fail("'{}' is {}, but {}", bindings[position].name, bindings[position].type,
+             fmt::format(text, std::forward<Values>(values)...));
     }
     std::string binding_names() const;
 

@@ -7,6 +7,8 @@
 
 #include <kernlet/device.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace kernlet {
@@ -74,14 +76,14 @@ class Call {
             const std::size_t position =
                 argument.name.empty() ? next++ : kernel_.position_of(argument.name);
             if (position >= given.size()) {
-                kernel_.fail("there are more positional arguments than its ", given.size(),
-                             " bindings.\n", kernel_.binding_names());
+                kernel_.fail("there are more positional arguments than its {} bindings.\n{}",
+                             given.size(), kernel_.binding_names());
             }
             if (std::holds_alternative<std::monostate>(argument.content)) {
                 continue;
             }
             if (given[position] != &missing) {
-                kernel_.fail("'", kernel_.bindings[position].name, "' is given twice.\n",
+                kernel_.fail("'{}' is given twice.\n{}", kernel_.bindings[position].name,
                              kernel_.binding_names());
             }
             given[position] = &argument;
@@ -116,7 +118,7 @@ class Call {
             const bool null_pointer =
                 none && kernel_.is_msl() && kernel_.bindings[position].runtime_sized;
             if (!null_pointer && (!absent || declared.used)) {
-                kernel_.fail_at(position, "the argument is ", describe(argument), ".\n",
+                kernel_.fail_at(position, "the argument is {}.\n{}{}", describe(argument),
                                 advice(declared), absent ? " " + kernel_.binding_names() : "");
             }
         }
@@ -137,9 +139,9 @@ class Call {
 
     void require_device(std::size_t position, const Tracked& object) const {
         if (object.device != kernel_.device) {
-            kernel_.fail_at(position, "the argument is on ", object.device->id,
-                            " and the kernel on ", kernel_.device->id,
-                            ".\nCreate both on one device.");
+            kernel_.fail_at(
+                position, "the argument is on {} and the kernel on {}.\nCreate both on one device.",
+                object.device->id, kernel_.device->id);
         }
     }
 
@@ -150,9 +152,10 @@ class Call {
         const std::uint64_t limit =
             uniform ? limits.max_uniform_binding_size : limits.max_storage_binding_size;
         if (size > limit) {
-            kernel_.fail_at(position, "the argument's ", size, " bytes are over max_",
-                            uniform ? "uniform" : "storage", "_binding_size, which is ", limit,
-                            " on ", kernel_.device->id, ".\nLaunch on slices of it.");
+            kernel_.fail_at(position,
+                            "the argument's {} bytes are over max_{}_binding_size, which is {} on "
+                            "{}.\nLaunch on slices of it.",
+                            size, uniform ? "uniform" : "storage", limit, kernel_.device->id);
         }
     }
 
@@ -161,7 +164,8 @@ class Call {
         Storage& storage = *buffer.storage();
         require_device(position, storage);
         if (!binding.layout->fits(buffer.dtype(), buffer.shape())) {
-            kernel_.fail_at(position, binding.layout->explain(buffer.dtype(), buffer.shape()));
+            kernel_.fail_at(position, "{}",
+                            binding.layout->explain(buffer.dtype(), buffer.shape()));
         }
         if (!binding.used) {
             return;
@@ -173,8 +177,8 @@ class Call {
         if (size >> 32 != 0 && kernel_.declared[position].measured &&
             size >= binding.layout->size_with(std::uint64_t{1} << 32)) {
             kernel_.fail_at(position,
-                            "the argument has 2^32 elements or more, and the shader asks "
-                            "for its length, which has 32 bits.\nLaunch on slices of it.");
+                            "the argument has 2^32 elements or more, and the shader asks for its "
+                            "length, which has 32 bits.\nLaunch on slices of it.");
         }
         backend::Range range = work_.use(storage, buffer.offset(), size, binding.writable);
         const bool staged = fit(range, kernel_.pipeline->slots[position], binding.writable);
@@ -231,15 +235,16 @@ class Call {
         const auto* number = std::get_if<std::int64_t>(&value.content);
         const auto* unsigned_number = std::get_if<std::uint64_t>(&value.content);
         if (!unsigned_number && (!number || *number < 0)) {
-            kernel_.fail_at(position, "the argument is ", runtime::describe(value),
-                            ".\nPass its size in bytes.");
+            kernel_.fail_at(position, "the argument is {}.\nPass its size in bytes.",
+                            runtime::describe(value));
         }
         const std::uint64_t size = number ? *number : *unsigned_number;
         const std::uint64_t left = kernel_.pipeline->max_dynamic_group_memory - group_memory_;
         if (size > left || round_up(size, 16) > left) {
-            kernel_.fail_at(position, size, " bytes are more than the ", left,
-                            " left of max_group_memory on ", kernel_.device->id,
-                            ".\nAsk for less.");
+            kernel_.fail_at(
+                position,
+                "{} bytes are more than the {} left of max_group_memory on {}.\nAsk for less.",
+                size, left, kernel_.device->id);
         }
         group_memory_ += round_up(size, 16);
         bound_[position].range.size = size;
@@ -249,7 +254,7 @@ class Call {
         const compiler::Binding& declared = kernel_.declared[position];
         require_device(position, texture);
         if (const std::string problem = texture.misfit(declared); !problem.empty()) {
-            kernel_.fail_at(position, problem);
+            kernel_.fail_at(position, "{}", problem);
         }
         if (declared.used) {
             work_.uses.push_back(&texture);
@@ -262,9 +267,9 @@ class Call {
         Storage& storage = *counts.storage();
         if (counts.dtype() != Scalar::uint32 || counts.shape().count() != 3 ||
             storage.device != kernel_.device) {
-            kernel_.fail("groups must be a buffer of three uint32 on ", kernel_.device->id,
-                         ", but it is ", counts.dtype().str(), " of shape ", counts.shape().str(),
-                         " on ", storage.device->id, ".");
+            kernel_.fail(
+                "groups must be a buffer of three uint32 on {}, but it is {} of shape {} on {}.",
+                kernel_.device->id, counts.dtype().str(), counts.shape().str(), storage.device->id);
         }
         backend::Range range = work_.use(storage, counts.offset(), counts.nbytes(), false);
         const Storage::Place place = storage.place(counts.offset(), counts.nbytes());
@@ -288,17 +293,18 @@ class Call {
                     continue;
                 }
                 const auto names = [&] {
-                    return concat("'", kernel_.bindings[a->position].name, "' and '",
-                                  kernel_.bindings[b->position].name,
-                                  "' overlap, and the shader may write '",
-                                  kernel_.bindings[(a->written ? a : b)->position].name, "'");
+                    return fmt::format("'{}' and '{}' overlap, and the shader may write '{}'",
+                                       kernel_.bindings[a->position].name,
+                                       kernel_.bindings[b->position].name,
+                                       kernel_.bindings[(a->written ? a : b)->position].name);
                 };
                 if (!kernel_.is_msl()) {
-                    kernel_.fail(names(), ".\nPass separate buffers, or disjoint slices.");
+                    kernel_.fail("{}.\nPass separate buffers, or disjoint slices.", names());
                 }
                 if (a->staged || b->staged) {
-                    kernel_.fail(names(), ", but one is not aligned for its type.\n",
-                                 "Start it at a multiple of its element's size.");
+                    kernel_.fail("{}, but one is not aligned for its type.\nStart it at a multiple "
+                                 "of its element's size.",
+                                 names());
                 }
             }
         }

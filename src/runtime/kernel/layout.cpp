@@ -1,9 +1,9 @@
 #include "runtime/kernel/layout.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/binding.hpp>
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 #include <set>
 
@@ -161,30 +161,31 @@ Layout::Misfit Layout::misfit(const DType& dtype, const Shape& shape) const {
 
 std::string Layout::explain(const DType& dtype, const Shape& shape) const {
     const std::uint64_t size = shape.count() * dtype.size();
-    const std::string buffer = concat("the buffer is ", dtype.str(), " of shape ", shape.str());
+    const std::string buffer =
+        fmt::format("the buffer is {} of shape {}", dtype.str(), shape.str());
     switch (misfit(dtype, shape)) {
     case Misfit::padding:
-        return concat(buffer, ". The shader pads each element to a ", element_.size(),
-                      "-byte stride.\nGive it a last dimension of ", element_.size() / dtype.size(),
-                      ", or create it with the binding's dtype.");
+        return fmt::format("{}. The shader pads each element to a {}-byte stride.\nGive it a last "
+                           "dimension of {}, or create it with the binding's dtype.",
+                           buffer, element_.size(), element_.size() / dtype.size());
     case Misfit::too_small:
-        return concat(buffer, ": ", size, " bytes, where the shader needs ", min_size_,
-                      ".\nMake it larger.");
+        return fmt::format("{}: {} bytes, where the shader needs {}.\nMake it larger.", buffer,
+                           size, min_size_);
     case Misfit::partial:
-        return concat(buffer, ": ", size, " bytes, which is not a whole number of ",
-                      tail_ ? tail_->stride : element_.size(), "-byte elements",
-                      has_header_ ? concat(" after ", tail_offset_, " bytes of fields") : "",
-                      ".\nPad it, or slice it.");
+        return fmt::format("{}: {} bytes, which is not a whole number of {}-byte elements{}.\nPad "
+                           "it, or slice it.",
+                           buffer, size, tail_ ? tail_->stride : element_.size(),
+                           has_header_ ? fmt::format(" after {} bytes of fields", tail_offset_)
+                                       : "");
     default: break;
     }
     if (!element_.is_struct()) {
         const Scalar scalar = element_.scalar();
-        return concat("the buffer holds ", dtype.str(),
-                      ".\nCreate it with dtype=", scalar == Scalar::bfloat16 ? "ml_dtypes." : "np.",
-                      name_of(scalar), ".");
+        return fmt::format("the buffer holds {}.\nCreate it with dtype={}{}.", dtype.str(),
+                           scalar == Scalar::bfloat16 ? "ml_dtypes." : "np.", name_of(scalar));
     }
-    return concat(
-        "the buffer has another layout.\n  shader: ", element_.str(), "\n  buffer: ", dtype.str(),
+    return fmt::format(
+        "the buffer has another layout.\n  shader: {}\n  buffer: {}{}", element_.str(), dtype.str(),
         has_header_ ? "\nCreate one struct with the dtype that the binding's sized(length) gives."
                     : "\nCreate it with the binding's dtype, which is filled by field name.");
 }
@@ -193,8 +194,9 @@ std::string Layout::explain(const DType& dtype, const Shape& shape) const {
 
 DType Binding::sized(std::size_t length) const {
     if (!layout || !layout->has_header()) {
-        throw ArgumentError(concat("'", name, "' is ", type, ", which has no fields before a ",
-                                   "runtime-sized array. Use its dtype."));
+        throw ArgumentError(fmt::format(
+            "'{}' is {}, which has no fields before a runtime-sized array. Use its dtype.", name,
+            type));
     }
     return layout->sized(length);
 }

@@ -1,8 +1,9 @@
 #include "runtime/kernel/pack.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstring>
@@ -27,15 +28,16 @@ struct Path {
         if (!parent) {
             return std::string(name);
         }
-        return name.empty() ? concat(parent->str(), "[", index, "]")
-                            : concat(parent->str(), ".", name);
+        return name.empty() ? fmt::format("{}[{}]", parent->str(), index)
+                            : fmt::format("{}.{}", parent->str(), name);
     }
 
     [[noreturn]] void fail(const Type& type, std::string_view problem) const {
-        throw ArgumentError(concat(kernel, ": '", str(), "' is ", type.name, ", but ", problem));
+        throw ArgumentError(
+            fmt::format("{}: '{}' is {}, but {}", kernel, str(), type.name, problem));
     }
     [[noreturn]] void fail(const Type& type, const Value& value, std::string_view fix) const {
-        fail(type, concat("the argument is ", describe(value), ".\n", fix));
+        fail(type, fmt::format("the argument is {}.\n{}", describe(value), fix));
     }
 };
 
@@ -99,7 +101,7 @@ void write_scalar(const Type& type, const Value& value, std::byte* out, const Pa
     if (!store_number(type.scalar, value, out)) {
         path.fail(type, value,
                   is_number(value)
-                      ? concat("Pass a number that ", name_of(type.scalar), " can hold.")
+                      ? fmt::format("Pass a number that {} can hold.", name_of(type.scalar))
                       : "Pass a number.");
     }
 }
@@ -111,7 +113,7 @@ void write_array(const Type& type, const Value& value, std::byte* out, const Pat
     }
     const auto* list = std::get_if<Value::List>(&value.content);
     if (!list || (type.length > 0 && list->size() != type.length)) {
-        path.fail(type, value, concat("Pass a sequence of ", type.length, "."));
+        path.fail(type, value, fmt::format("Pass a sequence of {}.", type.length));
     }
     for (std::size_t i = 0; i < list->size(); ++i) {
         write(*type.element, (*list)[i], out + i * type.stride, path.item(i));
@@ -123,24 +125,24 @@ std::string field_names(const Type& type) {
     for (const compiler::Member& member : type.members) {
         names.emplace_back(member.name);
     }
-    return join(names);
+    return fmt::to_string(fmt::join(names, ", "));
 }
 
 void write_fields(const Type& type, const Value::Fields& fields, std::byte* out, const Path& path) {
     for (const auto& [name, field] : fields) {
         if (std::ranges::find(type.members, name, &compiler::Member::name) == type.members.end()) {
-            path.fail(type, concat("it has no field '", name,
-                                   "'.\nIts fields are: ", field_names(type), "."));
+            path.fail(type, fmt::format("it has no field '{}'.\nIts fields are: {}.", name,
+                                        field_names(type)));
         }
         if (find_field(fields, name) != &field) {
-            path.fail(type, concat("the argument gives the field '", name, "' twice."));
+            path.fail(type, fmt::format("the argument gives the field '{}' twice.", name));
         }
     }
     for (const compiler::Member& member : type.members) {
         const Value* field = find_field(fields, member.name);
         if (!field) {
-            path.fail(type, concat("the argument lacks the field '", member.name,
-                                   "'.\nIts fields are: ", field_names(type), "."));
+            path.fail(type, fmt::format("the argument lacks the field '{}'.\nIts fields are: {}.",
+                                        member.name, field_names(type)));
         }
         write(*member.type, *field, out + member.offset, path.field(member.name));
     }
@@ -151,7 +153,7 @@ void write_struct(const Type& type, const Value& value, std::byte* out, const Pa
     const auto* fields = std::get_if<Value::Fields>(&value.content);
     if (type.members.empty()) {
         path.fail(type, value,
-                  concat("Its members have no names here, so pass its ", type.size, " bytes."));
+                  fmt::format("Its members have no names here, so pass its {} bytes.", type.size));
     } else if (fields) {
         write_fields(type, *fields, out, path);
     } else if (wraps_array(type) || (type.members.size() == 1 && is_number(value))) {
@@ -162,7 +164,7 @@ void write_struct(const Type& type, const Value& value, std::byte* out, const Pa
             write(*member.type, (*list)[i], out + member.offset, path.field(member.name));
         }
     } else {
-        path.fail(type, value, concat("Pass its fields by name: ", field_names(type), "."));
+        path.fail(type, value, fmt::format("Pass its fields by name: {}.", field_names(type)));
     }
 }
 
@@ -171,8 +173,8 @@ void write(const Type& type, const Value& value, std::byte* out, const Path& pat
         const bool open = type.kind == Kind::array && type.length == 0;
         if (open ? bytes->size() % type.stride != 0 : bytes->size() != type.size) {
             path.fail(type, value,
-                      open ? concat("Pass a multiple of ", type.stride, " bytes.")
-                           : concat("Pass exactly ", type.size, " bytes."));
+                      open ? fmt::format("Pass a multiple of {} bytes.", type.stride)
+                           : fmt::format("Pass exactly {} bytes.", type.size));
         }
         std::ranges::copy(*bytes, out);
         return;

@@ -1,8 +1,9 @@
 #include "runtime/kernel/reports.hpp"
 
-#include "core/text.hpp"
 #include "runtime/device/process.hpp"
 #include "runtime/kernel/fault_text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -210,8 +211,9 @@ class Reports::State {
             read_ = first + length;
         }
         if (const std::uint32_t lost = peek(ring.lost); lost != lost_) {
-            lines.push_back(concat("kernlet: ", lost - std::exchange(lost_, lost),
-                                   " more lines were lost. Print less between two waits."));
+            lines.push_back(
+                fmt::format("kernlet: {} more lines were lost. Print less between two waits.",
+                            lost - std::exchange(lost_, lost)));
         }
         if (peek(ring.used) != 0) {
             const auto no_launches = queue_.lock();

@@ -1,10 +1,11 @@
-#include "core/text.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/memory/host_pool.hpp"
 #include "runtime/memory/transfer.hpp"
 
 #include <kernlet/buffer.hpp>
 #include <kernlet/device.hpp>
+
+#include <fmt/format.h>
 
 namespace kernlet {
 namespace {
@@ -13,9 +14,9 @@ using runtime::Storage;
 
 void require_size(const Buffer& buffer, std::size_t size, std::string_view other) {
     if (size != buffer.nbytes()) {
-        throw ArgumentError(concat("The buffer of shape ", buffer.shape().str(), " holds ",
-                                   buffer.nbytes(), " bytes, but the ", other, " holds ", size,
-                                   ".\nThe sizes must match; take a slice to move a part."));
+        throw ArgumentError(fmt::format("The buffer of shape {} holds {} bytes, but the {} holds "
+                                        "{}.\nThe sizes must match; take a slice to move a part.",
+                                        buffer.shape().str(), buffer.nbytes(), other, size));
     }
 }
 
@@ -76,8 +77,9 @@ void Buffer::require(const DType& element, bool raw) const {
     const bool spans_row =
         shape_.rank() > 0 && element.size() == shape_[shape_.rank() - 1] * dtype_.size();
     if (!raw && element != dtype_ && !(opaque && (element.size() == dtype_.size() || spans_row))) {
-        throw ArgumentError(concat("The buffer holds ", dtype_.str(), ", not ", element.str(),
-                                   ".\nUse its own type, or view() it as the other."));
+        throw ArgumentError(fmt::format(
+            "The buffer holds {}, not {}.\nUse its own type, or view() it as the other.",
+            dtype_.str(), element.str()));
     }
 }
 
@@ -88,8 +90,8 @@ bool Buffer::overlaps(const Buffer& other) const {
 
 Buffer Buffer::slice(std::size_t begin, std::size_t end) const {
     if (begin > end || end > size()) {
-        throw ArgumentError(concat("The slice from ", begin, " to ", end,
-                                   " does not fit a buffer of length ", size(), "."));
+        throw ArgumentError(fmt::format(
+            "The slice from {} to {} does not fit a buffer of length {}.", begin, end, size()));
     }
     Shape shape = end - begin;
     std::size_t row_size = dtype_.size();
@@ -104,7 +106,7 @@ Buffer Buffer::operator[](std::int64_t index) const {
     const std::size_t row = index < 0 ? size() + index : index;
     if (row >= size()) {
         throw ArgumentError(
-            concat("The index ", index, " does not fit a buffer of length ", size(), "."));
+            fmt::format("The index {} does not fit a buffer of length {}.", index, size()));
     }
     Shape shape;
     for (const std::size_t length : std::span(shape_).subspan(1)) {
@@ -115,16 +117,18 @@ Buffer Buffer::operator[](std::int64_t index) const {
 
 Buffer Buffer::only_element() const {
     if (count() != 1) {
-        throw ArgumentError(concat("A buffer of shape ", shape_.str(), " has ", count(),
-                                   " elements, so it is not one item.\nIndex it first."));
+        throw ArgumentError(fmt::format(
+            "A buffer of shape {} has {} elements, so it is not one item.\nIndex it first.",
+            shape_.str(), count()));
     }
     return reshape({});
 }
 
 Buffer Buffer::reshape(const Shape& shape) const {
     if (shape.count() != shape_.count()) {
-        throw ArgumentError(concat("A buffer of shape ", shape_.str(), " has ", shape_.count(),
-                                   " elements, so it cannot have the shape ", shape.str(), "."));
+        throw ArgumentError(
+            fmt::format("A buffer of shape {} has {} elements, so it cannot have the shape {}.",
+                        shape_.str(), shape_.count(), shape.str()));
     }
     return {storage_, offset_, shape, dtype_};
 }
@@ -136,9 +140,10 @@ Buffer Buffer::view(const DType& dtype) const {
     const std::size_t rank = shape_.rank();
     const std::size_t row_size = (rank > 0 ? shape_[rank - 1] : 1) * dtype_.size();
     if (dtype.size() == 0 || row_size % dtype.size() != 0) {
-        throw ArgumentError(concat("Cannot view ", dtype_.str(), " of shape ", shape_.str(), " as ",
-                                   dtype.str(), ": the last axis has ", row_size,
-                                   " bytes, which is not a multiple of ", dtype.size(), "."));
+        throw ArgumentError(fmt::format("Cannot view {} of shape {} as {}: the last axis has {} "
+                                        "bytes, which is not a multiple of {}.",
+                                        dtype_.str(), shape_.str(), dtype.str(), row_size,
+                                        dtype.size()));
     }
     Shape shape;
     for (std::size_t axis = 0; axis + 1 < rank; ++axis) {
@@ -156,12 +161,14 @@ void Buffer::write_bytes(std::span<const std::byte> bytes) const {
 
 void Buffer::write(const Buffer& source) const {
     if (source.storage_->device != storage_->device) {
-        throw ArgumentError(concat("Cannot copy a buffer on ", source.device().id(), " to one on ",
-                                   device().id(), ".\nRead it to the host, and write that."));
+        throw ArgumentError(fmt::format(
+            "Cannot copy a buffer on {} to one on {}.\nRead it to the host, and write that.",
+            source.device().id(), device().id()));
     }
     if (source.dtype_ != dtype_) {
-        throw ArgumentError(concat("Cannot copy a buffer of ", source.dtype_.str(), " to one of ",
-                                   dtype_.str(), ".\nConvert it with astype(), or view() it."));
+        throw ArgumentError(fmt::format(
+            "Cannot copy a buffer of {} to one of {}.\nConvert it with astype(), or view() it.",
+            source.dtype_.str(), dtype_.str()));
     }
     require_size(*this, source.nbytes(), "source");
     queue_copy(*this, source, "copy");
@@ -212,8 +219,9 @@ std::uintptr_t Buffer::export_address() const {
     const runtime::DeviceState& device = *storage_->device;
     device.queue.check();
     if (!is_shared() && device.info.addresses == backend::AddressKind::none) {
-        throw ArgumentError(concat("Other libraries cannot address device memory on ", device.id,
-                                   ".\nMake the buffer with shared(), or copy it with numpy()."));
+        throw ArgumentError(fmt::format("Other libraries cannot address device memory on {}.\nMake "
+                                        "the buffer with shared(), or copy it with numpy().",
+                                        device.id));
     }
     storage_->exported = true;
     return storage_->address + offset_;

@@ -1,10 +1,11 @@
 #include "runtime/memory/host_pool.hpp"
 
-#include "core/text.hpp"
 #include "platform/host.hpp"
 #include "platform/pages.hpp"
 #include "runtime/device/process.hpp"
 #include "runtime/memory/memory_pool.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <list>
@@ -75,7 +76,7 @@ std::shared_ptr<std::byte> allocate(std::size_t size) {
         pages = platform::map_pages(size, platform::PageUse::buffers);
     }
     if (!pages) {
-        throw OutOfMemoryError(concat("The host cannot allocate ", size, " bytes for a copy."));
+        throw OutOfMemoryError(fmt::format("The host cannot allocate {} bytes for a copy.", size));
     }
     return {pages.release(), [size](std::byte* freed) { recycle(Pages(freed, Unmap{size})); }};
 }

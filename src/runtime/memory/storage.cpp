@@ -1,7 +1,8 @@
 #include "runtime/memory/storage.hpp"
 
-#include "core/text.hpp"
 #include "runtime/device/device_state.hpp"
+
+#include <fmt/format.h>
 
 namespace kernlet::runtime {
 namespace {
@@ -10,9 +11,10 @@ MemoryPool::Block take_block(DeviceState& device, MemoryPool& pool, std::size_t 
                              MemoryPool::FirstUse first_use) {
     const Limits& limits = device.info.environment.limits;
     const auto out_of_memory = [&] {
-        return OutOfMemoryError(concat(
-            device.id, " cannot allocate ", size, " bytes: ", device.memory().in_use, " of its ",
-            limits.memory_size, " are in use. Free some buffers, or work in parts."));
+        return OutOfMemoryError(fmt::format("{} cannot allocate {} bytes: {} of its {} are in use. "
+                                            "Free some buffers, or work in parts.",
+                                            device.id, size, device.memory().in_use,
+                                            limits.memory_size));
     };
     // The host would promise more than it has, and end the process when that is filled.
     const bool overcommits = device.info.kind == DeviceKind::cpu;
@@ -21,9 +23,9 @@ MemoryPool::Block take_block(DeviceState& device, MemoryPool& pool, std::size_t 
         throw out_of_memory();
     }
     if (size > limits.max_buffer_size) {
-        throw ArgumentError(concat("A buffer of ", size,
-                                   " bytes is over max_buffer_size, which is ",
-                                   limits.max_buffer_size, " on ", device.id, ". Split it."));
+        throw ArgumentError(fmt::format(
+            "A buffer of {} bytes is over max_buffer_size, which is {} on {}. Split it.", size,
+            limits.max_buffer_size, device.id));
     }
     try {
         return pool.take(size, first_use);

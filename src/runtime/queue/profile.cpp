@@ -1,15 +1,17 @@
-#include "core/text.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/device/process.hpp"
 #include "runtime/queue/profile_state.hpp"
 
 #include <nlohmann/json.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <iomanip>
 #include <map>
+#include <sstream>
 
 namespace kernlet {
 namespace runtime {
@@ -35,7 +37,8 @@ void ProfileState::begin() {
         throw ArgumentError("A profile is taken once. Call profile() again for a new one.");
     }
     if (device->profile) {
-        throw ArgumentError(concat(device->id, " is being profiled already. End that one first."));
+        throw ArgumentError(
+            fmt::format("{} is being profiled already. End that one first.", device->id));
     }
     device->profile = this;
     stage_ = Stage::timing;
@@ -161,7 +164,8 @@ void Profile::save(const std::filesystem::path& path) const {
         -1, ' ', false, nlohmann::json::error_handler_t::replace);
     std::ofstream file(path);
     if (!(file << text << std::flush)) {
-        throw ArgumentError(concat("Cannot write the trace to ", path, ": ", std::strerror(errno)));
+        throw ArgumentError(fmt::format("Cannot write the trace to \"{}\": {}", path.string(),
+                                        std::strerror(errno)));
     }
 }
 

@@ -1,7 +1,8 @@
 #include "runtime/queue/queue.hpp"
 
-#include "core/text.hpp"
 #include "runtime/device/process.hpp"
+
+#include <fmt/format.h>
 
 #include <thread>
 #include <vector>
@@ -133,8 +134,9 @@ void Queue::check() const {
 
 void Queue::lose(const DeviceError& error) {
     std::call_once(loss_once_, [&] {
-        loss_ = concat(device_id_, " is lost: ", error.what(),
-                       "\nIts buffers are gone. Restart the process to use it again.");
+        loss_ = fmt::format(
+            "{} is lost: {}\nIts buffers are gone. Restart the process to use it again.",
+            device_id_, error.what());
         lost_ = true;
     });
 }

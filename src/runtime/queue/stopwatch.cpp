@@ -1,7 +1,8 @@
 #include "runtime/queue/stopwatch.hpp"
 
-#include "core/text.hpp"
 #include "runtime/device/device_state.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -47,9 +48,9 @@ double Stopwatch::seconds(const std::optional<Device>& device) const {
     if (readings_.empty()) {
         return 0;
     }
-    throw ArgumentError(concat("The work is queued on ", readings_[0]->device->id,
-                               device ? ", not on " + device->id() : " and on another device",
-                               ".\nName the device that is to be timed."));
+    throw ArgumentError(fmt::format(
+        "The work is queued on {}{}.\nName the device that is to be timed.",
+        readings_[0]->device->id, device ? ", not on " + device->id() : " and on another device"));
 }
 
 double median_seconds(const std::function<void()>& work, const std::optional<Device>& device) {

@@ -1,28 +1,33 @@
-#include "core/text.hpp"
 #include "platform/terminal.hpp"
 #include "runtime/queue/stopwatch.hpp"
 
 #include <kernlet/error.hpp>
 #include <kernlet/tune.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <iomanip>
 #include <limits>
+#include <sstream>
 
 namespace kernlet {
 namespace {
 
 std::string text_of(const Setting& setting) {
-    return std::visit([](const auto& held) { return concat(std::boolalpha, held); }, setting);
+    if (const auto* number = std::get_if<double>(&setting)) {
+        return fmt::format("{:g}", *number);
+    }
+    return std::visit([](const auto& held) { return fmt::to_string(held); }, setting);
 }
 
 std::vector<Config> combinations(const Space& space) {
     std::vector<Config> configs(1);
     for (const auto& [name, settings] : space) {
         if (settings.empty() || configs[0].contains(name)) {
-            throw ArgumentError(concat("tune: '", name,
-                                       settings.empty() ? "' has no settings" : "' is given twice",
-                                       ".\nGive each name one list of settings to try."));
+            throw ArgumentError(
+                fmt::format("tune: '{}{}.\nGive each name one list of settings to try.", name,
+                            settings.empty() ? "' has no settings" : "' is given twice"));
         }
         std::vector<Config> longer;
         for (const Config& config : configs) {
@@ -60,7 +65,7 @@ Tuning tune(const std::function<std::function<void()>(const Config&)>& prepare, 
     const platform::StatusLine status;
     Tuning tuning;
     for (const Config& config : configs) {
-        status.show(concat("tune: ", tuning.rows.size() + 1, " of ", configs.size()));
+        status.show(fmt::format("tune: {} of {}", tuning.rows.size() + 1, configs.size()));
         Tuning::Row& row = tuning.rows.emplace_back(Tuning::Row{config});
         try {
             row.seconds = measure(prepare(config), options);
@@ -70,8 +75,9 @@ Tuning tune(const std::function<std::function<void()>(const Config&)>& prepare, 
     }
     const Tuning::Row& best = *std::ranges::min_element(tuning.rows, {}, seconds_of);
     if (!best.seconds) {
-        throw ArgumentError(concat("tune: every combination was passed over.\n", tuning.str(),
-                                   "\nThe first because of this: ", best.error));
+        throw ArgumentError(fmt::format(
+            "tune: every combination was passed over.\n{}\nThe first because of this: {}",
+            tuning.str(), best.error));
     }
     tuning.best = best.config;
     return tuning;

@@ -1,4 +1,3 @@
-#include "core/text.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/memory/transfer.hpp"
 #include "runtime/texture/texture_layout.hpp"
@@ -8,14 +7,16 @@
 #include <kernlet/device.hpp>
 #include <kernlet/texture.hpp>
 
+#include <fmt/format.h>
+
 namespace kernlet {
 namespace {
 
 void require_size(const Texture& texture, std::uint32_t level, std::size_t size) {
     if (size != texture.nbytes(level)) {
-        throw ArgumentError(concat("Level ", level, " of the texture is ", texture.format().name,
-                                   " of shape ", texture.shape(level).str(), ", which is ",
-                                   texture.nbytes(level), " bytes, but the data has ", size, "."));
+        throw ArgumentError(fmt::format(
+            "Level {} of the texture is {} of shape {}, which is {} bytes, but the data has {}.",
+            level, texture.format().name, texture.shape(level).str(), texture.nbytes(level), size));
     }
 }
 
@@ -25,18 +26,19 @@ void upload(runtime::TextureState& texture, std::uint32_t level, std::span<const
 
 void require_fit(const Texture& texture, std::uint32_t level, const Buffer& buffer) {
     if (buffer.device() != texture.device()) {
-        throw ArgumentError(concat("The buffer is on ", buffer.device().id(),
-                                   " and the texture on ", texture.device().id(),
-                                   ".\nCreate both on one device."));
+        throw ArgumentError(
+            fmt::format("The buffer is on {} and the texture on {}.\nCreate both on one device.",
+                        buffer.device().id(), texture.device().id()));
     }
     const Shape shape = texture.shape(level);
     // The right number of texels in another shape would come out scrambled.
     if (buffer.dtype() != texture.format().scalar ||
         (buffer.ndim() > 1 ? buffer.shape() != shape : buffer.count() != shape.count())) {
-        throw ArgumentError(concat(
-            "Level ", level, " of the texture is ", name_of(texture.format().scalar), " of shape ",
-            shape.str(), ", but the buffer is ", buffer.dtype().str(), " of shape ",
-            buffer.shape().str(), ".\nMake it fit with reshape(), view() or astype()."));
+        throw ArgumentError(
+            fmt::format("Level {} of the texture is {} of shape {}, but the buffer is {} of shape "
+                        "{}.\nMake it fit with reshape(), view() or astype().",
+                        level, name_of(texture.format().scalar), shape.str(), buffer.dtype().str(),
+                        buffer.shape().str()));
     }
 }
 
@@ -95,8 +97,8 @@ Device Texture::device() const { return Device(state_->device); }
 
 Shape Texture::shape(std::uint32_t level) const {
     if (level >= mip_levels()) {
-        throw ArgumentError(concat("level must be from 0 to ", mip_levels() - 1,
-                                   " for this texture, but it is ", level, "."));
+        throw ArgumentError(fmt::format(
+            "level must be from 0 to {} for this texture, but it is {}.", mip_levels() - 1, level));
     }
     const Extent size = state_->image->layout.level_size(level);
     Shape shape;

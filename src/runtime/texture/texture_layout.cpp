@@ -1,8 +1,8 @@
 #include "runtime/texture/texture_layout.hpp"
 
-#include "core/text.hpp"
-
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -17,8 +17,9 @@ std::string_view name_of(TextureDimension dimension) {
 namespace runtime {
 namespace {
 
-template <class... Parts> [[noreturn]] void refuse(const Parts&... parts) {
-    throw ArgumentError(concat("texture: ", parts...));
+template <class... Values>
+[[noreturn]] void refuse(fmt::format_string<Values...> text, Values&&... values) {
+    throw ArgumentError("texture: " + fmt::format(text, std::forward<Values>(values)...));
 }
 
 /// The length of the shape's channel axis, if it has one.
@@ -31,17 +32,16 @@ std::optional<std::size_t> channels_of(const TextureOptions& options, TextureDim
     if (shape.rank() != axes + 1 || shape[axes] > 4) {
         constexpr std::array expected{"width", "height, width", "layers, height, width",
                                       "6, height, width", "depth, height, width"};
-        refuse("the shape of a ", name_of(dimension), " texture is (",
-               expected[static_cast<std::size_t>(dimension)], "[, channels]), but it is ",
-               shape.str(), ".",
+        refuse("the shape of a {} texture is ({}[, channels]), but it is {}.{}", name_of(dimension),
+               expected[static_cast<std::size_t>(dimension)], shape.str(),
                options.dimension
                    ? ""
                    : "\nFor another kind, pass dimension=\"3d\", \"2d_array\" or \"cube\".");
     }
     if (shape[axes] == 3) {
-        refuse(
-            "no format has three channels, as shape ", shape.str(), " does.\nPad it to four: ",
-            "np.insert(image, 3, alpha, axis=-1), where alpha is 255 for uint8 and 1 for floats.");
+        refuse("no format has three channels, as shape {} does.\nPad it to four: np.insert(image, "
+               "3, alpha, axis=-1), where alpha is 255 for uint8 and 1 for floats.",
+               shape.str());
     }
     return shape[axes];
 }
@@ -50,12 +50,12 @@ const TextureFormat& format_of(const TextureOptions& options, std::optional<std:
     if (!options.format.empty()) {
         const TextureFormat& format = texture_format(options.format);
         if (options.dtype && *options.dtype != format.scalar) {
-            refuse(format.name, " stores ", name_of(format.scalar), ", but the data is ",
-                   options.dtype->str(), ".");
+            refuse("{} stores {}, but the data is {}.", format.name, name_of(format.scalar),
+                   options.dtype->str());
         }
         if ((channels || !options.data.empty()) && channels.value_or(1) != format.channels) {
-            refuse(format.name, " has ", +format.channels, " channels, but shape ",
-                   options.shape.str(), " has ", channels.value_or(1), ".");
+            refuse("{} has {} channels, but shape {} has {}.", format.name, +format.channels,
+                   options.shape.str(), channels.value_or(1));
         }
         return format;
     }
@@ -67,23 +67,24 @@ const TextureFormat& format_of(const TextureOptions& options, std::optional<std:
             return format;
         }
     }
-    refuse("no format stores ", options.dtype->str(), " of shape ", options.shape.str(),
-           ".\nConvert it to float32, float16, or integers of up to 32 bits.");
+    refuse("no format stores {} of shape {}.\nConvert it to float32, float16, or integers of up to "
+           "32 bits.",
+           options.dtype->str(), options.shape.str());
 }
 
 void check_size(const backend::TextureLayout& layout, const Shape& shape, const Limits& limits) {
     const auto [width, height, depth] = layout.size;
     if (shape.count() == 0) {
-        refuse("a texture cannot be empty, but the shape is ", shape.str(), ".");
+        refuse("a texture cannot be empty, but the shape is {}.", shape.str());
     }
     if (layout.dimension == TextureDimension::cube && (depth != 6 || width != height)) {
-        refuse("a cube has 6 square faces, but the shape is ", shape.str(), ".");
+        refuse("a cube has 6 square faces, but the shape is {}.", shape.str());
     }
     const bool volume = layout.dimension == TextureDimension::d3;
     const std::uint64_t longest = std::max({width, height, volume ? depth : 1});
     const auto require = [&](std::uint64_t length, std::uint64_t limit, const char* name) {
         if (length > limit) {
-            refuse("shape ", shape.str(), " is past this device's ", name, " of ", limit, ".");
+            refuse("shape {} is past this device's {} of {}.", shape.str(), name, limit);
         }
     };
     if (volume) {
@@ -96,8 +97,8 @@ void check_size(const backend::TextureLayout& layout, const Shape& shape, const 
     const std::uint64_t most =
         layout.dimension == TextureDimension::d1 ? 1 : std::bit_width(longest);
     if (layout.levels < 1 || layout.levels > most) {
-        refuse("mip_levels must be from 1 to ", most, " for shape ", shape.str(), ", but it is ",
-               layout.levels, ".");
+        refuse("mip_levels must be from 1 to {} for shape {}, but it is {}.", most, shape.str(),
+               layout.levels);
     }
 }
 

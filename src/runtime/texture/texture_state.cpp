@@ -1,9 +1,10 @@
 #include "runtime/texture/texture_state.hpp"
 
-#include "core/text.hpp"
 #include "runtime/device/device_state.hpp"
 
 #include <kernlet/texture.hpp>
+
+#include <fmt/format.h>
 
 #include <array>
 
@@ -45,9 +46,9 @@ std::unique_ptr<backend::Texture> create(DeviceState& device,
     try {
         return device.backend->create_texture(layout);
     } catch (const OutOfMemoryError& error) {
-        throw OutOfMemoryError(concat("A texture of ", total_bytes(layout),
-                                      " bytes does not fit on ", device.id, ", where ",
-                                      device.memory().in_use, " are in use. ", error.what()));
+        throw OutOfMemoryError(
+            fmt::format("A texture of {} bytes does not fit on {}, where {} are in use. {}",
+                        total_bytes(layout), device.id, device.memory().in_use, error.what()));
     }
 }
 
@@ -72,22 +73,24 @@ std::string TextureState::misfit(const compiler::Binding& binding) const {
     const bool faces =
         dimension == TextureDimension::cube && wanted.dimension == TextureDimension::d2_array;
     if (dimension != wanted.dimension && !faces) {
-        return concat("the texture is ", name_of(dimension), ".\nCreate it with dimension=\"",
-                      name_of(wanted.dimension), "\".");
+        return fmt::format("the texture is {}.\nCreate it with dimension=\"{}\".",
+                           name_of(dimension), name_of(wanted.dimension));
     }
     if (wanted.format && wanted.format != &format) {
-        return concat("the texture is ", format.name, ".\nCreate it with format=\"",
-                      wanted.format->name, "\".");
+        return fmt::format("the texture is {}.\nCreate it with format=\"{}\".", format.name,
+                           wanted.format->name);
     }
     if (wanted.sample != sample_of(format)) {
         constexpr std::array endings{"float or unorm", "uint", "sint"};
-        return concat("the texture is ", format.name, ", which a shader sees as ",
-                      words_for(sample_of(format)), ".\nUse a format that ends in ",
-                      endings[static_cast<std::size_t>(wanted.sample)], ".");
+        return fmt::format(
+            "the texture is {}, which a shader sees as {}.\nUse a format that ends in {}.",
+            format.name, words_for(sample_of(format)),
+            endings[static_cast<std::size_t>(wanted.sample)]);
     }
     if (wanted.storage && !image->storable) {
-        return concat(device->id, " cannot use ", format.name,
-                      " as a storage texture.\nUse another format, such as rgba8unorm.");
+        return fmt::format(
+            "{} cannot use {} as a storage texture.\nUse another format, such as rgba8unorm.",
+            device->id, format.name);
     }
     return {};
 }
@@ -108,8 +111,9 @@ void TextureState::copy(std::uint32_t level, Storage& bytes, bool to_texture) {
 
 std::string describe_texture(const compiler::Binding& binding) {
     const compiler::TextureType& type = binding.texture;
-    return concat("a ", name_of(type.dimension), type.storage ? " storage" : "", " texture of ",
-                  type.format ? type.format->name : words_for(type.sample));
+    return fmt::format("a {}{} texture of {}", name_of(type.dimension),
+                       type.storage ? " storage" : "",
+                       type.format ? type.format->name : words_for(type.sample));
 }
 
 } // namespace kernlet::runtime

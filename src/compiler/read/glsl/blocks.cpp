@@ -1,9 +1,10 @@
 #include "compiler/read/glsl/blocks.hpp"
 
 #include "core/round_up.hpp"
-#include "core/text.hpp"
 
 #include <glslang/MachineIndependent/localintermediate.h>
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -103,7 +104,7 @@ class Specializer {
         for (int i = 0; i < values.size(); ++i) {
             const auto id =
                 is_group_size ? tree_.getLocalSizeSpecId(i) : qualifier.layoutSpecConstantId;
-            for (const std::string& key : {concat(id), concat(symbol.getName())}) {
+            for (const std::string& key : {fmt::to_string(id), fmt::to_string(symbol.getName())}) {
                 if (const auto found = given_.find(key); found != given_.end()) {
                     values[i] = std::visit(
                         [&](const auto& number) { return held(number, symbol.getBasicType()); },

@@ -3,7 +3,9 @@
 #include "compiler/debugging.hpp"
 #include "compiler/read/source/source_text.hpp"
 #include "core/input_limits.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
@@ -119,7 +121,7 @@ class Reader {
     /// A shader may declare a function of that name itself.
     void respell_assertion(std::string_view opening, int depth) {
         if (declares_assert_ |= depth == 0; !declares_assert_) {
-            replace(opening, concat("debugPrintfEXT(\"", assertion_format, "\", "));
+            replace(opening, fmt::format("debugPrintfEXT(\"{}\", ", assertion_format));
         }
     }
 
@@ -150,8 +152,8 @@ class Reader {
         }
         if (size.members > input_limits::type_members || size.levels > input_limits::type_depth) {
             throw error_at(name,
-                           concat("'", name, "' is past the limit of ", input_limits::type_depth,
-                                  " levels or ", input_limits::type_members, " members"));
+                           fmt::format("'{}' is past the limit of {} levels or {} members", name,
+                                       input_limits::type_depth, input_limits::type_members));
         }
         // A function's own struct may hide a larger one for a while.
         Size& known = sizes_[name];
@@ -187,7 +189,7 @@ class Reader {
         }
         while (peek(rest) == "[") {
             take_token(rest);
-            type += concat('[', take_until(rest, "]"), ']');
+            type += fmt::format("[{}]", take_until(rest, "]"));
             take_token(rest);
         }
         std::string blocks;
@@ -195,15 +197,17 @@ class Reader {
             const std::string_view variable = take_until(rest, ",;={");
             const Token name = peek(variable);
             if (end = take_token(rest); end == "=") {
-                throw error_at(end, concat("a uniform cannot have a default. Remove it and pass '",
-                                           name, "' in each launch, or make it a constant."));
+                throw error_at(end, fmt::format("a uniform cannot have a default. Remove it and "
+                                                "pass '{}' in each launch, or make it a constant.",
+                                                name));
             }
             if (name.empty() || !is_word(name[0]) || (end != "," && end != ";")) {
                 return false;
             }
-            blocks +=
-                concat(layout.empty() ? "" : concat("layout(", join(layout), ") "),
-                       "uniform kernlet_block", ++blocks_, " { ", type, ' ', variable, "; }; ");
+            blocks += fmt::format(
+                "{}uniform kernlet_block{} {{ {} {}; }}; ",
+                layout.empty() ? "" : fmt::format("layout({}) ", fmt::join(layout, ", ")),
+                ++blocks_, type, variable);
         }
         replace({start, rest.data()}, std::move(blocks));
         text = rest;

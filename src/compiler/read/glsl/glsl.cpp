@@ -7,12 +7,13 @@
 #include "compiler/read/glsl/sizes.hpp"
 #include "compiler/read/glsl/slots.hpp"
 #include "compiler/read/source/source_text.hpp"
-#include "core/text.hpp"
 
 #include <SPIRV/GlslangToSpv.h>
 #include <glslang/MachineIndependent/localintermediate.h>
 #include <glslang/Public/ResourceLimits.h>
 #include <glslang/Public/ShaderLang.h>
+
+#include <fmt/format.h>
 
 #include <new>
 #include <stdexcept>
@@ -93,7 +94,7 @@ class Compilation {
                program_.link(messages);
     }
 
-    std::string log() { return concat(shader_.getInfoLog(), program_.getInfoLog()); }
+    std::string log() { return fmt::format("{}{}", shader_.getInfoLog(), program_.getInfoLog()); }
 
     Words write(const Preprocessed& source, const KernelOptions& options) const {
         glslang::TIntermediate& tree = *program_.getIntermediate(EShLangCompute);
@@ -107,7 +108,7 @@ class Compilation {
         glslang::SpvOptions with_lines{.generateDebugInfo = true};
         glslang::GlslangToSpv(tree, words, &gaps, &with_lines);
         if (const std::string gap = gaps.getAllMessages(); gap.find("Missing") != gap.npos) {
-            throw source.error(0, concat("glslang cannot translate this shader. ", gap));
+            throw source.error(0, fmt::format("glslang cannot translate this shader. {}", gap));
         }
         return words;
     }
@@ -151,9 +152,9 @@ Words compile(const Preprocessed& source, const KernelOptions& options,
     } catch (const std::bad_alloc&) {    // NOLINT(bugprone-empty-catch): both mean the error below.
     } catch (const std::length_error&) { // NOLINT(bugprone-empty-catch)
     }
-    throw source.error(0,
-                       concat("the shader and the values of its constants are past the limit of ",
-                              tree_memory >> 20, " MiB. Pass large tables in a buffer."));
+    throw source.error(0, fmt::format("the shader and the values of its constants are past the "
+                                      "limit of {} MiB. Pass large tables in a buffer.",
+                                      tree_memory >> 20));
 }
 
 } // namespace kernlet::compiler::glsl

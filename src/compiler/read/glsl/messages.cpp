@@ -1,7 +1,8 @@
 #include "compiler/read/glsl/messages.hpp"
 
 #include "compiler/read/source/source_text.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <charconv>
@@ -72,8 +73,9 @@ std::string spelt_token(std::string_view name) {
 std::string_view extension_for(std::string_view word) {
     const bool sized = std::ranges::any_of(prefixes, [&](const auto& entry) {
         const auto& [scalar, prefix] = entry;
-        return prefix.size() > 1 && (word == scalar || word.starts_with(concat(prefix, "vec")) ||
-                                     word.starts_with(concat(prefix, "mat")));
+        return prefix.size() > 1 &&
+               (word == scalar || word.starts_with(fmt::format("{}vec", prefix)) ||
+                word.starts_with(fmt::format("{}mat", prefix)));
     });
     return word.starts_with("bf") && sized ? "GL_EXT_bfloat16"
            : sized                         ? "GL_EXT_shader_explicit_arithmetic_types"
@@ -129,20 +131,20 @@ class Explainer {
             } else if (is_digit(word[0])) {
                 number = word;
             } else if (word == "element" || word == "sized") {
-                lengths += concat('[', std::exchange(number, ""), ']');
+                lengths += fmt::format("[{}]", std::exchange(number, ""));
             } else if (word == "component") {
-                shape = concat("vec", number);
+                shape = fmt::format("vec{}", number);
             } else if (word == "matrix" && number.size() == 3) {
-                shape =
-                    concat("mat", number[0], number[0] == number[2] ? "" : concat('x', number[2]));
+                shape = fmt::format("mat{}{}", number[0],
+                                    number[0] == number[2] ? "" : fmt::format("x{}", number[2]));
             } else if (const auto prefix = prefixes.find(word); prefix != prefixes.end()) {
-                return concat(shape.empty() ? word : prefix->second, shape, lengths);
+                return fmt::format("{}{}{}", shape.empty() ? word : prefix->second, shape, lengths);
             } else if (word == "structure" || word == "block") {
                 const auto name = declarations_.type_names.find(member_names(words));
                 return (name == declarations_.type_names.end() ? "struct" : name->second) + lengths;
             } else if (word == "void" || word == "reference" || word == "coopmat" ||
                        holds(word, "sampler") || holds(word, "image") || holds(word, "texture")) {
-                return concat(word, lengths);
+                return fmt::format("{}{}", word, lengths);
             } else {
                 number = "";
             }
@@ -152,7 +154,7 @@ class Explainer {
 
     std::string a(std::string_view words) const {
         const std::string name = type(words);
-        return concat(holds("aeioAEIO", name.substr(0, 1)) ? "an " : "a ", name);
+        return fmt::format("{}{}", holds("aeioAEIO", name.substr(0, 1)) ? "an " : "a ", name);
     }
 
     std::string syntax_error(std::string_view reason) {
@@ -179,29 +181,29 @@ class Explainer {
         std::string expected;
         for (auto rest = between(reason, "expecting", "\n"); !rest.empty();) {
             const auto name = take_word(rest);
-            expected += concat(' ', spelt_token(name));
+            expected += fmt::format(" {}", spelt_token(name));
             rest = name.empty() ? "" : rest;
         }
         if (auto after = text_.substr(end); holds(reason, "unexpected IDENTIFIER") &&
                                             expected.empty() && !take_word(after).empty()) {
-            return concat("'", token_, "' is not a type");
+            return fmt::format("'{}' is not a type", token_);
         }
-        return expected.empty() ? concat("'", token_, "' cannot stand here")
-                                : concat("expected", expected, " before '", token_, "'");
+        return expected.empty() ? fmt::format("'{}' cannot stand here", token_)
+                                : fmt::format("expected{} before '{}'", expected, token_);
     }
 
     std::string undeclared() const {
         const auto extension = extension_for(token_);
         return extension.empty()
-                   ? concat("'", token_, "' is not declared")
-                   : concat("'", token_, "' needs the line #extension ", extension, " : require");
+                   ? fmt::format("'{}' is not declared", token_)
+                   : fmt::format("'{}' needs the line #extension {} : require", token_, extension);
     }
 
     std::string conversion(std::string_view reason) const {
         const auto from = between(reason, "from '", "'"), to = between(reason, "to '", "'");
         const bool numbers = !holds(reason, "array of") && !holds(reason, "{");
-        return concat("this needs ", a(to), ", but is given ", a(from),
-                      numbers ? concat(". Convert it with ", type(to), "(...).") : "");
+        return fmt::format("this needs {}, but is given {}{}", a(to), a(from),
+                           numbers ? fmt::format(". Convert it with {}(...).", type(to)) : "");
     }
 
     std::string reworded(std::string_view reason) {
@@ -209,18 +211,20 @@ class Explainer {
             return undeclared();
         }
         if (reason == "no matching overloaded function found") {
-            return !extension_for(token_).empty() ? undeclared()
-                                                  : concat("there is no function '", token_,
-                                                           "' that takes arguments of these types");
+            return !extension_for(token_).empty()
+                       ? undeclared()
+                       : fmt::format(
+                             "there is no function '{}' that takes arguments of these types",
+                             token_);
         }
         if (reason.starts_with("wrong operand types")) {
-            return concat("'", token_, "' cannot combine ",
-                          a(between(reason, "left-hand operand of type '", "'")), " with ",
-                          a(between(reason, "right operand of type '", "'")));
+            return fmt::format("'{}' cannot combine {} with {}", token_,
+                               a(between(reason, "left-hand operand of type '", "'")),
+                               a(between(reason, "right operand of type '", "'")));
         }
         if (reason.starts_with("wrong operand type")) {
-            return concat("'", token_, "' cannot be applied to ",
-                          a(between(reason, "of type", "\n")));
+            return fmt::format("'{}' cannot be applied to {}", token_,
+                               a(between(reason, "of type", "\n")));
         }
         if (holds(reason, "cannot convert") && holds(reason, "from '")) {
             token_ = token_ == "assign" ? "=" : token_;
@@ -231,11 +235,12 @@ class Explainer {
             // For a member of a block, glslang gives the block's name.
             token_ =
                 holds(why, "buffer") || holds(why, "uniform") ? "" : between(reason, "\"", "\"");
-            return concat("cannot assign to ", token_.empty() ? "this" : concat("'", token_, "'"),
-                          why.empty() ? "" : ": ", why);
+            return fmt::format("cannot assign to {}{}{}",
+                               token_.empty() ? "this" : fmt::format("'{}'", token_),
+                               why.empty() ? "" : ": ", why);
         }
         if (reason.starts_with("no such field") || reason.starts_with("unknown swizzle")) {
-            return concat("there is no member '", token_, "' here");
+            return fmt::format("there is no member '{}' here", token_);
         }
         if (reason.starts_with("nameless block contains")) {
             token_ = "";
@@ -257,9 +262,9 @@ class Explainer {
             }
         }
         const bool is_type = token_.starts_with(' ') || token_.starts_with("layout(");
-        return concat(token_.empty() ? "" : concat("'", is_type ? type(token_) : token_, "': "),
-                      trimmed(reason.substr(0, at)),
-                      at < reason.size() ? " " + type(reason.substr(at)) : "");
+        return fmt::format(
+            "{}{}{}", token_.empty() ? "" : fmt::format("'{}': ", is_type ? type(token_) : token_),
+            trimmed(reason.substr(0, at)), at < reason.size() ? " " + type(reason.substr(at)) : "");
     }
 
     /// These come without a line, and name functions as "name(f1;i1;" on the next line.
@@ -274,9 +279,9 @@ class Explainer {
         const auto name = take_word(rest);
         const auto at = find_word(source_.text, name);
         return source_.error(at == npos ? 0 : line_at(source_.text, at),
-                             concat("'", name,
-                                    recursion ? "' is recursive, which GLSL does not allow"
-                                              : "' is called, but has no body"),
+                             fmt::format("'{}{}", name,
+                                         recursion ? "' is recursive, which GLSL does not allow"
+                                                   : "' is called, but has no body"),
                              at == npos ? 0 : column_at(source_.text, at));
     }
 

@@ -1,8 +1,8 @@
 #include "compiler/read/glsl/sizes.hpp"
 
-#include "core/text.hpp"
-
 #include <glslang/MachineIndependent/localintermediate.h>
+
+#include <fmt/format.h>
 
 #include <map>
 #include <new>
@@ -90,7 +90,7 @@ class SizeCheck : public glslang::TIntermTraverser {
     void require(bool holds, const TIntermNode& node, std::size_t limit, const char* what) const {
         if (!holds) {
             throw source_.error(node.getLoc().line,
-                                concat("this is past the limit of ", limit, what),
+                                fmt::format("this is past the limit of {}{}", limit, what),
                                 node.getLoc().column);
         }
     }

@@ -1,8 +1,8 @@
 #include "compiler/read/glsl/slots.hpp"
 
-#include "core/text.hpp"
-
 #include <glslang/MachineIndependent/localintermediate.h>
+
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <map>
@@ -37,10 +37,10 @@ int set_of_counters(const glslang::TTypeList& counters, const Preprocessed& sour
     const glslang::TType& first = *counters.front().type;
     for (const auto& [counter, place] : counters) {
         if (set_of(counter->getQualifier()) != set_of(first.getQualifier())) {
-            throw source.error(
-                place.line,
-                concat("the counters '", first.getFieldName(), "' and '", counter->getFieldName(),
-                       "' are in different sets. Give them different bindings too."));
+            throw source.error(place.line,
+                               fmt::format("the counters '{}' and '{}' are in different sets. Give "
+                                           "them different bindings too.",
+                                           first.getFieldName(), counter->getFieldName()));
         }
     }
     return set_of(first.getQualifier());

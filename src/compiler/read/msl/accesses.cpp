@@ -3,7 +3,7 @@
 
 #include "compiler/read/msl/debugging.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
 
 namespace kernlet::compiler::msl {
 namespace {
@@ -128,10 +128,10 @@ class Accesses {
         if (tokens_.find(specifiers, {"threadgroup"}) != none && !tokens_[before].is("*")) {
             shared_.insert(name);
             const bool initialized = tokens_[name + 1].is_any({"=", "{"});
-            tokens_.insert_after(
-                end,
-                concat("__kl::declare_object(", sites_.add_name(std::string(text)),
-                       ", __kl::Memory::", initialized ? "zeroed_group, " : "group, ", text, ");"));
+            tokens_.insert_after(end,
+                                 fmt::format("__kl::declare_object({}, __kl::Memory::{}{});",
+                                             sites_.add_name(std::string(text)),
+                                             initialized ? "zeroed_group, " : "group, ", text));
             return;
         }
         // A `case` may not jump past an object with a constructor.
@@ -141,7 +141,7 @@ class Accesses {
         if (rewrite_.target == Target::cpu && !is_constexpr_ && !in_switch &&
             (taken || is_array || !tokens_[before].is_builtin_type())) {
             tokens_.insert_after(
-                end, concat("const __kl::local __local", name, '(', text, ", ", taken, ");"));
+                end, fmt::format("const __kl::local __local{}({}, {:d});", name, text, taken));
         }
     }
 
@@ -250,7 +250,7 @@ class Accesses {
     }
 
     void reach(Range pointer) {
-        tokens_.wrap(pointer, concat("__kl::reach(", site(pointer.begin, pointer), ","), ")");
+        tokens_.wrap(pointer, fmt::format("__kl::reach({},", site(pointer.begin, pointer)), ")");
     }
 
     void subscript(Range items) {
@@ -260,8 +260,9 @@ class Accesses {
             tokens_.replace(ampersand->second, "");
             tokens_.insert_before(items.begin, "__kl::address(");
         } else {
-            tokens_.insert_before(items.begin, concat("__kl::at<", !tokens_[close + 1].is("["),
-                                                      ">(", site(open, items), ","));
+            tokens_.insert_before(
+                items.begin,
+                fmt::format("__kl::at<{:d}>({},", !tokens_[close + 1].is("["), site(open, items)));
         }
         tokens_.replace(open, ", (");
         tokens_.replace(close, "))");
@@ -274,7 +275,7 @@ class Accesses {
             token.meaning == Token::Meaning::variable && !tokens_[name.end].is_any({"[", "("}) &&
             (shared_.contains(token.declaration) ||
              tokens_[token.declaration - 1].is_any({"&", "&&"}))) {
-            tokens_.wrap(name, concat("(__kl::here(", site(name.begin), "),"), ")");
+            tokens_.wrap(name, fmt::format("(__kl::here({}),", site(name.begin)), ")");
         }
     }
 
@@ -288,7 +289,7 @@ class Accesses {
             if (checks_.assertion) {
                 walk(open);
                 tokens_.replace(open - 1,
-                                concat("__kl::require<", site(open, tokens_.inside(open)), ">"));
+                                fmt::format("__kl::require<{}>", site(open, tokens_.inside(open))));
             }
             return;
         }
@@ -302,7 +303,7 @@ class Accesses {
             reach(arguments[0]);
         } else if (own && name.is_any({"simdgroup_load", "simdgroup_store"}) &&
                    arguments.size() > 1) {
-            tokens_.wrap(arguments[1], concat("__kl::tile_at(", site(open, arguments[1]), ","),
+            tokens_.wrap(arguments[1], fmt::format("__kl::tile_at({},", site(open, arguments[1])),
                          ")");
         } else if (checks_.watched() && name.may_be_librarys() &&
                    (name.is("threadgroup_barrier") || names_simd_function(tokens_, open - 1)) &&
@@ -312,8 +313,8 @@ class Accesses {
                 std::ranges::any_of(tokens_[tokens_.inside(open)],
                                     [](const Token& token) { return token.is("mem_device"); });
             tokens_.wrap({callee.begin, tokens_.next(open)},
-                         concat("(__kl::here(", site(open), "),",
-                                fences ? "__kl::watch::note_fence()," : ""),
+                         fmt::format("(__kl::here({}),{}", site(open),
+                                     fences ? "__kl::watch::note_fence()," : ""),
                          ")");
         }
     }
@@ -325,7 +326,8 @@ class Accesses {
         if (checks_.nan && tokens_[place.end].is_any({"=", "+=", "-=", "*=", "/="}) &&
             !is_constexpr_ && !plain_name && !bit_fields_.contains(last.text) &&
             !follows_declarator(place.end) && !tokens_[place.begin - 1].is(".")) {
-            tokens_.wrap(place, concat("__kl::storing(", site(place.end, place), ","), ").place");
+            tokens_.wrap(place, fmt::format("__kl::storing({},", site(place.end, place)),
+                         ").place");
         }
     }
 

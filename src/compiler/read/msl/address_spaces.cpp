@@ -1,6 +1,6 @@
 #include "compiler/read/msl/rewrite.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
 
 namespace kernlet::compiler::msl {
 namespace {
@@ -57,8 +57,8 @@ std::size_t share_variable(Tokens& tokens, std::size_t keyword, Range statement)
                                      "variable that is no array. Assign to it instead.");
         }
         if (initializer != none) {
-            tokens.insert_before(initializer, concat("; ", tokens[name].text,
-                                                     tokens[initializer].is("{") ? " =" : ""));
+            tokens.insert_before(initializer, fmt::format("; {}{}", tokens[name].text,
+                                                          tokens[initializer].is("{") ? " =" : ""));
         }
     }
     return declaration.range.end;

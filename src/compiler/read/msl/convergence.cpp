@@ -4,7 +4,8 @@
 
 #include "compiler/read/msl/library.hpp"
 #include "compiler/read/msl/rewrite.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <numeric>
 #include <utility>
@@ -125,7 +126,7 @@ class Marker {
         if (tokens_.find(body, {"if", "for", "while", "switch", "{"}) == none) {
             return expression(body);
         }
-        tokens_.insert_after(open, concat(runtime, "Scope __function;"));
+        tokens_.insert_after(open, fmt::format("{}Scope __function;", runtime));
         block(body);
     }
 
@@ -166,9 +167,9 @@ class Marker {
 
     std::size_t end_of_statement(Range range, int depth) const {
         if (depth > deepest_statement) {
-            throw tokens_.error(
-                range.begin,
-                concat("statements are nested deeper than the limit of ", deepest_statement));
+            throw tokens_.error(range.begin,
+                                fmt::format("statements are nested deeper than the limit of {}",
+                                            deepest_statement));
         }
         const Range head = head_of(range);
         const Token& first = tokens_[head.begin];
@@ -197,13 +198,13 @@ class Marker {
         const bool marked = loop || meetings_.within(head);
         const bool braced = loop || (marked && !in_block);
         if (marked) {
-            tokens_.insert_after(range.begin - 1,
-                                 concat(braced ? "{" : "", runtime, "reach(", ++marks_, ");"));
+            tokens_.insert_after(range.begin - 1, fmt::format("{}{}reach({});", braced ? "{" : "",
+                                                              runtime, ++marks_));
         }
         expression(head);
         if (loop) {
-            tokens_.insert_after(range.begin - 1, concat(runtime, "Scope __loop;"));
-            tokens_.insert_after(body.begin - 1, concat("{", runtime, "Round __round;"));
+            tokens_.insert_after(range.begin - 1, fmt::format("{}Scope __loop;", runtime));
+            tokens_.insert_after(body.begin - 1, fmt::format("{{{}Round __round;", runtime));
             statement(body, true);
             tokens_.insert_after(body.end - 1, "}");
             expression({body.end, range.end});
@@ -256,8 +257,8 @@ class Marker {
     void detour(Range operand) {
         if (meetings_.within(operand)) {
             // Numbered by place, as nested operands are marked from the inside out.
-            tokens_.insert_after(operand.begin - 1, concat(runtime, "rejoin((", runtime, "Detour(",
-                                                           operand.begin, "), ("));
+            tokens_.insert_after(operand.begin - 1, fmt::format("{}rejoin(({}Detour({}), (",
+                                                                runtime, runtime, operand.begin));
             tokens_.insert_after(operand.end - 1, ")))");
         }
     }

@@ -3,7 +3,7 @@
 #include "compiler/read/msl/library.hpp"
 #include "compiler/read/msl/rewrite.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
 
 namespace kernlet::compiler::msl {
 namespace {
@@ -94,7 +94,7 @@ class Conversions {
             if ((after_cast || starts_operand(tokens_, open)) &&
                 (after.is_word() || after.is_any({"(", "-", "+", "*", "::"}))) {
                 edits_.push_back(
-                    {inside.end, concat("(__kl::via<", tokens_.spelling(inside), ">)")});
+                    {inside.end, fmt::format("(__kl::via<{}>)", tokens_.spelling(inside))});
             }
             return;
         }
@@ -107,7 +107,7 @@ class Conversions {
         if (!declares && is_integer_type(type) && is_candidate(inside) &&
             tokens_.find(inside, {","}) == none) {
             edits_.push_back(
-                {open, concat("__kl::via<", tokens_.spelling(type), ">("), inside.end - 1});
+                {open, fmt::format("__kl::via<{}>(", tokens_.spelling(type)), inside.end - 1});
         }
     }
 
@@ -122,11 +122,11 @@ class Conversions {
                                ends_condition(tokens_, start - 1);
             if (start != none && whole && !tokens_[start].names_type()) {
                 if (const std::string target = repeat_operand(tokens_, equals); !target.empty()) {
-                    implicit(concat("decltype(", target, ")"), equals + 1);
+                    implicit(fmt::format("decltype({})", target), equals + 1);
                 }
             }
         } else if (name.meaning == Token::Meaning::variable && declares_integers_) {
-            implicit(concat("decltype(", name.text, ")"), equals + 1);
+            implicit(fmt::format("decltype({})", name.text), equals + 1);
         }
     }
 
@@ -144,7 +144,7 @@ class Conversions {
         }
         // That `<` might be the start of a template's arguments after all.
         if (is_candidate({begin, end}) && !(compares && tokens_[end].is(","))) {
-            edits_.push_back({begin - 1, concat("(__kl::into<", type, ">(),"), end - 1});
+            edits_.push_back({begin - 1, fmt::format("(__kl::into<{}>(),", type), end - 1});
         }
     }
 

@@ -2,7 +2,8 @@
 
 #include "compiler/debugging.hpp"
 #include "compiler/read/source/source_text.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <charconv>
 
@@ -17,10 +18,10 @@ std::string declare_arguments(const Signature& signature) {
         if (parameter.source == Parameter::Source::binding) {
             const BindingKind kind = signature.bindings[parameter.binding].kind;
             if (kind != BindingKind::texture && kind != BindingKind::sampler) {
-                text += concat(
-                    "kl::declare_argument<Kernel::parameter<", i, ">>(", parameter.binding + 1,
-                    ", ex::Memory::", kind == BindingKind::threadgroup ? "group" : "buffer", ", a",
-                    parameter.binding, "); ");
+                text += fmt::format(
+                    "kl::declare_argument<Kernel::parameter<{}>>({}, ex::Memory::{}, a{}); ", i,
+                    parameter.binding + 1, kind == BindingKind::threadgroup ? "group" : "buffer",
+                    parameter.binding);
             }
         }
     }
@@ -50,9 +51,10 @@ std::string rewrite_for_reports(Rewrite& rewrite, const Signature& signature, Si
     if (sites.needs_sanitizer) {
         words.insert("__kl::sanitizer");
     }
-    rewrite.macros +=
-        concat("#define KERNLET_CHECK_BOUNDS ", checks.bounds, "\n#define KERNLET_WATCHED ",
-               checks.watched(), "\n#define KERNLET_VARIABLES ", sites.names.size(), '\n');
+    rewrite.macros += fmt::format("#define KERNLET_CHECK_BOUNDS {:d}\n"
+                                  "#define KERNLET_WATCHED {:d}\n"
+                                  "#define KERNLET_VARIABLES {}\n",
+                                  checks.bounds, checks.watched(), sites.names.size());
     return prologue;
 }
 
@@ -65,7 +67,7 @@ std::string with_original_lines(std::string_view printed, const Sites& sites) {
             std::from_chars(line.data() + directive.size(), line.data() + line.size(), number);
         } else if (const auto [file, original] = sites.origin_of(number++);
                    !trimmed(line).empty()) {
-            text += concat(line_directive(file, std::max(original, 1U)), line, '\n');
+            text += fmt::format("{}{}\n", line_directive(file, std::max(original, 1U)), line);
         }
     }
     return text;

@@ -2,7 +2,8 @@
 
 #include "compiler/read/msl/lexer.hpp"
 #include "compiler/read/source/source_text.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <charconv>
 
@@ -77,12 +78,12 @@ std::string in_metal_terms(std::string_view message) {
     for (const char* scalar : {"bool", "char", "uchar", "short", "ushort", "int", "uint", "long",
                                "ulong", "half", "bfloat", "float"}) {
         for (int lanes = 2; lanes <= 4; ++lanes) {
-            const std::string start = concat("vector<", scalar, ", ", lanes);
-            const std::string name = concat(scalar, lanes);
+            const std::string start = fmt::format("vector<{}, {}", scalar, lanes);
+            const std::string name = fmt::format("{}{}", scalar, lanes);
             replace_all(text, start + ">", name);
             replace_all(text, start + ", false>", name);
             replace_all(text, start + ", true>", "packed_" + name);
-            replace_all(text, concat(name, "' (aka '", name, "')"), name + "'");
+            replace_all(text, fmt::format("{}' (aka '{}')", name, name), name + "'");
         }
     }
     for (const std::string_view method : {"__read", "__write"}) {

@@ -1,6 +1,6 @@
 #include "compiler/read/msl/rewrite.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
 
 #include <charconv>
 
@@ -37,7 +37,7 @@ void rewrite_number(Rewrite& rewrite, std::size_t i) {
     }
     if (!type.empty()) {
         rewrite.selection.words.insert(type);
-        digits = concat("__types::", type, "(", digits, ")");
+        digits = fmt::format("__types::{}({})", type, digits);
     }
     rewrite.tokens.replace(i, digits);
 }
@@ -60,7 +60,7 @@ void rewrite_pragma(Rewrite& rewrite, std::size_t i) {
         rewrite.tokens.replace(i, "#pragma unroll");
     } else if (const Token& count = words[words[2].is("(") ? 3 : 2];
                loop && counted && count.kind == Token::Kind::number) {
-        rewrite.tokens.replace(i, concat("#pragma unroll ", count.text));
+        rewrite.tokens.replace(i, fmt::format("#pragma unroll {}", count.text));
     } else {
         rewrite.tokens.replace(i, "");
     }
@@ -77,7 +77,7 @@ void rewrite_private_builtin(Rewrite& rewrite, std::size_t i) {
         tokens.insert_after(close, ")");
         return;
     }
-    tokens.replace(i, concat("::kernlet::msl::metal::", name));
+    tokens.replace(i, fmt::format("::kernlet::msl::metal::{}", name));
     rewrite.selection.words.insert(name);
     if (tokens[close - 1].text.ends_with("_MATH__")) {
         tokens.erase({close - 2, close});
@@ -136,7 +136,7 @@ void rewrite_dialect(Rewrite& rewrite) {
         if (record.name == none && tokens[record.keyword - 1].is("typedef")) {
             const bool plain = tokens[after].is_word() && tokens[after + 1].is(";");
             tokens.insert_before(record.body, plain ? std::string(tokens[after].text)
-                                                    : concat("__struct", after));
+                                                    : fmt::format("__struct{}", after));
         }
     }
     for (const Declaration* declaration : rewrite.selection.declarations) {

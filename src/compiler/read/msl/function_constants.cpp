@@ -1,7 +1,9 @@
 #include "compiler/read/msl/constants.hpp"
 
 #include "compiler/read/source/source_text.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 #include <limits>
@@ -88,10 +90,10 @@ std::string literal(long double number, const ConstantType& type) {
     }
     if (type.kind == ConstantType::Kind::floating || number != std::trunc(number) ||
         std::abs(number) >= 0x1p64L) {
-        return concat(std::hexfloat, static_cast<float>(number), 'f');
+        return fmt::format("{:a}f", double(static_cast<float>(number)));
     }
     const auto magnitude = static_cast<std::uint64_t>(std::abs(number));
-    return number < 0 ? concat("long(0 - ", magnitude, "ul)") : concat(magnitude, "ul");
+    return number < 0 ? fmt::format("long(0 - {}ul)", magnitude) : fmt::format("{}ul", magnitude);
 }
 
 bool asks_if_defined(const Tokens& tokens, std::size_t i) {
@@ -145,14 +147,15 @@ void Constants::assign(const std::string& key, const Constant& value) {
     std::vector<std::string> known;
     bool found = false;
     for (auto& [name, constant] : function_constants_) {
-        known.push_back(concat(name, " (id ", constant.id, ")"));
+        known.push_back(fmt::format("{} (id {})", name, constant.id));
         if (name != key && std::to_string(constant.id) != key) {
             continue;
         }
         found = true;
         if (constant.value) {
-            throw tokens.error(constant.name, concat("the function constant '", name,
-                                                     "' is given twice, by name and by id"));
+            throw tokens.error(
+                constant.name,
+                fmt::format("the function constant '{}' is given twice, by name and by id", name));
         }
         constant.value = &value;
         const ConstantType type = type_before(tokens, constant.name);
@@ -161,15 +164,17 @@ void Constants::assign(const std::string& key, const Constant& value) {
         if (numbers.size() != type.lanes || !std::ranges::all_of(numbers, fits)) {
             throw tokens.error(
                 constant.name,
-                concat("the function constant '", name, "' is of type ",
-                       tokens[constant.name - 1].text, ", which cannot hold ",
-                       numbers.size() == 1 ? join(numbers) : concat('(', join(numbers), ')')));
+                fmt::format("the function constant '{}' is of type {}, which cannot hold {}", name,
+                            tokens[constant.name - 1].text,
+                            numbers.size() == 1 ? fmt::format("{:g}", numbers[0])
+                                                : fmt::format("({:g})", fmt::join(numbers, ", "))));
         }
     }
     if (!found) {
         throw tokens.source().error(
-            0, concat("there is no function constant '", key, "'. ",
-                      known.empty() ? "The source has none." : "There are: " + join(known)));
+            0, fmt::format("there is no function constant '{}'. {}", key,
+                           known.empty() ? "The source has none."
+                                         : "There are: " + fmt::to_string(fmt::join(known, ", "))));
     }
 }
 
@@ -178,7 +183,8 @@ void Constants::require_value(const FunctionConstant& constant) const {
     if (!constant.value && !optional_.contains(name)) {
         throw module_.tokens.error(
             constant.name,
-            concat("the function constant '", name, "' has no value. Give it one in `constants`."));
+            fmt::format("the function constant '{}' has no value. Give it one in `constants`.",
+                        name));
     }
 }
 
@@ -193,7 +199,8 @@ void Constants::apply(const Selection& selection) {
         for (const long double number : numbers_of(constant.value ? *constant.value : false)) {
             literals.push_back(literal(number, type_before(tokens, constant.name)));
         }
-        tokens.insert_after(constant.name, concat("= decltype(", name, ")(", join(literals), ")"));
+        tokens.insert_after(constant.name,
+                            fmt::format("= decltype({})({})", name, fmt::join(literals, ", ")));
     }
     for (const Declaration* declaration : selection.declarations) {
         for (std::size_t i = declaration->range.begin; i < declaration->range.end; ++i) {
@@ -202,7 +209,8 @@ void Constants::apply(const Selection& selection) {
             }
             const auto found = function_constants_.find(tokens[i + 2].text);
             if (found == function_constants_.end()) {
-                throw tokens.error(i, concat("'", tokens[i + 2].text, "' is no function constant"));
+                throw tokens.error(i,
+                                   fmt::format("'{}' is no function constant", tokens[i + 2].text));
             }
             tokens.replace(i, "bool");
             tokens.replace(i + 2, found->second.value ? "true" : "false");

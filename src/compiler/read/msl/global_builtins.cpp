@@ -1,7 +1,7 @@
 #include "compiler/read/msl/kernels.hpp"
 #include "compiler/read/msl/rewrite.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
 
 namespace kernlet::compiler::msl {
 
@@ -15,10 +15,10 @@ bool rewrite_global_builtins(Rewrite& rewrite) {
         if (declaration->kind == Kind::variable && builtin && !declaration->declarators.empty()) {
             const std::string_view name = tokens[declaration->declarators[0].name].text;
             tokens.insert_before(declaration->head, "extern");
-            locals[name] =
-                concat("const auto ", name,
-                       " = __kl::builtin_value<decltype(::kernlet::msl::", declaration->scope, name,
-                       ")>(::kernlet::execution::current_thread().", builtin->name, ");");
+            locals[name] = fmt::format("const auto {} = "
+                                       "__kl::builtin_value<decltype(::kernlet::msl::{}{})>(::"
+                                       "kernlet::execution::current_thread().{});",
+                                       name, declaration->scope, name, builtin->name);
         }
     }
     rewrite.for_each_declaration([&](const Declaration& function) {

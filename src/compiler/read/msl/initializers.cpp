@@ -3,7 +3,7 @@
 #include "compiler/read/msl/library.hpp"
 #include "compiler/read/msl/rewrite.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
 
 namespace kernlet::compiler::msl {
 namespace {
@@ -44,7 +44,7 @@ void rewrite_range(Tokens& tokens, std::size_t open) {
     tokens.replace(open, "{}; for (int __i =");
     tokens.replace(open + 1, "");
     tokens.replace(dots, "; __i <=");
-    tokens.replace(tokens[open + 1].partner, concat("; ++__i) ", tokens[name].text, "[__i]"));
+    tokens.replace(tokens[open + 1].partner, fmt::format("; ++__i) {}[__i]", tokens[name].text));
     tokens.replace(close, "");
 }
 
@@ -52,7 +52,7 @@ void rewrite_range(Tokens& tokens, std::size_t open) {
 void rewrite_designators(Tokens& tokens, std::size_t open, bool in_function) {
     const Range inside = tokens.inside(open);
     tokens.replace(open,
-                   concat("(__kl::designated([", in_function ? "&" : "", "](auto& __value) {"));
+                   fmt::format("(__kl::designated([{}](auto& __value) {{", in_function ? "&" : ""));
     for (const Range item : tokens.split(inside)) {
         tokens.insert_before(item.begin, "__value");
     }
@@ -83,9 +83,9 @@ void pad_vector(Tokens& tokens, std::size_t open) {
     } else if (const Token& only = tokens[open + 1]; tokens[open].partner == open + 2 &&
                                                      only.kind == Token::Kind::number &&
                                                      !is_zero(only)) {
-        throw tokens.error(
-            open, concat("one number in braces may mean the first lane or all of them. Write ",
-                         type.text, '(', only.text, ") or list the lanes."));
+        throw tokens.error(open, fmt::format("one number in braces may mean the first lane or all "
+                                             "of them. Write {}({}) or list the lanes.",
+                                             type.text, only.text));
     }
 }
 

@@ -1,7 +1,8 @@
 #include "compiler/read/msl/constants.hpp"
 
 #include "compiler/read/source/source_text.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <cmath>
 #include <cstdlib>
@@ -140,7 +141,7 @@ class Constants::Parser {
         }
         std::string qualified;
         while (accept("::")) {
-            qualified = concat(token.text, "::", peek().text);
+            qualified = fmt::format("{}::{}", token.text, peek().text);
             token = take();
         }
         const bool scoped = constants_.definitions_.contains(qualified);
@@ -167,7 +168,8 @@ void Constants::define_enumerators(const Declaration& enumeration) {
         }
         const std::string_view name = tokens[item.begin].text;
         define(std::string(name), definition);
-        define(concat(tokens[enumeration.name].text.substr(0, 256), "::", name), definition);
+        define(fmt::format("{}::{}", tokens[enumeration.name].text.substr(0, 256), name),
+               definition);
     }
 }
 
@@ -207,9 +209,9 @@ std::int64_t Constants::evaluate(const Attribute& attribute) {
     const std::vector<std::int64_t> values = try_evaluate(attribute);
     if (values.size() != 1) {
         throw module_.tokens.error(
-            attribute,
-            concat("cannot work out the argument of [[", attribute.name,
-                   "]]. It may use integers, operators, enumerators and program-scope constants."));
+            attribute, fmt::format("cannot work out the argument of [[{}]]. It may use integers, "
+                                   "operators, enumerators and program-scope constants.",
+                                   attribute.name));
     }
     return values[0];
 }

@@ -2,7 +2,7 @@
 
 #include "compiler/read/msl/rewrite.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
 
 #include <cstdlib>
 
@@ -43,7 +43,7 @@ std::string bit_field_type(const Rewrite& rewrite, const Names& bit_fields, std:
     }
     const std::string target =
         bit_fields.contains(tokens[name].text) ? repeat_operand(tokens, i) : "";
-    return target.empty() ? "void" : concat("decltype(", target, ")");
+    return target.empty() ? "void" : fmt::format("decltype({})", target);
 }
 
 /// Of the three operators that bind alike, one that no template of the user's competes for.
@@ -72,7 +72,7 @@ void rewrite_integer_operators(Rewrite& rewrite) {
             }
         }
     }
-    const std::string mark = concat(free_operator(rewrite), " __kl::dividing()");
+    const std::string mark = fmt::format("{} __kl::dividing()", free_operator(rewrite));
     rewrite.for_each_token([&](std::size_t i) {
         const Token& token = tokens[i];
         const bool right = is_right_shift(tokens, i);
@@ -91,8 +91,9 @@ void rewrite_integer_operators(Rewrite& rewrite) {
         }
         rewrite.selection.words.insert(shift ? "__kl::shift" : "__kl::dividing");
         if (token.text.ends_with('=')) {
-            tokens.insert_after(i, concat(shift ? "__kl::shift_of<" : "__kl::division_of<",
-                                          bit_field_type(rewrite, bit_fields, i), ">() ="));
+            tokens.insert_after(
+                i, fmt::format("{}{}>() =", shift ? "__kl::shift_of<" : "__kl::division_of<",
+                               bit_field_type(rewrite, bit_fields, i)));
         } else if (shift) {
             // On the next token, since an edit would part the two halves of `>>`.
             tokens.insert_before(i + 1, right ? "__kl::shift() >>" : "__kl::shift() <<");

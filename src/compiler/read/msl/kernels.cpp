@@ -2,7 +2,9 @@
 
 #include "compiler/interface.hpp"
 #include "compiler/read/source/nesting.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace kernlet::compiler::msl {
 namespace {
@@ -56,8 +58,8 @@ std::optional<Preprocessed> with_instantiation(const Module& module,
     Preprocessed longer = module.tokens.source();
     longer.origins.push_back({std::uint32_t(longer.files.size()), 1});
     longer.files.push_back({"entry", entry + '\n'});
-    longer.text += concat("template [[kernel, host_name(\"", entry, "\")]] decltype(", entry, ") ",
-                          entry, ";\n");
+    longer.text += fmt::format("template [[kernel, host_name(\"{}\")]] decltype({}) {};\n", entry,
+                               entry, entry);
     check_nesting(longer, Language::msl);
     const std::vector<Kernel> found = find_kernels(Module(longer));
     if (std::ranges::count(found, entry, &Kernel::name) == 0) {
@@ -80,12 +82,15 @@ Kernel choose_kernel(const Module& module, const std::vector<Kernel>& kernels,
         }
     }
     if (generic && std::ranges::count(names, entry) == 0) {
-        const std::string name = concat(generic->scope, tokens[generic->name].text);
+        const std::string name = fmt::format("{}{}", generic->scope, tokens[generic->name].text);
         throw tokens.error(
             generic->name,
-            concat("'", name, "' is a template. Give its arguments in the entry, as in entry=\"",
-                   name, "<...>\".",
-                   names.empty() ? "" : " The file's entry points are: " + join(names)));
+            fmt::format(
+                "'{}' is a template. Give its arguments in the entry, as in entry=\"{}<...>\".{}",
+                name, name,
+                names.empty()
+                    ? ""
+                    : " The file's entry points are: " + fmt::to_string(fmt::join(names, ", "))));
     }
     const auto chosen = std::ranges::find(
         kernels, choose_entry(names, entry, tokens.source().files[0].name), &Kernel::name);
@@ -93,7 +98,7 @@ Kernel choose_kernel(const Module& module, const std::vector<Kernel>& kernels,
             std::ranges::find(chosen + 1, kernels.end(), chosen->name, &Kernel::name);
         second != kernels.end()) {
         throw tokens.error(second->declaration->name,
-                           concat("there are two kernels called '", chosen->name, "'"));
+                           fmt::format("there are two kernels called '{}'", chosen->name));
     }
     return *chosen;
 }
@@ -160,9 +165,10 @@ const Declaration& definition_of(const Module& module, const Kernel& kernel) {
     if (candidates.size() != 1) {
         throw tokens.error(instance.name,
                            candidates.empty()
-                               ? concat("no kernel template '", name, "' is defined")
-                               : concat("several kernel templates called '", name,
-                                        "' have as many parameters as this. Rename one of them."));
+                               ? fmt::format("no kernel template '{}' is defined", name)
+                               : fmt::format("several kernel templates called '{}' have as many "
+                                             "parameters as this. Rename one of them.",
+                                             name));
     }
     return *candidates[0];
 }

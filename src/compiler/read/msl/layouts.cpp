@@ -1,8 +1,8 @@
 #include "compiler/read/msl/layouts.hpp"
 
-#include "core/text.hpp"
-
 #include "metal_library/metal/layout_codes.h"
+
+#include <fmt/format.h>
 
 namespace kernlet::compiler::msl {
 namespace {
@@ -68,12 +68,13 @@ class TableReader {
         binding.untyped = take() != 0;
         binding.type = read_type();
         if (pointer) {
-            binding.type = std::make_shared<Type>(
-                Type{.kind = Type::Kind::array,
-                     .name = concat(binding.kind == BindingKind::uniform ? "constant " : "device ",
-                                    binding.type->name, '*'),
-                     .element = binding.type,
-                     .stride = binding.type->size});
+            binding.type = std::make_shared<Type>(Type{
+                .kind = Type::Kind::array,
+                .name = fmt::format("{}{}*",
+                                    binding.kind == BindingKind::uniform ? "constant " : "device ",
+                                    binding.type->name),
+                .element = binding.type,
+                .stride = binding.type->size});
         }
     }
 
@@ -103,12 +104,12 @@ class TableReader {
         type.vector_or_matrix = code != codes::array;
         const Type& element = *type.element;
         if (code == codes::array) {
-            type.name = concat("array<", element.name, ", ", type.length, ">");
+            type.name = fmt::format("array<{}, {}>", element.name, type.length);
         } else if (code == codes::matrix && element.element) {
-            type.name = concat(element.element->name, type.length, 'x', element.length);
+            type.name = fmt::format("{}{}x{}", element.element->name, type.length, element.length);
         } else {
-            type.name =
-                concat(code == codes::packed_vector ? "packed_" : "", element.name, type.length);
+            type.name = fmt::format("{}{}{}", code == codes::packed_vector ? "packed_" : "",
+                                    element.name, type.length);
         }
     }
 
@@ -149,12 +150,11 @@ std::vector<RecordNames> describe_records(Rewrite& rewrite) {
         const std::size_t close = tokens[record.body].partner;
         const Token& name = tokens[record.name == none ? close + 1 : record.name];
         RecordNames names{std::string(name.text), fields_of(tokens, record)};
-        std::string method =
-            concat("public: template <class __S> static constexpr void __describe(__kl::writer& "
-                   "__out) { __out.put(",
-                   described.size(), ");");
+        std::string method = fmt::format("public: template <class __S> static constexpr void "
+                                         "__describe(__kl::writer& __out) {{ __out.put({});",
+                                         described.size());
         for (const std::string& field : names.fields) {
-            method += concat("KERNLET_FIELD(", field, ")");
+            method += fmt::format("KERNLET_FIELD({})", field);
         }
         tokens.insert_before(close, method + "}");
         described.push_back(std::move(names));

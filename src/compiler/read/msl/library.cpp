@@ -1,8 +1,10 @@
 #include "compiler/read/msl/library.hpp"
 
 #include "compiler/read/source/source_text.hpp"
-#include "core/text.hpp"
 #include "metal_library/paste.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 #include <set>
@@ -182,7 +184,7 @@ std::string without_unused_functions(std::string_view text, Names named) {
             code.remove_prefix(word.empty() && !code.empty() ? 1 : 0);
         }
     }
-    return join(lines, "\n") + '\n';
+    return fmt::to_string(fmt::join(lines, "\n")) + '\n';
 }
 
 } // namespace
@@ -230,7 +232,7 @@ std::string library_before(Names words, Target target) {
         const NameSet& names = names_of(part->file);
         const auto wants = [&](std::string_view word) { return names.contains(word); };
         if (part->wanted_by.empty() || std::ranges::any_of(words, wants)) {
-            text.insert(0, paste(concat("metal/", part->file)));
+            text.insert(0, paste(fmt::format("metal/{}", part->file)));
             for (std::string_view needs = part->needs; !needs.empty();) {
                 words.insert(take_pattern(needs));
             }

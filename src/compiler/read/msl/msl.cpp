@@ -6,7 +6,9 @@
 #include "compiler/read/msl/layouts.hpp"
 #include "compiler/read/msl/library.hpp"
 #include "compiler/read/msl/wrapper.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace kernlet::compiler::msl {
 namespace {
@@ -58,13 +60,14 @@ std::string write_facts(const Rewrite& rewrite, const Signature& signature, cons
         {"AMBIENT_THREAD", global_builtins}};
     std::string text = rewrite.macros;
     for (const auto& [name, holds] : facts) {
-        text += concat("#define KERNLET_", name, ' ', holds, '\n');
+        text += fmt::format("#define KERNLET_{} {:d}\n", name, holds);
     }
     if (program.group_size) {
-        text += concat("#define KERNLET_GROUP_SIZE ", join(*program.group_size), '\n');
+        text +=
+            fmt::format("#define KERNLET_GROUP_SIZE {}\n", fmt::join(*program.group_size, ", "));
     }
     if (program.max_group_threads != 0) {
-        text += concat("#define KERNLET_MAX_GROUP_THREADS ", program.max_group_threads, '\n');
+        text += fmt::format("#define KERNLET_MAX_GROUP_THREADS {}\n", program.max_group_threads);
     }
     return text;
 }
@@ -145,11 +148,12 @@ Program translate(const Preprocessed& source, const KernelOptions& options,
     const PrintedToken name{tokens[definition.name].line, tokens[definition.name].column};
     std::vector<PrintedToken> printed;
     const std::string text = tokens.print(user_file, printed);
-    program.code = concat(write_facts(rewrite, signature, program, global_builtins),
-                          library_before(rewrite.selection.words, environment.target),
-                          for_debugger ? with_original_lines(text, *sites) : text,
-                          library_after(environment.target), "#line 1 \"kernlet/entry\"\n",
-                          write_wrapper(rewrite, entry, signature, prologue));
+    program.code = fmt::format("{}{}{}{}#line 1 \"kernlet/entry\"\n{}",
+                               write_facts(rewrite, signature, program, global_builtins),
+                               library_before(rewrite.selection.words, environment.target),
+                               for_debugger ? with_original_lines(text, *sites) : text,
+                               library_after(environment.target),
+                               write_wrapper(rewrite, entry, signature, prologue));
     program.explain_failure = [source, printed = std::move(printed), name](std::string_view log) {
         throw explain(source, log, printed, name);
     };

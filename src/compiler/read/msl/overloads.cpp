@@ -1,7 +1,5 @@
 #include "compiler/read/msl/rewrite.hpp"
 
-#include "core/text.hpp"
-
 namespace kernlet::compiler::msl {
 namespace {
 

@@ -3,7 +3,8 @@
 #include "compiler/read/msl/debugging.hpp"
 
 #include "compiler/debugging.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 namespace kernlet::compiler::msl {
 namespace {
@@ -29,8 +30,8 @@ void replace_all(Tokens& tokens, Range range, std::string text) {
 std::string wanted_type(Tokens& tokens, PrintFormat::Conversion& conversion, Range argument) {
     const std::optional<std::string> string = string_in(tokens, argument);
     if (string.has_value() != (conversion.letter == 's')) {
-        throw tokens.error(argument.begin, concat("'", conversion.spelling,
-                                                  "' in the format takes ", conversion.wants()));
+        throw tokens.error(argument.begin, fmt::format("'{}' in the format takes {}",
+                                                       conversion.spelling, conversion.wants()));
     }
     if (string) {
         conversion.string = *string;
@@ -38,10 +39,11 @@ std::string wanted_type(Tokens& tokens, PrintFormat::Conversion& conversion, Ran
         return "__kl::string_literal";
     }
     conversion.wide = !conversion.takes_float();
-    return concat(conversion.takes_float() ? "__kl::floats<"
-                  : conversion.is_signed() ? "__kl::signed_integers<"
-                                           : "__kl::unsigned_integers<",
-                  conversion.lanes, '>');
+    return fmt::format("{}{}>",
+                       conversion.takes_float() ? "__kl::floats<"
+                       : conversion.is_signed() ? "__kl::signed_integers<"
+                                                : "__kl::unsigned_integers<",
+                       conversion.lanes);
 }
 
 void rewrite_call(Tokens& tokens, std::size_t name, Sites& sites) {
@@ -49,7 +51,7 @@ void rewrite_call(Tokens& tokens, std::size_t name, Sites& sites) {
     const auto text = arguments.empty() ? std::nullopt : string_in(tokens, arguments[0]);
     if (!text) {
         throw tokens.error(
-            name, concat("the format of ", tokens[name].text, " must be a string literal"));
+            name, fmt::format("the format of {} must be a string literal", tokens[name].text));
     }
     PrintFormat format;
     try {
@@ -62,7 +64,7 @@ void rewrite_call(Tokens& tokens, std::size_t name, Sites& sites) {
         types += ", " + wanted_type(tokens, format.conversions[i], arguments[i + 1]);
     }
     const std::uint32_t site = sites.add(tokens[name].line, {}, std::move(format));
-    replace_all(tokens, arguments[0], concat("__kl::format<", site, types, ">()"));
+    replace_all(tokens, arguments[0], fmt::format("__kl::format<{}{}>()", site, types));
 }
 
 } // namespace

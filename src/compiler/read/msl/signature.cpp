@@ -1,6 +1,6 @@
 #include "compiler/read/msl/kernels.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
 
 namespace kernlet::compiler::msl {
 namespace {
@@ -86,7 +86,7 @@ class Reader {
         constexpr std::int64_t count = 1 << 16;
         if (index < 0 || index >= count) {
             throw tokens_.error(attribute,
-                                concat("the index ", index, " is not from 0 to ", count - 1));
+                                fmt::format("the index {} is not from 0 to {}", index, count - 1));
         }
         return index;
     }
@@ -100,11 +100,11 @@ class Reader {
         const BindingKind kind = read_kind(range, name);
         const Attribute* index = tokens_.attribute(range, table_of(kind));
         const std::size_t position = signature_.bindings.size();
-        signature_.bindings.push_back(
-            {.name = name == none ? concat("arg", position) : std::string(tokens_[name].text),
-             .kind = kind,
-             .index = index ? index_of(*index) : 0,
-             .used = used});
+        signature_.bindings.push_back({.name = name == none ? fmt::format("arg{}", position)
+                                                            : std::string(tokens_[name].text),
+                                       .kind = kind,
+                                       .index = index ? index_of(*index) : 0,
+                                       .used = used});
         places_.push_back({range.begin, index != nullptr});
         return {used ? Source::binding : Source::nothing, position};
     }
@@ -115,19 +115,20 @@ class Reader {
                                                "unused", "function_constant", "maybe_unused"})) {
                 throw tokens_.error(
                     attribute,
-                    concat("[[", attribute.name, "]] is not supported on a kernel's parameter"));
+                    fmt::format("[[{}]] is not supported on a kernel's parameter", attribute.name));
             }
         }
         if (const auto kind = kind_of(module_, {range.begin, std::min(name, range.end)})) {
             return *kind;
         }
         const bool resources = tokens_.find(range, {"array", "array_ref"}) != none;
-        throw tokens_.error(
-            range.begin,
-            resources ? "arrays of textures or samplers are not supported"
-                      : concat("the parameter '", tokens_.spelling(range),
-                               "' is not supported. A kernel takes device, constant or threadgroup "
-                               "pointers and references, textures, samplers and built-in values."));
+        throw tokens_.error(range.begin,
+                            resources
+                                ? "arrays of textures or samplers are not supported"
+                                : fmt::format("the parameter '{}' is not supported. A kernel takes "
+                                              "device, constant or threadgroup pointers and "
+                                              "references, textures, samplers and built-in values.",
+                                              tokens_.spelling(range)));
     }
 
     /// Gives each binding without an index the first that is free.
@@ -141,9 +142,9 @@ class Reader {
             const Binding*& holder = taken[table_of(binding.kind)][binding.index];
             if (holder && holder->used && binding.used) {
                 throw tokens_.error(places_[i].token,
-                                    concat("'", holder->name, "' and '", binding.name,
-                                           "' both have [[", table_of(binding.kind), "(",
-                                           binding.index, ")]]"));
+                                    fmt::format("'{}' and '{}' both have [[{}({})]]", holder->name,
+                                                binding.name, table_of(binding.kind),
+                                                binding.index));
             }
             holder = holder && holder->used ? holder : &binding;
         }

@@ -4,7 +4,8 @@
 
 #include "compiler/read/msl/rewrite.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 
@@ -25,24 +26,24 @@ std::string lane_numbers(std::string_view name) {
     for (const char letter : name) {
         lanes.push_back(lane_names.find(letter));
     }
-    return join(lanes);
+    return fmt::to_string(fmt::join(lanes, ", "));
 }
 
 std::string accessors(std::string_view name, bool bit_field) {
-    const std::string type = concat("decltype(", name, ")");
+    const std::string type = fmt::format("decltype({})", name);
     if (bit_field) {
-        return concat("constexpr ", type, " __read_", name, "() const { return ", name,
-                      "; } __kl::bit_field<", type, "> __write_", name,
-                      "() { using __Self = decltype(this); return {this, [](void* __owner, const ",
-                      type, "* __value) -> ", type,
-                      " { const auto __self = (__Self)__owner; if (__value) __self->", name,
-                      " = *__value; return __self->", name, "; }}; } ");
+        return fmt::format(
+            "constexpr {} __read_{}() const {{ return {}; }} __kl::bit_field<{}> __write_{}() {{ "
+            "using __Self = decltype(this); return {{this, [](void* __owner, const {}* __value) -> "
+            "{} {{ const auto __self = (__Self)__owner; if (__value) __self->{} = *__value; return "
+            "__self->{}; }}}}; }} ",
+            type, name, name, type, name, type, type, name, name);
     }
     std::string text;
     for (const std::string_view verb : {"__read_", "__write_"}) {
         for (const std::string_view qualifier : {"", "const"}) {
-            text += concat("constexpr ", type, ' ', qualifier, "& ", verb, name, "() ", qualifier,
-                           " { return ", name, "; } ");
+            text += fmt::format("constexpr {} {}& {}{}() {} {{ return {}; }} ", type, qualifier,
+                                verb, name, qualifier, name);
         }
     }
     return text;
@@ -116,7 +117,7 @@ void rewrite_swizzles(Rewrite& rewrite) {
     }
     rewrite.macros += "#define KERNLET_NAMED_SWIZZLES";
     for (const std::string_view name : fields) {
-        rewrite.macros += concat(" KERNLET_NAMED_SWIZZLE(", name, ", ", lane_numbers(name), ")");
+        rewrite.macros += fmt::format(" KERNLET_NAMED_SWIZZLE({}, {})", name, lane_numbers(name));
     }
     rewrite.macros += '\n';
     std::size_t done_until = 0;
@@ -130,7 +131,7 @@ void rewrite_swizzles(Rewrite& rewrite) {
         const std::string_view verb = is_written(tokens, i + 1) ? "__write" : "__read";
         if (fields.contains(tokens[i].text)) {
             if (!tokens[i + 1].is(")") || !tokens[tokens[i + 1].partner - 1].is("decltype")) {
-                tokens.replace(i, concat(verb, '_', tokens[i].text, "()"));
+                tokens.replace(i, fmt::format("{}_{}()", verb, tokens[i].text));
             }
             return;
         }
@@ -144,9 +145,9 @@ void rewrite_swizzles(Rewrite& rewrite) {
             tokens.replace(end++, "");
         }
         done_until = end;
-        tokens.replace(i, lanes.size() == 1
-                              ? lanes
-                              : concat(verb, "(__kl::lane_list<", lane_numbers(lanes), ">())"));
+        tokens.replace(i, lanes.size() == 1 ? lanes
+                                            : fmt::format("{}(__kl::lane_list<{}>())", verb,
+                                                          lane_numbers(lanes)));
     });
 }
 

@@ -2,7 +2,8 @@
 
 #include "compiler/read/msl/names.hpp"
 #include "core/input_limits.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 namespace kernlet::compiler::msl {
 namespace {
@@ -17,18 +18,18 @@ void match_brackets(std::vector<Token>& tokens, const Preprocessed& source) {
             open.push_back(i);
             if (open.size() > input_limits::bracket_depth) {
                 throw source.error(token.line,
-                                   concat("brackets are nested deeper than the limit of ",
-                                          input_limits::bracket_depth));
+                                   fmt::format("brackets are nested deeper than the limit of {}",
+                                               input_limits::bracket_depth));
             }
         } else if (closers.find(token.text[0]) != none) {
             if (open.empty()) {
-                throw source.error(token.line, concat("this '", token.text, "' closes nothing"),
+                throw source.error(token.line, fmt::format("this '{}' closes nothing", token.text),
                                    token.column);
             }
             const char expected = closers[openers.find(tokens[open.back()].text[0])];
             if (token.text[0] != expected) {
                 throw source.error(token.line,
-                                   concat("expected '", expected, "' before '", token.text, "'"),
+                                   fmt::format("expected '{}' before '{}'", expected, token.text),
                                    token.column);
             }
             token.partner = open.back();
@@ -38,7 +39,7 @@ void match_brackets(std::vector<Token>& tokens, const Preprocessed& source) {
     }
     if (!open.empty()) {
         const Token& last = tokens[open.back()];
-        throw source.error(last.line, concat("this '", last.text, "' is never closed"),
+        throw source.error(last.line, fmt::format("this '{}' is never closed", last.text),
                            last.column);
     }
 }
@@ -188,7 +189,7 @@ std::string Tokens::print(std::string_view file, std::vector<PrintedToken>& prin
         }
         const bool pragma = token.kind == Token::Kind::pragma;
         if (line == 0 || token.line > line + 8 || pragma) {
-            text += concat("\n#line ", token.line, " \"", file, "\"\n");
+            text += fmt::format("\n#line {} \"{}\"\n", token.line, file);
         } else {
             text.append(token.line - line, '\n');
         }

@@ -1,7 +1,7 @@
 #include "compiler/read/msl/library.hpp"
 #include "compiler/read/msl/rewrite.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
 
 namespace kernlet::compiler::msl {
 namespace {
@@ -62,7 +62,7 @@ void refuse_calls_of_undefined(const Rewrite& rewrite) {
             const auto found = rewrite.module.find(name);
             if (!found.empty() && std::ranges::all_of(found, declares_only)) {
                 throw tokens.error(
-                    i, concat("the function '", name, "' is declared but never defined"));
+                    i, fmt::format("the function '{}' is declared but never defined", name));
             }
         }
     }
@@ -75,7 +75,8 @@ void refuse_unsupported(const Rewrite& rewrite) {
     rewrite.for_each_token([&](std::size_t i) {
         if (tokens[i].is_word() && tokens[i].owner == Token::Owner::library) {
             if (const std::string_view reason = unsupported_feature(tokens, i); !reason.empty()) {
-                throw tokens.error(i, concat("'", tokens[i].text, "' cannot be used: ", reason));
+                throw tokens.error(i,
+                                   fmt::format("'{}' cannot be used: {}", tokens[i].text, reason));
             }
         }
     });

@@ -1,6 +1,7 @@
 #include "compiler/read/msl/wrapper.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace kernlet::compiler::msl {
 namespace {
@@ -9,7 +10,9 @@ using Source = Parameter::Source;
 
 bool is_buffer(BindingKind kind) { return kind <= BindingKind::push_constant; }
 
-std::string type_of(std::size_t parameter) { return concat("Kernel::parameter<", parameter, ">"); }
+std::string type_of(std::size_t parameter) {
+    return fmt::format("Kernel::parameter<{}>", parameter);
+}
 
 /// Whether a buffer may be read as a wider type than its parameter has.
 bool casts_buffers(const Rewrite& rewrite) {
@@ -38,17 +41,18 @@ class Wrapper {
     }
 
     std::string text(const Declaration& entry, const std::string& prologue) const {
-        std::string text = concat(
-            "namespace ex = kernlet::execution; namespace kl = kernlet::msl::__kl; struct Entry { "
-            "using Kernel = kernlet::msl::",
-            entry.scope, "__kernel; using Slots = ex::Slots<", join(slots_),
-            ">; static KERNLET_INLINE void run(const ex::Thread& thread");
+        std::string text =
+            fmt::format("namespace ex = kernlet::execution; namespace kl = kernlet::msl::__kl; "
+                        "struct Entry {{ using Kernel = kernlet::msl::{}__kernel; using Slots = "
+                        "ex::Slots<{}>; static KERNLET_INLINE void run(const ex::Thread& thread",
+                        entry.scope, fmt::join(slots_, ", "));
         for (std::size_t i = 0; i < received_.size(); ++i) {
-            text += concat(", ", received_[i], " a", i);
+            text += fmt::format(", {} a{}", received_[i], i);
         }
-        return concat(text, ") { ", prologue, "Kernel::call(", join(arguments_),
-                      "); } using Layouts = kl::layout_table<", join(layouts_),
-                      ">; }; KERNLET_ENTRY(Entry) KERNLET_LAYOUT_TABLE(Entry::Layouts::make())\n");
+        return fmt::format(
+            "{}) {{ {}Kernel::call({}); }} using Layouts = kl::layout_table<{}>; }}; "
+            "KERNLET_ENTRY(Entry) KERNLET_LAYOUT_TABLE(Entry::Layouts::make())\n",
+            text, prologue, fmt::join(arguments_, ", "), fmt::join(layouts_, ", "));
     }
 
   private:
@@ -57,8 +61,8 @@ class Wrapper {
         switch (parameter.source) {
         case Source::binding: return bind(i);
         case Source::builtin:
-            return concat("kl::builtin_value<", type_of(i), ">(thread.", parameter.builtin, ")");
-        default: return concat("kl::absent<", type_of(i), ">()");
+            return fmt::format("kl::builtin_value<{}>(thread.{})", type_of(i), parameter.builtin);
+        default: return fmt::format("kl::absent<{}>()", type_of(i));
         }
     }
 
@@ -71,17 +75,17 @@ class Wrapper {
             const bool texture = binding.kind == BindingKind::texture;
             slot = texture ? "ex::TextureSlot" : "ex::SamplerSlot";
             received = texture ? "const ex::Texture&" : "ex::Sampler";
-            return concat("kl::value_of<", type_of(i), ">(a", parameter.binding, ")");
+            return fmt::format("kl::value_of<{}>(a{})", type_of(i), parameter.binding);
         }
         received = "ex::Buffer";
-        slot =
-            binding.kind == BindingKind::threadgroup
-                ? "ex::GroupMemorySlot"
-                : concat("kl::buffer_slot<", type_of(i), ", ", binding.kind == BindingKind::uniform,
-                         ", ", !parameter.address_taken, ", ", least_alignment_, ">::type");
-        return concat("kl::target<", type_of(i), ">::at(",
-                      binding.kind == BindingKind::threadgroup ? "kl::in_group_memory" : "", "(a",
-                      parameter.binding, "), thread.fault, ", parameter.binding, ")");
+        slot = binding.kind == BindingKind::threadgroup
+                   ? "ex::GroupMemorySlot"
+                   : fmt::format("kl::buffer_slot<{}, {:d}, {:d}, {}>::type", type_of(i),
+                                 binding.kind == BindingKind::uniform, !parameter.address_taken,
+                                 least_alignment_);
+        return fmt::format("kl::target<{}>::at({}(a{}), thread.fault, {})", type_of(i),
+                           binding.kind == BindingKind::threadgroup ? "kl::in_group_memory" : "",
+                           parameter.binding, parameter.binding);
     }
 
     void describe(std::size_t i) {
@@ -91,8 +95,9 @@ class Wrapper {
         }
         const BindingKind kind = signature_.bindings[position].kind;
         if (is_buffer(kind) || kind == BindingKind::texture) {
-            layouts_[position] = concat(
-                is_buffer(kind) ? "kl::buffer_layout<" : "kl::texture_layout<", type_of(i), ">");
+            layouts_[position] =
+                fmt::format("{}{}>", is_buffer(kind) ? "kl::buffer_layout<" : "kl::texture_layout<",
+                            type_of(i));
         }
     }
 
@@ -116,9 +121,10 @@ void expose_kernel(Tokens& tokens, const Declaration& entry, bool for_debugger) 
         // `template R f<A>(P);` becomes `typedef R __signature(P);`, which picks the overload. The
         // name moves behind it, so the parameters must move before it.
         tokens.replace(entry.head, "typedef");
-        tokens.insert_before(name,
-                             concat("__signature", tokens.edited({end, entry.range.end - 1}),
-                                    "; using __kernel = __kl::kernel_function<__signature, &"));
+        tokens.insert_before(
+            name,
+            fmt::format("__signature{}; using __kernel = __kl::kernel_function<__signature, &",
+                        tokens.edited({end, entry.range.end - 1})));
         tokens.erase({end, entry.range.end - 1});
         tokens.replace(entry.range.end - 1, ">;");
         return;
@@ -135,8 +141,8 @@ void expose_kernel(Tokens& tokens, const Declaration& entry, bool for_debugger) 
     }
     const std::string function = tokens.edited({name, end});
     tokens.insert_after(entry.range.end - 1,
-                        concat("using __kernel = __kl::kernel_function<decltype(", function, "), &",
-                               function, ">;"));
+                        fmt::format("using __kernel = __kl::kernel_function<decltype({}), &{}>;",
+                                    function, function));
     if (set_apart) {
         tokens.wrap(entry.range, "namespace __entry {", "} using __entry::__kernel;");
     }

@@ -2,7 +2,8 @@
 
 #include "compiler/read/glsl/macros.hpp"
 #include "compiler/read/source/source_text.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -27,16 +28,16 @@ std::vector<std::string> all_defines(Language language, std::string_view text,
         const auto word = take_word(rest);
         if (word.empty() || is_digit(word[0]) || name.find('=') != name.npos ||
             !(rest.empty() || (rest.starts_with('(') && rest.ends_with(')')))) {
-            throw CompileError(concat("the define '", name, "' needs a name such as TILE_SIZE"));
+            throw CompileError(fmt::format("the define '{}' needs a name such as TILE_SIZE", name));
         }
         defines[name] =
-            without_comments({concat("the define ", name), normalized(value)}, language);
+            without_comments({fmt::format("the define {}", name), normalized(value)}, language);
         std::ranges::replace(defines[name], '\n', ' ');
     }
     std::vector<std::string> result;
     result.reserve(defines.size());
     for (const auto& [name, value] : defines) {
-        result.push_back(concat(name, '=', trimmed(value)));
+        result.push_back(fmt::format("{}={}", name, trimmed(value)));
     }
     return result;
 }

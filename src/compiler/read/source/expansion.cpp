@@ -4,7 +4,8 @@
 #include "compiler/read/source/source_text.hpp"
 #include "compiler/read/source/wave.hpp"
 #include "core/input_limits.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <deque>
@@ -69,7 +70,7 @@ class Expansion final : public wave::Host {
         const auto path = find(name, angled, from.file);
         if (!path) {
             throw wave::Failure(
-                concat("cannot find '", name, "'. Name its folder in include_dirs."), from);
+                fmt::format("cannot find '{}'. Name its folder in include_dirs.", name), from);
         }
         const std::uint32_t file = open(*path);
         Prepared& prepared = prepared_[file];
@@ -79,10 +80,10 @@ class Expansion final : public wave::Host {
         included_bytes_ += prepared.text.size();
         if (++inclusions_ > input_limits::inclusions ||
             included_bytes_ > input_limits::source_size) {
-            throw wave::Failure(concat("the includes come to more than the limit of ",
-                                       input_limits::inclusions, " files or ",
-                                       input_limits::source_size >> 20, " MiB"),
-                                from);
+            throw wave::Failure(
+                fmt::format("the includes come to more than the limit of {} files or {} MiB",
+                            input_limits::inclusions, input_limits::source_size >> 20),
+                from);
         }
         return file;
     }
@@ -116,9 +117,10 @@ class Expansion final : public wave::Host {
             throw wave::Failure("this pragma has unbalanced brackets", origin);
         }
         if (result_.text.size() > input_limits::source_size) {
-            throw wave::Failure(concat("the preprocessed text is larger than the limit of ",
-                                       input_limits::source_size >> 20, " MiB"),
-                                origin);
+            throw wave::Failure(
+                fmt::format("the preprocessed text is larger than the limit of {} MiB",
+                            input_limits::source_size >> 20),
+                origin);
         }
     }
 
@@ -190,26 +192,27 @@ class Expansion final : public wave::Host {
         }
         if (name == "extension" && language_ == Language::glsl) {
             // In quotes, since an extension's name is also a macro.
-            return concat(forwarded, "(\"#extension ", rest, "\")");
+            return fmt::format("{}(\"#extension {}\")", forwarded, rest);
         }
         if (name == "pragma" || name == "version" || name == "extension") {
             const bool wanted = language_ != Language::wgsl && !rest.starts_with("mark");
-            return wanted ? concat(forwarded, '(', name, ' ', rest, ')') : "";
+            return wanted ? fmt::format("{}({} {})", forwarded, name, rest) : "";
         }
         if (name == "else" || name == "endif") {
-            return concat('#', name);
+            return fmt::format("#{}", name);
         }
         if (name == "include" || (name == "import" && language_ == Language::msl)) {
-            return concat("#include ", rest.substr(0, rest.find_last_not_of("; \t") + 1));
+            return fmt::format("#include {}", rest.substr(0, rest.find_last_not_of("; \t") + 1));
         }
         if (name == "define") {
             prepared_[at.file].macros[at.line] = take_word(rest);
             respell_optional_comma(line);
         } else if (name == "if" || name == "elif") {
             if (line.size() > input_limits::condition_size) {
-                throw wave::Failure(concat("this condition is longer than the limit of ",
-                                           input_limits::condition_size, " characters"),
-                                    at);
+                throw wave::Failure(
+                    fmt::format("this condition is longer than the limit of {} characters",
+                                input_limits::condition_size),
+                    at);
             }
             answer_has_include(line, at.file);
         } else if (!name.empty() && name != "ifdef" && name != "ifndef" && name != "undef" &&
@@ -249,7 +252,7 @@ class Expansion final : public wave::Host {
             line = line.substr(1, line.size() - 2);
             line = line.starts_with('#') ? line.substr(1) : "pragma " + line;
         }
-        result_.text += concat("\n#", line, '\n');
+        result_.text += fmt::format("\n#{}\n", line);
         split_lines_ += 2;
         directive_.reset();
         brackets_ = 0;

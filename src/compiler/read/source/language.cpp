@@ -2,7 +2,8 @@
 
 #include "compiler/read/source/source_text.hpp"
 #include "core/input_limits.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
@@ -68,9 +69,10 @@ void refuse_file_name(std::string_view text) {
     }
     std::error_code ignored;
     if (by_suffix(text) || fs::is_regular_file(text, ignored)) {
-        throw CompileError(concat("'", text,
-                                  "' looks like a file name, but text is taken as the shader "
-                                  "itself. Pass a pathlib.Path, or std::filesystem::path in C++."));
+        throw CompileError(
+            fmt::format("'{}' looks like a file name, but text is taken as the shader itself. Pass "
+                        "a pathlib.Path, or std::filesystem::path in C++.",
+                        text));
     }
 }
 
@@ -79,8 +81,8 @@ void refuse_file_name(std::string_view text) {
 Language language_of(const Source& source, const KernelOptions& options) {
     const std::string_view code = source.code;
     if (code.size() > input_limits::source_size) {
-        throw CompileError(concat(name_of(source), ": the shader is larger than the limit of ",
-                                  input_limits::source_size >> 20, " MiB"));
+        throw CompileError(fmt::format("{}: the shader is larger than the limit of {} MiB",
+                                       name_of(source), input_limits::source_size >> 20));
     }
     auto language = options.language;
     if (!language) {
@@ -92,14 +94,14 @@ Language language_of(const Source& source, const KernelOptions& options) {
         refuse_file_name(code);
     }
     if (language != Language::spirv && code.find('\0') != code.npos) {
-        throw CompileError(concat(name_of(source),
-                                  ": this is not UTF-8 text, as it holds zero bytes. If it is "
-                                  "UTF-16, save it as UTF-8."));
+        throw CompileError(fmt::format("{}: this is not UTF-8 text, as it holds zero bytes. If it "
+                                       "is UTF-16, save it as UTF-8.",
+                                       name_of(source)));
     }
     if (language = language ? language : by_text(code); !language) {
-        throw CompileError(concat(name_of(source),
-                                  ": found no compute entry point in WGSL, MSL or GLSL. If there "
-                                  "is one, name the language."));
+        throw CompileError(fmt::format("{}: found no compute entry point in WGSL, MSL or GLSL. If "
+                                       "there is one, name the language.",
+                                       name_of(source)));
     }
     return *language;
 }

@@ -2,7 +2,8 @@
 
 #include "compiler/read/source/source_text.hpp"
 #include "core/input_limits.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -63,7 +64,7 @@ void check_nesting(const Preprocessed& source, Language language) {
     const auto require = [&](std::size_t count, std::size_t limit, const char* what) {
         if (count > limit) {
             throw source.error(line_at(text, at),
-                               concat("this is past the limit of ", limit, ' ', what),
+                               fmt::format("this is past the limit of {} {}", limit, what),
                                column_at(text, at));
         }
     };

@@ -1,7 +1,8 @@
 #include "compiler/read/source/source_text.hpp"
 
 #include "core/input_limits.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -51,18 +52,18 @@ std::string quotation(std::string_view line, std::uint32_t number, std::uint32_t
     const std::size_t end = whole_character(std::min(line.size(), start + longest));
 
     const std::string_view cut = start > 0 ? "... " : "";
-    std::string text =
-        concat(cut, line.substr(start, end - start), end < line.size() ? " ..." : "");
+    std::string text = fmt::format("{}{}{}", cut, line.substr(start, end - start),
+                                   end < line.size() ? " ..." : "");
     std::ranges::replace_if(
         text, [](unsigned char c) { return c < ' '; }, ' ');
-    const std::string margin = concat("\n    ", number);
+    const std::string margin = fmt::format("\n    {}", number);
     if (!marked) {
-        return concat(margin, " | ", text);
+        return fmt::format("{} | {}", margin, text);
     }
     const auto before = line.substr(start, mark - start);
     const std::size_t width = before.size() - std::ranges::count_if(before, continues_character);
-    return concat(margin, " | ", text, '\n', std::string(margin.size() - 1, ' '), " | ",
-                  std::string(cut.size() + width, ' '), '^');
+    return fmt::format("{} | {}\n{} | {}^", margin, text, std::string(margin.size() - 1, ' '),
+                       std::string(cut.size() + width, ' '));
 }
 
 } // namespace
@@ -123,12 +124,12 @@ std::string read_shader_file(const std::filesystem::path& file) {
         bytes.append(piece, in.gcount());
     }
     if (bytes.size() > input_limits::source_size) {
-        throw CompileError(concat(file.string(), ": the file is larger than the limit of ",
-                                  input_limits::source_size >> 20, " MiB"));
+        throw CompileError(fmt::format("{}: the file is larger than the limit of {} MiB",
+                                       file.string(), input_limits::source_size >> 20));
     }
     if (!in.eof()) {
-        throw CompileError(
-            concat("cannot read ", file.string(), ": ", std::generic_category().message(errno)));
+        throw CompileError(fmt::format("cannot read {}: {}", file.string(),
+                                       std::generic_category().message(errno)));
     }
     return bytes;
 }
@@ -203,10 +204,10 @@ std::string without_comments(const Preprocessed::File& file, Language language) 
 CompileError error_in(const Preprocessed::File& file, std::uint32_t line, std::string_view message,
                       std::uint32_t column) {
     if (line == 0) {
-        return CompileError(concat(file.name, ": ", message));
+        return CompileError(fmt::format("{}: {}", file.name, message));
     }
-    return CompileError(concat(file.name, ':', line, ": ", message,
-                               quotation(line_of(file.text, line), line, column)),
+    return CompileError(fmt::format("{}:{}: {}{}", file.name, line, message,
+                                    quotation(line_of(file.text, line), line, column)),
                         line);
 }
 

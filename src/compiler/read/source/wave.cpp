@@ -1,11 +1,12 @@
 #include "compiler/read/source/wave.hpp"
 
 #include "core/input_limits.hpp"
-#include "core/text.hpp"
 
 #include <boost/wave.hpp>
 #include <boost/wave/cpplexer/cpp_lex_iterator.hpp>
 #include <boost/wave/cpplexer/cpp_lex_token.hpp>
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -18,7 +19,7 @@ namespace bw = boost::wave;
 using Token = bw::cpplexer::lex_token<>;
 
 // Wave knows each file as "/<number>", so that it never looks at the disk or parses a path.
-std::string path_of(std::uint32_t file) { return concat('/', file); }
+std::string path_of(std::uint32_t file) { return fmt::format("/{}", file); }
 
 Position position_of(const char* path, std::size_t line) {
     const auto file = *path == '/' ? std::strtoul(path + 1, nullptr, 10) : 0;
@@ -71,9 +72,9 @@ class Hooks : public bw::context_policies::default_preprocessing_hooks {
     template <class Context>
     bool found_include_directive(const Context& context, const std::string& name, bool) {
         if (context.get_iteration_depth() >= input_limits::include_depth) {
-            throw Failure(concat("includes are nested deeper than the limit of ",
-                                 input_limits::include_depth,
-                                 ". If files include each other, give them #pragma once."),
+            throw Failure(fmt::format("includes are nested deeper than the limit of {}. If files "
+                                      "include each other, give them #pragma once.",
+                                      input_limits::include_depth),
                           directive_);
         }
         first_call_.reset();
@@ -130,9 +131,10 @@ class Hooks : public bw::context_policies::default_preprocessing_hooks {
         }
         const std::size_t weight = weight_of(result);
         if (in_condition_ && weight > input_limits::condition_size) {
-            throw Failure(concat("a macro in this condition expands past the limit of ",
-                                 input_limits::condition_size, " tokens"),
-                          directive_);
+            throw Failure(
+                fmt::format("a macro in this condition expands past the limit of {} tokens",
+                            input_limits::condition_size),
+                directive_);
         }
         spend(weight);
     }
@@ -160,9 +162,9 @@ class Hooks : public bw::context_policies::default_preprocessing_hooks {
             first_call_ = first_call_.value_or(outer_call_);
         }
         if (copies_.size() == input_limits::macro_depth) {
-            throw Failure(
-                concat("macros are nested deeper than the limit of ", input_limits::macro_depth),
-                outer_call_);
+            throw Failure(fmt::format("macros are nested deeper than the limit of {}",
+                                      input_limits::macro_depth),
+                          outer_call_);
         }
         copies_.push_back(copies);
     }
@@ -170,9 +172,9 @@ class Hooks : public bw::context_policies::default_preprocessing_hooks {
     /// Counts tokens, and refuses them before the enclosing macro would copy them past the limit.
     void spend(std::size_t tokens) {
         if (spent_ + tokens * (copies_.empty() ? 1 : copies_.back()) > input_limits::macro_tokens) {
-            throw Failure(
-                concat("macros expand past the limit of ", input_limits::macro_tokens, " tokens"),
-                outer_call_);
+            throw Failure(fmt::format("macros expand past the limit of {} tokens",
+                                      input_limits::macro_tokens),
+                          outer_call_);
         }
         spent_ += tokens;
     }
@@ -220,7 +222,7 @@ void expand(Host& host, const std::vector<std::string>& defines) {
         try {
             context.add_macro_definition(define);
         } catch (const std::exception&) {
-            throw Failure(concat("'", define, "' is not a valid define"), {});
+            throw Failure(fmt::format("'{}' is not a valid define", define), {});
         }
     }
     try {

@@ -3,7 +3,8 @@
 #include "compiler/spirv/layout.hpp"
 #include "compiler/spirv/passes/passes.hpp"
 #include "compiler/spirv/passes/reports.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -62,7 +63,7 @@ class AccessChecker {
                 path.name += path.name.empty() || member.empty() ? member : '.' + member;
             } else {
                 path.indices.emplace_back(index, path.name);
-                path.name += path.name.empty() ? "" : known ? concat('[', *known, ']') : "[...]";
+                path.name += path.name.empty() ? "" : known ? fmt::format("[{}]", *known) : "[...]";
             }
             type = module_.part_of(type, known.value_or(0));
         }

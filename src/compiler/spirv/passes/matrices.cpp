@@ -2,7 +2,8 @@
 
 #include "compiler/spirv/builder.hpp"
 #include "compiler/spirv/matrix_type.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 namespace kernlet::compiler::passes {
 namespace {
@@ -15,9 +16,9 @@ void check_literal_indices(const Module& module, const Instruction& each) {
     Id type = module.type_of(each[whole]);
     for (const std::uint32_t index : std::span(each.operands).subspan(whole + 1)) {
         if (is_cooperative(module, type) && index >= MatrixType(module, type).share()) {
-            throw module.error(concat("the shader names element ", index,
-                                      " of a cooperative matrix, of which each thread holds ",
-                                      MatrixType(module, type).share()));
+            throw module.error(fmt::format("the shader names element {} of a cooperative matrix, "
+                                           "of which each thread holds {}",
+                                           index, MatrixType(module, type).share()));
         }
         type = module.part_of(type, index);
     }

@@ -1,7 +1,8 @@
 #include "compiler/spirv/layout.hpp"
 #include "compiler/spirv/matrix_type.hpp"
 #include "compiler/spirv/passes/reports.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 namespace kernlet::compiler::passes {
 namespace {
@@ -64,10 +65,10 @@ void check_matrix_alignment(Channel& channel) {
         const std::uint64_t unit = layouts.of(module.pointee_of(each[0])).size;
         const Operands path = paths.of(each[0]);
         if (!module.global(path[0]) && unit % alignment != 0) {
-            throw module.error(
-                concat("Vulkan needs a cooperative matrix to start at a multiple of ", alignment,
-                       " bytes, which a variable pointer to ", unit,
-                       " bytes does not promise. Index the array itself."));
+            throw module.error(fmt::format(
+                "Vulkan needs a cooperative matrix to start at a multiple of {} bytes, which a "
+                "variable pointer to {} bytes does not promise. Index the array itself.",
+                alignment, unit));
         }
         Remainder start(code, alignment), stride(code, alignment);
         Id type = module.pointee_of(path[0]);

@@ -1,7 +1,9 @@
 #include "compiler/interface.hpp"
 #include "compiler/spirv/matrix_type.hpp"
 #include "compiler/spirv/passes/matrices.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -25,7 +27,7 @@ Scalar scalar_of(const Module& module, const MatrixType& matrix, bool is_signed)
 }
 
 std::string sizes_of(const MatrixShape& shape) {
-    return concat(shape.m, 'x', shape.n, 'x', shape.k);
+    return fmt::format("{}x{}x{}", shape.m, shape.n, shape.k);
 }
 
 CompileError lacking(const Module& module, const Environment& environment,
@@ -36,11 +38,11 @@ CompileError lacking(const Module& module, const Environment& environment,
     }
     std::string list;
     for (const auto& [types, each] : sizes) {
-        list += concat("\n    ", name_of(types.first), " into ", name_of(types.second), ": ",
-                       join(each));
+        list += fmt::format("\n    {} into {}: {}", name_of(types.first), name_of(types.second),
+                            fmt::join(each, ", "));
     }
-    return module.error(
-        concat(environment.device, " has no ", what, ". Its matrix_shapes, as MxNxK, are:", list));
+    return module.error(fmt::format("{} has no {}. Its matrix_shapes, as MxNxK, are:{}",
+                                    environment.device, what, list));
 }
 
 void check_type(const Module& module, const MatrixType& matrix, const Environment& environment) {
@@ -60,11 +62,11 @@ void check_type(const Module& module, const MatrixType& matrix, const Environmen
         const Instruction& element = module.definition(matrix.element);
         const bool is_signed = element.op == spv::OpTypeInt && element[1] != 0;
         throw lacking(module, environment,
-                      concat("cooperative matrix of ", matrix.rows, 'x', matrix.columns, ' ',
-                             name_of(scalar_of(module, matrix, is_signed)), " as ",
-                             left    ? "the operand A"
-                             : right ? "the operand B"
-                                     : "an accumulator"));
+                      fmt::format("cooperative matrix of {}x{} {} as {}", matrix.rows,
+                                  matrix.columns, name_of(scalar_of(module, matrix, is_signed)),
+                                  left    ? "the operand A"
+                                  : right ? "the operand B"
+                                          : "an accumulator"));
     }
 }
 
@@ -80,22 +82,23 @@ void check_product(const Module& module, const Instruction& each, const Environm
                   flags & spv::CooperativeMatrixOperandsMatrixResultSignedComponentsKHRMask)};
     const MatrixShape shape{a.rows, b.columns, a.columns, types[0], types[3]};
     if (b.rows != shape.k || c.rows != shape.m || c.columns != shape.n) {
-        throw module.error(concat(
-            "cooperative matrices of ", a.rows, 'x', a.columns, " and ", b.rows, 'x', b.columns,
-            " have no product that can be added to one of ", c.rows, 'x', c.columns));
+        throw module.error(fmt::format("cooperative matrices of {}x{} and {}x{} have no product "
+                                       "that can be added to one of {}x{}",
+                                       a.rows, a.columns, b.rows, b.columns, c.rows, c.columns));
     }
     if ((flags & spv::CooperativeMatrixOperandsSaturatingAccumulationKHRMask) &&
         environment.target == Target::spirv) {
-        throw module.error(
-            concat("products that saturate run on cuda and cpu, but not on ", environment.device));
+        throw module.error(fmt::format("products that saturate run on cuda and cpu, but not on {}",
+                                       environment.device));
     }
     if (types[0] != types[1] || types[2] != types[3] ||
         std::ranges::count(environment.matrix_shapes, shape) == 0) {
-        throw lacking(module, environment,
-                      concat(sizes_of(shape), " product of ", name_of(types[0]), " and ",
-                             name_of(types[1]),
-                             types[2] == types[3] ? "" : concat(", plus ", name_of(types[2]), ','),
-                             " into ", name_of(types[3])));
+        throw lacking(
+            module, environment,
+            fmt::format("{} product of {} and {}{} into {}", sizes_of(shape), name_of(types[0]),
+                        name_of(types[1]),
+                        types[2] == types[3] ? "" : fmt::format(", plus {},", name_of(types[2])),
+                        name_of(types[3])));
     }
 }
 
@@ -108,9 +111,9 @@ std::uint32_t whole_subgroups(const Module& module, const Program& program,
                                                   : subgroup_sizes_for(size, environment);
     const std::uint64_t least = sizes.empty() ? environment.limits.max_subgroup_size : sizes[0];
     if (threads % least != 0) {
-        throw module.error(concat("cooperative matrices need whole subgroups, but the group has ",
-                                  threads, " threads. On ", environment.device,
-                                  " make that a multiple of ", least, '.'));
+        throw module.error(fmt::format("cooperative matrices need whole subgroups, but the group "
+                                       "has {} threads. On {} make that a multiple of {}.",
+                                       threads, environment.device, least));
     }
     std::uint32_t chosen = 0;
     for (const std::uint32_t each : sizes) {

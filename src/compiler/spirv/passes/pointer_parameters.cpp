@@ -1,7 +1,8 @@
 #include "compiler/spirv/builder.hpp"
 #include "compiler/spirv/passes/passes.hpp"
 #include "core/input_limits.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -117,9 +118,10 @@ class Specializer {
 
     Id make_copy(const Function& original, const std::vector<Recipe>& recipes) {
         if ((copied_ += original.code.size()) > input_limits::instructions) {
-            throw module_.error(concat("with a copy of each function for each pointer that it "
-                                       "takes, the shader is past the limit of ",
-                                       input_limits::instructions, " instructions"));
+            throw module_.error(
+                fmt::format("with a copy of each function for each pointer that it takes, the "
+                            "shader is past the limit of {} instructions",
+                            input_limits::instructions));
         }
         Function copy = with_new_ids(original);
         Operands signature{copy.head.type};

@@ -2,7 +2,8 @@
 
 #include "compiler/debugging.hpp"
 #include "compiler/spirv/passes/reports.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -57,7 +58,7 @@ void append_argument(Builder& code, PrintFormat::Conversion& conversion, Id argu
                           : number.op == spv::OpTypeInt || number.op == spv::OpTypeBool;
     if (!fits || conversion.letter == 's' || conversion.lanes != (is_vector ? type[1] : 1)) {
         throw CompileError(
-            concat("'", conversion.spelling, "' in the format takes ", conversion.wants()));
+            fmt::format("'{}' in the format takes {}", conversion.spelling, conversion.wants()));
     }
     conversion.wide = number.op != spv::OpTypeBool && number[0] == 64;
     for (std::uint32_t lane = 0; lane < conversion.lanes; ++lane) {
@@ -118,9 +119,9 @@ void lower_printing(Channel& channel) {
             lower_call(channel, code, each);
         } catch (const CompileError& error) {
             const auto [file, line, quotation] = channel.sites.place_of(each.line);
-            throw CompileError(concat(file.empty() ? module.file() : file,
-                                      line == 0 ? "" : concat(':', line), ": ", error.what(),
-                                      quotation),
+            throw CompileError(fmt::format("{}{}: {}{}", file.empty() ? module.file() : file,
+                                           line == 0 ? "" : fmt::format(":{}", line), error.what(),
+                                           quotation),
                                line);
         }
     });

@@ -1,7 +1,8 @@
 #include "compiler/spirv/layout.hpp"
 #include "compiler/spirv/passes/passes.hpp"
 #include "core/input_limits.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
@@ -34,9 +35,9 @@ void check_thread_memory(const Module& module) {
         std::ranges::for_each(function.code, count);
     }
     if (bytes > input_limits::thread_memory) {
-        throw module.error(concat("a thread's own variables take ", bytes,
-                                  " bytes, past the limit of ", input_limits::thread_memory >> 10,
-                                  " KiB. Use a storage buffer."));
+        throw module.error(fmt::format("a thread's own variables take {} bytes, past the limit of "
+                                       "{} KiB. Use a storage buffer.",
+                                       bytes, input_limits::thread_memory >> 10));
     }
 }
 
