@@ -64,9 +64,13 @@ Program translate_module(const Source& source, Language language, const KernelOp
                         file);
     program.subgroup_size = options.subgroup_size;
 
+    Stages stages(file, program.entry);
+    const auto as_text = [&module = module] { return spirv::disassemble(module.words()); };
+    stages.note("read.spvasm", as_text);
     const auto sites = new_sites(options, environment, language, file,
                                  language == Language::spirv ? nullptr : &text);
     passes::run_passes(module, program, *sites, options, environment);
+    stages.note("passes.spvasm", as_text);
     program.sites = sites->takes_bindings || sites->checks.any() ? sites : nullptr;
     if (environment.target == Target::spirv) {
         program.code = for_vulkan(module, language);
@@ -74,7 +78,8 @@ Program translate_module(const Source& source, Language language, const KernelOp
     }
     const bool for_debugger = sites->checks.any() && environment.target == Target::cpu;
     flat::Code code = flat::flatten(module, program, environment.target, for_debugger);
-    flat::optimize(code);
+    stages.note("flatten", code);
+    flat::optimize(code, stages);
     program.code = emit::write_kernel(std::move(code), program, *sites, environment);
     program.explain_failure = [file, device = environment.device](std::string_view log) {
         throw CompileError(concat(
@@ -92,7 +97,9 @@ Program translate_msl(const Source& source, const KernelOptions& options,
     }
     check_subgroup_size(options.subgroup_size, {}, environment, name_of(source));
     const Preprocessed text = preprocess(source, Language::msl, options);
-    return msl::translate(text, options, environment);
+    Program program = msl::translate(text, options, environment);
+    Stages(name_of(source), program.entry).note("rewrite.cpp", [&] { return program.code; });
+    return program;
 }
 
 } // namespace

@@ -24,7 +24,7 @@ std::string address(const Node& node, const std::string& index, const std::strin
 }
 
 Type stored_type(const Code& code, const Node& node) {
-    return node.op == Op::store ? code[node.in[3]].type : node.type;
+    return node.type == Type::none ? code[node.in[3]].type : node.type;
 }
 
 } // namespace
@@ -62,11 +62,11 @@ std::string Speller::access_alone(Value value) {
     }
     std::string place =
         concat("*(", node.access.is_volatile ? "volatile " : "", type, "*)(", at, ')');
-    if (!node.name.empty()) {
-        functions.insert(node.name);
-        place = concat(node.name, '<', type, ">(", at, ')');
+    if (node.op != Op::load && node.op != Op::store) {
+        functions.insert(function_of(node));
+        place = concat(function_of(node), '<', type, ">(", at, ')');
     }
-    if (node.op == Op::load) {
+    if (node.op != Op::store) {
         return concat('v', value, " = ",
                       guard.empty() ? place
                                     : concat(guard, " ? ", type, '(', place, ") : ", type, "{}"),
@@ -148,7 +148,7 @@ std::string Speller::access_together(Value value) {
 std::string Speller::call_for_each_lane(Value value) {
     const Node& node = code[value];
     const bool each_lane = shape(value).varying;
-    functions.insert(node.name);
+    functions.insert(function_of(node));
     std::string copies;
     std::vector<std::string> operands;
     for (const Value each : std::span(node.in).subspan(1)) {
@@ -161,7 +161,7 @@ std::string Speller::call_for_each_lane(Value value) {
     }
     const Region& region = code.region_of(node);
     std::string call;
-    if (node.op == Op::atomic) {
+    if (is_atomic(node.op)) {
         const std::string at = address(node, operands[0], operands[1]);
         operands.erase(operands.begin());
         operands[0] = concat('(', element_type(node), "*)(", at, ')');
@@ -169,13 +169,13 @@ std::string Speller::call_for_each_lane(Value value) {
         call = concat(target == Target::cuda ? ""
                       : alone                ? "alone::"
                                              : "shared::",
-                      node.name, '(', join(operands), ')');
+                      function_of(node), '(', join(operands), ')');
     } else {
-        const bool samples = node.bits != node.access.region;
-        call = concat(node.name, "(r", node.access.region, samples ? concat(", r", node.bits) : "",
-                      ", ", join(operands), ')');
+        const bool samples = has(node.op, Operation::numbered);
+        call = concat(function_of(node), "(r", node.access.region,
+                      samples ? concat(", r", node.which) : "", ", ", join(operands), ')');
     }
-    const bool gives = node.type != Type::none && node.name != "atomic_store";
+    const bool gives = node.type != Type::none;
     if (!each_lane) {
         return gives ? concat('v', value, " = ", name(node.in[0]), " ? ", call, " : ",
                               declared_type(value), "{};")
@@ -188,9 +188,9 @@ std::string Speller::call_for_each_lane(Value value) {
 
 std::string Speller::access(Value value) {
     const Op op = code[value].op;
-    return op == Op::atomic || op == Op::image ? call_for_each_lane(value)
-           : shape(value).varying              ? access_together(value)
-                                               : access_alone(value);
+    return is_atomic(op) || is_image(op) ? call_for_each_lane(value)
+           : shape(value).varying        ? access_together(value)
+                                         : access_alone(value);
 }
 
 } // namespace kernlet::compiler::emit

@@ -58,7 +58,7 @@ class Writer {
     bool find_kept() {
         for (Value value = 1; value < code_.nodes.size(); ++value) {
             first_write_[value] =
-                code_[value].op == Op::hold ? code_[value].bits : code_[value].block;
+                code_[value].op == Op::hold ? code_[value].which : code_[value].block;
         }
         for (BlockId id = 0; id < code_.blocks.size(); ++id) {
             for (const Edge& edge : code_.blocks[id].edges) {

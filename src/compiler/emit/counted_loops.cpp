@@ -42,7 +42,7 @@ class LoopCounter {
         if (!fixed_.contains(value)) {
             const Node& node = code_[value];
             const bool derived =
-                is_inside(value) && node.op >= Op::extract && is_quick(node) &&
+                is_inside(value) && node.op >= Op::extract && is_quick(node.op) &&
                 std::ranges::all_of(node.in, [&](Value in) { return is_fixed(in); });
             fixed_[value] = !spell_.shape(value).varying && (derived || !is_inside(value));
         }

@@ -37,7 +37,7 @@ class InteriorFinder {
         std::iota(same_as_.begin(), same_as_.end(), 0);
         for (Value value = 1; value < code_.nodes.size(); ++value) {
             if (is_ambient(code_[value].op)) {
-                steps_[value] = code_[value].op == Op::input && code_[value].bits == global_id;
+                steps_[value] = code_[value].op == Op::input && code_[value].which == global_id;
             }
         }
     }
@@ -78,11 +78,13 @@ class InteriorFinder {
         for (Value value = 1; value < code_.nodes.size(); ++value) {
             if (Node& node = interior.code.nodes[value];
                 origin(value) != value && node.op != Op::parameter) {
-                node = {.op = Op::copy, .type = node.type, .in = {origin(value)}};
+                node = {
+                    .op = Op::copy, .type = node.type, .in = {origin(value)}, .block = node.block};
             }
         }
         simplify(interior.code);
-        optimize(interior.code);
+        Stages stages;
+        optimize(interior.code, stages);
         return interior;
     }
 
@@ -96,7 +98,8 @@ class InteriorFinder {
     Value add_ambient(Op op, Type type, std::uint64_t bits) {
         same_as_.push_back(code_.nodes.size());
         steps_.emplace_back(0);
-        code_.nodes.push_back({op, type, {}, bits});
+        code_.nodes.push_back(
+            {op, type, {}, op == Op::input ? 0 : bits, std::uint32_t(op == Op::input ? bits : 0)});
         return same_as_.back();
     }
     Value give(Test test) {
@@ -146,10 +149,10 @@ class InteriorFinder {
             expect_one_quotient(value, node);
         } else if (node.op == Op::select && !steps_[value]) {
             expect_choice(value, node);
-        } else if (node.name == "minimum" || node.name == "maximum") {
+        } else if (node.op == Op::minimum || node.op == Op::maximum) {
             for (const int side : {0, 1}) {
                 if (is_rising(node.in[side]) && is_level(node.in[1 - side])) {
-                    tests_.push_back({node.name == "minimum" ? "none_above" : "none_below",
+                    tests_.push_back({node.op == Op::minimum ? "none_above" : "none_below",
                                       node.in[side], node.in[1 - side]});
                     same_as_[value] = node.in[side];
                 }
@@ -336,7 +339,8 @@ class InteriorFinder {
 std::optional<Interior> find_interior(Code code, const Lanes& lanes) {
     const bool alone = lanes.count == 1;
     if (!alone && Facts(code).loops && code.nodes.size() <= most_interior_nodes) {
-        optimize(code, most_interior_nodes);
+        Stages stages;
+        optimize(code, stages, most_interior_nodes);
     }
     if (Facts(code).loops != alone ||
         code.nodes.size() > (alone ? most_nodes_alone : most_interior_nodes)) {

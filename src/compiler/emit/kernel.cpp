@@ -32,13 +32,13 @@ class KernelWriter {
           frames_(speller_, sites), alignments_(code.regions.size()) {
         speller_.avoids_branches = !cuda_ && facts.accesses > many_accesses;
         for (const Node& node : code.nodes) {
-            if (node.op == Op::length || has_address(node.op) || node.op == Op::image) {
+            if (node.op == Op::length || has_address(node.op) || is_image(node.op)) {
                 const std::uint8_t needed = cuda_ ? node.access.alignment : node.access.bytes;
                 alignments_[node.access.region] =
                     std::max({alignments_[node.access.region], needed, std::uint8_t{1}});
             }
-            if (node.op == Op::image) {
-                alignments_[node.bits] = std::max<std::uint8_t>(alignments_[node.bits], 1);
+            if (is_image(node.op) && has(node.op, Operation::numbered)) {
+                alignments_[node.which] = std::max<std::uint8_t>(alignments_[node.which], 1);
             }
         }
     }
@@ -145,6 +145,8 @@ class KernelWriter {
                           "] __attribute__((aligned(", cuda_ ? 16 : 64, ")));\n");
         };
         switch (region.kind) {
+        case Region::Kind::launch:
+        case Region::Kind::anywhere: return;
         case Region::Kind::buffer: return declare_buffer(id);
         case Region::Kind::texture: {
             const auto texture = program_.bindings[region.binding].texture;
@@ -184,7 +186,8 @@ class KernelWriter {
     void declare_lengths() {
         for (Value value = 1; value < code_.nodes.size(); ++value) {
             if (const Node& node = code_[value]; node.op == Op::length) {
-                const auto& [region, bytes, alignment, is_volatile, offset, stride] = node.access;
+                const auto& [region, bytes, alignment, is_volatile, offset, stride, step] =
+                    node.access;
                 prologue_ += concat("    const u32 v", value, " = a", region, ".length<", offset,
                                     "ull, ", stride, "ull>();\n");
             }

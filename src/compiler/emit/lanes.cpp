@@ -33,7 +33,7 @@ double cost_of(const Code& code, Value value, const Divergence& divergence, doub
         std::max(1.0, 4 * lanes / host.vector_bytes) * (width_of(node.type) == 64 ? 2 : 1);
     const bool uniform =
         !divergence.shapes[value].varying && (node.type != Type::none || lanes == 1);
-    if (node.op == Op::atomic || node.op == Op::image) {
+    if (is_atomic(node.op) || is_image(node.op)) {
         return lanes == 1 ? 10 : 12 * lanes;
     }
     if (has_address(node.op)) {
@@ -48,7 +48,7 @@ double cost_of(const Code& code, Value value, const Divergence& divergence, doub
         }
         return uniform || step <= node.access.bytes ? pieces : 0.6 * lanes * node.count;
     }
-    const double each = node.op == Op::call                                        ? 3
+    const double each = is_pure(node.op) && node.op >= Op::negate                  ? 3
                         : node.op >= Op::divide && node.op <= Op::remainder_signed ? 4
                                                                                    : 0.35;
     return node.op == Op::extract ? 0 : each * (uniform ? 1 : 1.3 * pieces);

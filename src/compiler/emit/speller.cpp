@@ -29,6 +29,27 @@ std::string_view signed_name(Type type, bool vector) {
 
 } // namespace
 
+std::string_view function_of(const Node& node) {
+    switch (node.op == Op::atomic ? node.combiner : node.op) {
+    case Op::fmod: return "remainder";
+    case Op::load_tiles: return "matrix_tiles";
+    case Op::load_tiles_turned: return "matrix_tiles_turned";
+    case Op::sample_gradient: return "sample";
+    case Op::compare_swap:
+        return node.access.bytes == 2 ? "atomic_compare_swap_short" : "atomic_compare_swap";
+    case Op::copy: return "atomic_swap";
+    case Op::add: return "atomic_add";
+    case Op::bit_and: return "atomic_and";
+    case Op::bit_or: return "atomic_or";
+    case Op::bit_xor: return "atomic_xor";
+    case Op::minimum: return node.op == Op::atomic ? "atomic_min" : "minimum";
+    case Op::maximum: return node.op == Op::atomic ? "atomic_max" : "maximum";
+    case Op::minimum_signed: return "atomic_min_signed";
+    case Op::maximum_signed: return "atomic_max_signed";
+    default: return name_of(node.op);
+    }
+}
+
 std::string_view symbol_of(Op op) {
     constexpr std::string_view from_add[] = {"+", "-",  "*",  "/",  "/",  "%", "%", "&", "|",
                                              "^", "<<", ">>", ">>", "==", "<", "<", "<="};
@@ -47,7 +68,7 @@ std::string Speller::declared_type(Value value) const {
     if (node.count == 1) {
         return std::string(type);
     }
-    return node.op == Op::load && !shape(value).varying
+    return has_address(node.op) && !shape(value).varying
                ? accessed_type(node)
                : concat("Many<", type, ", ", node.count, '>');
 }
@@ -80,7 +101,7 @@ std::string Speller::input(std::uint64_t which) const {
 std::string Speller::name(Value value) {
     const Node& node = code[value];
     if (node.op == Op::constant || node.op == Op::input) {
-        return node.op == Op::input ? input(node.bits) : constant(node);
+        return node.op == Op::input ? input(node.which) : constant(node);
     }
     // What comes from before a loop is needed in each of its rounds.
     BlockId end = block;
@@ -171,7 +192,7 @@ std::string Speller::expression(Value value) {
         return parts_lanes(node, loops, divergence.flows)
                    ? concat("select(m, ", operand(0), ", v", value, ')')
                    : operand(0);
-    case Op::extract: return concat(operand(0), ".at[", node.bits, ']');
+    case Op::extract: return concat(operand(0), ".at[", node.which, ']');
     case Op::logical_not: return (is_vector ? "~" : "!") + operand(0);
     case Op::select:
         return concat("select(", name(node.in[0]), ", ", operand(1), ", ", operand(2), ')');
@@ -180,16 +201,22 @@ std::string Speller::expression(Value value) {
     case Op::convert_signed:
         return concat("convert<", type, ">(as<", signed_name(code[node.in[0]].type, is_vector),
                       ">(", operand(0), "))");
-    case Op::call: {
-        functions.insert(node.name);
+    default: {
+        if (node.op <= Op::less_equal) {
+            return binary(node, is_vector);
+        }
+        const std::string_view function = *functions.insert(function_of(node)).first;
         std::vector<std::string> operands;
         for (std::size_t i = 0; i < node.in.size(); ++i) {
             operands.push_back(operand(i));
         }
-        return is_vector ? concat("split<", type, ", ", node.name, ">(", join(operands), ')')
-                         : concat(node.name, "::of<", type, ">(", join(operands), ')');
+        if (node.op == Op::ldexp) {
+            operands[1] = concat("convert<", type, ">(as<", signed_name(Type::u32, is_vector), ">(",
+                                 operands[1], "))");
+        }
+        return is_vector ? concat("split<", type, ", ", function, ">(", join(operands), ')')
+                         : concat(function, "::of<", type, ">(", join(operands), ')');
     }
-    default: return binary(node, is_vector);
     }
 }
 
@@ -199,15 +226,21 @@ std::string Speller::among_lanes(Value value) {
     const auto operand = [&](std::size_t i) {
         return cuda ? name(node.in[i]) : vector(node.in[i]);
     };
-    switch (node.op) {
-    case Op::matrix: {
+    const auto known = [&](std::size_t i) { return code[node.in[i]].bits; };
+    if (is_matrix(node.op)) {
         std::vector<std::string> operands;
-        for (std::size_t i = 0; i < node.in.size(); ++i) {
+        for (std::size_t i = cuda ? 0 : 3; i < node.in.size(); ++i) {
             operands.push_back(operand(i));
         }
-        functions.insert(node.name);
-        return concat(node.name, '<', node.bits, ">(", join(operands), ')');
+        functions.insert(name_of(node.op));
+        return concat(name_of(node.op), '<', cuda ? 0 : known(0) << 16 | known(1) << 8 | known(2),
+                      ">(", join(operands), ')');
     }
+    const std::map<Op, std::string_view> operators{
+        {Op::add, "Sum"},      {Op::multiply, "Product"}, {Op::minimum, "Least"},
+        {Op::maximum, "Most"}, {Op::bit_and, "And"},      {Op::bit_or, "Or"},
+        {Op::bit_xor, "Xor"}};
+    switch (node.op) {
     case Op::ballot: return concat(cuda ? "ballot(" : "bits(m & ", operand(0), ')');
     case Op::shuffle:
         if (!cuda && shape(node.in[0]).is_uniform()) {
@@ -217,17 +250,19 @@ std::string Speller::among_lanes(Value value) {
                       as_held_by(value, node.in[1]), ')');
     default:
         if (cuda && node.op == Op::reduce) {
-            return concat("reduce<", node.name, ", ", node.bits, ">(", operand(0), ')');
+            return concat("reduce<", operators.at(node.combiner), ", ", known(2), ">(", operand(0),
+                          ')');
         }
-        return concat(node.op == Op::reduce ? "reduce<" : "scan<", node.name, ", ", node.bits, ">(",
-                      cuda ? "" : "m, ", operand(0), ", ", name(node.in[1]), ')');
+        return concat(node.op == Op::reduce ? "reduce<" : "scan<", operators.at(node.combiner),
+                      ", ", known(2), ">(", cuda ? "" : "m, ", operand(0), ", ", name(node.in[1]),
+                      ')');
     }
 }
 
 std::string Speller::statement(Value value) {
     const Node& node = code[value];
-    if (node.op == Op::fence) {
-        return node.bits ? "device_fence();" : "group_fence();";
+    if (node.op == Op::group_fence || node.op == Op::device_fence) {
+        return node.op == Op::device_fence ? "device_fence();" : "group_fence();";
     }
     if (node.op == Op::lane_barrier) {
         return target == Target::cuda ? "lane_barrier();" : "";

@@ -13,6 +13,9 @@ using flat::Type;
 /// Past this many units between neighbouring lanes, a step is taken for a negative one.
 inline constexpr std::uint32_t longest_step = 1 << 16;
 
+/// The function of the kernel library that does a node's work.
+std::string_view function_of(const Node& node);
+
 /// Of an operation from `add` to `less_equal`.
 std::string_view symbol_of(Op op);
 

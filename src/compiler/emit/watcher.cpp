@@ -18,12 +18,13 @@ Sites::Strides strides_of(const compiler::Type& type) {
 }
 
 std::string_view touch_of(const Node& node) {
-    if (node.op != Op::atomic) {
+    if (!is_atomic(node.op)) {
         return node.op == Op::load ? "read" : "write";
     }
-    return node.name == "atomic_load"                                  ? "atomic_read"
-           : node.name == "atomic_store" || node.name == "atomic_swap" ? "atomic_store"
-                                                                       : "atomic_write";
+    return node.op == Op::atomic_load ? "atomic_read"
+           : node.op == Op::atomic_store || (node.op == Op::atomic && node.combiner == Op::copy)
+               ? "atomic_store"
+               : "atomic_write";
 }
 
 } // namespace
@@ -131,9 +132,9 @@ std::string Watcher::statement(Value value) {
     if (node.op == Op::shuffle && sites_.checks.lane) {
         hook = concat("KERNLET_EACH_LANE watch::shuffle_from(", in_lane(node.in[1]), ", bits(m), ",
                       site_of(node), ", at.index + l); ");
-    } else if (node.op == Op::lane_barrier || node.op == Op::matrix) {
+    } else if (node.op == Op::lane_barrier || is_matrix(node.op)) {
         hook = "watch::meet_in_subgroup(at); ";
-    } else if (node.op == Op::fence && node.bits != 0) {
+    } else if (node.op == Op::device_fence) {
         hook = "kernlet_checker->fence(); ";
     }
     return hook + spell_.statement(value);

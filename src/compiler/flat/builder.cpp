@@ -19,14 +19,14 @@ std::size_t hash_of(const Node& node) {
         hash = (hash ^ part) * 0x9e3779b97f4a7c15 + (hash >> 32);
     };
     std::ranges::for_each(node.in, mix);
-    mix(node.bits);
+    mix(node.bits + node.which);
     mix(node.access.offset + (std::uint64_t(node.access.region) << 40));
     return hash;
 }
 
 bool are_alike(const Node& a, const Node& b) {
     return a.op == b.op && a.type == b.type && a.in == b.in && a.bits == b.bits &&
-           a.name == b.name && a.access == b.access && a.count == b.count;
+           a.which == b.which && a.access == b.access && a.count == b.count;
 }
 
 } // namespace
@@ -68,12 +68,10 @@ Term Builder::add(Node node) {
     return {this, value};
 }
 
-Term Builder::add(Op op, Type type, const Terms& in, std::uint64_t bits, std::string_view name) {
-    return add({op, type, values_of(in), bits, name});
-}
+Term Builder::add(Op op, Type type, const Terms& in) { return add({op, type, values_of(in)}); }
 
 Term Builder::constant(Type type, std::uint64_t bits) {
-    return add({Op::constant, type, {}, bits & (~0ULL >> (64 - width_of(type)))});
+    return add({Op::constant, type, {}, bits & ones_of(type)});
 }
 
 Term Builder::number(Type type, double value) {
@@ -82,12 +80,38 @@ Term Builder::number(Type type, double value) {
                                               : std::uint64_t(std::int64_t(value)));
 }
 
+std::uint32_t Builder::region(Region::Kind kind, bool writable) {
+    const auto known = std::ranges::find_if(code.regions, [&](const Region& each) {
+        return each.kind == kind && each.writable == writable;
+    });
+    if (known != code.regions.end()) {
+        return known - code.regions.begin();
+    }
+    code.regions.push_back({.kind = kind, .writable = writable});
+    return code.regions.size() - 1;
+}
+
+Term Builder::look_up(std::span<const std::uint32_t> table, Term index) {
+    const std::string bytes(reinterpret_cast<const char*>(table.data()), table.size_bytes());
+    const std::uint32_t region =
+        std::ranges::find(code.regions, bytes, &Region::bytes) - code.regions.begin();
+    if (region == code.regions.size()) {
+        code.regions.push_back(
+            {.kind = Region::Kind::table, .size = bytes.size(), .writable = false, .bytes = bytes});
+    }
+    return add({.op = Op::load,
+                .type = Type::u32,
+                .in = values_of({boolean(true), index, uint(0)}),
+                .access = {.region = region, .bytes = 4, .alignment = 4, .stride = 4}});
+}
+
 Terms Builder::add_several(Node node) {
-    const std::uint32_t count = node.count;
-    const Term all = add(std::move(node));
-    Terms results(count, all);
-    for (std::uint32_t i = 0; count > 1 && i < count; ++i) {
-        results[i] = add(Op::extract, all.type(), {all}, i);
+    const std::vector<Type> types =
+        node.callee ? node.callee->results : std::vector(node.count, node.type);
+    Terms results(types.size(), add(std::move(node)));
+    for (std::uint32_t i = 0; types.size() > 1 && i < types.size(); ++i) {
+        results[i] =
+            add({.op = Op::extract, .type = types[i], .in = {results[i].value}, .which = i});
     }
     return results;
 }
@@ -103,7 +127,7 @@ void Builder::link(Label& to, const Terms& arguments) {
 void Builder::jump(Label& to, const Terms& arguments) { link(to, arguments); }
 
 void Builder::branch(Term condition, Label& if_true, const Terms& true_arguments, Label& if_false,
-                     const Terms& false_arguments) {
+                     const Terms& false_arguments, std::optional<bool> expected) {
     if (const auto known = condition.constant()) {
         return *known ? link(if_true, true_arguments) : link(if_false, false_arguments);
     }
@@ -115,6 +139,7 @@ void Builder::branch(Term condition, Label& if_true, const Terms& true_arguments
         return link(if_true, chosen);
     }
     current().condition = condition.value;
+    current().expected = expected;
     link(if_true, true_arguments);
     link(if_false, false_arguments);
 }
@@ -150,6 +175,10 @@ Term Builder::parameter(Type type) { return add({Op::parameter, type}); }
 
 Terms Builder::place(Label& label) {
     const auto edges = std::exchange(label.edges, {});
+    if (edges.empty()) {
+        open(block());
+        return {};
+    }
     std::vector<std::vector<Value>> passed;
     BlockId dominator = edges.front().first;
     for (auto [from, which] : edges) {
@@ -184,15 +213,30 @@ Terms Builder::place(Label& label) {
     return result;
 }
 
-Terms Builder::place_header(Label& label) {
+Terms Builder::place_header(Label& label, bool stays_rolled) {
     Terms values = place(label);
     label.header = code.blocks.size();
     link(label, values);
     open(label.header - 1);
+    current().stays_rolled = stays_rolled;
     for (Term& value : values) {
         value = parameter(value.type());
     }
     return values;
+}
+
+Terms Builder::choose(Term condition, const std::function<Terms()>& if_true,
+                      const std::function<Terms()>& if_false, std::optional<bool> expected) {
+    if (const auto known = condition.constant()) {
+        return *known ? if_true() : if_false();
+    }
+    Label first, second, after;
+    branch(condition, first, {}, second, {}, expected);
+    place(first);
+    jump(after, if_true());
+    place(second);
+    jump(after, if_false());
+    return place(after);
 }
 
 void Builder::repeat(std::uint32_t count, const std::function<void(Term)>& body) {

@@ -40,26 +40,40 @@ class Builder {
 
     /// Throws CompileError past the limit on a kernel's size.
     Term add(Node node);
-    Term add(Op op, Type type, const Terms& in, std::uint64_t bits = 0, std::string_view name = {});
+    Term add(Op op, Type type, const Terms& in);
     Term constant(Type type, std::uint64_t bits);
     /// A constant of any type with this value.
     Term number(Type type, double value);
     Term uint(std::uint32_t value) { return constant(Type::u32, value); }
     Term boolean(bool value) { return constant(Type::boolean, value); }
+    Term input(std::uint32_t which) {
+        return add({.op = Op::input, .type = Type::u32, .which = which});
+    }
+    /// The region of a kind that a kernel has only one of.
+    std::uint32_t region(Region::Kind kind, bool writable = false);
+    /// An element of a constant table. `index` lies within it.
+    Term look_up(std::span<const std::uint32_t> table, Term index);
     /// Adds a node with `count` results, and gives each.
     Terms add_several(Node node);
 
     void jump(Label& to, const Terms& arguments = {});
     void branch(Term condition, Label& if_true, const Terms& true_arguments, Label& if_false,
-                const Terms& false_arguments);
+                const Terms& false_arguments, std::optional<bool> expected = {});
     /// Goes on in a new block, after the group has met.
     void barrier();
-    /// Goes on at a label that has edges, and gives what they passed. Those edges are used up.
+    /// Goes on at a label, and gives what its edges passed. Those edges are used up.
     Terms place(Label& label);
     /// The same for a loop's header: later jumps to it lead back.
-    Terms place_header(Label& label);
+    Terms place_header(Label& label, bool stays_rolled = false);
+    /// Runs one of two ways, and gives what that gave.
+    Terms choose(Term condition, const std::function<Terms()>& if_true,
+                 const std::function<Terms()>& if_false, std::optional<bool> expected = {});
     /// Runs `body` for each number below `count`, which is above 0.
     void repeat(std::uint32_t count, const std::function<void(Term)>& body);
+
+    BlockId block() const { return code.blocks.size() - 1; }
+    /// Whether every way to the current block passes this one.
+    bool follows(BlockId earlier) const { return dominates_[earlier]; }
 
     Code& code;
     /// Given to each new node and block.
@@ -88,6 +102,6 @@ inline std::optional<std::uint64_t> Term::constant() const {
 
 /// What a pure node gives for operands of the type `from` with these bits, if that is known here.
 std::optional<std::uint64_t> compute(const Node& node, Type from,
-                                     const std::vector<std::uint64_t>& operands);
+                                     std::span<const std::uint64_t> operands);
 
 } // namespace kernlet::compiler::flat

@@ -19,29 +19,52 @@ std::uint32_t Code::upper_bound(Value value, int depth) const {
     if (node.op == Op::constant) {
         return node.bits;
     }
-    if (node.op == Op::input && (node.bits == local_index || node.bits / 3 == local_id / 3)) {
+    if (node.op == Op::input && (node.which == local_index || node.which / 3 == local_id / 3)) {
         const std::uint64_t threads = group_size[0] * group_size[1] * group_size[2];
-        const std::uint64_t size = node.bits == local_index ? threads : group_size[node.bits % 3];
+        const std::uint64_t size = node.which == local_index ? threads : group_size[node.which % 3];
         // A group's last vector may have lanes past its end.
         return (size == threads ? round_up(size, subgroup_size) : size) - 1;
     }
-    if (depth == 0 || !is_pure(node.op) || node.in.size() < 2 || node.type != Type::u32) {
+    const auto bound = row_of(node.op).bound;
+    if (depth == 0 || !bound || node.type != Type::u32) {
         return any;
     }
-    const std::uint64_t a = upper_bound(node.in.end()[-2], depth - 1);
-    const std::uint64_t b = upper_bound(node.in.back(), depth - 1);
-    const bool by_constant = nodes[node.in.back()].op == Op::constant;
-    switch (node.op) {
-    case Op::add: return std::min(a + b, any);
-    case Op::multiply: return std::min(a * b, any);
-    case Op::divide: return by_constant && b != 0 ? a / b : a;
-    case Op::remainder: return std::min(a, b - 1);
-    case Op::bit_and: return std::min(a, b);
-    case Op::shift_left: return std::min(a << std::min<std::uint64_t>(b, 31), any);
-    case Op::shift_right: return by_constant ? a >> b % 32 : a;
-    case Op::select: return std::max(a, b);
-    default: return node.name == "minimum" ? std::min(a, b) : any;
+    return std::min(any, bound({upper_bound(node.in.end()[-2], depth - 1),
+                                upper_bound(node.in.back(), depth - 1),
+                                nodes[node.in.back()].op == Op::constant}));
+}
+
+std::vector<bool> find_vectors(const Code& code) {
+    std::vector<bool> is_vector(code.nodes.size());
+    std::vector<std::vector<Value>> followers(code.lanes > 1 ? code.nodes.size() : 0);
+    std::vector<Value> pending;
+    for (Value value = 1; value < followers.size(); ++value) {
+        const Node& node = code[value];
+        if (node.op == Op::ramp || node.op == Op::with_lane || node.op == Op::permute ||
+            node.op == Op::gather || node.op == Op::scatter || node.access.step != 0 ||
+            (node.op == Op::call && node.callee->lanes > 1) ||
+            (node.op == Op::argument && code.arguments[node.which].is_vector)) {
+            pending.push_back(value);
+        } else if (is_pure(node.op) && !has(node.op, Operation::vector)) {
+            std::ranges::for_each(node.in, [&](Value in) { followers[in].push_back(value); });
+        }
     }
+    for (BlockId id = 0; code.lanes > 1 && id < code.blocks.size(); ++id) {
+        for (const Edge& edge : code.blocks[id].edges) {
+            for (std::size_t i = 0; i < edge.arguments.size(); ++i) {
+                followers[edge.arguments[i]].push_back(code.blocks[edge.to].parameters[i]);
+            }
+        }
+    }
+    while (!pending.empty()) {
+        const Value value = pending.back();
+        pending.pop_back();
+        if (!is_vector[value]) {
+            is_vector[value] = true;
+            pending.insert(pending.end(), followers[value].begin(), followers[value].end());
+        }
+    }
+    return is_vector;
 }
 
 Loops::Loops(const Code& code)

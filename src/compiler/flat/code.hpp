@@ -1,23 +1,17 @@
 #pragma once
 
+#include "compiler/flat/operations.hpp"
+
 #include <kernlet/shape.hpp>
 
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 /// A kernel as `cuda` and `cpu` get it: one function of scalar operations, in SSA form.
 namespace kernlet::compiler::flat {
-
-/// An integer has no sign: its operations do. One of 8 or 16 bits, and the bits of a 16-bit float,
-/// lie in a u32 whose other bits are zero.
-enum class Type : std::uint8_t { none, boolean, u32, u64, f32, f64 };
-
-inline bool is_float(Type type) { return type >= Type::f32; }
-inline unsigned width_of(Type type) {
-    return type == Type::boolean ? 1 : type == Type::u64 || type == Type::f64 ? 64 : 32;
-}
 
 /// A position in Code::nodes.
 using Value = std::uint32_t;
@@ -25,65 +19,7 @@ using Value = std::uint32_t;
 using BlockId = std::uint32_t;
 inline constexpr BlockId no_block = ~0U;
 
-/// Every operation is defined for all operands, except as noted.
-enum class Op : std::uint8_t {
-    // These belong to no block.
-    constant, // `bits`
-    input,    // `bits` is an Input plus the axis
-    length,   // of the array at `access`: a buffer's size less the offset, over the stride
-
-    parameter, // of its block
-    copy,
-    hold,    // a copy for use after the loop whose header is `bits`; see `hold_loop_values`
-    extract, // result number `bits` of a node with several
-
-    add,
-    subtract,
-    multiply,
-    divide, // an integer divisor is neither 0 nor, with the lowest dividend, -1
-    divide_signed,
-    remainder,
-    remainder_signed,
-    bit_and,
-    bit_or,
-    bit_xor,
-    shift_left, // the amount is below the width, and of the same type
-    shift_right,
-    shift_right_signed,
-    equal,
-    less,
-    less_signed,
-    less_equal, // of floats
-    logical_not,
-    select, // condition, if true, if false
-    bitcast,
-    convert, // to a float, or between integers
-    convert_signed,
-    call, // of the pure function `name` of the kernel library
-
-    // Each of these starts with a guard: where that is false it does nothing, and gives zeros.
-    load,   // guard, index, inner; `count` results, through the function `name` if it has one
-    store,  // guard, index, inner, `count` values
-    atomic, // guard, index, inner, then the operands of the function `name`
-    image,  // guard, then the operands of `name`; `bits` is the sampler's region; `count` results
-
-    // Among the active lanes of a subgroup.
-    ballot,
-    shuffle, // value, lane
-    reduce,  // value, identity; with the operator `name`, in runs of `bits` lanes
-    scan,    // the same, of the lanes before each
-    matrix,  // the operands of the function `name<bits>`, for cooperative matrices; `count` results
-    lane_barrier,
-
-    fence, // `bits` is 1 if it reaches past the group
-};
-
-inline bool is_ambient(Op op) { return op <= Op::length; }
-inline bool is_pure(Op op) { return op <= Op::call; }
-inline bool has_address(Op op) { return op >= Op::load && op <= Op::atomic; }
-inline bool is_subgroup(Op op) { return op >= Op::ballot && op <= Op::lane_barrier; }
-
-/// Each has three axes, but for the last two.
+/// Each has three axes, up to `local_index`.
 enum Input : std::uint8_t {
     global_id = 0,
     local_id = 3,
@@ -91,25 +27,45 @@ enum Input : std::uint8_t {
     group_count = 9,
     last_wanted = 12,
     local_index = 15,
-    first_given = 16, // and those after it: see emit/interior.hpp
+    /// On cuda, the blocks in a grid whose blocks loop over its groups.
+    block_count,
+    /// In code for a vector, how many of its lanes have a thread. The others are its first lane's.
+    present_lanes,
+    /// And those after it: see passes/cpu/interior.hpp.
+    first_given,
 };
 
 inline constexpr std::uint32_t subgroup_size = 32;
 
 /// Something that a kernel can address.
 struct Region {
-    enum class Kind : std::uint8_t { buffer, texture, sampler, group, thread, table };
+    enum class Kind : std::uint8_t {
+        buffer,
+        texture,
+        sampler,
+        /// The block of parameters.
+        launch,
+        /// All memory, from address 0.
+        anywhere,
+        group,
+        thread,
+        table,
+    };
 
     Kind kind = Kind::thread;
     /// For the first three kinds, the position among Program::bindings.
     std::uint32_t binding = 0;
-    /// For the others, in bytes.
+    /// For the last three, in bytes.
     std::uint64_t size = 0;
     bool writable = true;
     /// The variable's, for messages.
     std::string name;
     /// Of a table.
     std::string bytes;
+    /// Where a binding's slot lies in the launch, and the size of a value that may come in it.
+    std::uint64_t slot = 0, capacity = 0;
+    /// Whether a kernel may take it that nothing else changes or reads the bytes that it touches.
+    bool is_exclusive = false;
 };
 
 /// `count` elements at the byte `offset + index * stride + inner` of a region. That sum does not
@@ -124,35 +80,35 @@ struct Access {
     bool is_volatile = false;
     std::uint64_t offset = 0;
     std::uint64_t stride = 0;
+    /// If it is not 0, every lane of a vector makes the access, so many bytes after the last.
+    std::uint64_t step = 0;
 
     bool operator==(const Access&) const = default;
 };
+
+struct Code;
 
 struct Node {
     Op op = Op::constant;
     Type type = Type::none;
     std::vector<Value> in;
+    /// Of a constant.
     std::uint64_t bits = 0;
-    /// A string literal.
-    std::string_view name;
+    /// A position in the list that the operation names.
+    std::uint32_t which = 0;
+    Op combiner = Op::copy;
     Access access;
     std::uint32_t count = 1;
+    /// Whether it is better made a call than written out, since it is long and seldom runs.
+    bool is_apart = false;
+    std::shared_ptr<const Code> callee;
     BlockId block = 0;
     std::uint32_t line = 0;
 };
 
 /// Whether a node must run even if nothing uses its result.
 inline bool has_effect(const Node& node) {
-    return node.type == Type::none || node.op == Op::atomic;
-}
-
-/// Whether a node is pure, and takes a cycle or two.
-inline bool is_quick(const Node& node) {
-    if (node.op == Op::call) {
-        return node.name == "minimum" || node.name == "maximum" || node.name == "absolute" ||
-               node.name == "negate";
-    }
-    return is_pure(node.op) && (node.op < Op::divide || node.op > Op::remainder_signed);
+    return node.type == Type::none || has(node.op, Operation::effect);
 }
 
 struct Edge {
@@ -169,6 +125,10 @@ struct Block {
     Value condition = 0;
     /// Whether the group meets before it takes the one edge.
     bool barrier = false;
+    /// For a header, whether the next compiler should leave its loop as it is.
+    bool stays_rolled = false;
+    /// For a branch, the edge that it nearly always takes.
+    std::optional<bool> expected;
     /// The nearest block that every way here passes.
     BlockId dominator = 0;
     /// A position in Code::calls.
@@ -184,17 +144,34 @@ struct Call {
     std::uint32_t line = 0;
 };
 
-/// The blocks are in the source's order, and only the last can be without an edge. Every edge leads
-/// forward, except one for each loop: from its last block, the latch, to its first, the header. The
-/// one other edge to a header is the only edge of the block before it.
-struct Code {
-    std::vector<Node> nodes{1};
-    std::vector<Block> blocks;
+struct Argument {
+    Type type = Type::none;
+    bool is_vector = false;
+};
+
+/// What a kernel or a function has besides its blocks.
+struct Outline {
+    /// Of a function.
+    std::string name;
+    std::vector<Argument> arguments;
+    std::vector<Type> results;
     std::vector<Region> regions;
     std::vector<Call> calls;
     /// Whether a block never holds nodes of two calls.
     bool keeps_calls = false;
     Extent group_size{};
+    /// In each of its vectors. With 1 it has none.
+    std::uint32_t lanes = 1;
+};
+
+/// The blocks are in the source's order, and only the last can be without an edge. Every edge leads
+/// forward, except one for each loop: from its last block, the latch, to its first, the header. The
+/// one other edge to a header is the only edge of the block before it.
+struct Code : Outline {
+    Code(Outline outline = {}) : Outline(std::move(outline)) {}
+
+    std::vector<Node> nodes{1};
+    std::vector<Block> blocks;
 
     const Node& operator[](Value value) const { return nodes[value]; }
     bool is_constant(Value value, std::uint64_t bits) const {
@@ -209,6 +186,9 @@ struct Code {
     /// The most that a u32 can be in any lane, active or not.
     std::uint32_t upper_bound(Value value, int depth = 6) const;
 };
+
+/// For each value, whether it is a vector: one that follows from a `ramp` or from the like.
+std::vector<bool> find_vectors(const Code& code);
 
 /// A parameter of a loop's header, to which each round adds `increment`. Both are 0 for none.
 struct Counter {

@@ -44,17 +44,17 @@ class Analysis {
             return {.zeros = zeros_of(node.bits)};
         }
         const std::uint8_t aligned = zeros_of(lanes_.count);
-        if (node.op == Op::length || (node.bits >= group_id && node.bits != local_index)) {
+        if (node.op == Op::length || (node.which >= group_id && node.which != local_index)) {
             return {};
         }
-        if (node.bits == local_index) {
+        if (node.which == local_index) {
             return {false, 1, aligned};
         }
-        const std::size_t axis = node.bits % 3;
+        const std::size_t axis = node.which % 3;
         if (lanes_.axis == axis) {
             return {false, 1,
-                    node.bits >= local_id ? aligned
-                                          : std::min(aligned, zeros_of(lanes_.group_size[axis]))};
+                    node.which >= local_id ? aligned
+                                           : std::min(aligned, zeros_of(lanes_.group_size[axis]))};
         }
         return lanes_.axis || lanes_.group_size[axis] == 1 ? Shape{} : varying;
     }
@@ -104,13 +104,12 @@ class Analysis {
         case Op::ballot: return {};
         case Op::shuffle:
             return is_uniform(node.in[0]) || is_uniform(node.in[1]) ? Shape{} : varying;
-        case Op::reduce: return node.bits == subgroup_size ? Shape{} : varying;
-        case Op::scan:
-        case Op::matrix:
-        case Op::atomic: return varying;
+        case Op::reduce: return code_.is_constant(node.in[2], subgroup_size) ? Shape{} : varying;
+        case Op::scan: return varying;
         default: break;
         }
-        if (has_address(node.op) && code_.region_of(node).kind == Region::Kind::thread) {
+        if (is_atomic(node.op) || is_matrix(node.op) ||
+            (has_address(node.op) && code_.region_of(node).kind == Region::Kind::thread)) {
             return varying;
         }
         if (node.op >= Op::add && node.op <= Op::shift_right && node.type == Type::u32 &&
@@ -127,7 +126,7 @@ class Analysis {
         const Block& block = code_.blocks[id];
         return block.nodes.size() <= short_block && !block.barrier &&
                std::ranges::all_of(block.nodes,
-                                   [&](Value value) { return is_quick(code_[value]); }) &&
+                                   [&](Value value) { return is_quick(code_[value].op); }) &&
                std::ranges::all_of(block.edges, [&](const Edge& edge) {
                    return loops_.latch[edge.to] == no_block;
                });
@@ -223,7 +222,7 @@ class Analysis {
 } // namespace
 
 bool parts_lanes(const Node& hold, const Loops& loops, const std::vector<Flow>& flows) {
-    for (BlockId loop = loops.innermost[hold.block]; loop != no_block && loop >= hold.bits;
+    for (BlockId loop = loops.innermost[hold.block]; loop != no_block && loop >= hold.which;
          loop = loops.outer[loop]) {
         if (flows[loop].diverges) {
             return true;

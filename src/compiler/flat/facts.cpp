@@ -10,8 +10,10 @@ namespace {
 enum class Use : std::uint8_t { read, write, update };
 
 Use use_of(const Node& node) {
-    return node.op == Op::load || node.name == "atomic_load"     ? Use::read
-           : node.op == Op::store || node.name == "atomic_store" ? Use::write
+    return node.op == Op::load || node.op == Op::atomic_load || node.op == Op::load_tiles ||
+                   node.op == Op::load_tiles_turned
+               ? Use::read
+           : node.op == Op::store || node.op == Op::atomic_store ? Use::write
                                                                  : Use::update;
 }
 
@@ -56,10 +58,12 @@ Facts::Facts(const Code& code) {
     }
     for (const Node& node : code.nodes) {
         subgroups |= is_subgroup(node.op);
-        shares_buffers |= node.op == Op::fence || node.access.is_volatile;
-        images |= node.op == Op::image;
-        group_ids |= node.op == Op::input && ((node.bits >= local_id && node.bits < group_count) ||
-                                              node.bits == local_index);
+        shares_buffers |=
+            node.op == Op::group_fence || node.op == Op::device_fence || node.access.is_volatile;
+        images |= is_image(node.op);
+        group_ids |=
+            node.op == Op::input &&
+            ((node.which >= local_id && node.which < group_count) || node.which == local_index);
         if (has_address(node.op)) {
             const Region& region = code.region_of(node);
             ++accesses;

@@ -1,54 +1,23 @@
-// What the builder works out by itself. It is what addresses, loop counts and specialization
-// constants need; arithmetic on floats is left to the C++ compiler.
+// What the builder works out by itself.
 
 #include "compiler/flat/term.hpp"
 
-#include <kernlet/dtype.hpp>
-
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 namespace kernlet::compiler::flat {
 namespace {
 
-std::int64_t with_sign(std::uint64_t bits, Type type) {
-    return type == Type::u32 ? std::int32_t(bits) : std::int64_t(bits);
-}
-
-std::optional<std::uint64_t> compute_float(const Node& node, Type from, std::uint64_t bits) {
-    const float single = std::bit_cast<float>(std::uint32_t(bits));
-    const double number = from == Type::f32 ? single : std::bit_cast<double>(bits);
-    if (node.name == "from_half") {
-        Float16 half;
-        half.bits = bits;
-        return std::bit_cast<std::uint32_t>(float(half));
-    }
-    if (node.name == "to_half") {
-        return Float16(number).bits;
-    }
-    if (node.name == "absolute") {
-        return bits & ~(1ULL << (width_of(from) - 1));
-    }
-    if (node.op == Op::convert && is_float(from)) {
-        return node.type == Type::f32 ? std::bit_cast<std::uint32_t>(float(number))
-                                      : std::bit_cast<std::uint64_t>(number);
-    }
-    return std::nullopt;
-}
-
-bool commutes(Op op) {
-    return op == Op::add || op == Op::multiply || op == Op::equal ||
-           (op >= Op::bit_and && op <= Op::bit_xor);
-}
+bool commutes(Op op) { return has(op, Operation::commutes); }
 
 /// An operation on integers or bools whose second operand is the constant `known`.
 std::optional<Term> fold_with_constant(Op op, Term a, Term b, std::uint64_t known) {
     Builder& builder = *a.builder;
-    const std::uint64_t ones = ~0ULL >> (64 - width_of(a.type()));
+    const std::uint64_t ones = ones_of(a.type());
     const Node inner = a.node();
     const auto operand = [&](std::size_t i) { return Term{&builder, inner.in[i]}; };
-    if (op != Op::equal && commutes(op) && inner.op == op && operand(1).constant()) {
+    if (op != Op::equal && op != Op::high_product && commutes(op) && inner.op == op &&
+        operand(1).constant()) {
         return apply(op, operand(0), apply(op, operand(1), b));
     }
     const auto when = [](bool holds, Term result) {
@@ -116,43 +85,12 @@ std::optional<Term> fold_address(Builder& builder, Node& node) {
 } // namespace
 
 std::optional<std::uint64_t> compute(const Node& node, Type from,
-                                     const std::vector<std::uint64_t>& operands) {
-    const std::uint64_t a = operands.front(), b = operands.size() > 1 ? operands[1] : 0;
-    if (node.op == Op::select) {
-        return a ? b : operands[2];
-    }
-    if (node.op == Op::bitcast || node.op == Op::copy) {
-        return a;
-    }
-    if (is_float(from) || is_float(node.type)) {
-        return compute_float(node, from, a);
-    }
-    const std::int64_t left = with_sign(a, from), right = with_sign(b, from);
-    const auto cut = [&](std::uint64_t bits) {
-        return bits & (~0ULL >> (64 - width_of(node.type)));
-    };
-    switch (node.op) {
-    case Op::add: return cut(a + b);
-    case Op::subtract: return cut(a - b);
-    case Op::multiply: return cut(a * b);
-    case Op::divide: return b ? a / b : a;
-    case Op::remainder: return b ? a % b : 0;
-    case Op::divide_signed: return cut(right == -1 ? -a : right ? left / right : a);
-    case Op::remainder_signed: return right == -1 || right == 0 ? 0 : cut(left % right);
-    case Op::bit_and: return a & b;
-    case Op::bit_or: return a | b;
-    case Op::bit_xor: return a ^ b;
-    case Op::shift_left: return cut(a << b % 64);
-    case Op::shift_right: return a >> b % 64;
-    case Op::shift_right_signed: return cut(left >> b % 64);
-    case Op::equal: return a == b;
-    case Op::less: return a < b;
-    case Op::less_signed: return left < right;
-    case Op::logical_not: return !a;
-    case Op::convert: return cut(a);
-    case Op::convert_signed: return cut(left);
-    default: return std::nullopt;
-    }
+                                     std::span<const std::uint64_t> operands) {
+    const auto function = row_of(node.op).compute;
+    const auto bits = function ? function({from, node.type, operands[0],
+                                           operands[operands.size() > 1], operands.back()})
+                               : std::nullopt;
+    return bits ? std::optional(*bits & ones_of(node.type)) : std::nullopt;
 }
 
 std::optional<Term> Builder::fold(Node& node) {
@@ -160,14 +98,17 @@ std::optional<Term> Builder::fold(Node& node) {
         return std::nullopt;
     }
     const auto operand = [&](std::size_t i) { return Term{this, node.in[i]}; };
-    if (node.op >= Op::load && node.op <= Op::image && operand(0).constant() == 0) {
+    if (is_guarded(node.op) && operand(0).constant() == 0) {
         return constant(node.type, 0);
     }
     if (!is_pure(node.op)) {
         return has_address(node.op) ? fold_address(*this, node) : std::nullopt;
     }
-    if (node.op == Op::copy || (node.op == Op::extract && operand(0).constant())) {
+    if (node.op == Op::copy) {
         return operand(0);
+    }
+    if (node.op == Op::extract) {
+        return operand(0).constant() ? std::optional(constant(node.type, 0)) : std::nullopt;
     }
     if (std::ranges::all_of(node.in, [&](Value each) { return code[each].op == Op::constant; })) {
         std::vector<std::uint64_t> operands;
@@ -187,8 +128,8 @@ std::optional<Term> Builder::fold(Node& node) {
             return operand(0);
         }
         const bool undoes =
-            inner.op == node.op && (node.op == Op::logical_not || node.op == Op::bitcast ||
-                                    (node.name == "to_half" && inner.name == "from_half"));
+            (inner.op == node.op && (node.op == Op::logical_not || node.op == Op::bitcast)) ||
+            (node.op == Op::to_half && inner.op == Op::from_half);
         return undoes ? std::optional(Term{this, inner.in[0]}) : std::nullopt;
     }
     if (commutes(node.op) && operand(0).constant()) {

@@ -11,7 +11,7 @@ namespace {
 /// Whether a node exchanges a word unless it has changed since this round or the last read it. One
 /// thread wins each round of such a loop, so none waits.
 bool retries(const Code& code, const Node& node, BlockId header) {
-    if (node.op != Op::atomic || !node.name.starts_with("atomic_compare_swap")) {
+    if (node.op != Op::compare_swap) {
         return false;
     }
     const Node* expected = &code[node.in[3]];
@@ -71,7 +71,7 @@ class News {
             const bool follows = std::ranges::any_of(node.in, is_news);
             if (node.op == Op::store && (follows || block_is_chosen)) {
                 regions_.insert(node.access.region);
-            } else if (follows || node.op == Op::atomic || node.access.is_volatile ||
+            } else if (follows || is_atomic(node.op) || node.access.is_volatile ||
                        (node.op == Op::load && regions_.contains(node.access.region))) {
                 values_.insert(value);
             }

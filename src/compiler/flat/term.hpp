@@ -15,6 +15,7 @@ inline std::vector<Value> values_of(const Terms& terms) {
 }
 
 inline Term like(Term model, double value) { return model.builder->number(model.type(), value); }
+inline Term apply(Op op, Term a) { return a.builder->add(op, a.type(), {a}); }
 inline Term apply(Op op, Term a, Term b) { return a.builder->add(op, a.type(), {a, b}); }
 inline Term compare(Op op, Term a, Term b) { return a.builder->add(op, Type::boolean, {a, b}); }
 
@@ -41,6 +42,8 @@ inline Term equal(Term a, Term b) {
 inline Term is_zero(Term a) { return equal(a, like(a, 0)); }
 inline Term less(Term a, Term b) { return compare(Op::less, a, b); }
 inline Term less_signed(Term a, Term b) { return compare(Op::less_signed, a, b); }
+inline Term less_equal(Term a, Term b) { return compare(Op::less_equal, a, b); }
+inline Term is_nan(Term a) { return !equal(a, a); }
 inline Term is_negative(Term a) {
     return is_float(a.type()) ? less(a, like(a, 0)) : less_signed(a, like(a, 0));
 }
@@ -51,10 +54,35 @@ inline Term bitcast(Type type, Term a) { return a.builder->add(Op::bitcast, type
 inline Term convert(Type type, Term a, bool is_signed = false) {
     return a.builder->add(is_signed ? Op::convert_signed : Op::convert, type, {a});
 }
-/// A function of the kernel library. Without `type` it gives its first operand's.
-inline Term call(std::string_view name, const Terms& in, Type type = Type::none) {
-    return in[0].builder->add(Op::call, type == Type::none ? in[0].type() : type, in, 0, name);
+inline Term to_integer(Type type, Term a, bool is_signed) {
+    return a.builder->add(is_signed ? Op::to_signed : Op::to_unsigned, type, {a});
 }
-inline Term operator-(Term a) { return is_float(a.type()) ? call("negate", {a}) : 0 - a; }
+inline Term to_half(Term a) { return a.builder->add(Op::to_half, Type::u32, {a}); }
+inline Term from_half(Term a) { return a.builder->add(Op::from_half, Type::f32, {a}); }
+inline Term operator-(Term a) { return is_float(a.type()) ? apply(Op::negate, a) : 0 - a; }
+inline Term absolute(Term a) { return apply(Op::absolute, a); }
+inline Term fused(Term a, Term b, Term c) { return a.builder->add(Op::fused, a.type(), {a, b, c}); }
+
+// Only the first operand of these needs a test for NaN, which a constant spares.
+inline Term minimum(Term a, Term b) {
+    return a.constant() && b.constant() && !is_float(a.type()) ? select(less(a, b), a, b)
+           : b.constant()                                      ? apply(Op::minimum, b, a)
+                                                               : apply(Op::minimum, a, b);
+}
+inline Term maximum(Term a, Term b) {
+    return b.constant() ? apply(Op::maximum, b, a) : apply(Op::maximum, a, b);
+}
+
+/// The position of the lowest or highest bit that is set, as a u32; all ones if there is none.
+inline Term lowest_bit(Term bits) {
+    const Term count = convert(Type::u32, apply(Op::count_bits, ~bits & (bits - 1)));
+    return select(is_zero(bits), like(count, -1), count);
+}
+inline Term highest_bit(Term bits) {
+    return (width_of(bits.type()) - 1) - convert(Type::u32, apply(Op::leading_zeros, bits));
+}
+
+/// A thread's place in its subgroup.
+inline Term own_lane(Builder& code) { return code.input(local_index) & (subgroup_size - 1); }
 
 } // namespace kernlet::compiler::flat

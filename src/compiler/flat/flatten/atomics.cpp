@@ -17,7 +17,7 @@ void fence(Flattener& self, Id scope, Id semantics) {
     if (mask & orders) {
         const bool far = (reach <= spv::ScopeDevice || reach == spv::ScopeQueueFamily) &&
                          (mask & outside_the_group) != 0;
-        self.code.add(Op::fence, Type::none, {}, far);
+        self.code.add(far ? Op::device_fence : Op::group_fence, Type::none, {});
     }
 }
 
@@ -37,21 +37,22 @@ void barrier(Flattener& self, const Instruction& each) {
     }
 }
 
-std::string_view function_for(spv::Op op) {
+/// The operation, and its combiner.
+std::pair<Op, Op> operation_for(spv::Op op) {
     switch (op) {
-    case spv::OpAtomicLoad: return "atomic_load";
-    case spv::OpAtomicStore: return "atomic_store";
-    case spv::OpAtomicExchange: return "atomic_swap";
+    case spv::OpAtomicLoad: return {Op::atomic_load, Op::copy};
+    case spv::OpAtomicStore: return {Op::atomic_store, Op::copy};
+    case spv::OpAtomicExchange: return {Op::atomic, Op::copy};
     case spv::OpAtomicCompareExchange:
-    case spv::OpAtomicCompareExchangeWeak: return "atomic_compare_swap";
-    case spv::OpAtomicSMin: return "atomic_min_signed";
-    case spv::OpAtomicSMax: return "atomic_max_signed";
-    case spv::OpAtomicUMin: return "atomic_min";
-    case spv::OpAtomicUMax: return "atomic_max";
-    case spv::OpAtomicAnd: return "atomic_and";
-    case spv::OpAtomicOr: return "atomic_or";
-    case spv::OpAtomicXor: return "atomic_xor";
-    default: return "atomic_add";
+    case spv::OpAtomicCompareExchangeWeak: return {Op::compare_swap, Op::copy};
+    case spv::OpAtomicSMin: return {Op::atomic, Op::minimum_signed};
+    case spv::OpAtomicSMax: return {Op::atomic, Op::maximum_signed};
+    case spv::OpAtomicUMin: return {Op::atomic, Op::minimum};
+    case spv::OpAtomicUMax: return {Op::atomic, Op::maximum};
+    case spv::OpAtomicAnd: return {Op::atomic, Op::bit_and};
+    case spv::OpAtomicOr: return {Op::atomic, Op::bit_or};
+    case spv::OpAtomicXor: return {Op::atomic, Op::bit_xor};
+    default: return {Op::atomic, Op::add};
     }
 }
 
@@ -85,23 +86,23 @@ Term changed_float(Flattener& self, const Instruction& each, Number number, Term
 Term change_bits(Flattener& self, const Instruction& each, const Pointer& at, Term guard,
                  Number number) {
     const Number word{Number::Kind::integer, number.bits};
-    const auto run = [&](const Terms& operands, std::string_view name) {
-        return self.access(Op::atomic, at, guard, word, 1, operands, name).front();
+    const auto run = [&](const Terms& operands, spv::Op instruction) {
+        const auto [op, combiner] = operation_for(instruction);
+        return self.access(op, at, guard, word, 1, operands, combiner).front();
     };
     if (number.bits > 16 && each.op != spv::OpAtomicFMinEXT && each.op != spv::OpAtomicFMaxEXT) {
         Terms operands = operands_of(self, each, number.stored());
         for (Term& operand : operands) {
             operand = bitcast(word.stored(), operand);
         }
-        return bitcast(number.stored(), run(operands, function_for(each.op)));
+        return bitcast(number.stored(), run(operands, each.op));
     }
     // The first guess is 0, which is also what an access gives whose guard is false.
     Label retry, done;
     self.code.jump(retry, {self.code.constant(word.stored(), 0)});
     const Term guess = self.code.place_header(retry).front();
     const Term changed = changed_float(self, each, number, bitcast(number.stored(), guess));
-    const Term found = run({guess, bitcast(word.stored(), changed)},
-                           number.bits == 16 ? "atomic_compare_swap_short" : "atomic_compare_swap");
+    const Term found = run({guess, bitcast(word.stored(), changed)}, spv::OpAtomicCompareExchange);
     self.code.branch(equal(found, guess), done, {found}, retry, {found});
     return bitcast(number.stored(), self.code.place(done).front());
 }
@@ -117,9 +118,9 @@ void atomic(Flattener& self, const Instruction& each) {
     if (number.is_real() && (each.op != spv::OpAtomicFAddEXT || number.bits == 16)) {
         self.define(each, Terms{change_bits(self, each, at, guard, number)});
     } else {
-        self.define(each,
-                    self.access(Op::atomic, at, guard, number, 1,
-                                operands_of(self, each, number.stored()), function_for(each.op)));
+        const auto [op, combiner] = operation_for(each.op);
+        self.define(each, self.access(op, at, guard, number, 1,
+                                      operands_of(self, each, number.stored()), combiner));
     }
     fence(self, each[1], each[2]);
 }

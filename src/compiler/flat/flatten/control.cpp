@@ -224,9 +224,9 @@ class Inliner {
 } // namespace
 
 Code flatten(const spirv::Module& module, const Program& program, Target target, bool keep_calls) {
-    Code code{.calls = {{program.entry}},
-              .keeps_calls = keep_calls,
-              .group_size = program.group_size.value_or(Extent{})};
+    Code code({.calls = {{program.entry}},
+               .keeps_calls = keep_calls,
+               .group_size = program.group_size.value_or(Extent{})});
     Flattener flattener(module, code);
     flattener.group_size = code.group_size;
     flattener.target = target;

@@ -9,23 +9,23 @@
 namespace kernlet::compiler::flat {
 namespace {
 
-/// Those that are one function of the kernel library.
-std::string_view library_function(std::uint32_t which) {
-    constexpr std::string_view from_sine[] = {
-        "sin",   "cos",   "tan",   "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh",
-        "acosh", "atanh", "atan2", "pow",  "exp",  "log",  "exp2", "log2", "sqrt", "rsqrt"};
+/// Those that are one operation.
+std::optional<Op> operation_of(std::uint32_t which) {
     switch (which) {
     case GLSLstd450Round:
-    case GLSLstd450RoundEven: return "rint";
-    case GLSLstd450Trunc: return "trunc";
-    case GLSLstd450Floor: return "floor";
-    case GLSLstd450Ceil: return "ceil";
-    case GLSLstd450FAbs: return "absolute";
-    case GLSLstd450Fma: return "fma";
+    case GLSLstd450RoundEven: return Op::rint;
+    case GLSLstd450Trunc: return Op::trunc;
+    case GLSLstd450Floor: return Op::floor;
+    case GLSLstd450Ceil: return Op::ceil;
+    case GLSLstd450FAbs: return Op::absolute;
+    case GLSLstd450Fma: return Op::fma;
+    case GLSLstd450Sqrt: return Op::sqrt;
+    case GLSLstd450InverseSqrt: return Op::rsqrt;
     default:
-        return which >= GLSLstd450Sin && which <= GLSLstd450InverseSqrt
-                   ? from_sine[which - GLSLstd450Sin]
-                   : "";
+        static_assert(int(Op::log2) - int(Op::sin) == GLSLstd450Log2 - GLSLstd450Sin);
+        return which >= GLSLstd450Sin && which <= GLSLstd450Log2
+                   ? std::optional(Op(int(Op::sin) + which - GLSLstd450Sin))
+                   : std::nullopt;
     }
 }
 
@@ -41,8 +41,8 @@ std::optional<Term> operate(std::uint32_t which, const Terms& x, Number result) 
     if (which == GLSLstd450Pow && b.value == like(b, 2).value) {
         return a * a;
     }
-    if (const std::string_view name = library_function(which); !name.empty()) {
-        return call(name, x);
+    if (const auto op = operation_of(which)) {
+        return a.builder->add(*op, a.type(), x);
     }
     const auto position = [&](Term bit) { return convert(result.stored(), bit, true); };
     switch (which) {
@@ -50,7 +50,7 @@ std::optional<Term> operate(std::uint32_t which, const Terms& x, Number result) 
     case GLSLstd450FSign:
         return select(less(like(a, 0), a), like(a, 1), select(is_negative(a), like(a, -1), a));
     case GLSLstd450SSign: return signed_minimum(signed_maximum(a, like(a, -1)), like(a, 1));
-    case GLSLstd450Fract: return a - call("floor", {a});
+    case GLSLstd450Fract: return a - apply(Op::floor, a);
     case GLSLstd450Radians: return a * (std::numbers::pi / 180);
     case GLSLstd450Degrees: return a * (180 / std::numbers::pi);
     case GLSLstd450FMin:
@@ -73,7 +73,7 @@ std::optional<Term> operate(std::uint32_t which, const Terms& x, Number result) 
     }
     case GLSLstd450Ldexp: {
         const Term exponent = signed_minimum(signed_maximum(b, like(b, -4096)), like(b, 4096));
-        return call("ldexp", {a, convert(a.type(), exponent, true)});
+        return apply(Op::ldexp, a, convert(Type::u32, exponent));
     }
     case GLSLstd450FindILsb: return position(lowest_bit(a));
     case GLSLstd450FindUMsb: return position(highest_bit(a));
@@ -97,9 +97,7 @@ Terms combine(const Terms& a, Term x, const Terms& b = {}, Term y = {}) {
     return result;
 }
 
-Term length(const Terms& x) {
-    return x.size() == 1 ? call("absolute", x) : call("sqrt", {dot(x, x)});
-}
+Term length(const Terms& x) { return x.size() == 1 ? absolute(x[0]) : apply(Op::sqrt, dot(x, x)); }
 
 /// A square matrix without one column and one row.
 Terms without(const Terms& matrix, std::size_t size, std::size_t column, std::size_t row) {
@@ -144,7 +142,7 @@ Terms geometry(Flattener& self, const Instruction& each) {
     case GLSLstd450Distance:
         std::ranges::transform(a, operand(1), a.begin(), [](Term x, Term y) { return x - y; });
         return {length(a)};
-    case GLSLstd450Normalize: return combine(a, call("rsqrt", {dot(a, a)}));
+    case GLSLstd450Normalize: return combine(a, apply(Op::rsqrt, dot(a, a)));
     case GLSLstd450Cross: {
         const Terms b = operand(1);
         return {a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]};
@@ -156,7 +154,7 @@ Terms geometry(Flattener& self, const Instruction& each) {
     case GLSLstd450Refract: {
         const Term eta = convert(a[0].type(), operand(2)[0]), cosine = dot(operand(1), a);
         const Term k = 1 - eta * eta * (1 - cosine * cosine);
-        Terms result = combine(a, eta, operand(1), -(eta * cosine + call("sqrt", {k})));
+        Terms result = combine(a, eta, operand(1), -(eta * cosine + apply(Op::sqrt, k)));
         for (Term& component : result) {
             component = select(is_negative(k), like(k, 0), component);
         }
@@ -175,10 +173,10 @@ void split(Flattener& self, const Instruction& each) {
                                                    : self.module.pointee_of(each[3]));
     Terms firsts, seconds;
     for (const Term& x : self.widened(each[2])) {
-        const Term whole = call(modf ? "trunc" : "exponent_of", {x});
-        firsts.push_back(number.narrow(call(modf ? "fraction_of" : "significand_of", {x})));
-        seconds.push_back(
-            second.narrow(modf ? whole : call("to_signed", {whole}, second.stored())));
+        firsts.push_back(number.narrow(apply(modf ? Op::fraction_of : Op::significand_of, x)));
+        seconds.push_back(second.narrow(
+            modf ? apply(Op::trunc, x)
+                 : convert(second.stored(), self.code.add(Op::exponent_of, Type::u32, {x}), true)));
     }
     if (in_struct) {
         firsts.insert(firsts.end(), seconds.begin(), seconds.end());
@@ -208,8 +206,8 @@ void pack_or_unpack(Flattener& self, const Instruction& each) {
         if (half) {
             x = packs ? part.narrow(x) : part.widen(x);
         } else if (packs) {
-            const Term scaled = call("rint", {clamp(x, is_signed ? -1 : 0, 1) * most});
-            x = part.narrow(call("to_signed", {scaled}, Type::u32));
+            const Term scaled = apply(Op::rint, clamp(x, is_signed ? -1 : 0, 1) * most);
+            x = part.narrow(to_integer(Type::u32, scaled, true));
         } else {
             x = convert(Type::f32, part.widen(x, is_signed), true) / most;
             x = is_signed ? maximum(x, like(x, -1)) : x;

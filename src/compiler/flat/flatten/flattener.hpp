@@ -107,7 +107,7 @@ class Flattener {
     void store(const Pointer& to, const Item& value, Term guard);
     /// A load, store or atomic operation of `count` numbers in a row.
     Terms access(Op op, const Pointer& at, Term guard, Number number, std::uint32_t count,
-                 const Terms& operands = {}, std::string_view name = {});
+                 const Terms& operands = {}, Op combiner = Op::copy);
     Term guard_of(const Instruction& each) {
         return each.guard ? scalar(each.guard) : code.boolean(true);
     }
@@ -154,11 +154,5 @@ void map_components(Flattener& self, const Instruction& each, std::size_t first,
                     const std::function<Term(const Terms&)>& function);
 
 Term dot(const Terms& a, const Terms& b);
-/// Of a float, or of an unsigned integer. NaN loses.
-Term minimum(Term a, Term b);
-Term maximum(Term a, Term b);
-/// The position of the lowest or highest bit that is set, as a u32; all ones if there is none.
-Term lowest_bit(Term bits);
-Term highest_bit(Term bits);
 
 } // namespace kernlet::compiler::flat

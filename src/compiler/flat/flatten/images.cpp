@@ -1,4 +1,4 @@
-// Textures, which become calls of metal_library/flat/images.h. Those check their own bounds.
+// Textures, whose operations check their own bounds.
 
 #include "compiler/flat/flatten/flattener.hpp"
 
@@ -25,13 +25,13 @@ class Image {
     Image(Flattener& self, const Instruction& each)
         : Image(self, each, self.scalars(each[0]), self.module.type_of(each[0])) {}
 
-    Terms read() const { return texel(run("read_texel", position(2), channel_type(), 4)); }
+    Terms read() const { return texel(run(Op::read_texel, position(2), channel_type(), 4)); }
 
     void write() const {
         Terms operands = position(3), values = self_.widened(each_[2], type_is_signed());
         values.resize(4, code_.constant(values[0].type(), 0));
         operands.insert(operands.end(), values.begin(), values.end());
-        run("write_texel", operands, Type::none, 1);
+        run(Op::write_texel, operands, Type::none, 1);
     }
 
     Terms sample() const {
@@ -44,7 +44,8 @@ class Image {
         } else {
             operands.push_back(convert(Type::f32, level[0], !is_float(level[0].type())));
         }
-        return texel(run("sample", operands, channel_type(), 4));
+        return texel(
+            run(level.empty() ? Op::sample_gradient : Op::sample, operands, channel_type(), 4));
     }
 
     Terms gather() const {
@@ -52,7 +53,7 @@ class Image {
             Terms operands = coordinates();
             append(operands, offset, 3, code_.uint(0));
             operands.push_back(self_.scalar(each_[2]));
-            return run("gather_texels", operands, channel_type(), 4);
+            return run(Op::gather_texels, operands, channel_type(), 4);
         };
         const Terms offsets = option(3, spv::ImageOperandsConstOffsetsMask);
         if (offsets.empty()) {
@@ -68,7 +69,7 @@ class Image {
     Terms query() const {
         const bool at_level = each_.op == spv::OpImageQuerySizeLod;
         Terms sizes =
-            run("texture_size", {at_level ? integers(each_[1])[0] : code_.uint(0)}, Type::u32, 4);
+            run(Op::texture_size, {at_level ? integers(each_[1])[0] : code_.uint(0)}, Type::u32, 4);
         sizes.resize(each_.op == spv::OpImageQueryLevels ? 4
                                                          : self_.layouts.of(each_.type).scalars);
         for (Term& size : sizes) {
@@ -81,7 +82,7 @@ class Image {
         return {.region = std::uint32_t(handle_[0].node().bits),
                 .type = self_.module.pointee_of(each_.result),
                 .stride = 1,
-                .index = run("texel_offset", position(each_.operands.size()), Type::u64, 1)[0],
+                .index = run(Op::texel_offset, position(each_.operands.size()), Type::u64, 1)[0],
                 .inner = code_.uint(0),
                 .alignment = 4,
                 .storage = spv::StorageClassImage};
@@ -155,15 +156,15 @@ class Image {
         return values;
     }
 
-    Terms run(std::string_view name, Terms operands, Type type, std::uint32_t count) const {
+    Terms run(Op op, Terms operands, Type type, std::uint32_t count) const {
         operands.insert(operands.begin(), self_.guard_of(each_));
-        return code_.add_several({.op = Op::image,
-                                  .type = type,
-                                  .in = values_of(operands),
-                                  .bits = handle_.back().node().bits,
-                                  .name = name,
-                                  .access = {std::uint32_t(handle_[0].node().bits)},
-                                  .count = count});
+        return code_.add_several(
+            {.op = op,
+             .type = type,
+             .in = values_of(operands),
+             .which = has(op, Operation::numbered) ? std::uint32_t(handle_.back().node().bits) : 0,
+             .access = {std::uint32_t(handle_[0].node().bits)},
+             .count = count});
     }
 
     Flattener& self_;

@@ -120,8 +120,8 @@ void flatten_dot(Flattener& self, const Instruction& each) {
     const Terms a = self.widened(each[0], first_signed), b = self.widened(each[1], second_signed);
     Term sum = self.code.constant(number.stored(), 0);
     if (a.size() == 1) {
-        constexpr std::string_view packed[] = {"dot_signed", "dot_unsigned", "dot_mixed"};
-        sum = convert(sum.type(), call(packed[kind], {a[0], b[0]}), true);
+        constexpr Op packed[] = {Op::dot_signed, Op::dot_unsigned, Op::dot_mixed};
+        sum = convert(sum.type(), apply(packed[kind], a[0], b[0]), true);
     }
     for (std::size_t i = 0; a.size() > 1 && i < a.size(); ++i) {
         sum = sum +
@@ -177,8 +177,8 @@ Term operate(spv::Op op, const Terms& x, Number result) {
     case spv::OpBitFieldInsert:
     case spv::OpBitFieldSExtract:
     case spv::OpBitFieldUExtract: return bit_field(op, x, result.bits);
-    case spv::OpBitReverse: return call("reverse_bits", {a}) >> (width_of(a.type()) - result.bits);
-    case spv::OpBitCount: return convert(result.stored(), call("count_bits", {a}));
+    case spv::OpBitReverse: return apply(Op::reverse_bits, a) >> (width_of(a.type()) - result.bits);
+    case spv::OpBitCount: return convert(result.stored(), apply(Op::count_bits, a));
     case spv::OpLogicalEqual:
     case spv::OpIEqual: return equal(a, b);
     case spv::OpINotEqual: return !equal(a, b);
@@ -204,15 +204,6 @@ bool is_integer_operation(spv::Op op) {
 }
 
 } // namespace
-
-Term lowest_bit(Term bits) {
-    const Term count = convert(Type::u32, call("count_bits", {~bits & (bits - 1)}));
-    return select(is_zero(bits), like(count, -1), count);
-}
-
-Term highest_bit(Term bits) {
-    return (width_of(bits.type()) - 1) - convert(Type::u32, call("leading_zeros", {bits}));
-}
 
 bool flatten_integer(Flattener& self, const Instruction& each) {
     if (is_integer_operation(each.op)) {

@@ -27,8 +27,7 @@ class Mover {
     Mover(Flattener& self, const Instruction& each)
         : self_(self), code_(self.code), transfer_(self.module, each), matrix_(transfer_.matrix),
           number_(self.number_of(matrix_.element)), bytes_(number_.bits / 8),
-          start_(self.pointer(each[0])),
-          lane_(code_.add(Op::input, Type::u32, {}, local_index) & (subgroup_size - 1)) {
+          start_(self.pointer(each[0])), lane_(own_lane(code_)) {
         const std::uint64_t unit = self.layouts.of(start_.type).size;
         pitch_ = convert(Type::u32, self.scalar(transfer_.stride)) * code_.uint(unit);
         start_.alignment = std::gcd(start_.alignment, unit);
@@ -109,8 +108,8 @@ class Mover {
         for (std::uint32_t tile = 0; tile < tiles; tile += count) {
             const Pointer at = at_tile(first, (lane_ / side & (count - 1)) + tile);
             for (const Term& pair :
-                 self_.access(Op::load, at, guard, {}, count, {},
-                              pairs_lie_along() ? "matrix_tiles" : "matrix_tiles_turned")) {
+                 self_.access(pairs_lie_along() ? Op::load_tiles : Op::load_tiles_turned, at, guard,
+                              {}, count)) {
                 values.insert(values.end(), {pair & 0xffff, pair >> 16});
             }
         }
@@ -172,26 +171,23 @@ struct Fragment {
     Terms values;
 };
 
-Terms call_together(std::string_view name, std::uint64_t argument, const Terms& operands,
-                    std::size_t count) {
-    return operands[0].builder->add_several({.op = Op::matrix,
+Terms call_together(Op op, const Terms& operands, std::size_t count) {
+    return operands[0].builder->add_several({.op = op,
                                              .type = operands.back().type(),
                                              .in = values_of(operands),
-                                             .bits = argument,
-                                             .name = name,
+
                                              .count = std::uint32_t(count)});
 }
 
 Terms multiply_on_cpu(const Fragment& a, const Fragment& b, const Fragment& c, bool is_signed) {
-    Terms operands;
+    Builder& code = *c.values[0].builder;
+    Terms operands{code.uint(c.type.rows), code.uint(c.type.columns), code.uint(a.type.columns)};
     for (const Fragment* each : {&a, &b, &c}) {
         for (const Term& value : each->values) {
             operands.push_back(each->number.widen(value, is_signed));
         }
     }
-    Terms sums =
-        call_together("matrix_product", c.type.rows << 16 | c.type.columns << 8 | a.type.columns,
-                      operands, c.values.size());
+    Terms sums = call_together(Op::matrix_product, operands, c.values.size());
     for (Term& sum : sums) {
         sum = c.number.narrow(sum);
     }
@@ -200,11 +196,11 @@ Terms multiply_on_cpu(const Fragment& a, const Fragment& b, const Fragment& c, b
 
 /// In blocks of 16 x 8 results, by two registers' worth of k.
 Terms multiply_on_cuda(const Fragment& a, const Fragment& b, Fragment c, bool is_signed) {
-    const std::string_view name = a.number.bits == 32  ? "matrix_f32"
-                                  : a.number.bits == 8 ? (is_signed ? "matrix_s8" : "matrix_u8")
-                                  : a.number.kind == Number::Kind::brain ? "matrix_bf16"
-                                  : c.number.bits == 16                  ? "matrix_f16_short"
-                                                                         : "matrix_f16";
+    const Op op = a.number.bits == 32  ? Op::matrix_f32
+                  : a.number.bits == 8 ? (is_signed ? Op::matrix_s8 : Op::matrix_u8)
+                  : a.number.kind == Number::Kind::brain ? Op::matrix_bf16
+                  : c.number.bits == 16                  ? Op::matrix_f16_short
+                                                         : Op::matrix_f16;
     const std::uint32_t half = a.number.bits == 8 ? 2 * side : side;
     for (std::uint32_t k = 0; k < a.type.columns; k += 2 * half) {
         for (std::uint32_t column = 0; column < c.type.columns; column += side) {
@@ -217,7 +213,7 @@ Terms multiply_on_cuda(const Fragment& a, const Fragment& b, Fragment c, bool is
             b.add_register(operands, k + half, column);
             c.add_register(operands, 0, column);
             c.add_register(operands, side, column);
-            Terms sums = call_together(name, 0, operands, c.number.bits / 8);
+            Terms sums = call_together(op, operands, c.number.bits / 8);
             if (c.number.bits == 16) {
                 sums = {sums[0] & 0xffff, sums[0] >> 16, sums[1] & 0xffff, sums[1] >> 16};
             }

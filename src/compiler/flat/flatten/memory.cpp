@@ -210,8 +210,9 @@ Pointer Flattener::step(Pointer from, Term index) {
 }
 
 Terms Flattener::access(Op op, const Pointer& at, Term guard, Number number, std::uint32_t count,
-                        const Terms& operands, std::string_view name) {
-    const Type type = op == Op::store ? Type::none : number.stored();
+                        const Terms& operands, Op combiner) {
+    const bool stores = op == Op::store || op == Op::atomic_store;
+    const Type type = stores ? Type::none : number.stored();
     const std::uint64_t bytes = number.bits / 8;
     Terms results(count, code.constant(number.stored(), 0));
     if (at.region == Pointer::any_region) {
@@ -221,8 +222,8 @@ Terms Flattener::access(Op op, const Pointer& at, Term guard, Number number, std
             const Term here = equal(at.which, code.uint(region)) & less(offset, size) &
                               !less(size, offset + double(bytes * count));
             const Pointer there{region, at.type, 0, 1, offset, code.uint(0), bytes};
-            const Terms found = access(op, there, guard & here, number, count, operands, name);
-            for (std::uint32_t i = 0; op != Op::store && i < count; ++i) {
+            const Terms found = access(op, there, guard & here, number, count, operands, combiner);
+            for (std::uint32_t i = 0; !stores && i < count; ++i) {
                 results[i] = select(here, found[i], results[i]);
             }
         }
@@ -237,14 +238,14 @@ Terms Flattener::access(Op op, const Pointer& at, Term guard, Number number, std
     Node node{.op = op,
               .type = type,
               .in = {guard.value, at.index.value, at.inner.value},
-              .name = name,
+              .combiner = combiner,
               .access = {at.region, std::uint8_t(bytes),
                          std::uint8_t(std::gcd(std::gcd(at.alignment, at.offset), whole)),
                          at.is_volatile && code.code.regions[at.region].writable, at.offset,
                          at.stride},
               .count = count};
     std::ranges::copy(values_of(operands), std::back_inserter(node.in));
-    if (op == Op::store) {
+    if (stores) {
         code.add(std::move(node));
         return results;
     }

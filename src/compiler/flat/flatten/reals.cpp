@@ -7,9 +7,6 @@
 namespace kernlet::compiler::flat {
 namespace {
 
-Term is_nan(Term x) { return !equal(x, x); }
-Term less_equal(Term a, Term b) { return compare(Op::less_equal, a, b); }
-
 /// The nearest integer in the range, and 0 for NaN.
 Term to_integer(Term x, Number result, bool is_signed) {
     if (result.bits < 32) {
@@ -17,29 +14,27 @@ Term to_integer(Term x, Number result, bool is_signed) {
         const Term within = minimum(maximum(x, like(x, is_signed ? -end : 0)), like(x, end - 1));
         x = select(is_nan(x), like(x, 0), within);
     }
-    return call(is_signed ? "to_signed" : "to_unsigned", {x}, result.stored());
+    return flat::to_integer(result.stored(), x, is_signed);
 }
 
 /// As binary16, with what is too small to be normal there flushed to zero.
 Term quantize(Term x) {
-    const Term half = call("to_half", {x}, Type::u32);
-    return call("from_half", {select(is_zero(half & 0x7c00), half & 0x8000, half)}, Type::f32);
+    const Term half = to_half(x);
+    return from_half(select(is_zero(half & 0x7c00), half & 0x8000, half));
 }
 
 /// As a float that rounds to 16 bits as `x` itself does: its last bit says whether any were lost.
 Term round_to_odd(Term x) {
     const Term nearest = convert(Type::f32, x), back = convert(x.type(), nearest);
     const Term bits = bitcast(Type::u32, nearest);
-    const Term smaller =
-        select(less(call("absolute", {x}), call("absolute", {back})), bits - 1, bits);
+    const Term smaller = select(less(absolute(x), absolute(back)), bits - 1, bits);
     return bitcast(Type::f32, select(less(x, back) | less(back, x), smaller | 1, bits));
 }
 
 /// The number of the type `result` next to `x` in the direction of `mode`, widened.
 Term round_directed(Term x, Number result, std::uint32_t mode) {
     const Term nearest = result.narrow(convert(Type::f32, x)), bits = bitcast(Type::u32, nearest);
-    const Term size = call("absolute", {x}),
-               rounded = call("absolute", {convert(x.type(), result.widen(nearest))});
+    const Term size = absolute(x), rounded = absolute(convert(x.type(), result.widen(nearest)));
     const Term outward = mode == spv::FPRoundingModeRTZ   ? x.builder->boolean(false)
                          : mode == spv::FPRoundingModeRTN ? is_negative(x)
                                                           : !is_negative(x);
@@ -52,12 +47,12 @@ Term round_directed(Term x, Number result, std::uint32_t mode) {
 Term unfused(Term x) {
     const Node node = x.node();
     return node.op == Op::multiply
-               ? call("rounded_product", {{x.builder, node.in[0]}, {x.builder, node.in[1]}})
+               ? apply(Op::rounded_product, {x.builder, node.in[0]}, {x.builder, node.in[1]})
                : x;
 }
 
 Term remainder(Term a, Term b, bool sign_of_divisor) {
-    const Term rest = call("remainder", {a, b});
+    const Term rest = apply(Op::fmod, a, b);
     if (!sign_of_divisor) {
         return rest;
     }
@@ -74,7 +69,7 @@ Term operate(spv::Op op, const Terms& x, Number result, bool fusable) {
     case spv::OpFMul:
     case spv::OpVectorTimesScalar:
     case spv::OpMatrixTimesScalar:
-        return fusable || !is_float(a.type()) ? a * b : call("rounded_product", {a, b});
+        return fusable || !is_float(a.type()) ? a * b : apply(Op::rounded_product, a, b);
     case spv::OpFDiv: return a / b;
     case spv::OpFRem:
     case spv::OpFMod: return remainder(a, b, op == spv::OpFMod);
@@ -87,7 +82,7 @@ Term operate(spv::Op op, const Terms& x, Number result, bool fusable) {
                                                                            : convert(computed, a);
     case spv::OpQuantizeToF16: return quantize(a);
     case spv::OpIsNan: return is_nan(a);
-    case spv::OpIsInf: return equal(call("absolute", {a}), like(a, INFINITY));
+    case spv::OpIsInf: return equal(absolute(a), like(a, INFINITY));
     case spv::OpFOrdEqual: return equal(a, b);
     case spv::OpFUnordEqual: return !(less(a, b) | less(b, a));
     case spv::OpFOrdNotEqual: return less(a, b) | less(b, a);
@@ -130,21 +125,9 @@ Terms product(const Terms& a, const Terms& b, std::size_t inner, bool fusable) {
     return result;
 }
 
-Term bound(std::string_view function, Term a, Term b) {
-    // Only the first operand needs a test for NaN, which a constant spares.
-    return b.constant() ? call(function, {b, a}) : call(function, {a, b});
-}
-
 } // namespace
 
 Term dot(const Terms& a, const Terms& b) { return product(a, b, a.size(), true).front(); }
-
-Term minimum(Term a, Term b) {
-    return a.constant() && b.constant() && !is_float(a.type()) ? select(less(a, b), a, b)
-                                                               : bound("minimum", a, b);
-}
-
-Term maximum(Term a, Term b) { return bound("maximum", a, b); }
 
 bool flatten_real(Flattener& self, const Instruction& each) {
     const bool fusable = !self.module.decoration(each.result, spv::DecorationNoContraction);

@@ -9,9 +9,6 @@ namespace kernlet::compiler::flat {
 namespace {
 
 Term ballot(Term vote) { return vote.builder->add(Op::ballot, Type::u32, {vote}); }
-Term own_lane(Builder& code) {
-    return code.add(Op::input, Type::u32, {}, local_index) & (subgroup_size - 1);
-}
 Term first_lane(Builder& code) { return lowest_bit(ballot(code.boolean(true))); }
 
 Term as_number(Term value) {
@@ -51,31 +48,23 @@ Term combine(Flattener& self, const Instruction& each, Term value, Number number
     const bool flipped =
         each.op == spv::OpGroupNonUniformSMin || each.op == spv::OpGroupNonUniformSMax;
     const auto flip = [&](Term x) { return flipped ? x ^ (like(x, 1) << (number.bits - 1)) : x; };
-    struct Operator {
-        std::string_view name;
-        double identity;
-        Term (*apply)(Term, Term);
-    };
-    const Operator chosen = [&]() -> Operator {
+    const auto [combiner, identity] = [&]() -> std::pair<Op, double> {
         switch (each.op) {
         case spv::OpGroupNonUniformIAdd:
-        case spv::OpGroupNonUniformFAdd: return {"Sum", 0, [](Term a, Term b) { return a + b; }};
+        case spv::OpGroupNonUniformFAdd: return {Op::add, 0};
         case spv::OpGroupNonUniformIMul:
-        case spv::OpGroupNonUniformFMul:
-            return {"Product", 1, [](Term a, Term b) { return a * b; }};
+        case spv::OpGroupNonUniformFMul: return {Op::multiply, 1};
         case spv::OpGroupNonUniformSMin:
         case spv::OpGroupNonUniformUMin:
-        case spv::OpGroupNonUniformFMin: return {"Least", real ? INFINITY : -1, minimum};
+        case spv::OpGroupNonUniformFMin: return {Op::minimum, real ? INFINITY : -1};
         case spv::OpGroupNonUniformSMax:
         case spv::OpGroupNonUniformUMax:
-        case spv::OpGroupNonUniformFMax: return {"Most", real ? -INFINITY : 0, maximum};
+        case spv::OpGroupNonUniformFMax: return {Op::maximum, real ? -INFINITY : 0};
         case spv::OpGroupNonUniformBitwiseAnd:
-        case spv::OpGroupNonUniformLogicalAnd:
-            return {"And", -1, [](Term a, Term b) { return a & b; }};
+        case spv::OpGroupNonUniformLogicalAnd: return {Op::bit_and, -1};
         case spv::OpGroupNonUniformBitwiseOr:
-        case spv::OpGroupNonUniformLogicalOr:
-            return {"Or", 0, [](Term a, Term b) { return a | b; }};
-        default: return {"Xor", 0, [](Term a, Term b) { return a ^ b; }};
+        case spv::OpGroupNonUniformLogicalOr: return {Op::bit_or, 0};
+        default: return {Op::bit_xor, 0};
         }
     }();
     const std::uint32_t kind = each[1];
@@ -86,9 +75,12 @@ Term combine(Flattener& self, const Instruction& each, Term value, Number number
             ? std::min<std::uint64_t>(self.module.integer(each[3]), subgroup_size)
             : subgroup_size;
     const Term own = flip(value);
-    const Term total = code.add(scans ? Op::scan : Op::reduce, type,
-                                {own, code.number(type, chosen.identity)}, width, chosen.name);
-    return flip(kind == spv::GroupOperationInclusiveScan ? chosen.apply(total, own) : total);
+    const Term total =
+        code.add({.op = scans ? Op::scan : Op::reduce,
+                  .type = type,
+                  .in = values_of({own, code.number(type, identity), code.uint(width)}),
+                  .combiner = combiner});
+    return flip(kind == spv::GroupOperationInclusiveScan ? apply(combiner, total, own) : total);
 }
 
 Term all_equal(Flattener& self, Id value) {
@@ -106,7 +98,7 @@ Term count_votes(Term votes, std::uint32_t kind) {
         kind == spv::GroupOperationReduce
             ? votes
             : votes & ~((kind == spv::GroupOperationInclusiveScan ? -2 : -1) << own);
-    return call("count_bits", {counted});
+    return apply(Op::count_bits, counted);
 }
 
 Terms vote(Flattener& self, const Instruction& each) {

@@ -25,8 +25,7 @@ Term Number::widen(Term value, bool is_signed) const {
                    ? apply(Op::shift_right_signed, value << (32 - bits), like(value, 32 - bits))
                    : value;
     }
-    return kind == Kind::brain ? bitcast(Type::f32, value << 16)
-                               : call("from_half", {value}, Type::f32);
+    return kind == Kind::brain ? bitcast(Type::f32, value << 16) : from_half(value);
 }
 
 Term Number::narrow(Term value) const {
@@ -37,7 +36,7 @@ Term Number::narrow(Term value) const {
         return value & ((1U << bits) - 1);
     }
     if (kind == Kind::real) {
-        return call("to_half", {value}, Type::u32);
+        return to_half(value);
     }
     const Term word = bitcast(Type::u32, value);
     return select(less(like(word, 0x7f800000), word & 0x7fffffff), like(word, 0x7fc0),

@@ -196,7 +196,7 @@ void Flattener::declare_binding(const Instruction& variable, const Program& prog
 }
 
 Terms Flattener::builtin(std::uint32_t which) {
-    const auto input = [&](unsigned first) { return code.add(Op::input, Type::u32, {}, first); };
+    const auto input = [&](unsigned first) { return code.input(first); };
     const auto axes = [&](Input first) {
         Terms values{input(first), input(first + 1), input(first + 2)};
         for (std::size_t axis = 0; first == local_id && axis < 3; ++axis) {
@@ -254,8 +254,8 @@ void Flattener::declare_globals(const Program& program) {
         }
     }
     for (std::uint32_t axis = 0; last_thread != 0 && axis < 3; ++axis) {
-        store(step(pointer(last_thread), axis),
-              Terms{code.add(Op::input, Type::u32, {}, last_wanted + axis)}, code.boolean(true));
+        store(step(pointer(last_thread), axis), Terms{code.input(last_wanted + axis)},
+              code.boolean(true));
     }
 }
 

@@ -52,7 +52,7 @@ class Holder {
             code_.nodes.push_back({.op = Op::hold,
                                    .type = code_[value].type,
                                    .in = {value},
-                                   .bits = left,
+                                   .which = left,
                                    .block = code_[value].block});
         }
         return hold->second;

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "compiler/flat/code.hpp"
+#include "compiler/stages.hpp"
 
 #include <set>
 
 namespace kernlet::compiler::flat {
 
 /// Runs the next four until they find nothing more. `room` is for `loops_to_unroll`.
-void optimize(Code& code, std::size_t room = 0);
+void optimize(Code& code, Stages& stages, std::size_t room = 0);
 
 /// Turns the thread's own variables whose addresses are all fixed into values.
 void promote_variables(Code& code);

@@ -23,8 +23,9 @@ class Promoter {
         std::vector<bool> stays(code_.regions.size());
         for (const Node& node : code_.nodes) {
             if (has_address(node.op) &&
-                (code_.region_of(node).kind != Region::Kind::thread || node.op == Op::atomic ||
-                 !code_.has_fixed_address(node) || !code_.is_constant(node.in[0], 1))) {
+                (code_.region_of(node).kind != Region::Kind::thread ||
+                 (node.op != Op::load && node.op != Op::store) || !code_.has_fixed_address(node) ||
+                 !code_.is_constant(node.in[0], 1))) {
                 stays[node.access.region] = true;
             }
         }

@@ -32,7 +32,7 @@ class Selector {
         const bool reads_a_parameter = node.op == Op::load && !code_.region_of(node).writable &&
                                        code_.has_fixed_address(node) &&
                                        code_.is_constant(node.in[0], 1);
-        return reads_a_parameter || is_quick(node);
+        return reads_a_parameter || is_quick(node.op);
     }
 
     bool is_short_arm(BlockId from, BlockId id) const {

@@ -14,10 +14,7 @@ class Rebuilder {
         : old_(std::exchange(code, {})), unrolled_(unrolled), loops_(old_), builder_(code),
           passed_(old_.nodes.size()), same_as_(old_.nodes.size()), live_(old_.nodes.size()),
           copies_(old_.nodes.size()), labels_(old_.blocks.size()) {
-        code.regions = std::move(old_.regions);
-        code.calls = std::move(old_.calls);
-        code.keeps_calls = old_.keeps_calls;
-        code.group_size = old_.group_size;
+        static_cast<Outline&>(code) = std::move(old_);
     }
 
     void run() {
@@ -102,7 +99,7 @@ class Rebuilder {
 
     bool is_empty(const Block& block) const {
         const auto is_live = [&](Value value) { return bool(live_[value]); };
-        return block.edges.size() == 1 && !block.barrier && !old_.keeps_calls &&
+        return block.edges.size() == 1 && !block.barrier && !builder_.code.keeps_calls &&
                std::ranges::none_of(block.parameters, is_live) &&
                std::ranges::none_of(block.nodes, is_live);
     }
@@ -128,7 +125,9 @@ class Rebuilder {
             return;
         }
         builder_.call = old_.blocks[block].call;
-        const Terms values = is_header ? builder_.place_header(label) : builder_.place(label);
+        const Terms values = is_header
+                                 ? builder_.place_header(label, old_.blocks[block].stays_rolled)
+                                 : builder_.place(label);
         auto next = values.begin();
         for (const Value parameter : old_.blocks[block].parameters) {
             if (live_[parameter]) {
@@ -160,7 +159,7 @@ class Rebuilder {
         } else if (block.edges.size() == 2) {
             const auto if_true = follow(&block.edges[0]), if_false = follow(&block.edges[1]);
             builder_.branch(copy_of(block.condition), *if_true.first, if_true.second,
-                            *if_false.first, if_false.second);
+                            *if_false.first, if_false.second, block.expected);
         }
     }
 

@@ -109,7 +109,7 @@ std::set<BlockId> loops_to_unroll(const Code& code, std::size_t room) {
     const Loops loops(code);
     std::set<BlockId> chosen;
     // Their elements gain the most from being registers.
-    const bool has_matrices = std::ranges::count(code.nodes, Op::matrix, &Node::op) != 0;
+    const bool has_matrices = std::ranges::any_of(code.nodes, is_matrix, &Node::op);
     std::size_t total = code.nodes.size();
     for (BlockId header = 0; header < code.blocks.size(); ++header) {
         const std::size_t size =
