@@ -1,0 +1,88 @@
+"""The accuracy and special values of the functions that kernlet builds for cuda and cpu."""
+
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+COUNT = 4000
+# No language has these for f64.
+ROUNDED = {
+    **{f"{name}(x)": getattr(np, name) for name in ["exp", "exp2", "log", "log2"]},
+    **{f"{name}(x)": getattr(np, name) for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]},
+    "asin(x)": np.arcsin,
+    "acos(x)": np.arccos,
+    "atan(x)": np.arctan,
+    "asinh(x)": np.arcsinh,
+    "acosh(x)": np.arccosh,
+    "atanh(x)": np.arctanh,
+    "atan2(x, y)": np.arctan2,
+    "pow(x, y)": np.power,
+}
+EXACT = {
+    "x % y": np.fmod,
+    "ldexp(x, i32(max(y, -5000)))": lambda x, y: np.ldexp(
+        x, np.int32(np.fmax(y, -5e3).clip(max=5e3))
+    ),
+    "modf(x).fract": lambda x: np.modf(x)[0],
+    "frexp(x).fract": lambda x: np.frexp(x)[0],
+    "T(frexp(x).exp)": lambda x: np.where(np.isfinite(x), np.frexp(x)[1], 0),
+}
+CASES = [(name, np.float32, 4 if name == "pow(x, y)" else 3) for name in ROUNDED]
+CASES += [(name, dtype, 0) for name in EXACT for dtype in (np.float32, np.float64)]
+
+
+def operands(dtype):
+    """Every pair of special values, then pairs from the ranges that the functions find hard."""
+    info, rng = np.finfo(dtype), np.random.default_rng(0)
+    special = [0, 0.5, 1, 2, 3, 1 + info.eps, 1 - info.epsneg, 2 / info.eps - 1, np.inf, np.nan]
+    special += [info.smallest_subnormal, info.tiny, info.max]
+    special += [16367173 * 2.0**72]  # Less than 2e-9 from a multiple of pi / 2.
+    special = np.array([*special, *np.negative(special)], dtype)
+
+    def spread(low, high):
+        return rng.uniform(low, high, COUNT)
+
+    sizes = [
+        2 ** spread(info.minexp - info.nmant, info.maxexp),
+        2 ** spread(-15, 45),
+        1 + spread(-1, 1) * 2 ** spread(-info.nmant, 0),
+        np.rint(2 ** spread(0, 45)) * np.pi / 2,
+        spread(0, 1.2 * info.maxexp),
+        spread(0, 4),
+        spread(0.5, 1.5),
+    ]
+    x = np.concatenate([size * rng.choice([-1, 1], COUNT) for size in sizes]).astype(dtype)
+    # With these, pow's results span the whole range.
+    exponents = rng.uniform(-1.2, 1.1, len(x)) * info.maxexp / np.log2(np.abs(x))
+    xs = [np.repeat(special, len(special)), x, np.abs(x), x]
+    ys = [np.tile(special, len(special)), rng.permutation(x), exponents, np.rint(exponents)]
+    return np.concatenate(xs), np.concatenate(ys).astype(dtype)
+
+
+@pytest.mark.parametrize(("expression", "dtype", "ulps"), CASES)
+def test_results_are_within_a_few_units_of_numpys(device, expression, dtype, ulps):
+    if device.id.startswith("vulkan"):
+        pytest.skip("Vulkan's drivers promise less")
+    info = np.finfo(dtype)
+    kernel = device.kernel(f"""
+        alias T = f{info.bits};
+        @group(0) @binding(0) var<storage, read> pairs: array<vec2<T>>;
+        @group(0) @binding(1) var<storage, read_write> found: array<T>;
+        @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {{
+            let x = pairs[id.x].x;
+            let y = pairs[id.x].y;
+            found[id.x] = {expression};
+        }}""")
+    x, y = operands(dtype)
+    found = np.zeros_like(x)
+    kernel(np.stack([x, y], -1), found, threads=len(x))
+
+    arguments = np.float64([x, y] if "y" in expression else [x])
+    exact = (ROUNDED | EXACT)[expression](*arguments)
+    rounded = exact.astype(dtype)
+    unit = np.spacing(np.minimum(np.abs(rounded), info.max / 2 * 1.5).astype(dtype))
+    near = (np.abs(found - exact) / unit < ulps) & (exact != 0)
+    right = (near | (found == rounded)) & (np.signbit(found) == np.signbit(rounded))
+    wrong = np.where(np.isnan(exact), ~np.isnan(found), ~right)
+    assert not wrong.any(), np.stack([x, y, found, rounded], -1)[wrong]
