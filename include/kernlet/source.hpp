@@ -90,4 +90,9 @@ struct KernelOptions {
 KERNLET_API std::vector<std::string> entries(const Source& source,
                                              const KernelOptions& options = {});
 
+/// One entry point as a file's bytes. `format` is "spv" for SPIR-V that runs on every device, "ptx"
+/// for a GPU of `arch` (such as "sm_90"; by default any), or "ll" for LLVM IR. Opens no device.
+KERNLET_API std::string compile(const Source& source, std::string_view format,
+                                const KernelOptions& options = {}, std::string_view arch = {});
+
 } // namespace kernlet

@@ -193,12 +193,19 @@ void bind_kernel(nb::module_& module, nb::class_<Device>& device) {
                 const std::string code = self.kernel.code();
                 return nb::steal(PyUnicode_DecodeUTF8(code.data(), std::ssize(code), "replace"));
             },
-            "What the back end was given, as text: C++, or SPIR-V's disassembly.")
+            "What the back end was given, as text: PTX, LLVM IR, SPIR-V's disassembly, or C++ for "
+            "MSL.")
         .def("_request", [](const PyKernel& self) { return to_request(self.kernel); })
         .def("_repr_html_", [](nb::handle self) { return helper("_display", "kernel_html")(self); })
         .def("__repr__", [](nb::handle self) { return helper("_display", "kernel_text")(self); });
 
     module.def("compile", compile);
+    module.def("compile_to",
+               [](nb::handle request, std::string_view format, std::string_view arch) {
+                   const std::string code =
+                       kernlet::compile(to_source(request), format, to_options(request), arch);
+                   return nb::bytes(code.data(), code.size());
+               });
     module.def("entries",
                [](nb::handle request) { return entries(to_source(request), to_options(request)); });
     device.def(

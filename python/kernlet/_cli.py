@@ -9,8 +9,9 @@ import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from . import Device, Error, __version__, _core, _demo, devices, entries
+from . import ArgumentError, Device, Error, __version__, _core, _demo, _source, devices, entries
 
 
 def _list_devices(_: argparse.Namespace) -> int:
@@ -34,13 +35,17 @@ def _list_devices(_: argparse.Namespace) -> int:
     return 0
 
 
-def _check(arguments: argparse.Namespace) -> int:
-    device = Device(arguments.device)
+def _source_options(arguments: argparse.Namespace) -> dict[str, Any]:
     defines = {
         name: value if equals else None
         for name, equals, value in (define.partition("=") for define in arguments.defines)
     }
-    options = {"defines": defines, "include_dirs": arguments.include_dirs}
+    return {"defines": defines, "include_dirs": arguments.include_dirs}
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    device = Device(arguments.device)
+    options = _source_options(arguments)
     errors = []
 
     def report(error: Error) -> None:
@@ -68,6 +73,23 @@ def _check(arguments: argparse.Namespace) -> int:
     return 1 if errors else 0
 
 
+def _compile(arguments: argparse.Namespace) -> int:
+    request = _source.request(
+        arguments.file,
+        arguments.entry,
+        constants=dict(arguments.constants),
+        **_source_options(arguments),
+    )
+    code = _core.compile_to(request, arguments.out.suffix[1:].lower(), arguments.arch)
+    try:
+        if arguments.out.exists() and arguments.out.samefile(arguments.file):
+            raise ArgumentError(f"{arguments.out} is the source itself. Give -o another file.")
+        arguments.out.write_bytes(code)
+    except OSError as error:
+        raise ArgumentError(f"Cannot write {arguments.out}: {error.strerror}.") from None
+    return 0
+
+
 def _config(arguments: argparse.Namespace) -> int:
     package = Path(_core.__file__).parent
     if not (package / "include").exists():
@@ -92,6 +114,14 @@ def _constant(text: str) -> tuple[str, object]:
         raise argparse.ArgumentTypeError(f"'{text}' is not like size=64 or fused=true") from None
 
 
+def _add_source_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]")
+    command.add_argument("-I", dest="include_dirs", action="append", default=[], metavar="FOLDER")
+    command.add_argument(
+        "-C", dest="constants", action="append", default=[], type=_constant, metavar="NAME=VALUE"
+    )
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="kernlet", description="Run compute kernels anywhere.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -104,12 +134,18 @@ def _parser() -> argparse.ArgumentParser:
     check = commands.add_parser("check", help="compile every entry point and print its bindings")
     check.add_argument("files", nargs="+", type=Path, metavar="FILE")
     check.add_argument("--device", metavar="ID", help="instead of the default device")
-    check.add_argument("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]")
-    check.add_argument("-I", dest="include_dirs", action="append", default=[], metavar="FOLDER")
-    check.add_argument(
-        "-C", dest="constants", action="append", default=[], type=_constant, metavar="NAME=VALUE"
-    )
+    _add_source_options(check)
     check.set_defaults(run=_check)
+
+    write = commands.add_parser("compile", help="write SPIR-V, PTX or LLVM IR, with no device")
+    write.add_argument("file", type=Path, metavar="FILE")
+    write.add_argument(
+        "-o", dest="out", required=True, type=Path, help="a file that ends in .spv, .ptx or .ll"
+    )
+    write.add_argument("--entry", metavar="NAME", help="where the file has several")
+    write.add_argument("--arch", default="", metavar="sm_90", help="the oldest GPU to run the PTX")
+    _add_source_options(write)
+    write.set_defaults(run=_compile)
 
     config = commands.add_parser("config", help="print what a C, C++ or Rust build needs")
     config.add_argument("--cflags", action="store_true", help="the compiler's flags")

@@ -1,9 +1,9 @@
 #include "compiler/translate.hpp"
 
 #include "compiler/debugging.hpp"
-#include "compiler/emit/emit.hpp"
 #include "compiler/flat/flatten/flatten.hpp"
-#include "compiler/flat/passes/passes.hpp"
+#include "compiler/flat/passes/cpu/passes.hpp"
+#include "compiler/flat/passes/cuda/passes.hpp"
 #include "compiler/read/glsl/glsl.hpp"
 #include "compiler/read/msl/msl.hpp"
 #include "compiler/read/source/language.hpp"
@@ -12,8 +12,10 @@
 #include "compiler/spirv/passes/passes.hpp"
 #include "compiler/spirv/spirv.hpp"
 #include "compiler/spirv/tools.hpp"
-#include "core/text.hpp"
+#include "compiler/write/write.hpp"
 #include "platform/threads.hpp"
+
+#include <fmt/format.h>
 
 namespace kernlet::compiler {
 namespace {
@@ -36,28 +38,74 @@ spirv::Shader read_wgsl(const Preprocessed& text, const KernelOptions& options,
 
 std::string for_vulkan(const spirv::Module& module, Language language) {
     const spirv::Words words = module.words();
-    // With unusual number types naga accepts a few things that Vulkan lacks, such as sin of an f64.
+    // With unusual number types naga accepts a few things that Vulkan lacks.
     // The validator's time grows faster than the code, so it is spared otherwise.
     if (const auto fault = language == Language::wgsl && spirv::has_unusual_numbers(words)
                                ? spirv::first_fault(words, false)
                                : std::nullopt) {
-        throw module.error(concat("Vulkan does not allow something in this shader: ", *fault));
+        throw module.error(
+            fmt::format("Vulkan does not allow something in this shader: {}", *fault));
     }
     return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]};
 }
 
+void for_cuda(flat::Code code, Program& program, const Environment& gpu, Stages& stages,
+              const std::string& file) {
+    flat::lay_out_launch(code, program, Target::cuda);
+    const auto form = [gpu](flat::Code& own, const Program& described, bool looping, Stages& seen) {
+        flat::lower_for_cuda(own, described, gpu, looping, seen);
+        write::Written written = write::write_ptx(own, described, gpu.capability);
+        seen.note("kernel.ptx", [&] { return written.text; });
+        return written;
+    };
+    program.looping_form = [form, file, kept = std::make_shared<const flat::Code>(code),
+                            described = Program{.entry = program.entry,
+                                                .bindings = program.bindings,
+                                                .slots = program.slots}] {
+        std::string text;
+        platform::on_large_stack([&] {
+            Stages seen(file, described.entry);
+            flat::Code own = *kept;
+            text = form(own, described, true, seen).text;
+        });
+        return text;
+    };
+    program.waits_for_last = gpu.capability >= flat::overlapping_capability;
+    write::Written written = form(code, program, false, stages);
+    program.has_parts = flat::has_parts(code);
+    program.code = std::move(written.text);
+    program.group_memory = written.group_memory;
+}
+
+void for_cpu(flat::Code code, Program& program, Sites& sites, const Environment& host,
+             Stages& stages) {
+    flat::lower_for_cpu(code, program, sites, host, stages);
+    write::Written written = write::write_llvm(code, sites, host);
+    stages.note("kernel.ll", [&] { return written.text; });
+    program.code = std::move(written.text);
+    program.group_memory = written.group_memory;
+}
+
 /// WGSL, GLSL and SPIR-V all become one SPIR-V module, and go the same way from there.
+spirv::Shader read_module(const Source& source, Language language, const Preprocessed& text,
+                          const KernelOptions& options, const Environment& environment) {
+    const std::string file = name_of(source);
+    return language == Language::wgsl
+               ? read_wgsl(text, options, environment)
+               : spirv::load(language == Language::glsl ? glsl::compile(text, options, environment)
+                                                        : spirv::words_of(source.code, file),
+                             file, options, environment);
+}
+
+Preprocessed text_of(const Source& source, Language language, const KernelOptions& options) {
+    return language == Language::spirv ? Preprocessed{} : preprocess(source, language, options);
+}
+
 Program translate_module(const Source& source, Language language, const KernelOptions& options,
                          const Environment& environment) {
     const std::string file = name_of(source);
-    const Preprocessed text =
-        language == Language::spirv ? Preprocessed{} : preprocess(source, language, options);
-    auto [module, program] =
-        language == Language::wgsl
-            ? read_wgsl(text, options, environment)
-            : spirv::load(language == Language::glsl ? glsl::compile(text, options, environment)
-                                                     : spirv::words_of(source.code, file),
-                          file, options, environment);
+    const Preprocessed text = text_of(source, language, options);
+    auto [module, program] = read_module(source, language, text, options, environment);
     program.language = language;
     program.includes = text.includes();
     check_subgroup_size(options.subgroup_size, program.group_size.value_or(Extent{}), environment,
@@ -79,12 +127,18 @@ Program translate_module(const Source& source, Language language, const KernelOp
     const bool for_debugger = sites->checks.any() && environment.target == Target::cpu;
     flat::Code code = flat::flatten(module, program, environment.target, for_debugger);
     stages.note("flatten", code);
-    flat::optimize(code, stages);
-    program.code = emit::write_kernel(std::move(code), program, *sites, environment);
+    flat::optimize(code, stages,
+                   environment.target == Target::cuda ? flat::unrolling_on_cuda
+                                                      : flat::Unrolling());
+    if (environment.target == Target::cuda) {
+        for_cuda(std::move(code), program, environment, stages, file);
+    } else {
+        for_cpu(std::move(code), program, *sites, environment, stages);
+    }
     program.explain_failure = [file, device = environment.device](std::string_view log) {
-        throw CompileError(concat(
-            file, ": the shader is valid, but kernlet's translation of it did not compile for ",
-            device, " (", first_error(log), ')'));
+        throw CompileError(fmt::format(
+            "{}: the shader is valid, but kernlet's translation of it did not compile for {} ({})",
+            file, device, first_error(log)));
     };
     return std::move(program);
 }
@@ -92,8 +146,8 @@ Program translate_module(const Source& source, Language language, const KernelOp
 Program translate_msl(const Source& source, const KernelOptions& options,
                       const Environment& environment) {
     if (environment.target == Target::spirv) {
-        throw CompileError(concat(name_of(source), ": ", environment.device,
-                                  " cannot run MSL. Use the device \"cuda\" or \"cpu\"."));
+        throw CompileError(fmt::format("{}: {} cannot run MSL. Use the device \"cuda\" or \"cpu\".",
+                                       name_of(source), environment.device));
     }
     check_subgroup_size(options.subgroup_size, {}, environment, name_of(source));
     const Preprocessed text = preprocess(source, Language::msl, options);
@@ -114,6 +168,31 @@ Program translate(const Source& source, const KernelOptions& options,
                       : translate_module(source, language, options, environment);
     });
     return program;
+}
+
+std::string translate_to_file(const Source& source, const KernelOptions& options,
+                              const Environment& environment, bool portable) {
+    std::string code;
+    platform::on_large_stack([&] {
+        const Language language = language_of(source, options);
+        if (language == Language::msl) {
+            throw CompileError(
+                fmt::format("{}: MSL compiles only for a device, not to a file.", name_of(source)));
+        }
+        if (!portable) {
+            code = translate_module(source, language, options, environment).code;
+            return;
+        }
+        auto [module, program] =
+            read_module(source, language, text_of(source, language, options), options, environment);
+        passes::keep_entry(module, program.entry);
+        // What these languages promise, SPIR-V has to say.
+        if (language != Language::spirv) {
+            passes::zero_variables(module, true);
+        }
+        code = for_vulkan(module, language);
+    });
+    return code;
 }
 
 } // namespace kernlet::compiler

@@ -34,6 +34,9 @@ inline constexpr std::size_t spirv_type_depth = 256;
 /// In bytes: a thread's own variables, and on cuda and cpu the constant arrays that are indexed.
 inline constexpr std::size_t thread_memory = 256 << 10;
 inline constexpr std::size_t constant_memory = 16 << 20;
+/// Every compiler inlines calls. Past so many of SPIR-V's instructions, that may make a shader at
+/// most so many times as long.
+inline constexpr std::size_t inlined_instructions = 100'000, inlined_growth = 200;
 /// On cuda and cpu, the scalar operations of a kernel once its calls are inlined.
 inline constexpr std::size_t instructions = 500'000;
 

@@ -40,10 +40,19 @@ struct Environment {
     std::uint32_t spirv_version = 0;
     /// On cpu, the size of the processor's vectors.
     std::uint32_t vector_bytes = 16;
+    /// On cpu, whether it has instructions between halves and floats.
+    bool converts_halves = true;
+    /// On cuda, the compute capability: 90 is 9.0.
+    std::uint32_t capability = 0;
     std::vector<MatrixShape> matrix_shapes{};
     Driver driver = Driver::other;
     /// Where subgroups have several sizes, how many a group may have and still choose one.
     std::uint32_t most_sized_subgroups = 0;
+};
+
+/// Where a binding's argument lies in a launch on cuda or cpu, as execution::SlotLayout.
+struct Slot {
+    std::uint64_t offset = 0, alignment = 1, capacity = 0;
 };
 
 /// One entry point, ready for a back end. `entry` and `code` decide all that it does, so with the
@@ -69,15 +78,28 @@ struct Program {
     /// Set if `code` prints or makes checks: what the numbers in its reports stand for.
     std::shared_ptr<const Sites> sites;
 
-    /// A SPIR-V module with its constants set, or one C++ translation unit.
+    /// A SPIR-V module with its constants set, PTX, LLVM IR, or for MSL one C++ translation unit.
     std::string code;
+    /// For PTX and LLVM IR: one for each binding, and a last whose `offset` is the launch's size.
+    std::vector<Slot> slots;
+    /// For those two, the bytes that the back end gives a group for its variables.
+    std::uint64_t group_memory = 0;
+    /// For LLVM IR, whether its function runs a row of threads rather than one of groups.
+    bool runs_rows = false;
+    /// For PTX, whether it waits for the last launch itself, and so may start before that has
+    /// ended.
+    bool waits_for_last = false;
+    /// For PTX, whether the kernel is long, and cut into functions that should compile apart.
+    bool has_parts = false;
+    /// For PTX, gives the form whose blocks each run many groups.
+    std::function<std::string()> looping_form;
     /// The text of each included file, by path: enough for Source::includes to stand in for them.
     std::map<std::string, std::string> includes;
 
-    /// C++ targets: completes `bindings` from the constant table that the compiler worked out
+    /// For MSL: completes `bindings` from the constant table that the compiler worked out
     /// (Pipeline::layout_table). Empty if they are complete already.
     std::function<void(std::vector<Binding>&, std::span<const std::uint64_t>)> read_layouts;
-    /// C++ targets: throws the CompileError for a compiler's log, in terms of the user's source.
+    /// Throws the CompileError for a compiler's log, in terms of the user's source.
     std::function<void(std::string_view log)> explain_failure;
 };
 

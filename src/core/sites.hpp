@@ -40,6 +40,34 @@ struct Sites {
     };
     /// As in execution::Variable.
     using Strides = std::array<std::uint64_t, 2>;
+    /// What flat code tells the checker of cpu.
+    struct Event {
+        /// The first five are those of execution::Touch.
+        enum class Kind : std::uint8_t {
+            read,
+            write,
+            atomic_read,
+            atomic_write,
+            atomic_store,
+            begin,
+            early_return,
+            end,
+            /// The value has a bit for each lane that is active, or is 0 if threads run alone.
+            arrive,
+            leave,
+            meet_in_subgroup,
+            fence,
+            /// The value's lower half is the same, and its upper half the lane that is read.
+            shuffle,
+        };
+
+        Kind kind = Kind::read;
+        std::uint32_t site = 0;
+        /// Of an access: its bytes, and its variable. The value of a `write` is what it stores.
+        std::uint32_t size = 0, name = 0;
+        Strides strides{};
+        bool in_buffer = false;
+    };
     /// A line as the user knows it.
     struct Place {
         /// Empty for the kernel's own file.
@@ -67,6 +95,7 @@ struct Sites {
     /// Number 0 stands for an unknown place, and for no variable.
     std::vector<Site> sites{{}};
     std::vector<std::string> names{{}};
+    std::vector<Event> events;
     /// Left empty, a site's line is the user's.
     std::function<Place(std::uint32_t line)> locate;
     /// The same line as a debugger finds it: a file's path, and a line or 0.

@@ -1,7 +1,7 @@
 // What a translated kernel and the back end that launches it agree on. The host includes it too.
 //
-// A translation unit stands alone, with no #include left in it. compiler/emit/kernel.cpp writes
-// that of WGSL, GLSL and SPIR-V. That of MSL has these parts in order:
+// WGSL, GLSL and SPIR-V need only the structs. The translation unit of an MSL kernel stands alone,
+// with no #include left in it, and has these parts in order:
 //
 //   1. facts about the entry, as macros that are 0 or 1:
 //        KERNLET_CUDA, KERNLET_CPU   the target
@@ -148,9 +148,9 @@ struct Variable {
     Memory memory;
 };
 
-/// The host's checker for races, unwritten group memory, barriers and shuffles. A cpu kernel that
-/// exports the pointer `kernlet_checker` gets one there, and its groups run in order on one host
-/// thread. A `thread` is an index in the group.
+/// The host's checker for races, unwritten group memory, barriers and shuffles. An MSL kernel
+/// gets it in the pointer `kernlet_checker`, if it exports that. The groups then run in order on
+/// one host thread. A `thread` is an index in the group.
 class Checker {
   public:
     virtual void begin_group(Index3 group) = 0;
@@ -246,7 +246,7 @@ struct SlotLayout {
     u64 offset, alignment, capacity;
 };
 
-/// The argument of a cpu kernel's function `kernlet_main`: some groups for this thread to run.
+/// The argument of an MSL kernel's function `kernlet_main`: some groups for this thread to run.
 struct Share {
     const Grid* block;
     /// Groups are counted x fastest.
@@ -255,8 +255,6 @@ struct Share {
     u8* group_memory;
     /// For a kernel that exports `kernlet_fibers`, the top of a stack for each thread of a group.
     u8* const* stacks;
-    /// For one that exports the table `kernlet_scratch`, as many bytes as that says, aligned to 64.
-    u8* scratch;
 };
 
 template <class Count> constexpr Index3 unflatten(Count index, Index3 size) {

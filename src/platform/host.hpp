@@ -12,8 +12,6 @@ struct Host {
     std::string identity;
     unsigned cores = 1;
     std::uint64_t memory_size = 0;
-    /// Of its widest vectors of integers and floats alike.
-    unsigned vector_bytes = 16;
 
     static Host inspect();
 };
@@ -21,5 +19,9 @@ struct Host {
 /// The cores that this process may be scheduled on, whatever its quota.
 unsigned allowed_cores();
 std::uint64_t physical_memory();
+/// Of the processor's widest vectors of integers and floats alike.
+unsigned vector_bytes();
+/// Whether it has instructions between halves and floats.
+bool converts_halves();
 
 } // namespace kernlet::platform

@@ -19,7 +19,7 @@ TEST(CpuCompiler, LlvmIrCanCallTheMathLibraryAndReportsItsStack) {
           store float %y, ptr %value
           ret void
         })"};
-    const Compiler::Output output = Compiler().compile(program, Compiler::Input::llvm_ir);
+    const Compiler::Output output = Compiler().compile(program);
     EXPECT_GE(output.stack_size, 4000u);
 
     const auto library = platform::load_library(output.shared_object, false);

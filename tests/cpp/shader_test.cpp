@@ -46,21 +46,5 @@ TEST(Shader, NamesTheFeatureThatADeviceLacks) {
     }
 }
 
-TEST(Shader, RunsThreadsAcrossLanesUnlessOneMayWaitForAnother) {
-    const auto has_lanes = [](const char* body, int lanes) {
-        const Source source = fmt::format(
-            "@group(0) @binding(0) var<storage, read_write> x: array<u32>;@group(0) @binding(1) "
-            "var<storage, read_write> flag: atomic<u32>;@compute @workgroup_size(64)fn "
-            "main(@builtin(global_invocation_id) id: vec3u) {{{}}}",
-            body);
-        Environment environment = device_with(Target::cpu, {});
-        environment.vector_bytes = 32;
-        const std::string code = translate(source, {}, environment).code;
-        return code.find(fmt::format("#define KERNLET_LANES {}\n", lanes)) != code.npos;
-    };
-    EXPECT_TRUE(has_lanes("x[id.x] *= 2;", 8));
-    EXPECT_TRUE(has_lanes("while atomicLoad(&flag) != id.x {} atomicAdd(&flag, 1u);", 1));
-}
-
 } // namespace
 } // namespace kernlet::compiler

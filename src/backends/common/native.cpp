@@ -1,10 +1,13 @@
 #include "backends/common/native.hpp"
 
 #include "backends/common/linear_texture.hpp"
-#include "core/text.hpp"
+#include "platform/host.hpp"
 
 #include <kernlet/error.hpp>
 
+#include <fmt/format.h>
+
+#include <charconv>
 #include <cstring>
 #include <new>
 
@@ -90,6 +93,12 @@ compiler::Environment native_environment(compiler::Target target) {
                             "variable_pointers"};
     environment.matrix_shapes = native_matrix_shapes();
     Limits& limits = environment.limits;
+    if (target == compiler::Target::cpu) {
+        environment.vector_bytes = platform::vector_bytes();
+        environment.converts_halves = platform::converts_halves();
+    }
+    limits.max_group_memory = target == compiler::Target::cpu ? cpu_group_memory : 227 << 10;
+    limits.max_group_size = {1024, 1024, target == compiler::Target::cpu ? 1024U : 64U};
     limits.max_group_threads = 1024;
     limits.max_groups = {0x7fffffff, 0x7fffffff, 0x7fffffff};
     limits.subgroup_size = limits.min_subgroup_size = limits.max_subgroup_size = 32;
@@ -99,40 +108,56 @@ compiler::Environment native_environment(compiler::Target target) {
     return environment;
 }
 
+std::uint32_t capability_named(std::string_view name, std::string_view origin) {
+    std::uint32_t capability = 0;
+    const char* const end = name.data() + name.size() - name.ends_with('a');
+    if (!name.starts_with("sm_") || std::from_chars(name.data() + 3, end, capability).ptr != end ||
+        capability < oldest_capability) {
+        throw ArgumentError(
+            fmt::format("{} is '{}', but must name a GPU from sm_{} on, such as sm_90.", origin,
+                        name, oldest_capability));
+    }
+    return capability;
+}
+
 void fail_to_compile(const compiler::Program& program, std::string_view log) {
     if (program.explain_failure) {
         program.explain_failure(log);
     }
-    throw CompileError(concat(program.entry, " does not compile:\n", log));
+    throw CompileError(fmt::format("{} does not compile:\n{}", program.entry, log));
 }
 
 void NativePipeline::read_slots(const compiler::Program& program,
                                 std::span<const std::uint64_t> table) {
-    constexpr std::size_t stride = sizeof(execution::SlotLayout) / sizeof(std::uint64_t);
-    const std::size_t count = program.bindings.size();
-    if (table.size() != (count + 1) * stride) {
-        throw CompileError(concat(program.entry, ": the compiled code has other bindings than its "
-                                                 "source. This is a fault in kernlet."));
+    std::vector<compiler::Slot> layouts = program.slots;
+    for (; table.size() >= 3; table = table.subspan(3)) {
+        layouts.push_back({table[0], table[1], table[2]});
     }
-    block_size_ = table[count * stride];
+    const std::size_t count = program.bindings.size();
+    if (layouts.size() != count + 1) {
+        throw CompileError(fmt::format(
+            "{}: the compiled code has other bindings than its source. This is a fault in kernlet.",
+            program.entry));
+    }
+    block_size_ = layouts.back().offset;
     if (block_size_ > max_block_size) {
-        throw CompileError(concat(program.entry, ": its ", count, " bindings take ", block_size_,
-                                  " bytes in a launch, but the limit is ", max_block_size,
-                                  ". Merge some buffers."));
+        throw CompileError(fmt::format("{}: its {} bindings take {} bytes in a launch, but the "
+                                       "limit is {}. Merge some buffers.",
+                                       program.entry, count, block_size_, max_block_size));
     }
     for (std::uint32_t i = 0; i < count; ++i) {
-        const execution::SlotLayout layout{table[i * stride], table[i * stride + 1],
-                                           table[i * stride + 2]};
-        slots.push_back({.alignment = std::uint32_t(std::min(layout.alignment, 256ull)),
+        const compiler::Slot& layout = layouts[i];
+        slots.push_back({.alignment = std::uint32_t(std::min<std::uint64_t>(layout.alignment, 256)),
                          .max_value_size = std::uint32_t(layout.capacity)});
-        if (table[(i + 1) * stride] == layout.offset) {
+        if (layouts[i + 1].offset == layout.offset) {
             continue;
         }
         const compiler::Binding& binding = program.bindings[i];
         if (binding.kind == compiler::BindingKind::push_constant && layout.capacity == 0) {
-            throw CompileError(concat(program.entry, ": the push constants '", binding.name,
-                                      "' do not fit in a launch, which takes up to 1024 bytes of "
-                                      "them. Make them a uniform buffer."));
+            throw CompileError(
+                fmt::format("{}: the push constants '{}' do not fit in a launch, which takes up to "
+                            "1024 bytes of them. Make them a uniform buffer.",
+                            program.entry, binding.name));
         }
         fields_.push_back({i, std::uint32_t(layout.offset), binding.kind});
     }

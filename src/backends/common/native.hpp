@@ -1,6 +1,6 @@
 #pragma once
 
-// What the cuda and cpu back ends share. Both compile C++, and address memory by Memory::address.
+// What the cuda and cpu back ends share. Both address memory by Memory::address.
 
 #include "backends/backend.hpp"
 #include "metal_library/contract.hpp"
@@ -9,12 +9,20 @@
 
 namespace kernlet::backend {
 
+/// Volta, the first whose threads may wait at different barriers and keep parameters in place.
+inline constexpr int oldest_capability = 70;
+
 inline std::uint64_t address_of(const Range& range) {
     return range.memory ? range.memory->address + range.offset : 0;
 }
 
-/// The features and limits that follow from kernlet's own library, whatever the hardware.
+inline constexpr std::size_t cpu_group_memory = 64 << 10;
+
+/// The features and limits of this processor, or those of the largest GPU.
 compiler::Environment native_environment(compiler::Target target);
+
+/// 90 for "sm_90". Throws an ArgumentError that blames `origin` for any other text.
+std::uint32_t capability_named(std::string_view name, std::string_view origin);
 
 /// Throws the CompileError for a compiler's log.
 [[noreturn]] void fail_to_compile(const compiler::Program& program, std::string_view log);
@@ -31,8 +39,9 @@ class NativePipeline : public Pipeline {
     std::uint32_t pack(const Launch& launch, std::byte* block) const;
 
   protected:
-    /// Takes the words of the kernel's `kernlet_slots`.
-    void read_slots(const compiler::Program& program, std::span<const std::uint64_t> table);
+    /// For MSL, `table` is the words of the kernel's `kernlet_slots`. Other programs have their
+    /// own.
+    void read_slots(const compiler::Program& program, std::span<const std::uint64_t> table = {});
 
   private:
     struct Field {

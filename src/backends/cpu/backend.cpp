@@ -13,19 +13,16 @@ namespace {
 using platform::Host;
 
 Info describe(const Host& host) {
-    Info info{.name = fmt::format("{} ({}{}{}-bit vectors", host.name, host.cores,
-                                  host.cores == 1 ? " thread), " : " threads), ",
-                                  host.vector_bytes * 8),
+    Info info{.name =
+                  fmt::format("{} ({} {}), {}-bit vectors", host.name, host.cores,
+                              host.cores == 1 ? "thread" : "threads", platform::vector_bytes() * 8),
               .kind = DeviceKind::cpu,
               .environment = native_environment(compiler::Target::cpu),
               .unified = true,
               .addresses = AddressKind::host};
-    info.environment.vector_bytes = host.vector_bytes;
     Limits& limits = info.environment.limits;
     limits.memory_size = limits.max_buffer_size = host.memory_size;
     limits.max_storage_binding_size = limits.max_uniform_binding_size = host.memory_size;
-    limits.max_group_memory = Worker::group_memory_size;
-    limits.max_group_size = {1024, 1024, 1024};
     return info;
 }
 

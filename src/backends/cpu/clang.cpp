@@ -16,8 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The first that reads LLVM IR with opaque pointers.
-constexpr int oldest_clang = 15;
+/// The first that reads `splat` in LLVM IR.
+constexpr int oldest_clang = 18;
 
 std::string how_to_get_clang() {
     return fmt::format(

@@ -60,14 +60,13 @@ bool is_debugged(const compiler::Program& program) {
     return program.sites && program.sites->checks.any();
 }
 
-Clang::Words compile_arguments(const compiler::Program& program, Compiler::Input input,
-                               const fs::path& source) {
+Clang::Words compile_arguments(const compiler::Program& program, const fs::path& source) {
     Clang::Words words;
     const auto add = [&](const auto& flags) {
         words.insert(words.end(), std::begin(flags), std::end(flags));
     };
     add(common_flags);
-    if (input == Compiler::Input::cpp) {
+    if (program.language == Language::msl) {
         add(cpp_flags);
     }
     if (is_debugged(program)) {
@@ -76,7 +75,7 @@ Clang::Words compile_arguments(const compiler::Program& program, Compiler::Input
     if (program.sites && program.sites->needs_sanitizer) {
         add(sanitizer_flags);
     }
-    words.insert(words.end(), {"-x", input == Compiler::Input::cpp ? "c++" : "ir", source});
+    words.insert(words.end(), {"-x", program.language == Language::msl ? "c++" : "ir", source});
     return words;
 }
 
@@ -110,17 +109,18 @@ std::string Compiler::identity() const {
                        fmt::join(cpp_flags, " "));
 }
 
-Compiler::Output Compiler::compile(const compiler::Program& program, Input input) const {
+Compiler::Output Compiler::compile(const compiler::Program& program) const {
     const Clang clang = Clang::find();
     const platform::TemporaryFolder workspace;
-    const fs::path source = workspace.path / (input == Input::cpp ? "kernel.cpp" : "kernel.ll"),
+    const fs::path source = workspace.path /
+                            (program.language == Language::msl ? "kernel.cpp" : "kernel.ll"),
                    object = workspace.path / "kernel.o", library = workspace.path / "kernel.so";
     if (!(std::ofstream(source, std::ios::binary) << program.code << std::flush)) {
         throw DeviceError(
             fmt::format("cpu: cannot write \"{}\": {}. Set TMPDIR to a folder with room.",
                         source.string(), std::strerror(errno)));
     }
-    auto refusal = clang.compile(compile_arguments(program, input, source), object, program.entry);
+    auto refusal = clang.compile(compile_arguments(program, source), object, program.entry);
     if (!refusal) {
         refusal = clang.link(link_arguments(program, object), library, program.entry);
     }

@@ -10,8 +10,6 @@ namespace kernlet::backend::cpu {
 /// Turns a program's code into a shared object for this processor. Only `compile` looks for clang.
 class Compiler {
   public:
-    enum class Input { cpp, llvm_ir };
-
     struct Output {
         std::string shared_object;
         /// The sum of all its functions' frames: enough for any chain of calls without recursion.
@@ -21,7 +19,7 @@ class Compiler {
     /// Changes with the flags and the pinned version, but not with which clang is found, if any.
     std::string identity() const;
     /// The code may call the C library and its math library, and can include no header.
-    Output compile(const compiler::Program& program, Input input = Input::cpp) const;
+    Output compile(const compiler::Program& program) const;
 };
 
 } // namespace kernlet::backend::cpu

@@ -1,9 +1,10 @@
 #include "backends/cpu/pipeline.hpp"
 
 #include "backends/cpu/checker.hpp"
-#include "core/text.hpp"
 #include "platform/elf.hpp"
 #include "platform/shared_library.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
@@ -18,16 +19,16 @@ constexpr double seconds_worth_sharing = 20e-6;
 
 void check_limits(const compiler::Program& program, const Compiler::Output& output) {
     if (output.stack_size > max_stack_size) {
-        throw CompileError(concat(program.entry, ": its local variables take ", output.stack_size,
-                                  " bytes a thread, but the limit on cpu is ", max_stack_size,
-                                  ". Move large arrays to a buffer."));
+        throw CompileError(fmt::format("{}: its local variables take {} bytes a thread, but the "
+                                       "limit on cpu is {}. Move large arrays to a buffer.",
+                                       program.entry, output.stack_size, max_stack_size));
     }
     // Other languages are checked in translation. The scheduler has a few variables there too.
     if (const std::uint64_t size = platform::thread_local_size(output.shared_object);
         program.language == Language::msl && size > Worker::group_memory_size + 512) {
-        throw CompileError(concat(program.entry, ": its threadgroup variables take about ", size,
-                                  " bytes, but the limit on cpu is ", Worker::group_memory_size,
-                                  ". Move large arrays to a buffer."));
+        throw CompileError(fmt::format("{}: its threadgroup variables take about {} bytes, but the "
+                                       "limit on cpu is {}. Move large arrays to a buffer.",
+                                       program.entry, size, Worker::group_memory_size));
     }
 }
 
@@ -40,7 +41,8 @@ std::span<const std::uint64_t> exported_table(void* library, const char* name) {
 
 CpuPipeline::CpuPipeline(const Compiler& compiler, const compiler::Program& program,
                          std::string& binary)
-    : checks_(program.sites ? program.sites->checks : compiler::Checks()) {
+    : sites_(program.sites && program.sites->checks.any() ? program.sites : nullptr),
+      runs_rows_(program.runs_rows), group_memory_(program.group_memory) {
     // A binary is the stack size, then the shared object.
     if (binary.size() <= sizeof stack_size_) {
         const Compiler::Output output = compiler.compile(program);
@@ -50,17 +52,19 @@ CpuPipeline::CpuPipeline(const Compiler& compiler, const compiler::Program& prog
     }
     std::memcpy(&stack_size_, binary.data(), sizeof stack_size_);
     library_ =
-        platform::load_library(std::string_view(binary).substr(sizeof stack_size_), checks_.any());
-    checker_ =
-        static_cast<execution::Checker**>(platform::find_symbol(library_.get(), "kernlet_checker"));
-    platform::load_symbol(library_.get(), "kernlet_main", main_);
-    fibers_ = platform::find_symbol(library_.get(), "kernlet_fibers") != nullptr;
-
-    read_slots(program, exported_table(library_.get(), "kernlet_slots"));
-    const auto scratch = exported_table(library_.get(), "kernlet_scratch");
-    scratch_size_ = scratch.empty() ? 0 : scratch[0];
-    const auto layouts = exported_table(library_.get(), "kernlet_layouts");
-    layout_table.assign(layouts.begin(), layouts.end());
+        platform::load_library(std::string_view(binary).substr(sizeof stack_size_), bool(sites_));
+    if (program.language == Language::msl) {
+        checker_ = static_cast<execution::Checker**>(
+            platform::find_symbol(library_.get(), "kernlet_checker"));
+        platform::load_symbol(library_.get(), "kernlet_main", main_);
+        fibers_ = platform::find_symbol(library_.get(), "kernlet_fibers") != nullptr;
+        read_slots(program, exported_table(library_.get(), "kernlet_slots"));
+        const auto layouts = exported_table(library_.get(), "kernlet_layouts");
+        layout_table.assign(layouts.begin(), layouts.end());
+    } else {
+        platform::load_symbol(library_.get(), "kernlet_row", row_);
+        read_slots(program);
+    }
     const Limits limits = native_environment(compiler::Target::cpu).limits;
     max_group_threads = limits.max_group_threads;
     max_groups = limits.max_groups;
@@ -68,11 +72,14 @@ CpuPipeline::CpuPipeline(const Compiler& compiler, const compiler::Program& prog
 }
 
 void CpuPipeline::run_groups(const execution::Grid& block, Worker& worker, std::uint64_t begin,
-                             std::uint64_t end) const {
+                             std::uint64_t end, Watcher* watcher) const {
+    if (row_) {
+        return run_rows(row_, runs_rows_, {&block, begin, end}, worker.scratch(group_memory_),
+                        watcher);
+    }
     const execution::Index3 size = block.group_size;
     main_({&block, begin, end, worker.group_memory(),
-           fibers_ ? worker.stacks(size.x * size.y * size.z, stack_size_) : nullptr,
-           worker.scratch(scratch_size_)});
+           fibers_ ? worker.stacks(size.x * size.y * size.z, stack_size_) : nullptr});
 }
 
 void CpuPipeline::run(const execution::Grid& block, Worker& worker, ThreadPool& pool) {
@@ -83,14 +90,18 @@ void CpuPipeline::run(const execution::Grid& block, Worker& worker, ThreadPool& 
     if (count == 0) {
         return;
     }
-    if (checker_) {
-        return with_checker(block, checks_, [&](execution::Checker& checker) {
-            *checker_ = &checker;
-            run_groups(block, worker, 0, count);
+    if (checker_ || (sites_ && !sites_->events.empty())) {
+        return with_checker(block, sites_->checks, [&](execution::Checker& checker) {
+            Watcher watcher(*sites_, checker,
+                            block.group_size.x * block.group_size.y * block.group_size.z);
+            if (checker_) {
+                *checker_ = &checker;
+            }
+            run_groups(block, worker, 0, count, &watcher);
         });
     }
     // The checks keep their state in the kernel's own variables.
-    if (count == 1 || checks_.any() || pool.threads() == 1) {
+    if (count == 1 || sites_ || pool.threads() == 1) {
         return run_groups(block, worker, 0, count);
     }
     const auto timed = [&](std::uint64_t work, const auto& action) {

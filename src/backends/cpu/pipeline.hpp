@@ -2,6 +2,7 @@
 
 #include "backends/common/native.hpp"
 #include "backends/cpu/compiler.hpp"
+#include "backends/cpu/row.hpp"
 #include "backends/cpu/thread_pool.hpp"
 #include "core/sites.hpp"
 
@@ -18,15 +19,19 @@ class CpuPipeline final : public NativePipeline {
 
   private:
     void run_groups(const execution::Grid& block, Worker& worker, std::uint64_t begin,
-                    std::uint64_t end) const;
+                    std::uint64_t end, Watcher* watcher = nullptr) const;
 
     std::shared_ptr<void> library_;
-    compiler::Checks checks_;
-    /// The kernel's `kernlet_checker`, or null.
-    execution::Checker** checker_ = nullptr;
+    std::shared_ptr<const compiler::Sites> sites_;
+    /// Of LLVM IR.
+    Row* row_ = nullptr;
+    bool runs_rows_ = false;
+    std::uint64_t group_memory_ = 0;
+    /// Of MSL: its entry, its `kernlet_checker` if it has one, and whether it needs stacks.
     void (*main_)(const execution::Share&) = nullptr;
+    execution::Checker** checker_ = nullptr;
     bool fibers_ = false;
-    std::uint64_t stack_size_ = 0, scratch_size_ = 0;
+    std::uint64_t stack_size_ = 0;
     /// From the last launch. The first is taken to be slow.
     double seconds_per_group_ = 1;
 };

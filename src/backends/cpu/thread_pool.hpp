@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/common/native.hpp"
 #include "backends/cpu/memory.hpp"
 
 #include <atomic>
@@ -31,7 +32,7 @@ template <class Condition> bool spin_until(const Condition& ready) {
 /// What one host thread needs to run kernels.
 class Worker {
   public:
-    static constexpr std::size_t group_memory_size = 64 << 10;
+    static constexpr std::size_t group_memory_size = cpu_group_memory;
 
     /// To be made on the thread itself, which it sets up.
     Worker();

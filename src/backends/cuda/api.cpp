@@ -1,7 +1,8 @@
 #include "backends/cuda/api.hpp"
 
-#include "core/text.hpp"
 #include "platform/shared_library.hpp"
+
+#include <fmt/format.h>
 
 namespace kernlet::backend::cuda {
 namespace {
@@ -9,18 +10,18 @@ namespace {
 Api load() {
     void* const library = platform::open_library("libcuda.so.1");
     if (!library) {
-        throw DeviceError(concat("cuda needs an NVIDIA GPU and its driver (",
-                                 platform::library_error(),
-                                 "). Install the driver, version 525 or later; in a container, "
-                                 "pass the GPU in."));
+        throw DeviceError(
+            fmt::format("cuda needs an NVIDIA GPU and its driver ({}). Install the driver, version "
+                        "525 or later; in a container, pass the GPU in.",
+                        platform::library_error()));
     }
     Api table{};
     platform::load_symbol(library, "cuDriverGetVersion", table.driver_version);
     table.driver_version(&table.version);
     if (table.version < 12000) {
-        throw DeviceError(concat("cuda needs a driver for CUDA 12 or later, but this one is for ",
-                                 table.version / 1000, '.', table.version % 1000 / 10,
-                                 ". Install NVIDIA's driver, version 525 or later."));
+        throw DeviceError(fmt::format("cuda needs a driver for CUDA 12 or later, but this one is "
+                                      "for {}.{}. Install NVIDIA's driver, version 525 or later.",
+                                      table.version / 1000, table.version % 1000 / 10));
     }
 #define KERNLET_LOAD(name, symbol, ...) platform::load_symbol(library, #symbol, table.name);
     KERNLET_CUDA_FUNCTIONS(KERNLET_LOAD)
@@ -42,8 +43,9 @@ void fail(Result result, const char* action) {
     const char *name = nullptr, *reason = nullptr;
     api().error_name(result, &name);
     api().error_string(result, &reason);
-    std::string message = concat("cuda could not ", action, ": ", reason ? reason : "unknown error",
-                                 " (", name ? name : std::to_string(int(result)), ").");
+    std::string message =
+        fmt::format("cuda could not {}: {} ({}).", action, reason ? reason : "unknown error",
+                    name ? name : std::to_string(int(result)));
     if (result == Result::out_of_memory) {
         throw OutOfMemoryError(message);
     }

@@ -41,6 +41,8 @@ enum class FunctionAttribute : int {
     max_dynamic_shared_size = 8
 };
 
+enum class JitOption : int { error_log = 5, error_log_size = 6 };
+
 constexpr unsigned stream_non_blocking = 1;
 constexpr unsigned event_blocking_sync = 1, event_disable_timing = 2;
 /// CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP, and the same for CU_MEMHOSTREGISTER.
@@ -131,12 +133,12 @@ struct MemcpyNode {
     X(pointer_attribute, cuPointerGetAttribute, int*, PointerAttribute, DevicePointer)             \
     X(copy, cuMemcpyAsync, DevicePointer, DevicePointer, std::size_t, StreamHandle)                \
     X(fill_words, cuMemsetD32Async, DevicePointer, unsigned, std::size_t, StreamHandle)            \
-    X(link_create, cuLinkCreate_v2, unsigned, void*, void*, LinkHandle*)                           \
+    X(link_create, cuLinkCreate_v2, unsigned, JitOption*, void**, LinkHandle*)                     \
     X(link_add, cuLinkAddData_v2, LinkHandle, int, const void*, std::size_t, const char*,          \
       unsigned, void*, void*)                                                                      \
     X(link_complete, cuLinkComplete, LinkHandle, char**, std::size_t*)                             \
     X(link_destroy, cuLinkDestroy, LinkHandle)                                                     \
-    X(module_load, cuModuleLoadData, ModuleHandle*, const void*)                                   \
+    X(module_load, cuModuleLoadDataEx, ModuleHandle*, const void*, unsigned, JitOption*, void**)   \
     X(module_unload, cuModuleUnload, ModuleHandle)                                                 \
     X(module_function, cuModuleGetFunction, FunctionHandle*, ModuleHandle, const char*)            \
     X(function_attribute, cuFuncGetAttribute, int*, FunctionAttribute, FunctionHandle)             \

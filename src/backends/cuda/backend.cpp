@@ -1,17 +1,25 @@
 #include "backends/common/linear_texture.hpp"
 #include "backends/cuda/driver.hpp"
 #include "backends/cuda/memory.hpp"
-#include "backends/cuda/nvrtc_search.hpp"
 #include "backends/cuda/progress.hpp"
 #include "backends/cuda/queue.hpp"
 
+#include "platform/process.hpp"
+
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 namespace kernlet::backend::cuda {
 namespace {
 
-/// Volta, the first whose threads may wait at different barriers and keep parameters in place.
-constexpr int oldest_capability = 70;
+/// KERNLET_CUDA_ARCH has a new GPU run the PTX of an older one.
+std::uint32_t assumed_capability(const Context& context) {
+    const std::string wanted = platform::variable("KERNLET_CUDA_ARCH");
+    return wanted.empty() ? context.capability
+                          : std::min<std::uint32_t>(context.capability,
+                                                    capability_named(wanted, "KERNLET_CUDA_ARCH"));
+}
 
 Info describe(const Context& context, int ordinal) {
     std::array<char, 256> name{};
@@ -27,13 +35,13 @@ Info describe(const Context& context, int ordinal) {
               .max_batches = 5,
               .addresses = AddressKind::cuda,
               .interop_index = ordinal};
+    info.environment.capability = assumed_capability(context);
     // A group that has started keeps running, so a later one may wait for it.
     info.environment.features.emplace("forward_progress");
     Limits& limits = info.environment.limits;
     limits.memory_size = limits.max_buffer_size = memory_size;
     limits.max_storage_binding_size = limits.max_uniform_binding_size = memory_size;
     limits.max_group_memory = context.group_memory;
-    limits.max_group_size = {1024, 1024, 64};
     return info;
 }
 
@@ -56,10 +64,13 @@ class CudaBackend final : public Backend {
         return std::make_unique<LinearTexture>(*this, layout);
     }
 
-    std::string compiler_identity() override { return compiler_.identity(); }
+    std::string compiler_identity() override {
+        return fmt::format("sm_{} {} {}", context_.capability, context_.cu.version,
+                           Nvrtc::identity());
+    }
     std::unique_ptr<Pipeline> build(const compiler::Program& program,
                                     std::string& binary) override {
-        return std::make_unique<CudaPipeline>(context_, compiler_, program, binary);
+        return std::make_unique<CudaPipeline>(context_, nvrtc_, program, binary);
     }
     std::unique_ptr<Graph> build_graph(std::span<const Command> commands) override {
         return std::make_unique<CudaGraph>(context_, commands);
@@ -97,7 +108,7 @@ class CudaBackend final : public Backend {
   private:
     const Context context_;
     const Info info_;
-    Compiler compiler_{context_};
+    Nvrtc nvrtc_{context_};
     Queue queue_{context_};
     Progress progress_{context_, queue_.stream()};
 };
@@ -122,11 +133,7 @@ std::vector<int> usable_ordinals() {
 
 } // namespace
 
-std::vector<Adapter> adapters() {
-    const std::vector<int> ordinals = usable_ordinals();
-    find_nvrtc(api().version, capability_of(ordinals.front()));
-    return std::vector<Adapter>(ordinals.size());
-}
+std::vector<Adapter> adapters() { return std::vector<Adapter>(usable_ordinals().size()); }
 
 std::unique_ptr<Backend> open(std::size_t index) {
     return std::make_unique<CudaBackend>(usable_ordinals().at(index));

@@ -1,6 +1,6 @@
 #include "backends/cuda/memory.hpp"
 
-#include "core/text.hpp"
+#include <fmt/format.h>
 
 namespace kernlet::backend::cuda {
 namespace {
@@ -71,8 +71,9 @@ std::unique_ptr<Memory> import_device(const Context& context, std::uint64_t addr
     if (const int owner = attribute(PointerAttribute::device_ordinal);
         owner != context.device && attribute(PointerAttribute::memory_type) == memory_type_device &&
         attribute(PointerAttribute::is_managed) == 0) {
-        throw ArgumentError(concat("The tensor is on another GPU, CUDA's number ", owner,
-                                   ".\nCopy it to this one, or use a device on that one."));
+        throw ArgumentError(fmt::format("The tensor is on another GPU, CUDA's number {}.\nCopy it "
+                                        "to this one, or use a device on that one.",
+                                        owner));
     }
     auto memory = std::make_unique<Memory>();
     memory->address = address;

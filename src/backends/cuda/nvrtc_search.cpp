@@ -1,13 +1,15 @@
 #include "backends/cuda/nvrtc_search.hpp"
 
-#include "core/text.hpp"
 #include "platform/shared_library.hpp"
 
 #include <kernlet/error.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <sstream>
 #include <vector>
 
 namespace kernlet::backend::cuda {
@@ -92,8 +94,8 @@ bool is_too_old(const fs::path& nvrtc) {
     return nvrtc.filename().string().starts_with("libnvrtc.so.12") &&
            std::ranges::any_of(std::array{0, 1, 2, 3}, [&](int minor) {
                std::error_code missing;
-               return fs::exists(nvrtc.parent_path() / concat("libnvrtc-builtins.so.12.", minor),
-                                 missing);
+               return fs::exists(
+                   nvrtc.parent_path() / fmt::format("libnvrtc-builtins.so.12.{}", minor), missing);
            });
 }
 
@@ -133,7 +135,7 @@ Paths find_nvrtc(int driver_version, int capability) {
     for (int major = newest; major >= 12; --major) {
         for (const fs::path& folder : folders) {
             std::error_code missing;
-            fs::path file = fs::canonical(folder / concat("libnvrtc.so.", major), missing);
+            fs::path file = fs::canonical(folder / fmt::format("libnvrtc.so.{}", major), missing);
             if (!missing && !is_too_old(file) && std::ranges::count(found, file) == 0) {
                 found.push_back(std::move(file));
             }
@@ -144,10 +146,10 @@ Paths find_nvrtc(int driver_version, int capability) {
     }
     const char* const package =
         newest > 12 ? "nvidia-cuda-nvrtc" : "--upgrade nvidia-cuda-nvrtc-cu12";
-    throw DeviceError(
-        concat("cuda needs NVIDIA's compiler library NVRTC, of a version from 12.4 to ", newest,
-               ".x for this driver and GPU. Run pip install ", package,
-               ", or set CUDA_HOME to a CUDA toolkit."));
+    throw DeviceError(fmt::format(
+        "MSL on cuda needs NVIDIA's compiler library NVRTC, of a version from 12.4 to {}.x for "
+        "this driver and GPU. Run pip install {}, or set CUDA_HOME to a CUDA toolkit.",
+        newest, package));
 }
 
 } // namespace kernlet::backend::cuda

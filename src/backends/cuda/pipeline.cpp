@@ -1,10 +1,12 @@
 #include "backends/cuda/pipeline.hpp"
 
+#include "backends/cuda/modules.hpp"
 #include "core/round_up.hpp"
-#include "core/text.hpp"
 #include "platform/elf.hpp"
 
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 namespace kernlet::backend::cuda {
 namespace {
@@ -14,19 +16,23 @@ constexpr std::uint64_t warp_size = 32;
 constexpr std::uint64_t overlapped_threads = 512;
 constexpr std::uint64_t max_local_size = 500 << 10;
 
-const char* compiled(Compiler& compiler, const compiler::Program& program, std::string& binary,
-                     std::vector<std::string> options = {}) {
+/// With an `option`, of one of its other forms.
+const char* compiled(const Context& context, Nvrtc& nvrtc, const compiler::Program& program,
+                     std::string& binary, const std::string& option = "") {
     if (binary.empty()) {
-        binary = compiler.compile(program, std::move(options));
+        binary = program.language == Language::msl
+                     ? nvrtc.compile(program, std::vector(option.empty() ? 0 : 1, option))
+                 : !option.empty()   ? program.looping_form()
+                 : program.has_parts ? link(context, program, program.code)
+                                     : program.code;
     }
     return binary.data();
 }
 
 } // namespace
 
-Function::Function(const Context& context, const char* image)
-    : module(create(context, "load a kernel", context.cu.module_unload, context.cu.module_load,
-                    image)) {
+Function::Function(const Context& context, const compiler::Program& program, const char* image)
+    : module(load_module(context, program, image)) {
     const Current current(context);
     check(context.cu.module_function(&handle, module.get(), "kernlet_main"), "load a kernel");
     const auto attribute = [&](FunctionAttribute which) {
@@ -44,27 +50,34 @@ Function::Function(const Context& context, const char* image)
           "load a kernel");
 }
 
-CudaPipeline::CudaPipeline(const Context& context, Compiler& compiler,
-                           const compiler::Program& program, std::string& binary)
-    : context_(context), compiler_(compiler),
-      direct_(context, compiled(compiler, program, binary)), source_{.entry = program.entry,
-                                                                     .code = program.code},
-      checks_lengths_(program.language != Language::msl) {
-    read_slots(program, platform::exported_table(binary, "kernlet_slots"));
-    layout_table = platform::exported_table(binary, "kernlet_layouts");
-    const auto block = platform::exported_table(binary, "kernlet_block");
-    own_group_memory_ = round_up(block.at(0), 16);
-    whole_warps_ = block.at(1) != 0;
+CudaPipeline::CudaPipeline(const Context& context, Nvrtc& nvrtc, const compiler::Program& program,
+                           std::string& binary)
+    : context_(context), nvrtc_(nvrtc),
+      direct_(context, program, compiled(context, nvrtc, program, binary)),
+      source_{.language = program.language,
+              .entry = program.entry,
+              .code = program.looping_form ? "" : program.code,
+              .looping_form = program.looping_form},
+      own_group_memory_(program.group_memory),
+      can_overlap_(program.looping_form ? program.waits_for_last : context.capability >= 90) {
+    if (program.language == Language::msl) {
+        read_slots(program, platform::exported_table(binary, "kernlet_slots"));
+        layout_table = platform::exported_table(binary, "kernlet_layouts");
+        whole_warps_ = platform::exported_table(binary, "kernlet_block").at(0) != 0;
+    } else {
+        read_slots(program);
+    }
 
     if (direct_.local_size > max_local_size) {
-        throw CompileError(concat(program.entry, ": its local variables take ", direct_.local_size,
-                                  " bytes a thread, but the limit on cuda is ", max_local_size,
-                                  ". Move large arrays to a buffer."));
+        throw CompileError(fmt::format("{}: its local variables take {} bytes a thread, but the "
+                                       "limit on cuda is {}. Move large arrays to a buffer.",
+                                       program.entry, direct_.local_size, max_local_size));
     }
     if (own_group_memory_ > direct_.free_group_memory) {
-        throw CompileError(concat(program.entry, ": its group's variables take ", own_group_memory_,
-                                  " bytes, but the limit on this GPU is ",
-                                  direct_.free_group_memory, ". Move large arrays to a buffer."));
+        throw CompileError(fmt::format("{}: its group's variables take {} bytes, but the limit on "
+                                       "this GPU is {}. Move large arrays to a buffer.",
+                                       program.entry, own_group_memory_,
+                                       direct_.free_group_memory));
     }
     const Limits limits = native_environment(compiler::Target::cuda).limits;
     max_group_threads = limits.max_group_threads;
@@ -73,7 +86,8 @@ CudaPipeline::CudaPipeline(const Context& context, Compiler& compiler,
 }
 
 bool CudaPipeline::needs_looping(const Launch& launch) const {
-    for (std::size_t i = 0; checks_lengths_ && i < slots.size(); ++i) {
+    // The direct form of PTX counts elements in 31 bits.
+    for (std::size_t i = 0; source_.looping_form && i < slots.size(); ++i) {
         if (launch.arguments[i].range.size >> 31 >= slots[i].alignment) {
             return true;
         }
@@ -86,12 +100,12 @@ FunctionHandle CudaPipeline::other_form(bool looping, std::uint64_t threads) {
     // A multiprocessor divides its registers among four schedulers, each with whole warps.
     const std::uint64_t bound = std::max(direct_.max_threads, round_up(threads, 4 * warp_size));
     const std::string option =
-        concat(looping ? "-DKERNLET_GRID_LOOP=" : "-DKERNLET_BLOCK_THREADS=", bound);
+        fmt::format("{}{}", looping ? "-DKERNLET_GRID_LOOP=" : "-DKERNLET_BLOCK_THREADS=", bound);
     const std::lock_guard lock(mutex_);
     if (!other_forms_.contains(option)) {
         load_form(option, [&](std::string& binary) {
-            other_forms_.try_emplace(option, context_,
-                                     compiled(compiler_, source_, binary, {option}));
+            other_forms_.try_emplace(option, context_, source_,
+                                     compiled(context_, nvrtc_, source_, binary, option));
         });
     }
     return other_forms_.at(option).handle;
@@ -124,9 +138,8 @@ void CudaPipeline::prepare(const Launch& launch, KernelCall& call) {
     // Such a launch leaves room on each multiprocessor for the blocks of the next.
     const std::uint64_t blocks =
         std::uint64_t(geometry.grid[0]) * geometry.grid[1] * geometry.grid[2];
-    call.may_overlap =
-        context_.capability >= 90 && blocks <= context_.multiprocessors * overlapped_threads /
-                                                   std::max(threads, std::uint64_t{128});
+    call.may_overlap = can_overlap_ && blocks <= context_.multiprocessors * overlapped_threads /
+                                                     std::max(threads, std::uint64_t{128});
     reinterpret_cast<execution::Grid*>(call.block)->overlap = call.may_overlap;
 }
 

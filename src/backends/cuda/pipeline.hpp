@@ -1,16 +1,15 @@
 #pragma once
 
 #include "backends/common/native.hpp"
-#include "backends/cuda/compiler.hpp"
-#include "backends/cuda/context.hpp"
+#include "backends/cuda/nvrtc.hpp"
 
 #include <map>
 
 namespace kernlet::backend::cuda {
 
-/// The kernel of a cubin, loaded.
+/// The kernel of a cubin or of PTX, loaded.
 struct Function {
-    Function(const Context& context, const char* image);
+    Function(const Context& context, const compiler::Program& program, const char* image);
 
     Owned<ModuleHandle> module;
     FunctionHandle handle = nullptr;
@@ -31,15 +30,15 @@ struct KernelCall {
     void* parameter = block;
     KernelNode node{.parameters = &parameter};
     /// Two small launches in a row may overlap: the second starts, and waits on the device for
-    /// the first to end (see cuda/grid.h). Larger ones gain nothing, and blocks that start early
-    /// would crowd onto whichever multiprocessors are free first.
+    /// the first to end (flat code's `overlap`). Larger ones gain nothing, and blocks that start
+    /// early would crowd onto whichever multiprocessors are free first.
     bool may_overlap = false;
 };
 
 class CudaPipeline final : public NativePipeline {
   public:
     /// As Backend::build.
-    CudaPipeline(const Context& context, Compiler& compiler, const compiler::Program& program,
+    CudaPipeline(const Context& context, Nvrtc& nvrtc, const compiler::Program& program,
                  std::string& binary);
 
     /// The context must be current.
@@ -52,16 +51,16 @@ class CudaPipeline final : public NativePipeline {
     bool needs_looping(const Launch& launch) const;
 
     const Context& context_;
-    Compiler& compiler_;
+    Nvrtc& nvrtc_;
     Function direct_;
     compiler::Program source_;
-    /// A generated kernel's direct form counts elements in 31 bits.
-    bool checks_lengths_;
-    /// These two are the kernel's table `kernlet_block` (see cuda/launch.h).
-    std::uint64_t own_group_memory_ = 0;
+    std::uint64_t own_group_memory_;
+    /// Whether its code waits for the last launch.
+    bool can_overlap_;
+    /// An MSL kernel's table `kernlet_block` (see cuda/launch.h).
     bool whole_warps_ = false;
     std::mutex mutex_;
-    /// By the compiler's option that makes each.
+    /// By the option of NVRTC's that makes each.
     std::map<std::string, Function> other_forms_;
 };
 

@@ -2,9 +2,10 @@
 
 #include "compiler/flat/term.hpp"
 #include "core/input_limits.hpp"
-#include "core/text.hpp"
 
 #include <kernlet/error.hpp>
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <bit>
@@ -52,10 +53,10 @@ Term Builder::add(Node node) {
         }
         reusable_.emplace(hash, value);
     }
-    if (value > input_limits::instructions) {
-        throw CompileError(concat("With its calls inlined, the shader is past the limit of ",
-                                  input_limits::instructions,
-                                  " instructions. Make a loop of what repeats."));
+    if (value > input_limits::instructions && code.is_limited) {
+        throw CompileError(fmt::format("With its calls inlined, the shader is past the limit of {} "
+                                       "instructions. Make a loop of what repeats.",
+                                       input_limits::instructions));
     }
     if (is_ambient(node.op)) {
         node.block = 0;
@@ -105,10 +106,27 @@ Term Builder::look_up(std::span<const std::uint32_t> table, Term index) {
                 .access = {.region = region, .bytes = 4, .alignment = 4, .stride = 4}});
 }
 
+Term Builder::from_launch(Type type, std::uint64_t offset, std::uint8_t bytes) {
+    bytes = bytes != 0 ? bytes : width_of(type) / 8;
+    return add({.op = Op::load,
+                .type = type,
+                .in = values_of({boolean(true), uint(0), uint(0)}),
+                .access = {.region = region(Region::Kind::launch),
+                           .bytes = bytes,
+                           .alignment = bytes,
+                           .offset = offset}});
+}
+
+Value Builder::append(BlockId earlier, Node node) {
+    node.block = earlier;
+    code.blocks[earlier].nodes.push_back(code.nodes.size());
+    code.nodes.push_back(std::move(node));
+    return code.nodes.size() - 1;
+}
+
 Terms Builder::add_several(Node node) {
-    const std::vector<Type> types =
-        node.callee ? node.callee->results : std::vector(node.count, node.type);
-    Terms results(types.size(), add(std::move(node)));
+    const std::vector<Type> types = result_types(node);
+    Terms results(std::max<std::size_t>(types.size(), 1), add(std::move(node)));
     for (std::uint32_t i = 0; types.size() > 1 && i < types.size(); ++i) {
         results[i] =
             add({.op = Op::extract, .type = types[i], .in = {results[i].value}, .which = i});
@@ -145,8 +163,12 @@ void Builder::branch(Term condition, Label& if_true, const Terms& true_arguments
 }
 
 void Builder::barrier() {
-    const auto next = BlockId(code.blocks.size());
     current().barrier = true;
+    cut();
+}
+
+void Builder::cut() {
+    const auto next = BlockId(code.blocks.size());
     current().edges.push_back({next});
     current().line = line;
     open(next - 1);
@@ -180,12 +202,15 @@ Terms Builder::place(Label& label) {
         return {};
     }
     std::vector<std::vector<Value>> passed;
-    BlockId dominator = edges.front().first;
-    for (auto [from, which] : edges) {
+    BlockId dominator = edges.back().first;
+    for (const auto& [from, which] : edges) {
         Edge& edge = code.blocks[from].edges[which];
         edge.to = code.blocks.size();
         passed.push_back(std::exchange(edge.arguments, {}));
-        while (from != dominator) {
+    }
+    // The last edge comes first, so that the search passes each block once.
+    for (auto edge = edges.rbegin(); edge != edges.rend(); ++edge) {
+        for (BlockId from = edge->first; from != dominator;) {
             BlockId& later = from > dominator ? from : dominator;
             later = code.blocks[later].dominator;
         }
@@ -239,13 +264,27 @@ Terms Builder::choose(Term condition, const std::function<Terms()>& if_true,
     return place(after);
 }
 
-void Builder::repeat(std::uint32_t count, const std::function<void(Term)>& body) {
+Terms Builder::loop(const Terms& first, const std::function<Terms(const Terms&)>& body,
+                    bool stays_rolled) {
     Label header, after;
-    jump(header, {uint(0)});
-    const Term round = place_header(header).front();
-    body(round);
-    branch(less(round + 1, uint(count)), header, {round + 1}, after, {});
+    jump(header, first);
+    Terms next = body(place_header(header, stays_rolled));
+    const Term again = next.back();
+    next.pop_back();
+    branch(again, header, next, after, {});
     place(after);
+    return next;
+}
+
+void Builder::repeat(std::uint32_t count, const std::function<void(Term)>& body,
+                     bool stays_rolled) {
+    loop(
+        {uint(0)},
+        [&](const Terms& round) {
+            body(round[0]);
+            return Terms{round[0] + 1, less(round[0] + 1, uint(count))};
+        },
+        stays_rolled);
 }
 
 } // namespace kernlet::compiler::flat

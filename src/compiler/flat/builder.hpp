@@ -2,6 +2,7 @@
 
 #include "compiler/flat/code.hpp"
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <unordered_map>
@@ -53,13 +54,19 @@ class Builder {
     std::uint32_t region(Region::Kind kind, bool writable = false);
     /// An element of a constant table. `index` lies within it.
     Term look_up(std::span<const std::uint32_t> table, Term index);
+    /// Reads the block of parameters. An integer of fewer `bytes` comes as a u32.
+    Term from_launch(Type type, std::uint64_t offset, std::uint8_t bytes = 0);
+    /// Adds a node to the end of an earlier block, as it is.
+    Value append(BlockId earlier, Node node);
     /// Adds a node with `count` results, and gives each.
     Terms add_several(Node node);
 
     void jump(Label& to, const Terms& arguments = {});
     void branch(Term condition, Label& if_true, const Terms& true_arguments, Label& if_false,
                 const Terms& false_arguments, std::optional<bool> expected = {});
-    /// Goes on in a new block, after the group has met.
+    /// Goes on in a new block.
+    void cut();
+    /// The same, after the group has met.
     void barrier();
     /// Goes on at a label, and gives what its edges passed. Those edges are used up.
     Terms place(Label& label);
@@ -68,8 +75,13 @@ class Builder {
     /// Runs one of two ways, and gives what that gave.
     Terms choose(Term condition, const std::function<Terms()>& if_true,
                  const std::function<Terms()>& if_false, std::optional<bool> expected = {});
+    /// Runs `body` on some values, then on what it gives, for as long as the bool that it gives
+    /// last is true. Gives the last round's values.
+    Terms loop(const Terms& first, const std::function<Terms(const Terms&)>& body,
+               bool stays_rolled = false);
     /// Runs `body` for each number below `count`, which is above 0.
-    void repeat(std::uint32_t count, const std::function<void(Term)>& body);
+    void repeat(std::uint32_t count, const std::function<void(Term)>& body,
+                bool stays_rolled = false);
 
     BlockId block() const { return code.blocks.size() - 1; }
     /// Whether every way to the current block passes this one.

@@ -34,6 +34,28 @@ std::uint32_t Code::upper_bound(Value value, int depth) const {
                                 nodes[node.in.back()].op == Op::constant}));
 }
 
+std::vector<Type> result_types(const Node& node) {
+    std::vector<Type> types(node.type == Type::none ? 0 : node.count, node.type);
+    if (node.callee) {
+        std::ranges::transform(node.callee->results, types.begin(), &Argument::type);
+    }
+    return types;
+}
+
+std::vector<bool> find_used_regions(const Code& code) {
+    std::vector<bool> is_used(code.regions.size());
+    for (const Node& node : code.nodes) {
+        if (names_region(node.op)) {
+            is_used[node.access.region] = true;
+        } else if (node.callee && node.callee->is_part) {
+            const std::vector<bool> by_part = find_used_regions(*node.callee);
+            std::transform(by_part.begin(), by_part.end(), is_used.begin(), is_used.begin(),
+                           std::logical_or());
+        }
+    }
+    return is_used;
+}
+
 std::vector<bool> find_vectors(const Code& code) {
     std::vector<bool> is_vector(code.nodes.size());
     std::vector<std::vector<Value>> followers(code.lanes > 1 ? code.nodes.size() : 0);
@@ -42,7 +64,8 @@ std::vector<bool> find_vectors(const Code& code) {
         const Node& node = code[value];
         if (node.op == Op::ramp || node.op == Op::with_lane || node.op == Op::permute ||
             node.op == Op::gather || node.op == Op::scatter || node.access.step != 0 ||
-            (node.op == Op::call && node.callee->lanes > 1) ||
+            (node.op == Op::call && !node.callee->results.empty() &&
+             node.callee->results[0].is_vector) ||
             (node.op == Op::argument && code.arguments[node.which].is_vector)) {
             pending.push_back(value);
         } else if (is_pure(node.op) && !has(node.op, Operation::vector)) {

@@ -4,6 +4,7 @@
 
 #include <kernlet/shape.hpp>
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -68,8 +69,8 @@ struct Region {
     bool is_exclusive = false;
 };
 
-/// `count` elements at the byte `offset + index * stride + inner` of a region. That sum does not
-/// wrap and lies within the region, wherever the guard is true.
+/// `count` elements at the byte `offset + index * stride + inner` of a region. That sum has
+/// 64 bits, or in group memory on cuda 32. It lies within the region wherever the guard is true.
 struct Access {
     std::uint32_t region = 0;
     /// Of one element. A bool is a byte with all its bits alike.
@@ -99,12 +100,14 @@ struct Node {
     Op combiner = Op::copy;
     Access access;
     std::uint32_t count = 1;
-    /// Whether it is better made a call than written out, since it is long and seldom runs.
-    bool is_apart = false;
     std::shared_ptr<const Code> callee;
     BlockId block = 0;
     std::uint32_t line = 0;
 };
+
+inline bool names_region(Op op) {
+    return has_address(op) || is_image(op) || op == Op::length || op == Op::start;
+}
 
 /// Whether a node must run even if nothing uses its result.
 inline bool has_effect(const Node& node) {
@@ -144,6 +147,7 @@ struct Call {
     std::uint32_t line = 0;
 };
 
+/// What a function takes or gives.
 struct Argument {
     Type type = Type::none;
     bool is_vector = false;
@@ -154,11 +158,15 @@ struct Outline {
     /// Of a function.
     std::string name;
     std::vector<Argument> arguments;
-    std::vector<Type> results;
+    std::vector<Argument> results;
+    /// Whether it is a function that has the regions of its kernel.
+    bool is_part = false;
     std::vector<Region> regions;
     std::vector<Call> calls;
     /// Whether a block never holds nodes of two calls.
     bool keeps_calls = false;
+    /// Whether it is still as long as the shader made it, and so held to `input_limits`.
+    bool is_limited = true;
     Extent group_size{};
     /// In each of its vectors. With 1 it has none.
     std::uint32_t lanes = 1;
@@ -186,6 +194,28 @@ struct Code : Outline {
     /// The most that a u32 can be in any lane, active or not.
     std::uint32_t upper_bound(Value value, int depth = 6) const;
 };
+
+/// Of each of a node's results.
+std::vector<Type> result_types(const Node& node);
+
+/// Visits each value that a block's nodes, its branch and its edges use.
+template <class Visit> void for_each_operand(const Code& code, const Block& block, Visit visit) {
+    for (const Value value : block.nodes) {
+        std::ranges::for_each(code[value].in, visit);
+    }
+    visit(block.condition);
+    for (const Edge& edge : block.edges) {
+        std::ranges::for_each(edge.arguments, visit);
+    }
+}
+
+inline bool has_parts(const Code& code) {
+    return std::ranges::any_of(
+        code.nodes, [](const Node& node) { return node.callee && node.callee->is_part; });
+}
+
+/// For each region, whether a node names it, or one in a part that the code calls.
+std::vector<bool> find_used_regions(const Code& code);
 
 /// For each value, whether it is a vector: one that follows from a `ramp` or from the like.
 std::vector<bool> find_vectors(const Code& code);

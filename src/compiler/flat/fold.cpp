@@ -29,11 +29,24 @@ std::optional<Term> fold_with_constant(Op op, Term a, Term b, std::uint64_t know
     case Op::multiply: return known == 0 ? b : when(known == 1, a);
     case Op::divide: return power ? std::optional(a >> std::countr_zero(known)) : std::nullopt;
     case Op::remainder: return power ? std::optional(a & (b - 1)) : std::nullopt;
-    case Op::bit_and: return known == 0 ? b : when(known == ones, a);
+    case Op::bit_and: {
+        // These two let the parts of a word that are put together again fold to that word.
+        const auto shifted = inner.op == Op::shift_right ? operand(1).constant() : std::nullopt;
+        return known == 0
+                   ? b
+                   : when((known & ones >> shifted.value_or(0)) == ones >> shifted.value_or(0), a);
+    }
+    case Op::shift_left: {
+        const bool is_masked = inner.op == Op::bit_and && operand(1).constant();
+        const Node part = is_masked ? operand(0).node() : inner;
+        if (part.op == Op::shift_right && part.in[1] == b.value) {
+            return Term{&builder, part.in[0]} & (is_masked ? operand(1) : like(a, -1)) << b;
+        }
+        return when(known == 0, a);
+    }
     case Op::bit_or: return known == ones ? b : when(known == 0, a);
     case Op::add:
     case Op::bit_xor:
-    case Op::shift_left:
     case Op::shift_right:
     case Op::shift_right_signed: return when(known == 0, a);
     case Op::less:
@@ -72,7 +85,7 @@ std::optional<Term> fold_address(Builder& builder, Node& node) {
         }
     }
     const Region& region = builder.code.region_of(node);
-    if (region.kind != Region::Kind::table || node.count != 1 ||
+    if (node.op != Op::load || region.kind != Region::Kind::table || node.count != 1 ||
         !builder.code.has_fixed_address(node) || node.access.offset >= region.size) {
         return std::nullopt;
     }
@@ -99,13 +112,19 @@ std::optional<Term> Builder::fold(Node& node) {
     }
     const auto operand = [&](std::size_t i) { return Term{this, node.in[i]}; };
     if (is_guarded(node.op) && operand(0).constant() == 0) {
-        return constant(node.type, 0);
+        return node.op == Op::load_or ? operand(3) : constant(node.type, 0);
     }
     if (!is_pure(node.op)) {
         return has_address(node.op) ? fold_address(*this, node) : std::nullopt;
     }
     if (node.op == Op::copy) {
         return operand(0);
+    }
+    if ((node.op == Op::lane || node.op == Op::permute) && operand(0).constant()) {
+        return operand(0);
+    }
+    if (const auto known = operand(0).constant(); known && node.op == Op::lane_bits) {
+        return uint(*known ? ~0U >> (32 - code.lanes) : 0);
     }
     if (node.op == Op::extract) {
         return operand(0).constant() ? std::optional(constant(node.type, 0)) : std::nullopt;
@@ -137,6 +156,12 @@ std::optional<Term> Builder::fold(Node& node) {
     }
     if (const auto known = operand(1).constant(); known && !is_float(operand(0).type())) {
         return fold_with_constant(node.op, operand(0), operand(1), *known);
+    }
+    if (const Node& a = operand(0).node(), &b = operand(1).node();
+        node.op == Op::bit_or && a.op == Op::bit_and && b.op == Op::bit_and && a.in[0] == b.in[0] &&
+        code[a.in[1]].op == Op::constant && code[b.in[1]].op == Op::constant) {
+        const Term word{this, a.in[0]};
+        return word & constant(node.type, code[a.in[1]].bits | code[b.in[1]].bits);
     }
     return std::nullopt;
 }

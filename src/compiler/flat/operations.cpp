@@ -56,6 +56,7 @@ constexpr Operation table[] = {
     KERNLET_ROW(input, "w=", outside | numbered),
     KERNLET_ROW(argument, "A=", outside | numbered),
     KERNLET_ROW(length, "w=", outside),
+    KERNLET_ROW(start, "q=", outside),
 
     KERNLET_ROW(parameter, "A=", cheap),
     KERNLET_ROW(copy, "A=A", cheap, KERNLET_GIVES(x.a)),
@@ -120,6 +121,7 @@ constexpr Operation table[] = {
     KERNLET_ROW(quick_reciprocal, "f=f", pure),
     KERNLET_ROW(quick_exp2, "f=f", pure),
     KERNLET_ROW(to_half, "w=f", pure, KERNLET_GIVES(Float16(real_of(x)).bits)),
+    KERNLET_ROW(to_halves, "w=ff", pure),
     KERNLET_ROW(from_half, "f=w", pure, KERNLET_GIVES(single_of_half(x.a))),
 
     KERNLET_ROW(to_signed, "I=F", long_one),
@@ -155,6 +157,7 @@ constexpr Operation table[] = {
     KERNLET_ROW(lane_bits, "w=b", cheap | vector),
 
     KERNLET_ROW(load, "A=bij", reads),
+    KERNLET_ROW(load_or, "A=bijA", reads),
     KERNLET_ROW(store, "-=bijA+", writes),
     KERNLET_ROW(gather, "A=bijb", reads),
     KERNLET_ROW(scatter, "-=bijbA+", writes),
@@ -165,7 +168,6 @@ constexpr Operation table[] = {
     KERNLET_ROW(atomic, "N=bijN", writes | combines),
     KERNLET_ROW(compare_swap, "I=bijII", writes),
     KERNLET_ROW(prefetch, "-=bij", writes),
-    KERNLET_ROW(watch, "-=bijwq", writes | numbered),
 
     KERNLET_ROW(read_texel, "N=bwwww", texture),
     KERNLET_ROW(write_texel, "-=bwwwwNNNN", texture | effect),
@@ -175,6 +177,7 @@ constexpr Operation table[] = {
     KERNLET_ROW(sample_gradient, "N=bfffwwwffffff", sampled),
     KERNLET_ROW(gather_texels, "N=bfffwwww", sampled),
 
+    KERNLET_ROW(watch, "-=bwqqq", guarded | effect | numbered),
     KERNLET_ROW(call, "*=b*", guarded),
     KERNLET_ROW(result, "-=*", effect),
 

@@ -26,6 +26,7 @@ enum class Op : std::uint8_t {
     input,    // `which` is an Input plus the axis
     argument, // `which` of its function's
     length,   // of the array at `access`: a buffer's size less the offset, over the stride
+    start,    // the address of the region of `access`
 
     parameter, // of its block
     copy,
@@ -81,6 +82,7 @@ enum class Op : std::uint8_t {
     quick_reciprocal, // these two may take subnormal numbers for zero
     quick_exp2,
     to_half,
+    to_halves, // on cuda: the lower half of a word, and the upper
     from_half,
 
     // The library makes these of the ones above.
@@ -120,9 +122,10 @@ enum class Op : std::uint8_t {
     // Each of these starts with a guard: where that is false it does nothing, and gives zeros.
     // An index and an inner offset follow; see Access.
     load,              // `count` results
+    load_or,           // on cuda: then what it gives in place of zero
     store,             // `count` values
-    gather,            // a load by each lane; after the address, which lanes are active
-    scatter,           // a store by each lane; the same, then the values
+    gather,            // a load by each lane; then which lanes are active: others may load or not
+    scatter,           // a store by each lane that is active; the same, then the values
     load_tiles,        // of a matrix: lane `l` names line `l % 8` of tile `l / 8`
     load_tiles_turned, // the same, transposed
     atomic_load,
@@ -130,7 +133,6 @@ enum class Op : std::uint8_t {
     atomic,       // leaves the `combiner` of what it finds and its value, and gives the first
     compare_swap, // expected, value
     prefetch,     // no access, wherever it points
-    watch,        // thread, value: tells the host's checker of Sites::events[`which`]
 
     // These too. `access` names a texture, and `which` the region of a sampler.
     read_texel,      // x, y, z or the layer, level
@@ -141,6 +143,7 @@ enum class Op : std::uint8_t {
     sample_gradient, // the same with two gradients for the level
     gather_texels,   // the same with a channel
 
+    watch,  // guard, thread, value, start, offset: tells the host of Sites::events[`which`]
     call,   // guard, then the arguments of `callee`; `count` results
     result, // what a function gives, as its last node
 

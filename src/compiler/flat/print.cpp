@@ -32,13 +32,11 @@ class Printer {
         : code_(code), is_vector_(find_vectors(code)), numbers_(code.nodes.size()) {}
 
     std::string run() {
-        std::vector<Value> lengths;
-        std::vector<bool> is_used(code_.regions.size());
+        std::vector<Value> of_regions;
         for (Value value = 1; value < code_.nodes.size(); ++value) {
-            if (code_[value].op == Op::length) {
-                lengths.push_back(value);
+            if (code_[value].op == Op::length || code_[value].op == Op::start) {
+                of_regions.push_back(value);
                 numbers_[value] = ++count_;
-                is_used[code_[value].access.region] = true;
             }
         }
         for (const Block& block : code_.blocks) {
@@ -48,13 +46,10 @@ class Printer {
             for (const Value value : block.nodes) {
                 const Node& node = code_[value];
                 numbers_[value] = node.type == Type::none ? 0 : ++count_;
-                if (has_address(node.op) || is_image(node.op)) {
-                    is_used[node.access.region] = true;
-                }
             }
         }
-        write_outline(is_used);
-        std::ranges::for_each(lengths, [&](Value value) { write_node(value); });
+        write_outline(find_used_regions(code_));
+        std::ranges::for_each(of_regions, [&](Value value) { write_node(value); });
         for (BlockId id = 0; id < code_.blocks.size(); ++id) {
             write_block(id);
         }
@@ -147,12 +142,11 @@ class Printer {
         }
         if (has_address(node.op) || node.op == Op::length) {
             write_access(node);
-        } else if (is_image(node.op)) {
+        } else if (names_region(node.op)) {
             put(" r{}", node.access.region);
         }
-        put("{}{}{}", has(node.op, Operation::numbered) ? fmt::format(" which={}", node.which) : "",
-            node.count != 1 ? fmt::format(" count={}", node.count) : "",
-            node.is_apart ? " apart=1" : "");
+        put("{}{}", has(node.op, Operation::numbered) ? fmt::format(" which={}", node.which) : "",
+            node.count != 1 ? fmt::format(" count={}", node.count) : "");
         const std::size_t first = has_address(node.op) ? 3 : is_guarded(node.op) ? 1 : 0;
         if (node.in.size() > first) {
             put(" {}", names(std::span(node.in).subspan(first)));
@@ -191,7 +185,7 @@ void collect_functions(const Code& code, std::vector<const Code*>& found) {
     for (const Block& block : code.blocks) {
         for (const Value value : block.nodes) {
             const Code* const callee = code[value].callee.get();
-            if (callee && std::ranges::count(found, callee) == 0) {
+            if (callee && std::ranges::count(found, callee->name, &Code::name) == 0) {
                 collect_functions(*callee, found);
                 found.push_back(callee);
             }

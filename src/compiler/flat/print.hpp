@@ -10,7 +10,8 @@ std::string print(const Code& code);
 /// "global_id.x", or "given3".
 std::string input_name(std::uint32_t which);
 
-/// The functions that `code` reaches, each once and after those that it calls.
+/// The functions that `code` reaches, each once and after those that it calls. Two of one name are
+/// the same.
 std::vector<const Code*> functions_of(const Code& code);
 
 } // namespace kernlet::compiler::flat

@@ -82,6 +82,22 @@ inline Term highest_bit(Term bits) {
     return (width_of(bits.type()) - 1) - convert(Type::u32, apply(Op::leading_zeros, bits));
 }
 
+inline Term lane(Term vector, Term position) { return apply(Op::lane, vector, position); }
+inline Term lane(Term vector, std::uint32_t position) {
+    return lane(vector, vector.builder->uint(position));
+}
+inline Term with_lane(Term vector, Term position, Term value) {
+    return vector.builder->add(Op::with_lane, vector.type(), {vector, position, value});
+}
+inline Term ramp(Term first, std::uint32_t step) {
+    return step == 0 ? first : apply(Op::ramp, first, first.builder->uint(step));
+}
+inline Term lane_bits(Term mask) { return mask.builder->add(Op::lane_bits, Type::u32, {mask}); }
+inline Term any(Term mask) { return !is_zero(lane_bits(mask)); }
+inline Term all(Term mask) {
+    return equal(lane_bits(mask), lane_bits(mask.builder->boolean(true)));
+}
+
 /// A thread's place in its subgroup.
 inline Term own_lane(Builder& code) { return code.input(local_index) & (subgroup_size - 1); }
 

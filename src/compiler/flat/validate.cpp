@@ -23,7 +23,7 @@ class Letters {
                           : letter == 'L'                  ? integer || type == Type::boolean
                           : letter == 'N' || letter == 'n' ? integer || is_float(type)
                                                            : integer;
-        Type& known = known_[std::size_t(letter)];
+        Type& known = known_[static_cast<unsigned char>(letter)];
         known = known == Type::none ? type : known;
         return letter == '*' || (fits && known == type);
     }
@@ -207,7 +207,7 @@ class Validator {
         }
         if ((has_address(node.op) || is_image(node.op)) &&
             require(node.access.region < code_.regions.size(), "its region exists") &&
-            has_address(node.op) && node.op != Op::watch && node.op != Op::prefetch) {
+            has_address(node.op) && node.op != Op::prefetch) {
             const bool stores = node.op == Op::store || node.op == Op::scatter;
             const Type type = node.type == Type::none ? type_of(node.in.size() - 1) : node.type;
             require(std::has_single_bit(node.access.bytes) &&

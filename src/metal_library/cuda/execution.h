@@ -13,8 +13,7 @@
 
 namespace kernlet::execution {
 
-/// The group memory that a launch brings: MSL's `threadgroup` arguments, or the variables of a
-/// generated kernel where they pass the 48 KiB that may be declared `__shared__`.
+/// The group memory that a launch brings: MSL's `threadgroup` arguments.
 extern __shared__ __align__(16) u8 group_memory[];
 
 constexpr u32 all_lanes = 0xffffffff;

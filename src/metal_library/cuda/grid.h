@@ -1,7 +1,7 @@
-// What every CUDA kernel does before its own code.
+// What every MSL kernel on cuda does before its own code.
 //
 // As a rule a block is a group. Where the grid is too large for that, or only the device knows it,
-// or a buffer has 2^31 elements or more, the back end compiles the same text again with
+// the back end compiles the same text again with
 // KERNLET_GRID_LOOP set to the most threads in a group. Then each block runs many groups.
 
 namespace kernlet::execution {

@@ -80,7 +80,6 @@ constexpr u32 product(u32 x, u32 y, u32 z) { return x * y * z; }
 
 /// What the host must know to shape a block.
 struct BlockNeeds {
-    u64 own_group_memory = 0;
     u64 whole_warps = KERNLET_MATRIX_LANES;
 };
 

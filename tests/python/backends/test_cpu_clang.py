@@ -80,7 +80,7 @@ def test_a_bad_variable_is_named(cpu, tmp_path, body, fault):
     if body:
         shell_program(program, body)
     message = failure(cpu, KERNLET_CLANG=str(program))
-    for part in ("KERNLET_CLANG", str(program), fault, "15 or later"):
+    for part in ("KERNLET_CLANG", str(program), fault, "18 or later"):
         assert part in message
 
 
@@ -92,8 +92,8 @@ def test_a_killed_clang_gives_one_line(cpu, tmp_path, step):
 
 @pytest.mark.parametrize("way", ["crash", "llvm_fatal_error"])
 def test_a_crashing_clang_gives_one_line_and_leaves_no_file(cpu, tmp_path, way):
-    (tmp_path / "fault.h").write_text(f"#pragma clang __debug {way}\n")
-    body = f"""ulimit -c 0; {ZIG} "$@" -include "{tmp_path}/fault.h"
+    (tmp_path / "fault.c").write_text(f"#pragma clang __debug {way}\n")
+    body = f"""ulimit -c 0; {ZIG} $1 $2 $3 "{tmp_path}/fault.c" -o /dev/null
         ls "$TMPDIR" > "{tmp_path}/files"; exit 1"""
     message = failure(cpu, KERNLET_CLANG=shell_program(tmp_path / "zig", body))
     assert "crashed while it compiled saxpy" in message

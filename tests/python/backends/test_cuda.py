@@ -5,11 +5,12 @@ import textwrap
 import numpy as np
 import pytest
 
-from helpers import SAXPY, run_python, run_script
-from stand_in import build_driver, build_library
+from helpers import DOUBLE, SAXPY, run_script
+from stand_in import assemble, build_driver, build_library
 
 PRELUDE = """
-import ctypes, time
+import ctypes, re, time
+CLEAR = "kernel void clear(device int* x) { *x = 0; }"
 driver = ctypes.CDLL("libcuda.so.1")
 def variable(name, kind=ctypes.c_int):
     return kind.in_dll(driver, "stand_in_" + name)
@@ -38,11 +39,11 @@ def gpu(device):
     return device
 
 
-def test_nvrtc_is_loaded_only_to_compile(over_stand_in):
+def test_nvrtc_is_loaded_only_to_compile_msl(over_stand_in):
     script = """
-        kl.zeros(1)
-        assert not nvrtc_is_loaded()
         kl.kernel(SAXPY.replace("64", "32"))
+        assert not nvrtc_is_loaded()
+        kl.kernel(CLEAR.replace("0", "1"))
         print(nvrtc_is_loaded())
     """
     assert [over_stand_in(script) for _ in range(2)] == ["True\n", "False\n"]
@@ -80,10 +81,24 @@ def test_a_grid_that_cuda_cannot_launch_becomes_a_loop(over_stand_in):
     """)
 
 
+@pytest.mark.parametrize("capability", [75, 90])
+def test_the_looping_form_is_valid_ptx(over_stand_in, capability):
+    script = f"""
+        variable("capability").value = {capability}
+        kernel = kl.kernel("var<workgroup> w: array<f32, 64>;" + SAXPY.replace(
+            "y[id.x] +=", "w[id.x % 64] = a; workgroupBarrier(); y[id.x] += w[3] *"))
+        kernel(kl.zeros(2), kl.zeros(2), 2, groups=(1, 70000)).wait()
+        ptx = variable("ptx", ctypes.c_char_p).value.decode()
+        assert ptx != kernel.code
+        print(ptx)
+    """
+    assert assemble(over_stand_in(script), f"sm_{capability}") == ""
+
+
 def test_every_form_of_a_kernel_comes_from_the_cache(over_stand_in):
     script = """
         variable("block_threads").value = 256
-        kernel = kl.kernel("kernel void clear(device int* x) { *x = 0; }")
+        kernel = kl.kernel(CLEAR)
         assert kernel.max_group_size == 1024
         for groups, size in [(1, 1000), ((1, 70000), 32)]:
             kernel(kl.zeros(1, np.int32), groups=groups, group_size=size).wait()
@@ -119,7 +134,7 @@ HIDDEN = [
 
 
 def test_only_the_counters_that_nvidia_miscounts_are_hidden_from_it(over_stand_in):
-    """The zero that hides a loop is the only `& 12u` in the code."""
+    """The zero that hides a loop is the only `& 12` in the code."""
     script = f"""
         for loop in {COUNTED + HIDDEN}:
             kernel = kl.kernel('''
@@ -127,7 +142,7 @@ def test_only_the_counters_that_nvidia_miscounts_are_hidden_from_it(over_stand_i
                 @group(0) @binding(1) var<uniform> p: vec2u;
                 @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) local: u32) {{
             ''' + loop.replace("BODY", "x[i] += 1;") + "}}")
-            if "& 12u" in kernel.code:
+            if re.search("and.b32 .*, 12;", kernel.code):
                 print(loop)
     """
     assert over_stand_in(script).splitlines() == HIDDEN
@@ -260,7 +275,7 @@ def test_nvrtc_and_its_target_are_chosen_by_the_gpu(over_stand_in, two_nvrtcs, c
     script = f"""
         variable("version").value, variable("capability").value = 99010, {capability}
         try:
-            kl.kernel(SAXPY)
+            kl.kernel(CLEAR)
         except kl.CompileError:
             pass
     """
@@ -271,24 +286,27 @@ def test_a_gpu_newer_than_nvrtc_gets_ptx(over_stand_in):
     script = """
         variable("version").value, variable("capability").value = 99000, 990
         try:
-            kl.kernel(SAXPY)
-        except kl.DeviceError as error:
-            print(variable("ptx", ctypes.c_char_p).value or error)
+            kl.kernel(CLEAR)
+        except kl.DeviceError:
+            print(variable("ptx", ctypes.c_char_p).value)
     """
     assert ".entry kernlet_main" in over_stand_in(script)
 
 
-def test_a_kernel_runs_from_ptx(gpu):
-    script = f"""if True:
-        import kernlet as kl
-        y = kl.array([1.0, 2.0])
-        kl.kernel({SAXPY!r})([3.0, 4.0], y, 2, threads=2)
-        print(y.numpy())
+@pytest.mark.parametrize("arch", ["sm_70", "sm_75", "sm_80"])
+def test_the_code_for_an_older_gpu_multiplies_matrices(gpu, arch):
+    script = """
+        a, b = np.random.default_rng(0).integers(-4, 5, (2, 300, 300)).astype(np.float16)
+        got = kl.ops.matmul(kl.array(a), kl.array(b)).numpy()
+        np.testing.assert_array_equal(got, a.astype(np.float32) @ b)
+        print(kl.kernel(SAXPY).code)
     """
-    result = run_python(gpu, "-c", script, KERNLET_CUDA_PTX="1")
-    if "no NVRTC here compiles" in result.stderr:
-        pytest.skip("this driver cannot read the PTX of this NVRTC")
-    assert result.stdout == "[ 7. 10.]\n", result.stderr
+    assert f".target {arch}" in run_script(gpu, script, KERNLET_CUDA_ARCH=arch)
+
+
+def test_wgsl_needs_only_the_driver(gpu):
+    script = DOUBLE + 'assert "libnvrtc" not in open("/proc/self/maps").read()'
+    run_script(gpu, script, PATH="", KERNLET_CACHE_BYTES="0")
 
 
 @pytest.mark.parametrize("recorded", [False, True])

@@ -128,3 +128,24 @@ def test_threads_that_wait_for_a_lock_run_one_at_a_time(device, take):
         var<workgroup> count: u32;
         {MAIN} {{ {take} count += 1; out[0] = count; atomicStore(&lock, 0); }}""")(out, groups=1)
     assert out[0] == 64
+
+
+@pytest.mark.parametrize("leave", ["return", "break", "continue"])
+def test_lanes_meet_again_after_an_arm_that_some_of_them_leave(device, leave):
+    out, a = np.zeros(128, np.uint32), np.arange(80, dtype=np.uint32)
+    device.kernel(f"""{OUT}
+        @group(0) @binding(1) var<storage> a: array<u32>;
+        fn count(i: u32) {{
+            for (var round = 0u; round < a[2]; round++) {{
+                if i % 2 == 0 {{
+                    for (var k = 0u; k < a[i % 5]; k++) {{ out[64 + i] += a[k + i]; }}
+                    if a[i] % 4 == 0 {{ {leave}; }}
+                    out[64 + i] += 1;
+                }}
+                out[i] += subgroupAdd(1u);
+            }}
+        }}
+        {MAIN} {{ count(id.x); out[64 + id.x] = subgroupAdd(1u); }}""")(out, a, threads=64)
+    size = int(out[64])
+    assert out.tolist() == [2 * (size * 3 // 4) * (i % 4 != 0) for i in range(64)] + [size] * 64
+    assert size >= 4

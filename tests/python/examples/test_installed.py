@@ -30,12 +30,14 @@ def test_the_flags_build_a_c_program_that_needs_a_versioned_library(config, tmp_
     assert f"[libkernlet.so.{version}]" in output_of("readelf", "-d", tmp_path / "saxpy")
 
 
-def test_cpu_needs_nothing_on_the_path(config, tmp_path):
-    bare = {"PATH": "", "KERNLET_DEVICE": "cpu", "KERNLET_CACHE_BYTES": "0"}
+def test_a_device_needs_nothing_on_the_path(device, config, tmp_path):
+    bare = {"PATH": "", "KERNLET_DEVICE": device.id, "KERNLET_CACHE_BYTES": "0"}
     run_script(None, DOUBLE, KERNLET_CLANG="", **bare)
     flags = shlex.split(config("--cflags", "--libs"))
     output_of("cc", ROOT / "examples/saxpy.c", *flags, "-o", tmp_path / "saxpy")
-    assert output_of(tmp_path / "saxpy", env=bare).endswith(": 2 4 6\n")
+    assert output_of(tmp_path / "saxpy", env={**os.environ, **bare, "KERNLET_CLANG": ""}).endswith(
+        ": 2 4 6\n"
+    )
 
 
 def test_cmake_finds_the_package(config, tmp_path):

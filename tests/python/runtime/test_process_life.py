@@ -265,4 +265,4 @@ def test_with_no_compiler_either_buffers_work_and_a_compile_says_why_not(tmp_pat
     """
     missing = {"KERNLET_CLANG": str(tmp_path / "gone"), "KERNLET_CACHE_BYTES": "0"}
     message = run_script(None, script, PATH=str(tmp_path), **missing, **NO_DRIVER)
-    assert "clang of version 15 or later" in message
+    assert "clang of version 18 or later" in message

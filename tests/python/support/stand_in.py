@@ -1,14 +1,19 @@
-"""`cuda` without a GPU: the real NVRTC over stand_in_libcuda.cpp.
+"""`cuda` without a GPU: NVIDIA's own assembler and NVRTC over stand_in_libcuda.cpp.
 
-As a pytest plug-in (`pytest -p stand_in`), it also compiles for `cuda` each
-kernel that a test builds on `cpu`, and fails the test if NVRTC refuses it or lays it out otherwise.
+As a pytest plug-in (`pytest -p stand_in`), it also compiles for `cuda` each kernel that a test
+builds on `cpu`, and fails the test if those refuse it or it is laid out otherwise. The PTX is for
+compute capability 7.5 and 9.0 by turns.
 """
 
+import ctypes
+import itertools
 import os
 import pickle
 import subprocess
 import sys
+import tempfile
 import threading
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -31,6 +36,17 @@ def build_library(file, *flags):
 def build_driver(folder):
     """Returns the environment variables with which a new process opens `cuda` on the stand-in."""
     return {**build_library(folder / "libcuda.so.1"), "KERNLET_DEVICE": "cuda"}
+
+
+def assemble(ptx, arch):
+    """What ptxas has against this code; nothing if it is valid."""
+    files = metadata.files("nvidia-cuda-nvcc")
+    ptxas = next(file.locate() for file in files if file.name == "ptxas")
+    with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
+        print(ptx, file=file, flush=True)
+        command = [ptxas, f"-arch={arch}", "-O0", file.name, "-o", os.devnull]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+    return result.stderr if result.returncode else ""
 
 
 def layouts(kernel):
@@ -66,11 +82,21 @@ def compile_for_cuda_too(tmp_path_factory):
 
 
 def serve():
+    ctypes.c_int.in_dll(ctypes.CDLL("libcuda.so.1"), "stand_in_gpus").value = 2
+    # A device reads the variable when it opens.
+    devices = {}
+    for number, arch in enumerate(["sm_75", "sm_90"]):
+        os.environ["KERNLET_CUDA_ARCH"] = arch
+        devices[arch] = kl.Device(f"cuda:{number}")
+    turns = itertools.cycle(devices.items())
     while sys.stdin.buffer.peek(1):
         folder, arguments, options = pickle.load(sys.stdin.buffer)
         os.chdir(folder)
         try:
-            answer = layouts(kl.kernel(*arguments, **options))
+            arch, device = next(turns)
+            kernel = device.kernel(*arguments, **options)
+            is_ptx = kernel.code.startswith(".version")
+            answer = (is_ptx and assemble(kernel.code, arch)) or layouts(kernel)
         except kl.Error as error:
             answer = str(error)
         pickle.dump(answer, sys.stdout.buffer)

@@ -31,7 +31,7 @@ std::atomic<std::uintptr_t> stand_in_capturing = 0;
 std::atomic<int> stand_in_spoiled = 0;
 /// Calls that wait for the whole GPU.
 std::atomic<int> stand_in_full_waits = 0;
-/// The last PTX that was linked.
+/// The last PTX that was loaded or linked.
 char* stand_in_ptx;
 /// The most threads in a block for which a kernel's registers are said to suffice.
 int stand_in_block_threads = 1024;
@@ -135,12 +135,20 @@ Result cuEventRecord(void*, std::uintptr_t stream) {
 }
 
 Result cuLinkCreate_v2(unsigned, void*, void*, void** out) { return make(out); }
+Result cuModuleLoadDataEx(void** out, const char* image) {
+    if (std::strncmp(image, ".version", 8) == 0) {
+        give(&stand_in_ptx, strdup(image));
+    }
+    return make(out);
+}
 Result cuLinkAddData_v2(void*, int, const char* ptx) {
     give(&stand_in_ptx, strdup(ptx));
     return in_context();
 }
-/// CUDA_ERROR_JIT_COMPILER_NOT_FOUND.
-Result cuLinkComplete() { return Result(221); }
+Result cuLinkComplete(void*, char** cubin, std::size_t* size) {
+    give(size, 1);
+    return make(cubin);
+}
 
 Result cuMemAlloc_v2(DevicePointer* out, std::size_t size) { return allocate(out, size); }
 Result cuMemHostAlloc(void** out, std::size_t size, unsigned) { return allocate(out, size); }
@@ -189,7 +197,6 @@ Result cuEventSynchronize() {
 
 #define MAKES(name)                                                                                \
     Result name(void** out) { return make(out); }
-MAKES(cuModuleLoadData)
 MAKES(cuModuleGetFunction)
 MAKES(cuStreamCreate)
 MAKES(cuEventCreate)

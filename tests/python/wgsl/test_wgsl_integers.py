@@ -217,3 +217,36 @@ def test_bitcasts(device, rng):
         cases.append(Case("bitcast<vec2u>(a)", (halves,), "u32", halves.view(np.uint32)))
         cases.append(Case("bitcast<vec2h>(a.x)", (halves.view(np.uint32),), "f16", halves[:, :2]))
     check(device, cases, "f16" if "f16" in device.features else "")
+
+
+def test_random_logic_on_a_few_bools_matches_numpy(device):
+    """NVIDIA's assembler gets some of these wrong unless they are reduced first."""
+    rng, count = np.random.default_rng(0), 400
+    forms = {
+        "!A": lambda a, b, c: ~a,
+        "A & B": lambda a, b, c: a & b,
+        "A | B": lambda a, b, c: a | b,
+        "A != B": lambda a, b, c: a ^ b,
+        "select(A, B, C)": lambda a, b, c: np.where(c, b, a),
+    }
+    x = rng.integers(0, 16, (count, 64), np.uint32)
+    text, expected = "", []
+    for row in range(count):
+        values = [x[row] >> bit & 1 == 0 for bit in range(3)]
+        text += f"{{ let w = x[{row}][i];"
+        text += "".join(f"let p{bit} = (w & {1 << bit}) == 0;" for bit in range(3))
+        for form in rng.choice(list(forms), 5, p=[0.1, 0.3, 0.3, 0.1, 0.2]):
+            picks = rng.integers(0, len(values), 3)
+            text += f"let p{len(values)} = "
+            text += (
+                form.translate({ord(old): f"p{new}" for old, new in zip("ABC", picks, strict=True)})
+                + ";"
+            )
+            values.append(forms[form](*(values[pick] for pick in picks)))
+        text += f"x[{row}][i] = dot(vec4u(vec4(p4, p5, p6, p7)), vec4u(3, 5, 9, 19)); }}\n"
+        expected.append(np.array([3, 5, 9, 19]) @ values[4:])
+    device.kernel(f"""
+        @group(0) @binding(0) var<storage, read_write> x: array<array<u32, 64>, {count}>;
+        @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {{ {text} }}
+    """)(x, groups=1)
+    np.testing.assert_array_equal(x, expected)

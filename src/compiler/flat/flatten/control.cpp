@@ -3,7 +3,8 @@
 #include "compiler/flat/flatten/flattener.hpp"
 #include "compiler/spirv/flow.hpp"
 #include "core/input_limits.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <memory>
@@ -27,8 +28,9 @@ class Inliner {
         }
         if ((instructions_ += function.code.size()) > 4 * input_limits::instructions) {
             throw self_.module.error(
-                concat("with its calls inlined, the shader is past the limit of ",
-                       input_limits::instructions, " instructions. Make a loop of what repeats."));
+                fmt::format("with its calls inlined, the shader is past the limit of {} "
+                            "instructions. Make a loop of what repeats.",
+                            input_limits::instructions));
         }
         for (std::size_t i = 0; i < function.parameters.size(); ++i) {
             self_.define(function.parameters[i], self_.item(call[i + 1]));

@@ -2,7 +2,8 @@
 
 #include "compiler/flat/flatten/flattener.hpp"
 #include "compiler/spirv/tools.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -271,9 +272,9 @@ void Flattener::translate(const Instruction& each) {
 
 CompileError Flattener::unsupported(const Instruction& each) const {
     const std::string what = each.op == spv::OpExtInst
-                                 ? concat("instruction ", each[1], " of ", module.set_of(each))
+                                 ? fmt::format("instruction {} of {}", each[1], module.set_of(each))
                                  : spirv::opcode_name(each.op);
-    return module.error(concat("the shader uses SPIR-V's ", what, ", which cuda and cpu lack"));
+    return module.error(fmt::format("the shader uses SPIR-V's {}, which cuda and cpu lack", what));
 }
 
 void map_components(Flattener& self, const Instruction& each, std::size_t first, bool is_signed,
@@ -298,9 +299,9 @@ std::vector<std::uint64_t> evaluate(const spirv::Module& module, const Instructi
     Flattener flattener(module, code);
     flattener.translate(instruction);
     const auto failure = [&] {
-        return module.error(concat("kernlet cannot work out this ",
-                                   spirv::opcode_name(instruction.op),
-                                   " of specialization constants"));
+        return module.error(
+            fmt::format("kernlet cannot work out this {} of specialization constants",
+                        spirv::opcode_name(instruction.op)));
     };
     if (flattener.is_large(instruction.type)) {
         throw failure();

@@ -3,7 +3,8 @@
 #include "compiler/flat/flatten/flattener.hpp"
 #include "compiler/spirv/passes/passes.hpp"
 #include "core/input_limits.hpp"
-#include "core/text.hpp"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -15,9 +16,9 @@ Pointer Flattener::new_region(Region region, Id type) {
     if (region.kind == Region::Kind::thread &&
         (thread_memory_ += region.size) > 4 * input_limits::thread_memory) {
         throw module.error(
-            concat("a thread's own variables and copies of them are past the limit of ",
-                   4 * input_limits::thread_memory >> 10,
-                   " KiB. Pass large arrays by pointer, or use a storage buffer."));
+            fmt::format("a thread's own variables and copies of them are past the limit of {} KiB. "
+                        "Pass large arrays by pointer, or use a storage buffer.",
+                        4 * input_limits::thread_memory >> 10));
     }
     code.code.regions.push_back(std::move(region));
     return {.region = std::uint32_t(code.code.regions.size() - 1),
@@ -41,9 +42,9 @@ Pointer Flattener::table_of(Id constant) {
     if (!tables_.contains(constant)) {
         const std::uint64_t size = layouts.of(type).size;
         if ((table_memory_ += size) > input_limits::constant_memory) {
-            throw module.error(concat("its constant arrays are past the limit of ",
-                                      input_limits::constant_memory >> 20,
-                                      " MiB. Use a storage buffer."));
+            throw module.error(fmt::format(
+                "its constant arrays are past the limit of {} MiB. Use a storage buffer.",
+                input_limits::constant_memory >> 20));
         }
         tables_[constant] = new_region(
             {.kind = Region::Kind::table, .writable = false, .bytes = std::string(size, '\0')},
@@ -159,7 +160,7 @@ void Flattener::declare_binding(const Instruction& variable, const Program& prog
     });
     if (binding == program.bindings.end()) {
         throw module.error(
-            concat("the variable '", module.name(variable.result), "' has no binding"));
+            fmt::format("the variable '{}' has no binding", module.name(variable.result)));
     }
     // Several variables may look at one binding.
     const auto region_for = [&](std::uint32_t position) {
@@ -230,8 +231,8 @@ Terms Flattener::builtin(std::uint32_t which) {
     case spv::BuiltInSubgroupLtMask: return lanes(~(-1 << lane()));
     case spv::BuiltInDeviceIndex: return {code.uint(0)};
     default:
-        throw module.error(concat("the shader reads SPIR-V's built-in number ", which,
-                                  ", which cuda and cpu lack"));
+        throw module.error(fmt::format(
+            "the shader reads SPIR-V's built-in number {}, which cuda and cpu lack", which));
     }
 }
 

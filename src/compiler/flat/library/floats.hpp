@@ -6,24 +6,21 @@
 #include <cmath>
 #include <initializer_list>
 #include <limits>
-#include <numbers>
 
-/// What the elementary functions share. A plain product may or may not be fused with a sum, so each
-/// step that depends on either says `fused` or `rounded_product`.
+/// What the elementary functions share. One body serves f32 and f64. A plain product may or may not
+/// be fused with a sum, so each step that depends on either says `fused` or `rounded_product`.
 namespace kernlet::compiler::flat::math {
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
-using std::numbers::ln2, std::numbers::log2e, std::numbers::pi;
-/// What log2e loses as an f32.
-inline constexpr double log2e_low = log2e - float(log2e);
 
 inline bool is_single(Term x) { return x.type() == Type::f32; }
 inline int fraction_bits(Term x) { return is_single(x) ? 23 : 52; }
 inline int exponent_bias(Term x) { return is_single(x) ? 127 : 1023; }
-/// Also true of zero and of negative numbers.
-inline Term is_tiny(Term size) {
-    return less(size, like(size, std::ldexp(1, 1 - exponent_bias(size))));
+inline double smallest_normal(Term x) { return std::ldexp(1, 1 - exponent_bias(x)); }
+/// A constant of the type of `x`.
+inline Term by_width(Term x, double single, double wide) {
+    return like(x, is_single(x) ? single : wide);
 }
 
 inline Term bits_of(Term x) { return bitcast(is_single(x) ? Type::u32 : Type::u64, x); }
@@ -39,13 +36,18 @@ inline Term power_of_two(Term x, Term field) {
 
 inline Term is_below(Term x, double limit) { return less(x, like(x, limit)); }
 inline Term is_above(Term x, double limit) { return less(like(x, limit), x); }
+/// These keep a NaN.
+inline Term at_most(Term x, Term limit) { return select(less(limit, x), limit, x); }
+inline Term at_least(Term x, Term limit) { return select(less(x, limit), limit, x); }
 
 inline Term rounded_product(Term a, Term b) { return apply(Op::rounded_product, a, b); }
-inline Term reciprocal(Term x) { return apply(Op::quick_reciprocal, x); }
+inline Term reciprocal(Term x) { return is_single(x) ? apply(Op::quick_reciprocal, x) : 1 / x; }
 
-/// From the constant term up. Each list of coefficients is a minimax fit for the relative error of
-/// the whole function, which was repeated after rounding each of them in turn.
-inline Term polynomial(Term x, std::initializer_list<double> coefficients) {
+/// From the constant term up. Unless a comment says otherwise, they are a minimax fit, for the
+/// relative error of the whole function, that was repeated after rounding each in turn.
+using Coefficients = std::initializer_list<double>;
+
+inline Term polynomial(Term x, Coefficients coefficients) {
     auto each = std::rbegin(coefficients);
     Term sum = like(x, *each);
     while (++each != std::rend(coefficients)) {
@@ -53,10 +55,26 @@ inline Term polynomial(Term x, std::initializer_list<double> coefficients) {
     }
     return sum;
 }
+inline Term polynomial(Term x, Coefficients single, Coefficients wide) {
+    return polynomial(x, is_single(x) ? single : wide);
+}
 
-/// Adding this to an f32 below 2^22 pushes the fraction out, and leaves the nearest whole number in
-/// the lowest bits of the sum.
-inline constexpr double rounder = 0x1.8p23;
+/// Adding this pushes the fraction out of a small number, and leaves the nearest whole number, plus
+/// `offset`, in the lowest bits of the sum.
+inline Term rounder(Term x, int offset = 0) {
+    return like(x, std::ldexp(1.5, fraction_bits(x)) + offset);
+}
+
+/// A number with about twice the precision, as a sum.
+struct Pair {
+    Term high, low;
+};
+
+/// The low part gains what rounding loses, if `sum.high` is 0 or changes by a factor of 2 at most.
+inline Pair add_product(Pair sum, Term a, Term b) {
+    const Term high = fused(a, b, sum.high);
+    return {high, sum.low + fused(a, b, sum.high - high)};
+}
 
 // exponentials.cpp
 Term exp(Target target, Term x);

@@ -15,9 +15,10 @@ class Library {
     explicit Library(Target target) : target(target) {}
 
     /// Calls a function that is built once for each name and operand types. Where `guard` is false
-    /// it gives zeros. `body` gets Terms of the function's own Builder. On cpu it runs on every
-    /// lane of a vector if it runs on any, so it must be safe for all operands.
-    Terms call(std::string_view name, Term guard, const Terms& operands, const Body& body);
+    /// it does nothing and gives zeros. `body` gets Terms of the function's own Builder. In code
+    /// for a vector, bit `i` of `vectors` says that it takes a vector for operand `i`.
+    Terms call(std::string_view name, Term guard, const Terms& operands, const Body& body,
+               std::uint32_t vectors = 0);
 
     const Target target;
 

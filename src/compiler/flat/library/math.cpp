@@ -32,7 +32,7 @@ struct Decomposed {
 };
 
 Decomposed frexp(Term x) {
-    const Term size = absolute(x), subnormal = is_tiny(size);
+    const Term size = absolute(x), subnormal = is_below(size, smallest_normal(x));
     const Term normal = select(subnormal, size * 0x1p64, size);
     const Term ordinary = is_above(size, 0) & is_below(size, infinity);
     const Term significand = fraction_field(normal) | bits_of(like(x, 0.5)) | sign_of(x);
@@ -76,22 +76,19 @@ Term fmod(Library& library, Term x, Term y) {
 
 /// If an operand were fused with some of the sums that use it, they would see another number.
 Term settled(Term x) {
-    const bool negated = x.node().op == Op::negate;
-    const Node node = negated ? x.builder->code[x.node().in[0]] : x.node();
-    if (node.op != Op::multiply) {
-        return x;
+    const Node node = x.node();
+    if (node.op == Op::negate) {
+        return -settled({x.builder, node.in[0]});
     }
-    const Term product = rounded_product({x.builder, node.in[0]}, {x.builder, node.in[1]});
-    return negated ? -product : product;
+    return node.op == Op::multiply
+               ? rounded_product({x.builder, node.in[0]}, {x.builder, node.in[1]})
+               : x;
 }
 
 } // namespace
 } // namespace math
 
 Term elementary(Library& library, Op op, const Terms& x) {
-    if (op < Op::fmod && !math::is_single(x.front())) {
-        throw std::logic_error("a transcendental function of an f64");
-    }
     const Term a = math::settled(x.front());
     const Term b = op == Op::ldexp ? x.back() : math::settled(x.back());
     switch (op) {

@@ -70,16 +70,18 @@ class Rounds {
 };
 
 /// The size of a loop once it is unrolled; 0 if it should not be. Up to `room`, any loop should.
-std::size_t unrolled_size(const Code& code, const Loops& loops, BlockId header, std::size_t room) {
+std::size_t unrolled_size(const Code& code, const Loops& loops, BlockId header, std::size_t room,
+                          bool with_barriers) {
     std::size_t size = 0, exits = 0;
     BlockId exit = header;
     bool indexes_own_array = false;
     for (BlockId id = header; id <= loops.latch[header]; ++id) {
         const Block& block = code.blocks[id];
-        if (loops.innermost[id] != header || block.barrier) {
+        if (loops.innermost[id] != header || (block.barrier && !with_barriers)) {
             return 0;
         }
-        size += block.nodes.size() + 1;
+        size += 1 + std::ranges::count_if(
+                        block.nodes, [&](Value value) { return code[value].op != Op::extract; });
         for (const Value value : block.nodes) {
             const Node& node = code[value];
             indexes_own_array |= has_address(node.op) && !code.has_fixed_address(node) &&
@@ -105,17 +107,20 @@ std::size_t unrolled_size(const Code& code, const Loops& loops, BlockId header, 
 
 } // namespace
 
-std::set<BlockId> loops_to_unroll(const Code& code, std::size_t room) {
+std::set<BlockId> loops_to_unroll(const Code& code, const Unrolling& unrolling) {
+    const auto [room, each, with_barriers] = unrolling;
     const Loops loops(code);
     std::set<BlockId> chosen;
     // Their elements gain the most from being registers.
     const bool has_matrices = std::ranges::any_of(code.nodes, is_matrix, &Node::op);
     std::size_t total = code.nodes.size();
     for (BlockId header = 0; header < code.blocks.size(); ++header) {
-        const std::size_t size =
-            loops.latch[header] == no_block
-                ? 0
-                : unrolled_size(code, loops, header, room - std::min(room, total));
+        const std::size_t size = loops.latch[header] == no_block
+                                     ? 0
+                                     : unrolled_size(code, loops, header,
+                                                     std::min(has_matrices ? 8 * each : each,
+                                                              room - std::min(room, total)),
+                                                     with_barriers);
         const std::size_t most = has_matrices ? 8 * most_nodes : most_nodes;
         if (size != 0 && size <= most && (total += size) <= most_nodes_in_all + most) {
             chosen.insert(header);

@@ -11,6 +11,7 @@ void run_passes(Module& module, Program& program, Sites& sites, const KernelOpti
     const Extent size = program.group_size.value_or(Extent{});
 
     keep_entry(module, program.entry);
+    check_inlined_length(module);
     use_core_instructions(module);
     const bool exact = options.exact.value_or(!knows_of_groups(module));
     if (environment.driver != Driver::other) {
@@ -31,7 +32,7 @@ void run_passes(Module& module, Program& program, Sites& sites, const KernelOpti
     }
     add_reports(module, program, sites, environment);
     if (program.language == Language::glsl) {
-        zero_thread_memory(module);
+        zero_variables(module, false);
     }
     if (environment.target != Target::cpu) {
         fence_lockstep_reductions(module);

@@ -19,6 +19,9 @@ void specialize(Module& module, const std::vector<SetConstant>& constants);
 /// Removes the other entry points, and the functions and variables that `entry` does not reach.
 void keep_entry(Module& module, const std::string& entry);
 
+/// Throws CompileError if calls that call each other make a short shader a very long one.
+void check_inlined_length(const Module& module);
+
 /// Replaces the instructions of extensions that SPIR-V's own can express, such as rotations.
 void use_core_instructions(Module& module);
 
@@ -47,8 +50,9 @@ void check_bounds(Module& module);
 /// Guards each read of a texel, and each atomic operation on one. Vulkan itself drops stray writes.
 void check_texel_bounds(Module& module);
 
-/// Gives each of a thread's own variables that has no initial value the value zero.
-void zero_thread_memory(Module& module);
+/// Gives each of a thread's own variables that has no initial value the value zero, and with
+/// `of_group` each of its group's.
+void zero_variables(Module& module, bool of_group);
 
 /// Has a group's threads zero its variables together: `all` of them, or those that ask for it.
 void zero_group_memory(Module& module, const Extent& group_size, bool all);

@@ -41,15 +41,19 @@ void check_thread_memory(const Module& module) {
     }
 }
 
-void zero_thread_memory(Module& module) {
+void zero_variables(Module& module, bool of_group) {
+    const auto is_chosen = [&](const Instruction& each) {
+        return is_thread_variable(each) ||
+               (of_group && each.op == spv::OpVariable && each[0] == spv::StorageClassWorkgroup);
+    };
     const auto zero = [&](Instruction& each) {
-        if (is_thread_variable(each) && each.operands.size() == 1) {
+        if (is_chosen(each) && each.operands.size() == 1) {
             each.operands.emplace_back(module.zero(module.pointee_of(each.result)));
         }
     };
     // A variable must come after its initial value.
-    const auto first = std::stable_partition(module.globals.begin(), module.globals.end(),
-                                             std::not_fn(is_thread_variable));
+    const auto first =
+        std::stable_partition(module.globals.begin(), module.globals.end(), std::not_fn(is_chosen));
     std::vector<Instruction> moved(first, module.globals.end());
     module.globals.erase(first, module.globals.end());
     module.index_globals();

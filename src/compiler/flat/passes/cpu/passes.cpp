@@ -1,0 +1,58 @@
+#include "compiler/flat/passes/cpu/passes.hpp"
+
+namespace kernlet::compiler::flat {
+
+void lower_for_cpu(Code& code, Program& program, Sites& sites, const Environment& host,
+                   Stages& stages) {
+    const Facts facts(code);
+    lay_out_launch(code, program, Target::cpu);
+    code.is_limited = false;
+
+    // Under `debug`, accesses keep their order, and threads run one at a time where they can.
+    const bool debugs = sites.checks.any();
+    if (sites.checks.watched()) {
+        stages.run("watch_threads", watch_threads, code, program, sites);
+    } else if (!debugs) {
+        stages.run("hoist_loads", hoist_loads, code);
+    }
+    Lanes lanes{.group_size = code.group_size};
+    if (facts.subgroups || !debugs) {
+        Code held = code;
+        hold_loop_values(held);
+        lanes = choose_lanes(held, facts, host);
+    }
+    std::optional<Interior> interior =
+        lanes.rows ? find_interior(code, lanes, stages) : std::nullopt;
+
+    Library library(Target::cpu);
+    const auto lower_form = [&](Code& form, const Lanes& used) {
+        stages.run("expand_library", expand_library, form, library, program, host);
+        if (!debugs) {
+            stages.run("count_loops", count_loops, form, used);
+        }
+        if (used.count > 1) {
+            stages.run("run_across_lanes", run_across_lanes, form, used, library);
+            stages.run("choose_accesses", choose_accesses, form, library, host);
+        }
+    };
+    lower_form(code, lanes);
+    if (interior) {
+        Lanes whole = lanes;
+        whole.are_whole = true;
+        lower_form(interior->code, whole);
+        expand_library(interior->reach, library, program, host);
+    }
+
+    const std::uint32_t threads = code.group_size[0] * code.group_size[1] * code.group_size[2];
+    if (facts.barriers && threads > lanes.count) {
+        stages.run("split_at_barriers", split_at_barriers, code,
+                   (threads + lanes.count - 1) / lanes.count);
+    }
+    stages.run("loop_over_row", loop_over_row, code, lanes, interior);
+    stages.run("read_launch", read_launch, code, program, false);
+    stages.run("branch_on_guards", branch_on_guards, code);
+    stages.run("cut_into_parts", cut_into_parts, code, Target::cpu);
+    program.runs_rows = lanes.rows;
+}
+
+} // namespace kernlet::compiler::flat
