@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+import kernlet as kl
+
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 COUNT = 4000
-# No language has these for f64.
 ROUNDED = {
     **{f"{name}(x)": getattr(np, name) for name in ["exp", "exp2", "log", "log2"]},
     **{f"{name}(x)": getattr(np, name) for name in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]},
@@ -28,8 +29,7 @@ EXACT = {
     "frexp(x).fract": lambda x: np.frexp(x)[0],
     "T(frexp(x).exp)": lambda x: np.where(np.isfinite(x), np.frexp(x)[1], 0),
 }
-CASES = [(name, np.float32, 4 if name == "pow(x, y)" else 3) for name in ROUNDED]
-CASES += [(name, dtype, 0) for name in EXACT for dtype in (np.float32, np.float64)]
+ULPS = dict.fromkeys(ROUNDED, 3) | {"pow(x, y)": 4} | dict.fromkeys(EXACT, 0)
 
 
 def operands(dtype):
@@ -60,8 +60,9 @@ def operands(dtype):
     return np.concatenate(xs), np.concatenate(ys).astype(dtype)
 
 
-@pytest.mark.parametrize(("expression", "dtype", "ulps"), CASES)
-def test_results_are_within_a_few_units_of_numpys(device, expression, dtype, ulps):
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("expression", ULPS)
+def test_results_are_within_a_few_units_of_numpys(device, expression, dtype):
     if device.id.startswith("vulkan"):
         pytest.skip("Vulkan's drivers promise less")
     info = np.finfo(dtype)
@@ -78,11 +79,46 @@ def test_results_are_within_a_few_units_of_numpys(device, expression, dtype, ulp
     found = np.zeros_like(x)
     kernel(np.stack([x, y], -1), found, threads=len(x))
 
-    arguments = np.float64([x, y] if "y" in expression else [x])
+    arguments = np.longdouble([x, y] if "y" in expression else [x])
     exact = (ROUNDED | EXACT)[expression](*arguments)
     rounded = exact.astype(dtype)
     unit = np.spacing(np.minimum(np.abs(rounded), info.max / 2 * 1.5).astype(dtype))
-    near = (np.abs(found - exact) / unit < ulps) & (exact != 0)
+    near = (np.abs(found - exact) / unit < ULPS[expression]) & (exact != 0)
     right = (near | (found == rounded)) & (np.signbit(found) == np.signbit(rounded))
     wrong = np.where(np.isnan(exact), ~np.isnan(found), ~right)
     assert not wrong.any(), np.stack([x, y, found, rounded], -1)[wrong]
+
+
+DOUBLES = """
+@group(0) @binding(0) var<storage, read_write> x: array<f64>;
+override scale: f64 = 2;
+@compute @workgroup_size(1) fn main() { BODY }
+"""
+
+
+def test_f64_mixes_with_vectors_constants_and_names_of_other_functions(device):
+    source = DOUBLES.replace(
+        "BODY",
+        """let step = x[0];
+        let waves = sin(vec2(step, exp(scale)));
+        x[1] = pow(step, 3) + waves.x + waves.y + f64(cos(f32(step) * 0));
+        x[2] = trunc(degrees(atan2(step, 1)));""",
+    )
+    if device.backend == "vulkan":
+        with pytest.raises(kl.CompileError, match=r"no sin of an f64|'f64', which"):
+            device.kernel(source)
+        return
+    x = np.array([1.5, 0, 0])
+    device.kernel(source)(x, threads=1)
+    expected = [1.5**3 + np.sin(1.5) + np.sin(np.exp(2)) + 1, np.trunc(np.degrees(np.arctan(1.5)))]
+    np.testing.assert_allclose(x[1:], expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [("x[1] = y;", "`y`|'y'"), ("let step = 1; x[1] = f64(pow(step, step));", "`pow`")],
+)
+def test_a_fault_after_the_sine_of_an_f64_is_found(wrong, cause):
+    with pytest.raises(kl.CompileError, match=cause) as error:
+        kl.Device("cpu").kernel(DOUBLES.replace("BODY", "x[0] = sin(x[0]);\n" + wrong))
+    assert error.value.line == 5

@@ -3,7 +3,7 @@
 use crate::failure::{Failure, Result};
 use crate::parse::{parse, Shader};
 use crate::text::Choices;
-use crate::{explain, features, limits, passes, spirv};
+use crate::{doubles, explain, features, limits, passes, spirv};
 use naga::compact::{compact, KeepUnused};
 use serde_json::{json, Value};
 
@@ -47,6 +47,7 @@ pub fn emit(shader: Shader, request: &Request) -> Result<(Value, Vec<u32>)> {
     passes::define_edge_cases(&mut module, &source)?;
     let info = features::check(&mut module, &source, request)?;
     let memory = limits::check_memory(&module, &info, &source)?;
+    doubles::restore(&mut module, &info, &source, request)?;
     let words = spirv::write(module, &info, &source, request)?;
     Ok((json!({"group_size": size, "group_memory": memory, "offset": place}), words))
 }

@@ -4,9 +4,8 @@ use crate::emit::Request;
 use crate::failure::{Failure, Result};
 use crate::parse::validate;
 use crate::text::{tokens::tokens, Source};
-use naga::common::wgsl::TryToWgsl;
 use naga::valid::{Capabilities as Caps, ModuleInfo};
-use naga::{Expression, ImageClass, ImageDimension, MathFunction, Module, Scalar, TypeInner};
+use naga::{ImageClass, ImageDimension, Module, TypeInner};
 
 const EVERYWHERE: Caps = Caps::IMMEDIATES
     .union(Caps::STORAGE_TEXTURE_16BIT_NORM_FORMATS)
@@ -44,7 +43,7 @@ pub fn check(module: &mut Module, source: &Source, request: &Request) -> Result<
     for (name, capabilities, _) in FEATURES {
         offered.set(capabilities, request.has(name));
     }
-    let info = validate(module, source, offered).or_else(|failure| {
+    validate(module, source, offered).or_else(|failure| {
         validate(module, source, Caps::all())?;
         for (name, capabilities, words) in FEATURES.into_iter().filter(|each| !request.has(each.0))
         {
@@ -55,11 +54,7 @@ pub fn check(module: &mut Module, source: &Source, request: &Request) -> Result<
             }
         }
         Err(Failure::new("kernlet does not offer this extension of WGSL").at(failure.offset))
-    })?;
-    if request.for_vulkan {
-        check_doubles(module, &info, source, device)?;
-    }
-    Ok(info)
+    })
 }
 
 fn check_resources(module: &Module, source: &Source) -> Result<()> {
@@ -77,29 +72,6 @@ fn check_resources(module: &Module, source: &Source) -> Result<()> {
         };
         let span = module.global_variables.get_span(handle);
         return Err(source.failure(span, format!("kernlet does not offer {what}")));
-    }
-    Ok(())
-}
-
-fn check_doubles(module: &Module, info: &ModuleInfo, source: &Source, device: &str) -> Result<()> {
-    use MathFunction::*;
-    const NARROW_ONLY: [MathFunction; 20] = [
-        Sin, Cos, Tan, Asin, Acos, Atan, Atan2, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh, Radians,
-        Degrees, Exp, Exp2, Log, Log2, Pow,
-    ];
-    for (function, info) in crate::passes::functions_with(module, info) {
-        for (handle, expression) in function.expressions.iter() {
-            let Expression::Math { fun, .. } = *expression else { continue };
-            if NARROW_ONLY.contains(&fun)
-                && info[handle].ty.inner_with(&module.types).scalar() == Some(Scalar::F64)
-            {
-                let name = fun.to_wgsl_for_diagnostics();
-                let message = format!(
-                    "Vulkan has no {name} of an f64, so {device} cannot run this. Convert it to f32, or use \"cuda\" or \"cpu\"."
-                );
-                return Err(source.failure(function.expressions.get_span(handle), message));
-            }
-        }
     }
     Ok(())
 }

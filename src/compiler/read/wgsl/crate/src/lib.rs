@@ -5,6 +5,7 @@
 //! the step failed. No panic leaves this crate.
 
 mod constants;
+mod doubles;
 mod emit;
 mod explain;
 mod failure;

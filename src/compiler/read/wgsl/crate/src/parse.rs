@@ -1,8 +1,8 @@
 //! From text to a checked module.
 
 use crate::failure::{without_panics, Result};
-use crate::text::{Aliases, Choices, Source};
-use crate::{explain, passes};
+use crate::text::{Choices, Source, Spelling};
+use crate::{doubles, explain, passes};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 use naga::{Module, PredeclaredType, Scalar, ShaderStage, Span, Type, TypeInner};
 
@@ -13,11 +13,18 @@ pub struct Shader {
 }
 
 pub fn parse(text: &str, choices: Option<&Choices>) -> Result<Shader> {
-    checked(Source::new(text, choices, Aliases::WrittenOut)?).map_err(|failure| {
-        let named = text.contains("alias").then(|| Source::new(text, choices, Aliases::Kept));
-        let other = named.and_then(|source| source.and_then(checked).err());
-        other.filter(|other| other.offset == failure.offset).unwrap_or(failure)
-    })
+    let failure = match checked(Source::new(text, choices, Spelling::Usual)?) {
+        Err(failure) => failure,
+        shader => return shader,
+    };
+    let again = |spelling| checked(Source::new(text, choices, spelling)?);
+    match text.contains("f64").then(|| again(Spelling::WithStandIns)) {
+        Some(Err(other)) if other.offset == failure.offset => {}
+        Some(outcome) => return outcome,
+        None => {}
+    }
+    let other = text.contains("alias").then(|| again(Spelling::WithAliases).err()).flatten();
+    Err(other.filter(|other| other.offset == failure.offset).unwrap_or(failure))
 }
 
 fn checked(source: Source) -> Result<Shader> {
@@ -28,6 +35,7 @@ fn checked(source: Source) -> Result<Shader> {
 
 fn check(source: &Source) -> Result<(Module, ModuleInfo)> {
     let mut module = read(source).map_err(|failure| explain::locate(failure, source))?;
+    doubles::check_kept(&mut module, source)?;
     module.entry_points.retain(|entry| entry.stage == ShaderStage::Compute);
     widen_exponents(&mut module);
     passes::before_validation(&mut module, source)?;

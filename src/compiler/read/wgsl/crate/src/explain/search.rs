@@ -4,7 +4,7 @@ use crate::failure::Failure;
 use crate::parse::read;
 use crate::text::declarations::{split, Declaration};
 use crate::text::tokens::{range, tokens, Token};
-use crate::text::{Aliases, Source};
+use crate::text::{Source, Spelling};
 
 pub fn locate(failure: Failure, source: &Source) -> Failure {
     let Ok(tokens) = tokens(&source.original) else { return failure };
@@ -13,8 +13,7 @@ pub fn locate(failure: Failure, source: &Source) -> Failure {
     }
     let declarations = split(&tokens);
     let fails = |text: String| {
-        let outcome =
-            Source::new(&text, None, Aliases::WrittenOut).and_then(|source| read(&source));
+        let outcome = Source::new(&text, None, Spelling::Usual).and_then(|source| read(&source));
         outcome.is_err_and(|other| other.message == failure.message)
     };
     let bodies = declarations.iter().filter(|each| each.keyword == "fn").flat_map(statement_ends);

@@ -6,7 +6,7 @@ use super::tokens::{is_word, Kind};
 use super::Edit;
 use crate::constants::{self, Constant, Numeric, Type, Value};
 use crate::failure::{Failure, Result};
-use crate::{explain, limits};
+use crate::{doubles, explain, limits};
 
 impl Meaning {
     pub fn into_type(self) -> Type {
@@ -210,6 +210,15 @@ impl Reader<'_, '_> {
         }
     }
 
+    fn give_stand_in(&mut self, name: &str, at: usize) {
+        let Some((function, others)) = doubles::stand_ins(name) else { return };
+        let other = others.into_iter().find(|other| self.declared(other).is_none());
+        if let Some((all, other)) = self.stand_ins.as_mut().zip(other) {
+            all.insert(at, function);
+            self.edits.push(Edit::replace(at..at + name.len(), other));
+        }
+    }
+
     /// A name that is taken, with its template list and its arguments.
     fn name(&mut self, name: &str, start: Start) -> Result<Meaning> {
         let mut template = Vec::new();
@@ -248,6 +257,10 @@ impl Reader<'_, '_> {
                 (_, Some(arguments)) if !is_declared => {
                     let result = Constant::small(constants::call(name, first, &arguments));
                     Some(self.settled(start, &result))
+                }
+                (Meaning::Other, None) if !is_declared && self.is_in_function() => {
+                    self.give_stand_in(name, start.at);
+                    None
                 }
                 _ => None,
             };

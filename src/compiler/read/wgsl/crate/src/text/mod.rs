@@ -55,12 +55,14 @@ fn edited(text: &str, part: Range<usize>, edits: &mut [Edit]) -> (String, Moves)
     (result + &text[copied..part.end], moves)
 }
 
-/// naga takes an alias for a type of its own, so that two arrays of one type may not match. Only
-/// its errors are better with them.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Aliases {
-    WrittenOut,
-    Kept,
+pub enum Spelling {
+    Usual,
+    /// naga takes an alias for a type of its own, so that two arrays of one type may not match.
+    /// Only its errors are better with them.
+    WithAliases,
+    /// See `doubles`.
+    WithStandIns,
 }
 
 pub struct Source {
@@ -76,12 +78,14 @@ pub struct Source {
     pub splits: HashMap<Range<usize>, [Numeric; 2]>,
     /// Where `original` names an array type whose length depends on an override.
     pub override_arrays: Vec<Range<usize>>,
+    /// The function that each stand-in of `doubles` replaces, by its place in `original`.
+    pub stand_ins: HashMap<usize, naga::MathFunction>,
     pub has_choices: bool,
 }
 
 impl Source {
     /// With `choices`, the overrides become constants, and what the entry point does not use goes.
-    pub fn new(original: &str, choices: Option<&Choices>, aliases: Aliases) -> Result<Self> {
+    pub fn new(original: &str, choices: Option<&Choices>, spelling: Spelling) -> Result<Self> {
         let tokens = tokens::tokens(original)?;
         let (required, mut edits, body) = directives::respell(&tokens, original.len())?;
         let declarations = declarations::split(body);
@@ -91,7 +95,7 @@ impl Source {
             original,
             &declarations,
             choices,
-            aliases,
+            spelling,
             required.swizzle_assignment,
         );
         for index in order {
@@ -113,6 +117,7 @@ impl Source {
             swizzle_stores: reader.swizzle_stores,
             splits: reader.splits,
             override_arrays: reader.override_arrays,
+            stand_ins: reader.stand_ins.unwrap_or_default(),
             has_choices: choices.is_some(),
         })
     }

@@ -3,7 +3,7 @@
 
 use super::declarations::{name_of, Declaration};
 use super::tokens::{attribute, bracketed, items, range, Kind, Token};
-use super::{edited, Aliases, Choices, Edit};
+use super::{edited, Choices, Edit, Spelling};
 use crate::constants::{Constant, Number, Numeric, Struct, Type, Value};
 use crate::failure::Result;
 use std::collections::{HashMap, HashSet};
@@ -42,6 +42,8 @@ pub struct Reader<'t, 'a> {
     locals: HashMap<&'a str, Vec<Meaning>>,
     /// What each alias stands for, if they are to be written out.
     aliases: Option<HashMap<&'a str, String>>,
+    /// If there are to be any.
+    pub(super) stand_ins: Option<HashMap<usize, naga::MathFunction>>,
     scopes: Vec<Scope<'a>>,
     choices: Option<&'t Choices<'t>>,
     /// The names of all members, if assignments to swizzles are allowed.
@@ -57,7 +59,7 @@ impl<'t, 'a> Reader<'t, 'a> {
         text: &'a str,
         declarations: &[Declaration<'t, 'a>],
         choices: Option<&'t Choices>,
-        aliases: Aliases,
+        spelling: Spelling,
         swizzle_assignment: bool,
     ) -> Self {
         let structs = declarations.iter().filter(|each| each.keyword == "struct");
@@ -73,7 +75,8 @@ impl<'t, 'a> Reader<'t, 'a> {
             overrides: overrides.map(|each| each.name).collect(),
             globals: declarations.iter().map(|each| (each.name, Meaning::Other)).collect(),
             locals: HashMap::new(),
-            aliases: (aliases == Aliases::WrittenOut).then(HashMap::new),
+            aliases: (spelling != Spelling::WithAliases).then(HashMap::new),
+            stand_ins: (spelling == Spelling::WithStandIns).then(HashMap::new),
             scopes: Vec::new(),
             choices,
             members: swizzle_assignment.then(|| members.map(|name| name.text).collect()),
@@ -105,6 +108,10 @@ impl<'t, 'a> Reader<'t, 'a> {
 
     pub(super) fn local(&self, name: &str) -> Option<&Meaning> {
         self.locals.get(name)?.last()
+    }
+
+    pub(super) fn is_in_function(&self) -> bool {
+        !self.scopes.is_empty()
     }
 
     pub(super) fn is_override(&self, name: &str) -> bool {
