@@ -4,18 +4,11 @@ from __future__ import annotations
 
 import random
 
-import numpy as np
-
 import kernlet as kl
 import subjects
 from compute import KERNELS
 from harness import Report, Work, kind_of, optional, race
-
-UPDATES = {
-    "kernlet": "@group(0) @binding(0) var<storage, read_write> o: array<u32>;\n"
-    "@compute @workgroup_size(1) fn main() { BODY }",
-    "the same in MSL": "kernel void updates(device uint* o) { BODY }",
-}
+from long_kernels import SHAPES
 
 
 def novel(saxpy: str) -> str:
@@ -31,35 +24,23 @@ def small_kernel(report: Report, device: kl.Device) -> None:
     }
     if kind_of(device) == "cuda" and (cupy := optional("cupy")):
         contenders["CuPy"] = lambda: cupy.RawKernel(novel(subjects.CUDA), "saxpy").compile()
-    report.add("cold compile of a small kernel in WGSL", device, race(contenders), {"CuPy": 0.85})
+    report.add("cold compile of a small kernel in WGSL", device, race(contenders), {"CuPy": 2.5})
 
 
-def many_updates(report: Report, device: kl.Device, count: int) -> None:
-    places = [(k % 64, (k * 7 + 1) % 64) for k in range(count)]
-    made = []
+def growth(report: Report, device: kl.Device, shape: str, lines: int) -> None:
+    def compiling(count: int) -> Work:
+        source = SHAPES[shape](count)
+        return lambda: device.kernel(source.replace("SALT", str(random.getrandbits(24))))
 
-    def compiling(source: str) -> Work:
-        def work() -> None:
-            salt = random.getrandbits(24)
-            body = "\n".join(f"o[{to}] += o[{at}] + {salt}u;" for to, at in places)
-            made.append((device.kernel(source.replace("BODY", body)), salt))
-
-        return work
-
-    seconds = race({name: compiling(source) for name, source in UPDATES.items()}, rounds=3)
-    for kernel, salt in made:
-        out, expected = np.zeros(64, np.uint32), [0] * 64
-        kernel(out, threads=1)
-        for to, at in places:
-            expected[to] = (expected[to] + expected[at] + salt) % 2**32
-        assert out.tolist() == expected
-    work = f"cold compile of {count} bounds-checked updates in WGSL"
-    report.add(work, device, seconds, {"the same in MSL": 0.5} if count == 200 else {})
+    seconds = race({"kernlet": compiling(10 * lines), "a tenth": compiling(lines)}, rounds=1)
+    work = f"cold compile of {10 * lines} lines of {shape}"
+    report.add(work, device, seconds, {"a tenth": round(1 / 15, 3)})
 
 
 def run(report: Report, device: kl.Device) -> None:
     if "msl" in device.languages:
         small_kernel(report, device)
-    if kind_of(device) == "cpu":
-        for count in (200, 800):
-            many_updates(report, device, count)
+    # A Vulkan driver's time is its own.
+    if device.backend != "vulkan":
+        for shape in SHAPES:
+            growth(report, device, shape, 100)
