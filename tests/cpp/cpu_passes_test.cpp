@@ -118,6 +118,20 @@ TEST(CpuPasses, AGatherWhoseLanesTurnOutAlikeStillCompiles) {
     EXPECT_FALSE(backend::cpu::Compiler().compile(program).shared_object.empty());
 }
 
+TEST(CpuPasses, ARegionWhoseAddressPassesBetweenPartsIsNotPromisedToBeAlone) {
+    std::string text = "r0: group size=64\nr1: anywhere\nv0: u64 = start r0\nb0:\n";
+    text += "v1: u64 = add v0, 4q\nv2: u32 = load r0[0]\n";
+    for (int i = 2; i < 6000; ++i) {
+        text += fmt::format("v{0}: u32 = multiply v{1}, v{1}\n", i + 1, i);
+    }
+    Code code = parse(text + "store r0[4] v6000\nv6001: u32 = load r1[v1]\nstore r0[0] v6001");
+    loop_over_row(code, {.group_size = {1, 1, 1}}, std::nullopt);
+    cut_into_parts(code, Target::cpu);
+    const std::string written = write::write_llvm(code, {}, {}).text;
+    EXPECT_NE(written.find("@part1("), written.npos);
+    EXPECT_NE(written.find("ptr dereferenceable(64) %r0"), written.npos);
+}
+
 TEST(CpuPasses, ARowsInteriorMakesNoTestOfTheThreadsPlace) {
     Stages stages;
     const auto interior = find_interior(parse(R"(

@@ -169,6 +169,8 @@ class Parser {
         node.in.resize(is_guarded(node.op));
         if (has_address(node.op) || node.op == Op::length) {
             read_access(node);
+        } else if (names_region(node.op)) {
+            node.access.region = take_number();
         }
         node.which = option("which", 0);
         node.count = option("count", 1);

@@ -93,7 +93,21 @@ class ModuleWriter {
         return text;
     }
 
+    /// One part may work out an address there for another, whose `noalias` would deny that access.
+    static std::set<std::uint32_t> regions_with_kept_addresses(const Code& code) {
+        std::set<std::uint32_t> found;
+        for (const Code* function : functions_of(code)) {
+            for (const Node& node : function->nodes) {
+                if (function->is_part && node.op == Op::start) {
+                    found.insert(node.access.region);
+                }
+            }
+        }
+        return found;
+    }
+
     void pass_regions(const Code& code) {
+        const std::set<std::uint32_t> escaped = regions_with_kept_addresses(code);
         const std::vector<bool> is_used = find_used_regions(code);
         for (std::uint32_t id = 0; id < code.regions.size(); ++id) {
             const Region& region = code.regions[id];
@@ -111,8 +125,9 @@ class ModuleWriter {
             } else {
                 find_argument(id, region);
             }
+            const bool is_alone = region.is_exclusive || region.kind >= Region::Kind::launch;
             append(module_.kernel_parameters, ", ptr {}{}%r{}",
-                   region.is_exclusive || region.kind >= Region::Kind::launch ? "noalias " : "",
+                   is_alone && !escaped.contains(id) ? "noalias " : "",
                    known_size != 0 ? fmt::format("dereferenceable({}) ", known_size) : "", id);
         }
     }
