@@ -176,7 +176,7 @@ std::string without_unused_functions(std::string_view text, Names named) {
     for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
         const std::string_view function = defined_function(*line);
         if (!function.empty() && !named.contains(function)) {
-            *line = {};
+            *line = "";
         }
         for (std::string_view code = line->substr(0, line->find("//")); !code.empty();) {
             const std::string_view word = take_word(code);
