@@ -189,10 +189,11 @@ Result cuEventQuery() {
     return result == ok ? Result(stand_in_event_result.load()) : result;
 }
 Result cuEventSynchronize() {
-    while (cuEventQuery() == Result::not_ready) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+        if (const Result result = cuEventQuery(); result != Result::not_ready) {
+            return result;
+        }
     }
-    return cuEventQuery();
 }
 
 #define MAKES(name)                                                                                \
