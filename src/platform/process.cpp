@@ -1,5 +1,7 @@
 #include "platform/process.hpp"
 
+#include "platform/pages.hpp"
+
 #include <kernlet/error.hpp>
 
 #include <fmt/format.h>
@@ -86,6 +88,7 @@ Ending run_program(std::vector<std::string> command, const fs::path& folder) {
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     if (error != 0) {
+        blame_mapping_count();
         throw DeviceError(fmt::format("Cannot start {}: {}.", command[0], std::strerror(error)));
     }
     int status = 0;

@@ -73,7 +73,9 @@ def test_no_signal_handler_is_installed(cpu):
     assert run_script(cpu, script) == "0\n"
 
 
-def test_running_out_of_mappings_is_named(cpu):
+# How many are left over decides which step fails.
+@pytest.mark.parametrize("left", range(100, 105))
+def test_running_out_of_mappings_is_named(cpu, left):
     with open("/proc/sys/vm/max_map_count") as file:
         if (limit := int(file.read())) > 1 << 21:
             pytest.skip("too many to use up")
@@ -81,7 +83,7 @@ def test_running_out_of_mappings_is_named(cpu):
         import mmap
         kernels = [kl.kernel(SAXPY)]
         room = {limit} - len(open("/proc/self/maps").readlines())
-        ballast = [mmap.mmap(-1, 4096) for _ in range(room - 100)]
+        ballast = [mmap.mmap(-1, 4096) for _ in range(room - {left})]
         try:
             while len(kernels) < 200:
                 kernels.append(kl.kernel(SAXPY))
