@@ -9,10 +9,12 @@ add_compile_options(-O1 -gline-tables-only -fsanitize=fuzzer-no-link,${sanitizer
 add_link_options(-fsanitize=fuzzer,${sanitizers})
 
 cmake_path(SET root NORMALIZE "${PROJECT_SOURCE_DIR}/../..")
-set(sources core/dtype.cpp core/shape.cpp core/texture_format.cpp platform/files.cpp
-            platform/pages.cpp platform/process.cpp runtime/kernel/cache_folder.cpp
-            compiler/read/source/language.cpp compiler/read/source/nesting.cpp
-            compiler/read/source/preprocess.cpp compiler/read/source/source_text.cpp)
+set(sources core/dtype.cpp core/small_floats.cpp core/print_format.cpp core/shape.cpp
+            core/texture_format.cpp platform/files.cpp platform/pages.cpp platform/process.cpp
+            runtime/kernel/cache_folder.cpp compiler/debugging.cpp compiler/interface.cpp
+            compiler/type_builder.cpp compiler/read/source/language.cpp
+            compiler/read/source/nesting.cpp compiler/read/source/preprocess.cpp
+            compiler/read/source/source_text.cpp)
 list(TRANSFORM sources PREPEND "${root}/src/")
 file(GLOB rewriter CONFIGURE_DEPENDS "${root}/src/compiler/read/msl/*.cpp")
 add_library(kernlet_core STATIC ${sources} ${rewriter})
