@@ -42,18 +42,16 @@ std::vector<Type> result_types(const Node& node) {
     return types;
 }
 
-std::vector<bool> find_used_regions(const Code& code) {
-    std::vector<bool> is_used(code.regions.size());
+std::set<std::uint32_t> find_used_regions(const Code& code) {
+    std::set<std::uint32_t> used;
     for (const Node& node : code.nodes) {
         if (names_region(node.op)) {
-            is_used[node.access.region] = true;
+            used.insert(node.access.region);
         } else if (node.callee && node.callee->is_part) {
-            const std::vector<bool> by_part = find_used_regions(*node.callee);
-            std::transform(by_part.begin(), by_part.end(), is_used.begin(), is_used.begin(),
-                           std::logical_or());
+            used.merge(find_used_regions(*node.callee));
         }
     }
-    return is_used;
+    return used;
 }
 
 std::vector<bool> find_vectors(const Code& code) {

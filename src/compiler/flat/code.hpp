@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -214,8 +215,8 @@ inline bool has_parts(const Code& code) {
         code.nodes, [](const Node& node) { return node.callee && node.callee->is_part; });
 }
 
-/// For each region, whether a node names it, or one in a part that the code calls.
-std::vector<bool> find_used_regions(const Code& code);
+/// The regions that a node names, or one in a part that the code calls.
+std::set<std::uint32_t> find_used_regions(const Code& code);
 
 /// For each value, whether it is a vector: one that follows from a `ramp` or from the like.
 std::vector<bool> find_vectors(const Code& code);

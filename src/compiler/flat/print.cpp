@@ -48,7 +48,7 @@ class Printer {
                 numbers_[value] = node.type == Type::none ? 0 : ++count_;
             }
         }
-        write_outline(find_used_regions(code_));
+        write_outline();
         std::ranges::for_each(of_regions, [&](Value value) { write_node(value); });
         for (BlockId id = 0; id < code_.blocks.size(); ++id) {
             write_block(id);
@@ -84,7 +84,7 @@ class Printer {
         return list(values, [&](Value value) { return name(value); });
     }
 
-    void write_outline(const std::vector<bool>& is_used) {
+    void write_outline() {
         if (code_.name.empty()) {
             put("kernel group={}", fmt::join(code_.group_size, "x"));
         } else {
@@ -96,13 +96,12 @@ class Printer {
         }
         constexpr std::string_view kinds[] = {"buffer",   "texture", "sampler", "launch",
                                               "anywhere", "group",   "thread",  "table"};
-        for (std::size_t i = 0; i < code_.regions.size(); ++i) {
-            if (const Region& region = code_.regions[i]; is_used[i]) {
-                put("  r{}: {}{}{}{}\n", i, kinds[std::size_t(region.kind)],
-                    region.size != 0 ? fmt::format(" size={}", region.size) : "",
-                    region.writable ? "" : " read_only",
-                    region.name.empty() ? "" : fmt::format(" {:?}", region.name));
-            }
+        for (const std::uint32_t i : find_used_regions(code_)) {
+            const Region& region = code_.regions[i];
+            put("  r{}: {}{}{}{}\n", i, kinds[std::size_t(region.kind)],
+                region.size != 0 ? fmt::format(" size={}", region.size) : "",
+                region.writable ? "" : " read_only",
+                region.name.empty() ? "" : fmt::format(" {:?}", region.name));
         }
     }
 

@@ -157,8 +157,10 @@ class PartWriter final : public Copier {
 
 void cut_into_parts(Code& code, Target target) {
     const bool on_cpu = target == Target::cpu;
-    if (code.nodes.size() <= longest_whole ||
-        (!on_cpu && (Facts(code).barriers || Facts(code).subgroups))) {
+    if (code.nodes.size() <= longest_whole) {
+        return;
+    }
+    if (const Facts facts(code); !on_cpu && (facts.barriers || facts.subgroups)) {
         return;
     }
     rewrite_with<BlockCutter>(code);

@@ -1,6 +1,5 @@
 // What surrounds the functions' blocks: their parameters, and their memory.
 
-#include "compiler/flat/facts.hpp"
 #include "compiler/flat/print.hpp"
 #include "compiler/write/llvm/function.hpp"
 #include "compiler/write/write.hpp"
@@ -62,33 +61,34 @@ class ModuleWriter {
         });
     }
 
-    static bool is_on_stack(const Code& code, const Region& region) {
-        if (region.kind != Region::Kind::thread) {
-            return false;
-        }
+    /// All of a thread's own regions, or none.
+    static std::set<std::uint32_t> regions_on_stack(const Code& code) {
+        std::set<std::uint32_t> own;
         std::uint64_t total = 0;
-        for (std::uint32_t id = 0; const bool is_used : find_used_regions(code)) {
-            const Region& each = code.regions[id++];
-            total += is_used && each.kind == Region::Kind::thread ? each.size : 0;
+        for (const std::uint32_t id : find_used_regions(code)) {
+            if (code.regions[id].kind == Region::Kind::thread) {
+                own.insert(id);
+                total += code.regions[id].size;
+            }
         }
-        return total <= stack_memory;
+        return total <= stack_memory ? own : std::set<std::uint32_t>();
     }
 
     /// Where a guard is false, a store that has no branch goes to `%nowhere`.
     std::string own_memory(const Code& code) {
         std::string text = "  %nowhere = alloca [32 x i8], align 32\n";
-        for (std::uint32_t id = 0; const bool is_used : find_used_regions(code)) {
+        const std::set<std::uint32_t> on_stack = regions_on_stack(code);
+        for (const std::uint32_t id : find_used_regions(code)) {
             const Region& region = code.regions[id];
-            if (is_used && region.kind == Region::Kind::table) {
+            if (region.kind == Region::Kind::table) {
                 const std::string name =
                     fmt::format("@table.{}{}", code.is_part ? "" : code.name, id);
                 tables_.insert(fmt::format("{} = private constant [{} x i8] c{}, align 16\n", name,
                                            region.size, string_of(region.bytes)));
                 append(text, "  %r{} = getelementptr i8, ptr {}, i64 0\n", id, name);
-            } else if (is_used && is_on_stack(code, region)) {
+            } else if (on_stack.contains(id)) {
                 append(text, "  %r{} = alloca [{} x i8], align 64\n", id, region.size);
             }
-            ++id;
         }
         return text;
     }
@@ -108,11 +108,11 @@ class ModuleWriter {
 
     void pass_regions(const Code& code) {
         const std::set<std::uint32_t> escaped = regions_with_kept_addresses(code);
-        const std::vector<bool> is_used = find_used_regions(code);
-        for (std::uint32_t id = 0; id < code.regions.size(); ++id) {
+        const std::set<std::uint32_t> on_stack = regions_on_stack(code);
+        for (const std::uint32_t id : find_used_regions(code)) {
             const Region& region = code.regions[id];
-            if (!is_used[id] || region.kind == Region::Kind::anywhere ||
-                region.kind == Region::Kind::table || is_on_stack(code, region)) {
+            if (region.kind == Region::Kind::anywhere || region.kind == Region::Kind::table ||
+                on_stack.contains(id)) {
                 continue;
             }
             std::uint64_t known_size = region.capacity;

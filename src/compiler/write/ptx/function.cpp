@@ -21,6 +21,9 @@ Function::Function(const Code& code, const std::vector<std::optional<std::uint64
             numbers_[value] = counts_[file_of(node.type)];
             counts_[file_of(node.type)] += node.count;
         }
+        if (code[value].op == Op::extract) {
+            extracts_[code[value].in[0]].push_back(value);
+        }
     }
 }
 
@@ -90,13 +93,9 @@ void Function::write_ambient(Value value) {
 void Function::write_call(Value value) {
     const Node& node = code_[value];
     const auto& results = node.callee->results;
-    std::vector<std::pair<Value, std::uint32_t>> wanted;
-    for (const Value each : code_.blocks[node.block].nodes) {
-        if (node.count == 1 ? each == value && !results.empty()
-                            : code_[each].op == Op::extract && code_[each].in[0] == value) {
-            wanted.emplace_back(each, code_[each].op == Op::extract ? code_[each].which : 0);
-            line("mov.b{} {}, 0", width_of(code_[each].type), name(each));
-        }
+    const std::vector<Value> wanted = results.size() == 1 ? std::vector{value} : extracts_[value];
+    for (const Value each : wanted) {
+        line("mov.b{} {}, 0", width_of(code_[each].type), name(each));
     }
     const bool is_guarded = !code_.is_constant(node.in[0], 1);
     if (is_guarded) {
@@ -110,19 +109,19 @@ void Function::write_call(Value value) {
         line("selp.u32 {}, 1, 0, {}", word, name(in));
         return word;
     });
-    for (std::size_t id = 0; const bool is_used : node.callee->is_part
-                                                      ? find_used_regions(*node.callee)
-                                                      : std::vector<bool>()) {
-        arguments += is_used && !starts_[id].empty() ? ", " + starts_[id] : "";
-        ++id;
+    if (node.callee->is_part) {
+        for (const std::uint32_t id : find_used_regions(*node.callee)) {
+            arguments += starts_[id].empty() ? "" : ", " + starts_[id];
+        }
     }
     text_ += "    {\n";
     if (!results.empty()) {
         line(".param .align 8 .b8 out[{}]", 8 * results.size());
     }
     line("call {}{}, ({})", results.empty() ? "" : "(out), ", node.callee->name, arguments);
-    for (const auto& [each, position] : wanted) {
-        line("ld.param.b{} {}, [out+{}]", width_of(code_[each].type), name(each), 8 * position);
+    for (const Value each : wanted) {
+        line("ld.param.b{} {}, [out+{}]", width_of(code_[each].type), name(each),
+             each == value ? 0 : 8 * code_[each].which);
     }
     append(text_, "    }}\n{}", is_guarded ? fmt::format("after{}:\n", value) : "");
 }
@@ -177,11 +176,8 @@ void Function::write_branch(BlockId id) {
 std::string Function::write() {
     line("mov.pred %true, 1");
     line("mov.pred %false, 0");
-    for (std::uint32_t region = 0; const bool is_used : find_used_regions(code_)) {
-        if (is_used) {
-            declare_region(region);
-        }
-        ++region;
+    for (const std::uint32_t region : find_used_regions(code_)) {
+        declare_region(region);
     }
     for (Value value = 1; value < code_.nodes.size(); ++value) {
         write_ambient(value);

@@ -4,6 +4,7 @@
 #include "compiler/write/text.hpp"
 
 #include <array>
+#include <map>
 
 namespace kernlet::compiler::write::ptx {
 
@@ -63,6 +64,8 @@ class Function {
     std::array<std::uint32_t, 3> counts_{};
     /// For each value, the number of its first register.
     std::vector<std::uint32_t> numbers_;
+    /// By the node whose results they take.
+    std::map<Value, std::vector<Value>> extracts_;
     /// For each region, the register with its address.
     std::vector<std::string> starts_;
 };

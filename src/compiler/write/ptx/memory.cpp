@@ -37,11 +37,10 @@ std::string_view Function::space_of(const Region& region) const {
 
 std::string Function::region_parameters(const Code& part) {
     std::string text;
-    for (std::uint32_t id = 0; const bool is_used : find_used_regions(part)) {
-        if (const Region::Kind kind = part.regions[id].kind; is_used && kind != anywhere) {
+    for (const std::uint32_t id : find_used_regions(part)) {
+        if (const Region::Kind kind = part.regions[id].kind; kind != anywhere) {
             append(text, ", .reg .b{} %s{}", kind == group ? 32 : 64, id);
         }
-        ++id;
     }
     return text;
 }

@@ -13,15 +13,13 @@ namespace {
 constexpr std::uint64_t declared_group_memory = 48 << 10;
 
 void write_tables(std::string& text, const Code& code) {
-    for (std::uint32_t id = 0; const bool is_used : find_used_regions(code)) {
-        if (const Region& region = code.regions[id];
-            is_used && region.kind == Region::Kind::table) {
+    for (const std::uint32_t id : find_used_regions(code)) {
+        if (const Region& region = code.regions[id]; region.kind == Region::Kind::table) {
             std::vector<std::uint32_t> words(region.size / 4 + 1);
             std::memcpy(words.data(), region.bytes.data(), region.size);
             append(text, ".global .align 16 .u32 {}[] = {{{}}};\n\n",
                    Function::table_name(code, id), fmt::join(words, ", "));
         }
-        ++id;
     }
 }
 
@@ -39,12 +37,11 @@ Written write_ptx(const flat::Code& code, const Program& program, std::uint32_t 
     Written out{
         fmt::format(".version 7.8\n.target sm_{}\n.address_size 64\n\n", target_for(capability))};
     std::vector<std::optional<std::uint64_t>> dynamic(code.regions.size());
-    for (std::uint32_t id = 0; const bool is_used : find_used_regions(code)) {
-        if (is_used && code.regions[id].kind == Region::Kind::group) {
+    for (const std::uint32_t id : find_used_regions(code)) {
+        if (code.regions[id].kind == Region::Kind::group) {
             dynamic[id] = out.group_memory;
             out.group_memory += round_up(code.regions[id].size, 16);
         }
-        ++id;
     }
     if (out.group_memory <= declared_group_memory) {
         std::ranges::fill(dynamic, std::nullopt);

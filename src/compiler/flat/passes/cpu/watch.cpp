@@ -28,15 +28,16 @@ class Watcher final : public Copier {
   public:
     Watcher(const Code& from, Builder& to, const Program& program, Sites& sites)
         : Copier(from, to), sites_(sites), has_lanes_(Facts(from).subgroups) {
+        if (!sites.checks.race && !sites.checks.uninitialized) {
+            return;
+        }
         const std::size_t declared = program.bindings.size() - sites.hidden_bindings();
-        const std::vector<bool> is_used = find_used_regions(from);
-        for (std::uint32_t id = 0;
-             id < from.regions.size() && (sites.checks.race || sites.checks.uninitialized); ++id) {
+        for (const std::uint32_t id : find_used_regions(from)) {
             const Region& region = from.regions[id];
             const bool buffer =
                 region.kind == Region::Kind::buffer && region.writable && region.binding < declared;
-            if (is_used[id] && (buffer || (region.kind == Region::Kind::group &&
-                                           region.name != early_return_mark))) {
+            if (buffer ||
+                (region.kind == Region::Kind::group && region.name != early_return_mark)) {
                 variables_[id] = {
                     .name = sites.add_name(region.name.empty() ? "(unnamed)" : region.name),
                     .strides = buffer ? strides_of(*program.bindings[region.binding].type)
