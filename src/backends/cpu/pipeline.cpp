@@ -25,10 +25,10 @@ void check_limits(const compiler::Program& program, const Compiler::Output& outp
     }
     // Other languages are checked in translation. The scheduler has a few variables there too.
     if (const std::uint64_t size = platform::thread_local_size(output.shared_object);
-        program.language == Language::msl && size > Worker::group_memory_size + 512) {
+        program.language == Language::msl && size > cpu_group_memory + 512) {
         throw CompileError(fmt::format("{}: its threadgroup variables take about {} bytes, but the "
                                        "limit on cpu is {}. Move large arrays to a buffer.",
-                                       program.entry, size, Worker::group_memory_size));
+                                       program.entry, size, cpu_group_memory));
     }
 }
 
@@ -68,7 +68,7 @@ CpuPipeline::CpuPipeline(const Compiler& compiler, const compiler::Program& prog
     const Limits limits = native_environment(compiler::Target::cpu).limits;
     max_group_threads = limits.max_group_threads;
     max_groups = limits.max_groups;
-    max_dynamic_group_memory = Worker::group_memory_size;
+    max_dynamic_group_memory = cpu_group_memory;
 }
 
 void CpuPipeline::run_groups(const execution::Grid& block, Worker& worker, std::uint64_t begin,

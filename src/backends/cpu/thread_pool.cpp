@@ -39,7 +39,7 @@ std::uint8_t* const* Worker::stacks(std::size_t count, std::size_t size) {
 
 std::uint8_t* Worker::scratch(std::size_t size) {
     if (!scratch_ || size > scratch_.get_deleter().size) {
-        scratch_ = take_pages(std::max(size, group_memory_size), platform::PageUse::stacks);
+        scratch_ = take_pages(std::max(size, cpu_group_memory), platform::PageUse::stacks);
     }
     return reinterpret_cast<std::uint8_t*>(scratch_.get());
 }

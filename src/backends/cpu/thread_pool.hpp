@@ -32,8 +32,6 @@ template <class Condition> bool spin_until(const Condition& ready) {
 /// What one host thread needs to run kernels.
 class Worker {
   public:
-    static constexpr std::size_t group_memory_size = cpu_group_memory;
-
     /// To be made on the thread itself, which it sets up.
     Worker();
 
@@ -43,7 +41,7 @@ class Worker {
     std::uint8_t* scratch(std::size_t size);
 
   private:
-    alignas(64) std::uint8_t group_memory_[group_memory_size];
+    alignas(64) std::uint8_t group_memory_[cpu_group_memory];
     platform::Pages stack_pages_, scratch_;
     std::vector<std::uint8_t*> stack_tops_;
     std::size_t stack_size_ = 0;

@@ -100,21 +100,18 @@ Term Builder::look_up(std::span<const std::uint32_t> table, Term index) {
         code.regions.push_back(
             {.kind = Region::Kind::table, .size = bytes.size(), .writable = false, .bytes = bytes});
     }
-    return add({.op = Op::load,
-                .type = Type::u32,
-                .in = values_of({boolean(true), index, uint(0)}),
-                .access = {.region = region, .bytes = 4, .alignment = 4, .stride = 4}});
+    return add(plain_access(Type::u32, {.region = region, .bytes = 4, .alignment = 4, .stride = 4},
+                            index));
 }
 
 Term Builder::from_launch(Type type, std::uint64_t offset, std::uint8_t bytes) {
     bytes = bytes != 0 ? bytes : width_of(type) / 8;
-    return add({.op = Op::load,
-                .type = type,
-                .in = values_of({boolean(true), uint(0), uint(0)}),
-                .access = {.region = region(Region::Kind::launch),
-                           .bytes = bytes,
-                           .alignment = bytes,
-                           .offset = offset}});
+    return add(plain_access(type,
+                            {.region = region(Region::Kind::launch),
+                             .bytes = bytes,
+                             .alignment = bytes,
+                             .offset = offset},
+                            uint(0)));
 }
 
 Value Builder::append(BlockId earlier, Node node) {

@@ -233,6 +233,10 @@ struct Loops {
     bool contains(BlockId header, BlockId block) const {
         return block >= header && block <= latch[header];
     }
+    /// The innermost loop that holds a block, other than one that the block starts.
+    BlockId around(BlockId block) const {
+        return latch[block] == no_block ? innermost[block] : outer[block];
+    }
     Counter as_counter(const Code& code, Value value) const;
 
     /// For each block, its latch if it is a header, and else `no_block`.

@@ -70,16 +70,17 @@ Terms Copier::run() {
     return results_;
 }
 
+Terms Copier::place_block(BlockId id) {
+    to.call = from.blocks[id].call;
+    return loops.latch[id] == no_block ? to.place(labels[id])
+                                       : to.place_header(labels[id], from.blocks[id].stays_rolled);
+}
+
 void Copier::copy_block(BlockId id) {
-    const Block& block = from.blocks[id];
     if (labels[id].edges.empty()) {
         return;
     }
-    to.call = block.call;
-    const Terms passed = loops.latch[id] == no_block
-                             ? to.place(labels[id])
-                             : to.place_header(labels[id], block.stays_rolled);
-    define_parameters(id, passed);
+    define_parameters(id, place_block(id));
     copy_nodes(id);
     copy_branch(id);
 }
@@ -108,7 +109,7 @@ void Copier::copy_branch(BlockId id) {
         to.barrier();
     }
     if (block.edges.size() == 1) {
-        to.jump(target_of(id, block.edges[0]), read(block.edges[0].arguments));
+        follow(id, block.edges[0]);
     } else if (block.edges.size() == 2) {
         const Term condition = read(block.condition);
         const Terms if_true = read(block.edges[0].arguments);
@@ -164,14 +165,8 @@ Node Copier::variable(Value value, std::optional<Term> stored) {
         variables_ = to.code.regions.size();
         to.code.regions.push_back({.kind = Region::Kind::thread});
     }
-    Node node{.op = stored ? Op::store : Op::load,
-              .type = stored ? Type::none : from[value].type,
-              .in = values_of({to.boolean(true), to.uint(0), to.uint(0)}),
-              .access = {.region = *variables_, .offset = value}};
-    if (stored) {
-        node.in.push_back(stored->value);
-    }
-    return node;
+    return plain_access(from[value].type, {.region = *variables_, .offset = value}, to.uint(0),
+                        stored);
 }
 
 Term Copier::recall(Value value) {

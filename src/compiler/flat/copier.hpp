@@ -41,6 +41,12 @@ class Copier {
     Terms copy(Value value, const Terms& operands);
     /// Says what stands for a node, or for each of its results, from the current block on.
     void define(Value value, const Terms& results);
+    /// Goes on at a block's label, and gives what its edges passed.
+    Terms place_block(BlockId id);
+    /// Ends the current block with the copy of one of a block's edges.
+    void follow(BlockId id, const Edge& edge) {
+        to.jump(target_of(id, edge), read(edge.arguments));
+    }
     void define_parameters(BlockId id, std::span<const Term> values);
     void copy_nodes(BlockId id);
     /// A load of the variable that belongs to a value, or with `stored` a store.

@@ -72,10 +72,16 @@ inline Term minimum(Term a, Term b) {
 inline Term maximum(Term a, Term b) {
     return b.constant() ? apply(Op::maximum, b, a) : apply(Op::maximum, a, b);
 }
+/// NaN gives `low`.
+inline Term clamp(Term x, Term low, Term high) { return minimum(maximum(x, low), high); }
+inline Term clamp(Term x, double low, double high) {
+    return minimum(maximum(x, like(x, low)), like(x, high));
+}
 
+inline Term trailing_zeros(Term bits) { return apply(Op::count_bits, ~bits & (bits - 1)); }
 /// The position of the lowest or highest bit that is set, as a u32; all ones if there is none.
 inline Term lowest_bit(Term bits) {
-    const Term count = convert(Type::u32, apply(Op::count_bits, ~bits & (bits - 1)));
+    const Term count = convert(Type::u32, trailing_zeros(bits));
     return select(is_zero(bits), like(count, -1), count);
 }
 inline Term highest_bit(Term bits) {
@@ -96,6 +102,19 @@ inline Term lane_bits(Term mask) { return mask.builder->add(Op::lane_bits, Type:
 inline Term any(Term mask) { return !is_zero(lane_bits(mask)); }
 inline Term all(Term mask) {
     return equal(lane_bits(mask), lane_bits(mask.builder->boolean(true)));
+}
+
+/// A load of one element with no guard, or with `stored` a store.
+inline Node plain_access(Type type, const Access& access, Term index,
+                         std::optional<Term> stored = {}) {
+    Node node{.op = stored ? Op::store : Op::load,
+              .type = stored ? Type::none : type,
+              .in = values_of({index.builder->boolean(true), index, index.builder->uint(0)}),
+              .access = access};
+    if (stored) {
+        node.in.push_back(stored->value);
+    }
+    return node;
 }
 
 /// A thread's place in its subgroup.

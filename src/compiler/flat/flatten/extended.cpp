@@ -31,9 +31,6 @@ std::optional<Op> operation_of(std::uint32_t which) {
 
 Term signed_minimum(Term a, Term b) { return select(less_signed(a, b), a, b); }
 Term signed_maximum(Term a, Term b) { return select(less_signed(a, b), b, a); }
-Term clamp(Term x, double low, double high) {
-    return minimum(maximum(x, like(x, low)), like(x, high));
-}
 
 /// Nothing if `which` is not computed component by component.
 std::optional<Term> operate(std::uint32_t which, const Terms& x, Number result) {
@@ -63,7 +60,7 @@ std::optional<Term> operate(std::uint32_t which, const Terms& x, Number result) 
     case GLSLstd450SMax: return signed_maximum(a, b);
     case GLSLstd450FClamp:
     case GLSLstd450NClamp:
-    case GLSLstd450UClamp: return minimum(maximum(a, b), c);
+    case GLSLstd450UClamp: return clamp(a, b, c);
     case GLSLstd450SClamp: return signed_minimum(signed_maximum(a, b), c);
     case GLSLstd450FMix: return a * (1 - c) + b * c;
     case GLSLstd450Step: return select(less(b, a), like(a, 0), like(a, 1));

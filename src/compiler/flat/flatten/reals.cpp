@@ -11,7 +11,7 @@ namespace {
 Term to_integer(Term x, Number result, bool is_signed) {
     if (result.bits < 32) {
         const double end = std::ldexp(1, int(result.bits) - int{is_signed});
-        const Term within = minimum(maximum(x, like(x, is_signed ? -end : 0)), like(x, end - 1));
+        const Term within = clamp(x, is_signed ? -end : 0, end - 1);
         x = select(is_nan(x), like(x, 0), within);
     }
     return flat::to_integer(result.stored(), x, is_signed);

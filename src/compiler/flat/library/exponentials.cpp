@@ -48,7 +48,7 @@ Term portable_exp2(Term x, Term low) {
 /// Limits n, plus a rounder with the bias, to the exponents of normal numbers. `quick_exp2` takes
 /// a rest of any size but gives nothing subnormal, which its product with 2^n then does.
 Term normal_exponent(Term rounded) {
-    return minimum(maximum(rounded, rounder(rounded, 1)), rounder(rounded, 254));
+    return clamp(rounded, rounder(rounded, 1), rounder(rounded, 254));
 }
 
 /// e^|x| / 2, which is finite for a little longer than e^|x|.

@@ -8,11 +8,6 @@
 namespace kernlet::compiler::flat {
 namespace {
 
-/// NaN gives `low`.
-Term limited(Term x, Term low, Term high) { return minimum(maximum(x, low), high); }
-Term limited_signed(Term x, Term low, Term high) {
-    return apply(Op::minimum_signed, apply(Op::maximum_signed, x, low), high);
-}
 Term whole_part(Term x) { return x.builder->add(Op::chop_signed, Type::u32, {x}); }
 Term as_real(Term size) { return convert(Type::f32, size, true); }
 
@@ -79,7 +74,7 @@ class Lookup {
 
     Terms sample() const {
         const Term zero = code_.number(Type::f32, 0);
-        const Term mip = limited(own_.back(), zero, as_real(image_.levels - 1));
+        const Term mip = clamp(own_.back(), zero, as_real(image_.levels - 1));
         const auto unfiltered = [&] {
             return nearest(image_.level(whole_part(apply(Op::ceil, mip + 0.5)) - 1));
         };
@@ -120,7 +115,7 @@ class Lookup {
     Span span(std::size_t axis, Term size, bool linear) const {
         const Term scaled = own_[2 + axis] * as_real(size);
         const Term position =
-            limited(linear ? scaled - 0.5 : scaled, like(scaled, -1e9), like(scaled, 1e9));
+            clamp(linear ? scaled - 0.5 : scaled, like(scaled, -1e9), like(scaled, 1e9));
         const Term first = apply(Op::floor, position);
         return {whole_part(first) + own_[6 + axis], position - first};
     }
@@ -257,8 +252,7 @@ Terms sample_texture(const Image& image, Op op, const Terms& sampler, const Term
         at = {0.5 * on.s / on.major + 0.5, 0.5 * on.t / on.major + 0.5, like(at[2], 0)};
         layer = on.face;
     } else if (image.type.dimension == TextureDimension::d2_array) {
-        layer =
-            whole_part(apply(Op::rint, limited(at[2], like(at[2], 0), as_real(image.depth - 1))));
+        layer = whole_part(apply(Op::rint, clamp(at[2], like(at[2], 0), as_real(image.depth - 1))));
     }
     if (op == Op::sample_gradient) {
         // The square of how many texels of level 0 a change of coordinates crosses.

@@ -19,9 +19,6 @@ std::uint32_t format_word(TexelEncoding encoding, std::uint32_t channels, std::u
 }
 
 Term is_equal(Term a, double b) { return equal(a, like(a, b)); }
-Term clamped(Term x, double low, double high) {
-    return minimum(maximum(x, like(x, low)), like(x, high));
-}
 
 class Texel {
   public:
@@ -164,19 +161,18 @@ class Texel {
             return each(texel, [&](Term x) {
                 return image_.type.sample == Sample::uint
                            ? minimum(x, most_)
-                           : apply(Op::minimum_signed, apply(Op::maximum_signed, x, ~(most_ >> 1)),
-                                   most_ >> 1);
+                           : limited_signed(x, ~(most_ >> 1), most_ >> 1);
             });
         }
         const auto whole = [&](Term x) {
             return code_.add(Op::chop_signed, Type::u32, {apply(Op::rint, x)});
         };
         const auto to_signed = [&](Term x) {
-            return whole(select(is_nan(x), like(x, 0), clamped(x, -1, 1)) *
+            return whole(select(is_nan(x), like(x, 0), clamp(x, -1, 1)) *
                          by_width([](double most) { return (most - 1) / 2; }));
         };
         const auto to_unsigned = [&](Term x) {
-            return whole(clamped(x, 0, 1) * by_width([](double most) { return most; }));
+            return whole(clamp(x, 0, 1) * by_width([](double most) { return most; }));
         };
         return code_.choose(
             is(TexelEncoding::floating), [&] { return each(texel, to_half); },
@@ -295,7 +291,7 @@ Level Image::level(Term index) const {
             true)[1]};
     };
     const Terms size = sizes(index);
-    return {data, size[0], size[1], size[2],
+    return {size[0], size[1], size[2],
             library.call(name_for("texels_before"), !is_zero(index), operands, add_up)[0]};
 }
 

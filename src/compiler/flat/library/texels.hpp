@@ -4,9 +4,13 @@
 
 namespace kernlet::compiler::flat {
 
+inline Term limited_signed(Term x, Term low, Term high) {
+    return apply(Op::minimum_signed, apply(Op::maximum_signed, x, low), high);
+}
+
 /// One mip level of an execution::Texture.
 struct Level {
-    Term data, width, height, depth;
+    Term width, height, depth;
     /// In texels, where it starts.
     Term first;
 

@@ -103,7 +103,7 @@ std::vector<Value> deepest_first(const Code& code, bool (*is_wanted)(const Node&
     std::vector<int> depths(code.blocks.size());
     std::vector<Value> found;
     for (BlockId id = 0; id < code.blocks.size(); ++id) {
-        const BlockId around = loops.latch[id] == no_block ? loops.innermost[id] : loops.outer[id];
+        const BlockId around = loops.around(id);
         depths[id] = (around == no_block ? 0 : depths[around]) + int{loops.latch[id] != no_block};
         std::ranges::copy_if(code.blocks[id].nodes, std::back_inserter(found),
                              [&](Value value) { return is_wanted(code[value]); });

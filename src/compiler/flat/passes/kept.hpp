@@ -26,18 +26,13 @@ class Kept {
             places_[value] = round_up(size_, std::min<std::uint64_t>(whole, 64));
             size_ = places_[value] + whole;
         }
-        Node node{.op = stored ? Op::store : Op::load,
-                  .type = stored ? Type::none : code_[value].type,
-                  .in = values_of({index.builder->boolean(true), index, index.builder->uint(0)}),
-                  .access = {.region = region,
+        return plain_access(code_[value].type,
+                            {.region = region,
                              .bytes = bytes,
                              .alignment = bytes,
                              .offset = places_[value],
-                             .step = step}};
-        if (stored) {
-            node.in.push_back(stored->value);
-        }
-        return node;
+                             .step = step},
+                            index, stored);
     }
 
     std::uint64_t size() const { return round_up(size_, 64); }

@@ -36,8 +36,7 @@ struct Plan {
             before.push_back(before.back() + block.nodes.size() + block.parameters.size() + 1);
         }
         for (BlockId id = 0; id < code.blocks.size(); ++id) {
-            const BlockId loop =
-                loops.latch[id] == no_block ? loops.innermost[id] : loops.outer[id];
+            const BlockId loop = loops.around(id);
             const bool in_whole_loop =
                 loop != no_block &&
                 (!cuts_loops || before[loops.latch[loop] + 1] - before[loop] <= part_length);

@@ -51,10 +51,7 @@ std::string_view intrinsic_of(Op op, bool real) {
     }
 }
 
-/// A scalar type or a constant, or that in each lane.
-std::string in_lanes(std::string_view scalar, std::uint32_t lanes) {
-    return lanes == 1 ? std::string(scalar) : fmt::format("<{} x {}>", lanes, scalar);
-}
+/// A constant, or that in each lane.
 std::string constant_in_lanes(std::string_view type, std::string_view number, std::uint32_t lanes) {
     return lanes == 1 ? std::string(number) : fmt::format("splat ({} {})", type, number);
 }

@@ -29,8 +29,7 @@ std::string literal(const Node& node) {
 std::string Module::type_name(Type type, std::uint32_t lanes) const {
     type = type == Type::boolean && lanes > 1 && !has_bit_masks ? Type::u32 : type;
     constexpr std::string_view names[] = {"void", "i1", "i32", "i64", "float", "double"};
-    return lanes == 1 ? std::string(names[std::size_t(type)])
-                      : fmt::format("<{} x {}>", lanes, names[std::size_t(type)]);
+    return in_lanes(names[std::size_t(type)], lanes);
 }
 
 std::string Module::result_type(const Code& function) const {

@@ -11,6 +11,11 @@ namespace kernlet::compiler::write::llvm {
 using namespace flat;
 using flat::Type;
 
+/// A scalar type, or that in each lane.
+inline std::string in_lanes(std::string_view scalar, std::uint32_t lanes) {
+    return lanes == 1 ? std::string(scalar) : fmt::format("<{} x {}>", lanes, scalar);
+}
+
 /// What a module's functions add to it.
 struct Module {
     /// "float", or with several lanes "<8 x float>".
@@ -57,9 +62,7 @@ class Function {
         return module_.type_name(type, lanes);
     }
     /// The type that LLVM's comparisons give; a bool as that type; and a bool of such a result.
-    static std::string bits_type(std::uint32_t lanes) {
-        return lanes == 1 ? "i1" : fmt::format("<{} x i1>", lanes);
-    }
+    static std::string bits_type(std::uint32_t lanes) { return in_lanes("i1", lanes); }
     std::string as_bits(Value value, std::uint32_t lanes);
     std::string from_bits(const std::string& bits, std::uint32_t lanes);
     std::string name(Value value) const;

@@ -15,7 +15,7 @@ std::string element_type(const Code& code, const Node& node, std::uint32_t count
     const std::string one = type == Type::f32   ? "float"
                             : type == Type::f64 ? "double"
                                                 : fmt::format("i{}", 8 * node.access.bytes);
-    return count == 1 ? one : fmt::format("<{} x {}>", count, one);
+    return in_lanes(one, count);
 }
 
 std::string_view atomic_of(const Node& node) {
@@ -130,7 +130,7 @@ std::vector<std::string> Function::write_vector_access(const Node& node) {
     if (node.op == Op::gather) {
         const std::string guard = as_bits(node.in[0], lanes);
         return {intrinsic(whole, fmt::format("masked.gather.{}.v{}p0", overload, lanes),
-                          {{fmt::format("<{} x ptr>", lanes), at},
+                          {{in_lanes("ptr", lanes), at},
                            {"i32", alignment},
                            {mask, guard},
                            {whole, "zeroinitializer"}})};

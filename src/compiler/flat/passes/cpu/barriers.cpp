@@ -152,9 +152,7 @@ class Splitter final : public Copier {
         };
         const auto back = std::ranges::find_if(block.edges, goes_back);
         if (back == block.edges.end()) {
-            return block.barrier
-                       ? to.jump(labels[block.edges[0].to], read(block.edges[0].arguments))
-                       : Copier::copy_branch(id);
+            return block.barrier ? follow(id, block.edges[0]) : Copier::copy_branch(id);
         }
         if (block.edges.size() == 2) {
             const bool first = back == block.edges.begin();

@@ -16,10 +16,10 @@ Lanes arrange(std::uint32_t count, const Facts& facts, const Extent& size) {
     lanes.rows = !facts.barriers && !facts.subgroups && !facts.group_memory && !facts.group_ids &&
                  (size[0] > 1 || count == 1);
     const std::size_t axis = size[0] > 1 ? 0 : size[1] > 1 ? 1 : 2;
-    if (lanes.rows || size[axis] % count == 0 || size[axis] == size[0] * size[1] * size[2]) {
+    if (lanes.rows || size[axis] % count == 0 || size[axis] == lanes.group_threads()) {
         lanes.axis = lanes.rows ? 0 : axis;
     }
-    lanes.are_whole = (lanes.rows ? size[0] : size[0] * size[1] * size[2]) % count == 0;
+    lanes.are_whole = (lanes.rows ? size[0] : lanes.group_threads()) % count == 0;
     return lanes;
 }
 

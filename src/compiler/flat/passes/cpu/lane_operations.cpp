@@ -63,8 +63,7 @@ Terms for_each_lane(Term mask, const Terms& first,
     start.push_back(lane_bits(mask));
     const auto round = [&](const Terms& last) {
         const Term bits = last.back(), rest = bits & (bits - 1);
-        Terms next =
-            body({last.begin(), last.end() - 1}, apply(Op::count_bits, ~bits & (bits - 1)));
+        Terms next = body({last.begin(), last.end() - 1}, trailing_zeros(bits));
         next.insert(next.end(), {rest, !is_zero(rest)});
         return next;
     };

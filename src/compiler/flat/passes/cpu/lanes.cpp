@@ -84,10 +84,7 @@ class Widener final : public Copier {
             }
             to.jump(labels[id], passed);
         }
-        to.call = block.call;
-        const Terms passed = loops.latch[id] == no_block
-                                 ? to.place(labels[id])
-                                 : to.place_header(labels[id], block.stays_rolled);
+        const Terms passed = place_block(id);
         waiting_.clear();
         auto next = passed.begin();
         for (const BlockId target : id == 0 ? std::vector<BlockId>() : awaited_at(id)) {

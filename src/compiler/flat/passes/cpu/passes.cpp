@@ -43,10 +43,8 @@ void lower_for_cpu(Code& code, Program& program, Sites& sites, const Environment
         expand_library(interior->reach, library, program, host);
     }
 
-    const std::uint32_t threads = code.group_size[0] * code.group_size[1] * code.group_size[2];
-    if (facts.barriers && threads > lanes.count) {
-        stages.run("split_at_barriers", split_at_barriers, code,
-                   (threads + lanes.count - 1) / lanes.count);
+    if (facts.barriers && lanes.group_vectors() > 1) {
+        stages.run("split_at_barriers", split_at_barriers, code, lanes.group_vectors());
     }
     stages.run("loop_over_row", loop_over_row, code, lanes, interior);
     stages.run("read_launch", read_launch, code, program, false);

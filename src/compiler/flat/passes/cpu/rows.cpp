@@ -43,8 +43,7 @@ class RowWriter {
 
     void run_groups() {
         const Extent& size = lanes_.group_size;
-        const std::uint32_t threads = size[0] * size[1] * size[2],
-                            vectors = (threads + lanes_.count - 1) / lanes_.count;
+        const std::uint32_t threads = lanes_.group_threads(), vectors = lanes_.group_vectors();
         const auto run_vector = [&](Term vector, const Terms& arguments) {
             const Term index = vector * lanes_.count;
             inputs_[local_index] = index;
@@ -117,15 +116,12 @@ class RowWriter {
         const auto region = std::uint32_t(to_.code.regions.size());
         to_.code.regions.push_back(
             {.kind = Region::Kind::thread, .size = 4ULL * vectors, .name = "resume points"});
-        const auto point_of = [&](Term vector, const Terms& stored) {
-            Node node{.op = stored.empty() ? Op::load : Op::store,
-                      .type = stored.empty() ? Type::u32 : Type::none,
-                      .in = values_of({to_.boolean(true), vector, to_.uint(0)}),
-                      .access = {.region = region, .bytes = 4, .alignment = 4, .stride = 4}};
-            std::ranges::copy(values_of(stored), std::back_inserter(node.in));
-            return to_.add(std::move(node));
+        const auto point_of = [&](Term vector, std::optional<Term> stored) {
+            return to_.add(plain_access(Type::u32,
+                                        {.region = region, .bytes = 4, .alignment = 4, .stride = 4},
+                                        vector, stored));
         };
-        to_.repeat(vectors, [&](Term vector) { point_of(vector, {to_.uint(0)}); });
+        to_.repeat(vectors, [&](Term vector) { point_of(vector, to_.uint(0)); });
         to_.loop(
             {},
             [&](const Terms&) {
@@ -133,11 +129,11 @@ class RowWriter {
                 const Term common = to_.loop(
                     {to_.uint(0), to_.uint(ended)},
                     [&](const Terms& round) {
-                        const Term vector = round[0], point = point_of(vector, {});
+                        const Term vector = round[0], point = point_of(vector, std::nullopt);
                         const Term next = to_.choose(
                             equal(point, to_.uint(ended)), [&] { return Terms{point}; },
                             [&] { return Terms{turn(vector, point)}; })[0];
-                        point_of(vector, {next});
+                        point_of(vector, next);
                         return Terms{vector + 1, round[1] & next,
                                      less(vector + 1, to_.uint(vectors))};
                     },

@@ -80,7 +80,7 @@ class Watcher final : public Copier {
         tell({Kind::arrive, sites_.add(block.line)}, {to.boolean(true), active_bits()});
         to.barrier();
         tell({Kind::leave});
-        to.jump(labels[block.edges[0].to], read(block.edges[0].arguments));
+        follow(id, block.edges[0]);
     }
 
     /// The checker compares what each thread writes with what the last one wrote. So it makes each

@@ -60,16 +60,12 @@ class ArrayLifter final : public Copier {
     }
 
     void move(const Node& like, std::uint32_t source, std::uint32_t target) {
-        Node node{.op = Op::load,
-                  .type = like.op == Op::store ? from[like.in[3]].type : like.type,
-                  .in = values_of({to.boolean(true), to.uint(0), to.uint(0)}),
-                  .access = like.access};
-        node.access.region = source;
-        node.in.push_back(to.add(node).value);
-        node.op = Op::store;
-        node.type = Type::none;
-        node.access.region = target;
-        to.add(std::move(node));
+        const Type type = like.op == Op::store ? from[like.in[3]].type : like.type;
+        Access access = like.access;
+        access.region = source;
+        const Term element = to.add(plain_access(type, access, to.uint(0)));
+        access.region = target;
+        to.add(plain_access(type, access, to.uint(0), element));
     }
 
     Terms translate(Value value) override {

@@ -36,7 +36,7 @@ class BarrierCounter final : public Copier {
             return Copier::copy_branch(id);
         }
         to.add(Op::meet, Type::boolean, {to.boolean(true)});
-        to.jump(labels[from.blocks[id].edges[0].to], read(from.blocks[id].edges[0].arguments));
+        follow(id, from.blocks[id].edges[0]);
     }
 };
 

@@ -160,8 +160,7 @@ class RoundJoiner final : public Copier {
                 define_parameters(id, to.place(labels[id]));
                 copy_nodes(id);
                 if (id == exit) {
-                    const Edge& stay = from.blocks[id].edges[!stays_if];
-                    to.jump(labels[stay.to], read(stay.arguments));
+                    follow(id, from.blocks[id].edges[!stays_if]);
                 } else {
                     copy_branch(id);
                 }

@@ -34,8 +34,7 @@ Term in_partial_warp(const Node& node, Term active, Term value, Term identity,
     return code.loop(
         {identity, active},
         [&](const Terms& last) {
-            const Term source = apply(Op::count_bits, ~last[1] & (last[1] - 1)),
-                       rest = last[1] & (last[1] - 1);
+            const Term source = trailing_zeros(last[1]), rest = last[1] & (last[1] - 1);
             const Term total = apply(node.combiner, last[0], among(active, value, source));
             return Terms{select(is_zero(wanted >> source & 1), last[0], total), rest,
                          !is_zero(rest)};
