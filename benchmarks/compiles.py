@@ -4,11 +4,19 @@ from __future__ import annotations
 
 import random
 
+import numpy as np
+
 import kernlet as kl
 import subjects
 from compute import KERNELS
 from harness import Report, Work, kind_of, optional, race
 from long_kernels import SHAPES
+
+UPDATES = {
+    "kernlet": "@group(0) @binding(0) var<storage, read_write> o: array<u32>;\n"
+    "@compute @workgroup_size(1) fn main() { BODY }",
+    "the same in MSL": "kernel void updates(device uint* o) { BODY }",
+}
 
 
 def novel(saxpy: str) -> str:
@@ -27,6 +35,29 @@ def small_kernel(report: Report, device: kl.Device) -> None:
     report.add("cold compile of a small kernel in WGSL", device, race(contenders), {"CuPy": 2.5})
 
 
+def many_updates(report: Report, device: kl.Device, count: int) -> None:
+    places = [(k % 64, (k * 7 + 1) % 64) for k in range(count)]
+    made = []
+
+    def compiling(source: str) -> Work:
+        def work() -> None:
+            salt = random.getrandbits(24)
+            body = "\n".join(f"o[{to}] += o[{at}] + {salt}u;" for to, at in places)
+            made.append((device.kernel(source.replace("BODY", body)), salt))
+
+        return work
+
+    seconds = race({name: compiling(source) for name, source in UPDATES.items()}, rounds=3)
+    for kernel, salt in made:
+        out, expected = np.zeros(64, np.uint32), [0] * 64
+        kernel(out, threads=1)
+        for to, at in places:
+            expected[to] = (expected[to] + expected[at] + salt) % 2**32
+        assert out.tolist() == expected
+    work = f"cold compile of {count} bounds-checked updates in WGSL"
+    report.add(work, device, seconds, {"the same in MSL": 0.5} if count == 200 else {})
+
+
 def growth(report: Report, device: kl.Device, shape: str, lines: int) -> None:
     def compiling(count: int) -> Work:
         source = SHAPES[shape](count)
@@ -40,6 +71,9 @@ def growth(report: Report, device: kl.Device, shape: str, lines: int) -> None:
 def run(report: Report, device: kl.Device) -> None:
     if "msl" in device.languages:
         small_kernel(report, device)
+    if kind_of(device) == "cpu":
+        for count in (200, 800):
+            many_updates(report, device, count)
     # A Vulkan driver's time is its own.
     if device.backend != "vulkan":
         for shape in SHAPES:
