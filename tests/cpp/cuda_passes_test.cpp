@@ -1,6 +1,8 @@
 #include "compiler/flat/passes/cuda/passes.hpp"
 #include "flat_text.hpp"
 
+#include <fmt/format.h>
+
 namespace kernlet::compiler::flat {
 namespace {
 
@@ -171,6 +173,46 @@ TEST(CudaPasses, ALoadTakesADefaultUnlessItsZeroIsUsedToo) {
                           other);
         load_with_defaults(code);
         EXPECT_TRUE(holds(code, R"(load_or \S+ 7 if v1)", other == "1"));
+    }
+}
+
+/// Loads `count` words, with `between` after each, and then stores them.
+bool gets_registers(int count, const std::string& between = "",
+                    const std::string& kind = "buffer") {
+    std::string loads, stores;
+    for (int i = 1; i <= count; ++i) {
+        loads += fmt::format("v{0}: u32 = load r0[0]\n{1}\n", i, between);
+        stores += fmt::format("store r1[0] v{}\n", i);
+    }
+    Code code = parse(fmt::format("r0: {}\nr1: buffer\nb0:\n{}{}", kind, loads, stores));
+    grant_registers(code);
+    return code.registers != 0;
+}
+
+TEST(CudaPasses, ALongRunOfLoadsGetsRegisters) {
+    EXPECT_TRUE(gets_registers(40));
+    EXPECT_FALSE(gets_registers(8));
+    EXPECT_FALSE(gets_registers(40, "store r1[0] 0"));
+    EXPECT_FALSE(gets_registers(40, "", "group size=256"));
+}
+
+TEST(CudaPasses, AKernelThatNeedsMoreRegistersIsNotLimited) {
+    EXPECT_FALSE(gets_registers(80));
+
+    // The first 40 words outlive their last use, since the next round needs them again.
+    for (const bool loops : {false, true}) {
+        std::string before, uses, loads, stores;
+        for (int i = 1; i <= 40; ++i) {
+            before += fmt::format("v{}: u32 = load r0[0]\n", i);
+            uses += fmt::format("store r0[0] v{}\n", i);
+            loads += fmt::format("v{}: u32 = load r0[0]\n", 40 + i);
+            stores += fmt::format("store r0[0] v{}\n", 40 + i);
+        }
+        Code code = parse(fmt::format(
+            "r0: buffer\nb0:\n{}jump b1\nb1:\n{}{}{}v81: bool = less v80, 7\n{}\nb2:", before, uses,
+            loads, stores, loops ? "branch v81, b1, b2" : "jump b2"));
+        grant_registers(code);
+        EXPECT_TRUE(holds(code, "registers=64", !loops));
     }
 }
 

@@ -86,6 +86,7 @@ class Parser {
         if (accept("kernel")) {
             code_.group_size[0] = option("group", 64);
             code_.lanes = option("lanes", 1);
+            code_.registers = option("registers", 0);
         } else if (std::regex_match(words_[0], region)) {
             read_region();
         } else if (std::regex_match(words_[0], block)) {

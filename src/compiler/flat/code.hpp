@@ -171,6 +171,8 @@ struct Outline {
     Extent group_size{};
     /// In each of its vectors. With 1 it has none.
     std::uint32_t lanes = 1;
+    /// On cuda, how many each thread gets. With 0 the driver chooses.
+    std::uint32_t registers = 0;
 };
 
 /// The blocks are in the source's order, and only the last can be without an edge. Every edge leads

@@ -90,7 +90,8 @@ class Printer {
         } else {
             put("function {}", code_.name);
         }
-        put("{}\n", code_.lanes > 1 ? fmt::format(" lanes={}", code_.lanes) : "");
+        put("{}{}\n", code_.lanes > 1 ? fmt::format(" lanes={}", code_.lanes) : "",
+            code_.registers != 0 ? fmt::format(" registers={}", code_.registers) : "");
         for (std::size_t i = 0; i < code_.arguments.size(); ++i) {
             put("  a{}: {}\n", i, type(code_.arguments[i].type, code_.arguments[i].is_vector));
         }

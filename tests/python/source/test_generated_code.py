@@ -60,6 +60,20 @@ def test_ptx_assembles_for_its_gpu(tmp_path, arch):
     assert assemble(out.read_text(), arch) == ""
 
 
+def test_a_kernel_that_loads_much_at_once_asks_for_registers(tmp_path):
+    out = tmp_path / "out.ptx"
+    source = """
+    @group(0) @binding(0) var<storage, read_write> x: array<vec4f>;
+    @compute @workgroup_size(1024) fn main(@builtin(global_invocation_id) id: vec3u) {
+        var sum = vec4f();
+        for (var i = 0u; i < 8; i++) { sum += x[id.x + 1024 * i]; }
+        x[id.x] = sum;
+    }"""
+    assert compile_to(out, source, "--arch", "sm_90").stderr == ""
+    assert ".maxnreg 64\n" in out.read_text()
+    assert assemble(out.read_text(), "sm_90") == ""
+
+
 def test_llvm_ir_compiles(tmp_path):
     out = tmp_path / "out.ll"
     assert compile_to(out, WGSL, *OPTIONS, "--entry", "scaled").stderr == ""

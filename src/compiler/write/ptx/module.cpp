@@ -69,8 +69,9 @@ Written write_ptx(const flat::Code& code, const Program& program, std::uint32_t 
     }
     write_tables(out.text, code);
     append(out.text,
-           ".visible .entry kernlet_main(.param .align 16 .b8 launch[{}])\n.maxntid {}\n{}",
+           ".visible .entry kernlet_main(.param .align 16 .b8 launch[{}])\n.maxntid {}\n{}{}",
            program.slots.back().offset, fmt::join(code.group_size, ", "),
+           code.registers != 0 ? fmt::format(".maxnreg {}\n", code.registers) : "",
            Function(code, dynamic).write());
     return out;
 }
