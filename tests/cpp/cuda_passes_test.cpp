@@ -216,6 +216,19 @@ TEST(CudaPasses, AKernelThatNeedsMoreRegistersIsNotLimited) {
     }
 }
 
+TEST(CudaPasses, MatrixProductsGetAllTheRegistersThatTheirGroupAllows) {
+    // Of 65,536, by eights; nine warps take as many as twelve.
+    for (const auto& [threads, registers] : {std::pair{32, 255}, {288, 168}, {1024, 64}}) {
+        Code code = parse(fmt::format(R"(
+            kernel group={}x1x1
+            b0:
+              v1: u32 = matrix_f16_short count=2 0, 0, 0, 0, 0, 0, 0, 0)",
+                                      threads));
+        grant_registers(code);
+        EXPECT_TRUE(holds(code, fmt::format("registers={}\n", registers)));
+    }
+}
+
 TEST(CudaPasses, ASumOverASubgroupBecomesShuffles) {
     Code code = parse("r0: buffer\nb0:\n v1: u32 = reduce.add local_index, 0, 32\n store r0[0] v1");
     expand_subgroups(code);

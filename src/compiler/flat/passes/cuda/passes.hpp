@@ -60,7 +60,7 @@ void load_with_defaults(Code& code);
 /// Leaves one operation at most for each function of two bools, since the driver miscompiles more.
 void reduce_logic(Code& code);
 
-/// Gives a kernel that needs few registers, but has long runs of loads, more of them to load into.
+/// Gives more registers to load into to a kernel with matrix products, or with long runs of loads.
 void grant_registers(Code& code);
 
 } // namespace kernlet::compiler::flat

@@ -1,19 +1,26 @@
-// Left alone, the driver keeps a simple kernel to about 32 registers, so that a multiprocessor can
-// hold all the threads that it has room for. To fit, it waits for every few loads before it starts
-// the next. Half the threads, each with many loads under way, move more bytes.
+// Left alone, the driver spares registers, so that a multiprocessor can hold many threads. To fit,
+// it waits for every few loads before it starts the next, and starts a fetch for the next round
+// only after this round's matrix products. Fewer threads, each with many loads under way, are
+// faster.
 
 #include "compiler/flat/passes/cuda/passes.hpp"
+#include "core/round_up.hpp"
 
 #include <numeric>
 
 namespace kernlet::compiler::flat {
 namespace {
 
-/// The most with which a multiprocessor holds 1,024 threads, and so a group of any size.
-constexpr std::uint32_t granted = 64;
-/// The grant is a limit too, so a kernel must leave the driver some for addresses and guards.
+/// A grant of 64 is a limit too, so a kernel must leave the driver some for its addresses.
 constexpr int most_needed = 60;
 constexpr int many_words = 32;
+
+/// With which a multiprocessor holds one such group. It gives them out by eights, to four warps at
+/// a time.
+std::uint32_t most_for(const Extent& group) {
+    const std::uint64_t threads = round_up(group[0] * group[1] * group[2], 4 * subgroup_size);
+    return std::min<std::uint32_t>(65536 / threads / 8 * 8, 255);
+}
 
 int words_in(Type type) { return int(width_of(type) / 32); }
 
@@ -80,10 +87,14 @@ int registers_needed(const Code& code) {
 } // namespace
 
 void grant_registers(Code& code) {
-    const bool calls = std::ranges::count(code.nodes, Op::call, &Node::op) != 0;
-    if (!calls && longest_run_of_loads(code) >= many_words &&
-        registers_needed(code) <= most_needed) {
-        code.registers = granted;
+    // A grant would limit a callee too.
+    if (std::ranges::count(code.nodes, Op::call, &Node::op) != 0) {
+        return;
+    }
+    if (std::ranges::any_of(code.nodes, is_matrix, &Node::op)) {
+        code.registers = most_for(code.group_size);
+    } else if (longest_run_of_loads(code) >= many_words && registers_needed(code) <= most_needed) {
+        code.registers = most_for({1024, 1, 1});
     }
 }
 
