@@ -1,6 +1,7 @@
 #include "compiler/interface.hpp"
 
 #include "compiler/type_builder.hpp"
+#include "core/extent.hpp"
 #include "core/input_limits.hpp"
 
 #include <kernlet/error.hpp>
@@ -210,7 +211,7 @@ void check_group(const Extent& size, std::uint64_t memory, const Environment& en
     for (std::size_t axis = 0; axis < size.size(); ++axis) {
         fits = fits && size[axis] > 0 && size[axis] <= limits.max_group_size[axis];
     }
-    if (!fits || size[0] * size[1] * size[2] > limits.max_group_threads) {
+    if (!fits || volume(size) > limits.max_group_threads) {
         throw CompileError(fmt::format("{}: the workgroup size is {}, but {} allows from 1 to {} "
                                        "threads (max_group_threads) within {} (max_group_size)",
                                        file, fmt::join(size, " x "), environment.device,
@@ -227,7 +228,7 @@ void check_group(const Extent& size, std::uint64_t memory, const Environment& en
 std::vector<std::uint32_t> subgroup_sizes_for(const Extent& group_size,
                                               const Environment& environment) {
     const Limits& limits = environment.limits;
-    const std::uint64_t threads = group_size[0] * group_size[1] * group_size[2];
+    const std::uint64_t threads = volume(group_size);
     std::vector<std::uint32_t> sizes;
     for (std::uint64_t size = limits.min_subgroup_size;
          size != 0 && size <= limits.max_subgroup_size; size *= 2) {

@@ -20,7 +20,7 @@ std::uint32_t Code::upper_bound(Value value, int depth) const {
         return node.bits;
     }
     if (node.op == Op::input && (node.which == local_index || node.which / 3 == local_id / 3)) {
-        const std::uint64_t threads = group_size[0] * group_size[1] * group_size[2];
+        const std::uint64_t threads = volume(group_size);
         const std::uint64_t size = node.which == local_index ? threads : group_size[node.which % 3];
         // A group's last vector may have lanes past its end.
         return (size == threads ? round_up(size, subgroup_size) : size) - 1;

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "compiler/flat/operations.hpp"
-
-#include <kernlet/shape.hpp>
+#include "core/extent.hpp"
 
 #include <algorithm>
 #include <cstdint>

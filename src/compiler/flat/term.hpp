@@ -74,9 +74,7 @@ inline Term maximum(Term a, Term b) {
 }
 /// NaN gives `low`.
 inline Term clamp(Term x, Term low, Term high) { return minimum(maximum(x, low), high); }
-inline Term clamp(Term x, double low, double high) {
-    return minimum(maximum(x, like(x, low)), like(x, high));
-}
+inline Term clamp(Term x, double low, double high) { return clamp(x, like(x, low), like(x, high)); }
 
 inline Term trailing_zeros(Term bits) { return apply(Op::count_bits, ~bits & (bits - 1)); }
 /// The position of the lowest or highest bit that is set, as a u32; all ones if there is none.

@@ -1,5 +1,6 @@
 #include "runtime/kernel/grid.hpp"
 
+#include "core/extent.hpp"
 #include "runtime/device/device_state.hpp"
 
 #include <fmt/format.h>
@@ -59,10 +60,10 @@ Extent group_size_of(const KernelState& kernel, const Grid& grid) {
                 (*grid.group_shape)[axis]);
         }
     }
-    if (size[0] * size[1] * size[2] > kernel.max_group_threads) {
+    if (volume(size) > kernel.max_group_threads) {
         kernel.fail("group_size ({}) has {} threads, but this kernel's max_group_size is {}.\nUse "
                     "smaller groups.",
-                    fmt::join(size, ", "), size[0] * size[1] * size[2], kernel.max_group_threads);
+                    fmt::join(size, ", "), volume(size), kernel.max_group_threads);
     }
     return size;
 }

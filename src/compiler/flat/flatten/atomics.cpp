@@ -27,7 +27,7 @@ void barrier(Flattener& self, const Instruction& each) {
         (self.module.integer(each[2]) & outside_the_group) != 0) {
         fence(self, each[1], each[2]);
     }
-    if (self.group_size[0] * self.group_size[1] * self.group_size[2] == 1) {
+    if (volume(self.group_size) == 1) {
         return;
     }
     if (self.module.integer(each[0]) == spv::ScopeSubgroup) {

@@ -205,7 +205,7 @@ Terms Flattener::builtin(std::uint32_t which) {
         }
         return values;
     };
-    const std::uint64_t threads = group_size[0] * group_size[1] * group_size[2];
+    const std::uint64_t threads = volume(group_size);
     const Term index = threads == 1 ? code.uint(0) : input(local_index);
     const auto lane = [&] { return index & (subgroup_size - 1); };
     const auto lanes = [&](Term bits) {

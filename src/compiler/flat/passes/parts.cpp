@@ -159,8 +159,10 @@ void cut_into_parts(Code& code, Target target) {
     if (code.nodes.size() <= longest_whole) {
         return;
     }
-    if (const Facts facts(code); !on_cpu && (facts.barriers || facts.subgroups)) {
-        return;
+    if (!on_cpu) {
+        if (const Facts facts(code); facts.barriers || facts.subgroups) {
+            return;
+        }
     }
     rewrite_with<BlockCutter>(code);
     const Plan plan(code, on_cpu);

@@ -1,6 +1,7 @@
 #include "compiler/interface.hpp"
 #include "compiler/spirv/matrix_type.hpp"
 #include "compiler/spirv/passes/matrices.hpp"
+#include "core/extent.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -106,7 +107,7 @@ void check_product(const Module& module, const Instruction& each, const Environm
 std::uint32_t whole_subgroups(const Module& module, const Program& program,
                               const Environment& environment) {
     const Extent size = program.group_size.value_or(Extent{});
-    const std::uint64_t threads = size[0] * size[1] * size[2];
+    const std::uint64_t threads = volume(size);
     const auto sizes = program.subgroup_size != 0 ? std::vector{program.subgroup_size}
                                                   : subgroup_sizes_for(size, environment);
     const std::uint64_t least = sizes.empty() ? environment.limits.max_subgroup_size : sizes[0];

@@ -1,5 +1,6 @@
 #include "compiler/spirv/builder.hpp"
 #include "compiler/spirv/passes/passes.hpp"
+#include "core/extent.hpp"
 
 namespace kernlet::compiler::passes {
 namespace {
@@ -111,7 +112,7 @@ void zero_group_memory(Module& module, const Extent& group_size, bool all) {
         return;
     }
     before_entry(module, [&](Builder& code) {
-        Zeroer zeroer(code, group_size[0] * group_size[1] * group_size[2]);
+        Zeroer zeroer(code, volume(group_size));
         for (const Id variable : variables) {
             zeroer.zero(variable);
         }

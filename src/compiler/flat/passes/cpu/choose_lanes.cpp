@@ -16,10 +16,10 @@ Lanes arrange(std::uint32_t count, const Facts& facts, const Extent& size) {
     lanes.rows = !facts.barriers && !facts.subgroups && !facts.group_memory && !facts.group_ids &&
                  (size[0] > 1 || count == 1);
     const std::size_t axis = size[0] > 1 ? 0 : size[1] > 1 ? 1 : 2;
-    if (lanes.rows || size[axis] % count == 0 || size[axis] == lanes.group_threads()) {
+    if (lanes.rows || size[axis] % count == 0 || size[axis] == volume(size)) {
         lanes.axis = lanes.rows ? 0 : axis;
     }
-    lanes.are_whole = (lanes.rows ? size[0] : lanes.group_threads()) % count == 0;
+    lanes.are_whole = (lanes.rows ? size[0] : volume(size)) % count == 0;
     return lanes;
 }
 
@@ -69,9 +69,8 @@ double cost_of(const Code& code, const Lanes& lanes, const Environment& host) {
         }
         total += cost;
     }
-    const Extent& size = lanes.group_size;
     return total /
-           (lanes.rows ? lanes.count : std::min<double>(lanes.count, size[0] * size[1] * size[2]));
+           (lanes.rows ? lanes.count : std::min<double>(lanes.count, volume(lanes.group_size)));
 }
 
 } // namespace
@@ -83,7 +82,7 @@ Lanes choose_lanes(const Code& code, const Facts& facts, const Environment& host
     }
     Lanes best = arrange(1, facts, size);
     // In lockstep, a thread that waits for another of its vector would wait for ever.
-    const std::uint32_t threads = size[0] * size[1] * size[2];
+    const std::uint32_t threads = volume(size);
     if (threads == 1 || may_spin(code)) {
         return best;
     }

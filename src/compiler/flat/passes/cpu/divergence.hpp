@@ -22,8 +22,7 @@ struct Lanes {
     /// Whether every lane of every vector has a thread.
     bool are_whole = true;
 
-    std::uint32_t group_threads() const { return group_size[0] * group_size[1] * group_size[2]; }
-    std::uint32_t group_vectors() const { return (group_threads() + count - 1) / count; }
+    std::uint32_t group_vectors() const { return (volume(group_size) + count - 1) / count; }
 };
 
 /// How a value differs between the lanes of a vector.

@@ -43,7 +43,7 @@ class RowWriter {
 
     void run_groups() {
         const Extent& size = lanes_.group_size;
-        const std::uint32_t threads = lanes_.group_threads(), vectors = lanes_.group_vectors();
+        const std::uint32_t threads = volume(size), vectors = lanes_.group_vectors();
         const auto run_vector = [&](Term vector, const Terms& arguments) {
             const Term index = vector * lanes_.count;
             inputs_[local_index] = index;

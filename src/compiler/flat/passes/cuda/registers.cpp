@@ -11,14 +11,16 @@
 namespace kernlet::compiler::flat {
 namespace {
 
-/// A grant of 64 is a limit too, so a kernel must leave the driver some for its addresses.
+/// With so many a multiprocessor holds 1,024 threads, and so a group of any size.
+constexpr std::uint32_t for_loads = 64;
+/// That is a limit too, so a kernel must leave the driver some for its addresses.
 constexpr int most_needed = 60;
 constexpr int many_words = 32;
 
 /// With which a multiprocessor holds one such group. It gives them out by eights, to four warps at
 /// a time.
 std::uint32_t most_for(const Extent& group) {
-    const std::uint64_t threads = round_up(group[0] * group[1] * group[2], 4 * subgroup_size);
+    const std::uint64_t threads = round_up(volume(group), 4 * subgroup_size);
     return std::min<std::uint32_t>(65536 / threads / 8 * 8, 255);
 }
 
@@ -94,7 +96,7 @@ void grant_registers(Code& code) {
     if (std::ranges::any_of(code.nodes, is_matrix, &Node::op)) {
         code.registers = most_for(code.group_size);
     } else if (longest_run_of_loads(code) >= many_words && registers_needed(code) <= most_needed) {
-        code.registers = most_for({1024, 1, 1});
+        code.registers = for_loads;
     }
 }
 
