@@ -36,6 +36,18 @@ def same(result, expected):
     np.testing.assert_array_equal(np.asarray(result), expected, strict=True)
 
 
+def evaluate(device, expressions, dtype, header="", **arrays):
+    """A row for each expression. In column i, an array's name stands for its element i."""
+    lines = ["uint i = thread_position_in_grid.x, n = threads_per_grid.x;"]
+    lines += [f"auto {name} = all_{name}[i];" for name in arrays]
+    lines += [f"out[{row} * n + i] = cast_to<T>({text});" for row, text in enumerate(expressions)]
+    names = [f"all_{name}" for name in arrays]
+    kernel = metal_kernel("evaluate", names, ["out"], "\n".join(lines), header)
+    first, *_ = inputs = list(arrays.values())
+    outputs = {"output_shapes": [(len(expressions), first.size)], "output_dtypes": [dtype]}
+    return like(kernel, first, inputs=inputs, template=[("T", dtype)], stream=device, **outputs)
+
+
 def test_arrays_of_any_strides_come_back_as_arrays(msl_device):
     for x in (HOST, HOST.T, HOST[:, 1:, ::2], HOST[::-1], np.broadcast_to(HOST[0], (5, 3, 4))):
         for kernel in (GATHER, COPY):
@@ -177,6 +189,170 @@ def test_the_helpers_that_mlx_provides(msl_device):
     places = [cube.flat[6], *[cube[3, 2, 1]] * 3]
     assert facts.tolist() == [-np.inf, 65504, np.inf, -128, 4, *places, 1, 2**40, 7, -np.inf, -4]
     np.testing.assert_allclose(turns, np.log1p(z * np.repeat([1e-6, 0.5], 4)), 1e-6)
+
+
+def test_cast_to_bool_sees_both_parts_and_subnormal_numbers(msl_device):
+    x = np.float32([0, -0.0, 1e-39, -1e-39, np.nan, 0.5])
+    z = np.stack([x[::-1] * (x == 0.5), x], 1).view(np.complex64).ravel()
+    z[1] = 3
+    got = evaluate(msl_device, ["x", "b", "z"], np.bool_, x=x, b=x.astype(bfloat16), z=z)
+    same(got, np.array([x != 0, x != 0, z != 0]))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.float32, np.int32, np.complex64])
+def test_cast_to_converts_between_all_types(msl_device, dtype):
+    x = np.float32([-3, 0, 2, 96])
+    arrays = {"h": x.astype(np.float16), "b": x.astype(bfloat16), "k": x.astype(np.int64)}
+    expressions = ["h", "b", "k", "z", "complex32_t(b)", "complex_t<bfloat>(complex32_t(z))"]
+    got = evaluate(msl_device, expressions, dtype, z=x.astype(np.complex64), **arrays)
+    same(got, np.tile(x, (6, 1)).astype(dtype))
+
+
+@pytest.mark.without_debug
+def test_complex_division_neither_overflows_nor_vanishes(msl_device):
+    z = np.complex64([6e20 + 8e20j, 1e-25 - 3e-25j, 1 + 2j, -5e30j, 7, 3 - 1j])
+    w = np.complex64([3e20 + 4e20j, -2e-25 + 1e-26j, 1e25j, -4e28, 1e-24 - 2e-24j, np.inf])
+    got = evaluate(msl_device, ["z / w", "2 / w", "z / 1e25f"], np.complex64, z=z, w=w)
+    z, w = z.astype(complex), w.astype(complex)
+    np.testing.assert_allclose(got, [z / w, 2 / w, z / 1e25], 1e-6, 1e-37)
+    z, w = np.complex64([600 + 800j]), np.complex64([300 - 400j])
+    got = evaluate(msl_device, ["complex32_t(z) / complex32_t(w)"], np.complex64, z=z, w=w)
+    np.testing.assert_allclose(got[0], z / w, 1e-3)
+
+
+@pytest.mark.parametrize("part", ["float", "half", "bfloat"])
+def test_complex_operators(msl_device, part):
+    z = np.complex64([7 + 5j, -7 + 5j, 2 - 6j, 2 + 2j, 2 + 3j])
+    w = np.complex64([2 - 2j, 4 + 4j, 2 + 2j, 2 + 2j, -1 + 1j])
+    expected = {
+        "-Z": -z,
+        "Z + W": z + w,
+        "Z - W": z - w,
+        "Z * W": z * w,
+        "Z / W": z / w,
+        "Z % W": z.real % w.real + 1j * (z.imag % w.imag),
+        "1 + Z + half(2)": z + 3,
+        "bfloat(1) - Z - 2.0f": -z - 1,
+        "2 * Z * 3.0f / half(4)": z * 1.5,
+        "8u / W": 8 / w,
+        "Z + two": z + 2,
+        "summed(Z, W)": z + w + 1,
+        "Z < W": z < w,
+        "Z <= W": z <= w,
+        "Z > W": z > w,
+        "Z >= W": z >= w,
+        "Z == W": z == w,
+        "Z != W": z != w,
+    }
+    header = f"""
+        #define Z complex_t<{part}>(z)
+        #define W complex_t<{part}>(w)
+        enum {{ two = 2 }};
+        template <typename C> C summed(C a, C b) {{ a += b; a += 1; return a; }}
+    """
+    got = evaluate(msl_device, list(expected), np.complex64, header, z=z, w=w)
+    np.testing.assert_allclose(got, list(expected.values()), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("start", "complex_", "real"),
+    [("inline", "complex64_t", "float"), ("template <typename T>", "complex_t<T>", "T")],
+)
+def test_a_header_may_define_what_mlx_leaves_out(msl_device, start, complex_, real):
+    c, r = complex_, real
+    header = f"""
+        {start} bool operator!=({c}, {c}) {{ return true; }}
+        {start} {c} operator*({c}, {r}) {{ return 2; }}
+        {start} {c} operator*({r}, {c}) {{ return 3; }}
+        {start} {c} operator/({c}, {r}) {{ return 4; }}
+        {start} {c} operator+=(thread {c}&, {r}) {{ return 5; }}
+        inline complex64_t operator+(complex64_t, complex64_t) {{ return 6; }}
+        inline bool operator<(complex64_t, complex64_t) {{ return true; }}
+        inline half log1p(half) {{ return 8; }}
+    """
+    expressions = ["z != z", "z * 1.0f", "1.0f * z", "z / 1.0f", "z += 1.0f", "z + z", "z < z"]
+    expressions.append("log1p(half(0))")
+    got = evaluate(msl_device, expressions, np.float32, header, z=np.complex64([1j]))
+    assert got.ravel().tolist() == [1, 2, 3, 4, 5, 6, 1, 8]
+
+
+@pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.float32, np.int32, np.uint8, np.bool_])
+def test_log1p_and_hypot_take_any_number(msl_device, dtype):
+    x = np.float32([-0.0, 0.001, 0.5, 3, 100]).astype(dtype)
+    expressions = ["log1p(x)", "hypot(x, x)", "sizeof(log1p(x))"]
+    logs, lengths, sizes = evaluate(msl_device, expressions, np.float32, x=x)
+    wide = x.astype(np.float32)
+    np.testing.assert_allclose(logs, np.log1p(wide), 4e-3 if dtype is bfloat16 else 1e-6)
+    same(np.signbit(logs), np.signbit(wide))
+    np.testing.assert_allclose(lengths, np.hypot(wide, wide), 1e-6)
+    assert (sizes == (2 if dtype is bfloat16 else 4)).all()
+
+
+def test_math_on_bfloat_gives_bfloat(msl_device):
+    x = np.linspace(0.1, 0.45, 32).astype(bfloat16)
+    v = x.astype(np.float32)
+    names = "abs acos asin asinh atan atanh ceil cos cosh exp exp2 fabs floor log log10 log2 rint"
+    names += " round sin sinh sqrt tan tanh trunc"
+    aliases = {"acos": "arccos", "asin": "arcsin", "asinh": "arcsinh", "atan": "arctan"}
+    aliases["atanh"] = "arctanh"
+    expected = {f"{name}(x)": getattr(np, aliases.get(name, name))(v) for name in names.split()}
+    expected |= {
+        "precise::exp10(x)": 10**v,
+        "fast::rsqrt(x)": v**-0.5,
+        "sinpi(x)": np.sin(np.pi * v),
+        "fract(x)": v,
+        "pow(x, x)": v**v,
+        "atan2(x, x)": np.arctan2(v, v),
+        "fma(x, x, x)": v * v + v,
+        "fdim(x, -x)": 2 * v,
+        "divide(x, x)": v / v,
+        "fmedian3(x, -x, x)": v,
+        "max3(-x, x, -x)": v,
+        "ldexp(x, 3)": 8 * v,
+        "simd_max(x)": np.full(32, v.max()),
+        "simd_shuffle_xor(x, 1)": v[np.arange(32) ^ 1],
+        "simd_shuffle_rotate_down(x, 3)": np.roll(v, -3),
+    }
+    header = "template <typename T> T narrow(T x) { static_assert(sizeof(T) == 2); return x; }"
+    got = evaluate(msl_device, [f"narrow({text})" for text in expected], np.float32, header, x=x)
+    np.testing.assert_allclose(got, list(expected.values()), 1e-2)
+
+
+@pytest.mark.parametrize("walker", ["<3, int, false>", "<3>", "<2>", "<1>"])
+def test_a_walk_visits_elements_in_row_order(msl_device, walker):
+    source = f"""
+        LoopedElemToLoc{walker} walk(x_ndim);
+        walk.next(thread_position_in_grid.x, x_shape, x_strides);
+        y[thread_position_in_grid.x] = x[walk.location()];
+    """
+    kernel = metal_kernel("walk", ["x"], ["y"], source, ensure_row_contiguous=False)
+    same(like(kernel, HOST.T, stream=msl_device), HOST.T)
+
+
+def test_rows_are_cut_into_tiles_by_group(msl_device):
+    source = """
+        uint tile = threadgroup_position_in_grid.x, lane = thread_index_in_simdgroup;
+        int row = -1, group = -1;
+        short rows = -1;
+        bool found = schedule_row_tile<4>(x, x_shape[0], 200, tile, lane, row, group, rows);
+        if (lane < 4) { y[4 * tile + lane] = int4(found, group, row, rows)[lane]; }
+    """
+    offsets = np.sort(np.random.default_rng(0).integers(0, 200, 40, np.int32))
+    tiles = [
+        [1, group, row, min(4, end - row)]
+        for group, (start, end) in enumerate(zip(offsets, [*offsets[1:], 200], strict=True))
+        for row in range(start, end, 4)
+    ] + [[0, -1, -1, -1]]
+    launch = {"grid": (32 * len(tiles), 1, 1), "threadgroup": (32, 1, 1), "stream": msl_device}
+    kernel = metal_kernel("tiles", ["x"], ["y"], source)
+    same(like(kernel, offsets, output_shapes=[(len(tiles), 4)], **launch), np.int32(tiles))
+
+
+def test_a_kernel_may_log_by_the_name_that_mlx_gives(msl_device, capfd):
+    header = 'constant mlx::os_log logger("mlx", "test");'
+    source = 'logger.log_debug("got %d", x[0]); y[0] = x[0];'
+    like(metal_kernel("logs", ["x"], ["y"], source, header), np.int32([42]), stream=msl_device)
+    assert "got 42" in capfd.readouterr().out
 
 
 def test_verbose_prints_the_lines_that_errors_count(msl_device, capsys):
