@@ -102,7 +102,8 @@ class MetalKernel:
         counts = tuple(threads) if isinstance(threads, Sequence) else (threads,)
         if group_size is None and counts and kernel.group_size is None:
             # As in PyTorch. A kernel that reduces in one group counts on it.
-            group_size = max(min(counts[0], kernel.max_group_size), 1)
+            width = kernel.max_group_size
+            group_size = width if len(counts) > 1 else max(min(counts[0], width), 1)
         sizes = tuple(group_size) if isinstance(group_size, Sequence) else group_size
         kernel(*arguments, threads=counts, group_size=sizes)
 

@@ -56,6 +56,26 @@ def test_numbers_take_the_parameters_type_or_the_cast():
         assert y.tolist() == [7, 2.5, -6, 300]
 
 
+@pytest.mark.parametrize("threads", [(5,), (1500,), (5, 3), (1500, 2), (5, 1, 2)])
+def test_the_default_group_is_one_row_and_only_one_count_narrows_it(threads):
+    kernel = compile_shader("""
+        kernel void sizes(device packed_uint3* y, uint3 at [[thread_position_in_grid]],
+                          uint3 grid [[threads_per_grid]], uint3 size [[threads_per_threadgroup]],
+                          uint3 asked [[dispatch_threads_per_threadgroup]]) {
+            uint i = at.x + grid.x * (at.y + grid.y * at.z);
+            y[2 * i] = asked;
+            y[2 * i + 1] = size;
+        }
+    """).sizes
+    most, width = kernel.max_threads_per_threadgroup, threads[0]
+    y = np.zeros((*threads[::-1], 2, 3), np.uint32)
+    kernel(y, threads=threads)
+    expected = np.ones_like(y)
+    expected[..., 0, 0] = most if len(threads) > 1 else min(most, width)
+    expected[..., 1, 0] = np.minimum(most, width - np.arange(width) // most * most)
+    np.testing.assert_array_equal(y, expected)
+
+
 def test_the_library_lists_its_kernels():
     assert dir(LIBRARY) == ["add_strided", "numbers", "ramp"]
     assert LIBRARY.ramp.max_threads_per_threadgroup >= LIBRARY.ramp.thread_execution_width == 32
