@@ -47,8 +47,8 @@ class KERNLET_API Device {
     /// Opens "cuda:0", "vulkan", "cpu" and so on. With no id: KERNLET_DEVICE if set, else the best.
     /// The same id gives the same device.
     explicit Device(std::string_view id = {});
-    /// The default device if it runs `language`, else the best that does. With an id, that device,
-    /// which must run it.
+    /// The default device if it runs all of `language`, else the best that does: MSL's SIMD-group
+    /// functions need subgroups of at least 32. With an id, that device.
     explicit Device(Language language, std::string_view id = {});
     explicit Device(std::shared_ptr<runtime::DeviceState> state) : state_(std::move(state)) {}
 

@@ -41,9 +41,12 @@ class KERNLET_API Kernel {
     std::optional<Extent> group_size() const;
     /// The most threads that a group of this kernel may have.
     std::uint64_t max_group_size() const;
+    /// The bytes of an MSL kernel's own `threadgroup` variables; 0 in other languages.
+    std::uint64_t group_memory() const;
     const std::string& label() const;
     Device device() const;
-    /// What the back end was given, as text: C++, or SPIR-V's disassembly.
+    /// What the back end was given, as text: PTX, LLVM IR or SPIR-V's disassembly. For MSL, by its
+    /// last launch.
     std::string code() const;
 
     /// What compiles this kernel again anywhere: the source with its included files inside, and

@@ -87,7 +87,7 @@ nb::class_<Device> bind_device(nb::module_& module) {
                "A GPU or the CPU. Work on it behaves as if it ran in call order.\n\n"
                "`Device(id)` opens \"cuda:0\", \"vulkan\", \"cpu\" and so on. With no id it opens\n"
                "KERNLET_DEVICE if that is set, else the best device. With `language`, it passes\n"
-               "over devices that cannot run that.")
+               "over devices that cannot run all of that.")
         .def(nb::new_(
                  [](std::optional<std::string_view> id, std::optional<std::string_view> language) {
                      return canonical(language ? Device(language_named(*language), id.value_or(""))

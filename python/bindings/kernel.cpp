@@ -183,6 +183,8 @@ void bind_kernel(nb::module_& module, nb::class_<Device>& device) {
         .def_prop_ro(
             "max_group_size", [](const PyKernel& self) { return self.kernel.max_group_size(); },
             "The most threads that a group of this kernel may have.")
+        .def_prop_ro("_group_memory",
+                     [](const PyKernel& self) { return self.kernel.group_memory(); })
         .def_prop_ro(
             "label", [](const PyKernel& self) { return self.kernel.label(); },
             "Its name in errors and profiles.")

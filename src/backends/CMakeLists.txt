@@ -1,5 +1,4 @@
 kernlet_layer(backends compiler)
-target_compile_definitions(kernlet_backends PRIVATE KERNLET_PINNED_CLANG="${KERNLET_PINNED_CLANG}")
 
 # glad generates the Vulkan header and loader, so that neither building nor running needs an SDK.
 set(glad_folder "${PROJECT_BINARY_DIR}/generated/glad")

@@ -112,8 +112,6 @@ struct Adapter {
 /// The way in to one back end. Nothing is loaded before the first call.
 struct Driver {
     const char* name;
-    /// That of all its devices.
-    compiler::Target target;
     /// The devices that work, best first. With none, throws a DeviceError that says why and what
     /// to install.
     std::vector<Adapter> (*adapters)();

@@ -22,7 +22,7 @@ struct Range {
 /// What one binding gets in a launch.
 struct Bound {
     /// A buffer. It is null for an unused binding and for MSL's null pointer, and may have size 0
-    /// for a runtime-sized array. For a `threadgroup` binding only `range.size` is set.
+    /// for a runtime-sized array.
     Range range;
     /// Or a value of `range.size` bytes, from 1 to Pipeline::Slot::max_value_size. The back end
     /// copies it before the call returns.
@@ -38,7 +38,7 @@ struct Launch {
     /// Each from 1 to Pipeline::max_groups.
     Extent groups{};
     Extent group_size{};
-    /// groups * group_size, or in MSL fewer: then the last group on an axis is partial.
+    /// groups * group_size.
     Extent threads{};
     /// The threads that the caller asked for; groups * group_size where it gave groups.
     Extent wanted{};

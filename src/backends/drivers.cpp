@@ -8,9 +8,9 @@ namespace kernlet::backend {
 
 std::span<const Driver> drivers() {
     static const std::vector<Driver> all{
-        {"cuda", compiler::Target::cuda, cuda::adapters, cuda::open},
-        {"vulkan", compiler::Target::spirv, vulkan::adapters, vulkan::open},
-        {"cpu", compiler::Target::cpu, cpu::adapters, cpu::open},
+        {"cuda", cuda::adapters, cuda::open},
+        {"vulkan", vulkan::adapters, vulkan::open},
+        {"cpu", cpu::adapters, cpu::open},
     };
     return all;
 }

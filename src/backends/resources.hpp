@@ -86,14 +86,9 @@ class Pipeline : public Resource {
 
     /// One for each of Program::bindings.
     std::vector<Slot> slots;
-    /// The most threads in one group of this kernel.
-    std::uint64_t max_group_threads = 0;
+
     /// The most groups in one launch, on each axis.
     Extent max_groups{};
-    /// Bytes left for all `threadgroup` arguments, each rounded up to 16.
-    std::uint64_t max_dynamic_group_memory = 0;
-    /// For Program::read_layouts.
-    std::vector<std::uint64_t> layout_table;
 
     /// Loads `binary`, or fills it if it is empty, as Backend::build does.
     using Load = std::function<void(std::string& binary)>;

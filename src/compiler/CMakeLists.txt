@@ -1,4 +1,5 @@
 kernlet_layer(compiler platform metal_library)
+target_compile_definitions(kernlet_compiler PUBLIC KERNLET_PINNED_CLANG="${KERNLET_PINNED_CLANG}")
 
 # Debian's static Boost archives cannot go into a shared object.
 set(Boost_USE_STATIC_LIBS OFF)

@@ -11,35 +11,6 @@
 namespace kernlet::compiler {
 namespace {
 
-Checks checks_for(const Debug& debug, const Environment& environment, Language language,
-                  const std::string& file) {
-    Checks checks;
-    const std::array flags{&checks.bounds,        &checks.assertion, &checks.nan, &checks.race,
-                           &checks.uninitialized, &checks.barrier,   &checks.lane};
-    const bool sees_all_threads = environment.target == Target::cpu;
-    if (debug.all) {
-        checks.bounds = !debug.allow_out_of_bounds || language == Language::msl;
-        checks.assertion = true;
-        checks.race = checks.uninitialized = checks.barrier = checks.lane = sees_all_threads;
-    }
-    for (const std::string& name : debug.checks) {
-        const auto* found = std::ranges::find(check_names, name);
-        if (found == check_names.end()) {
-            throw ArgumentError(fmt::format("debug has no check '{}'.\nThe checks are: {}.", name,
-                                            fmt::join(check_names, ", ")));
-        }
-        *flags[found - check_names.begin()] = true;
-        if (checks.watched() && !sees_all_threads) {
-            throw CompileError(
-                fmt::format("{}: {} cannot make the check '{}'. Use the device \"cpu\", which can.",
-                            file, environment.device, name));
-        }
-    }
-    // The other languages have their group memory zeroed.
-    checks.uninitialized &= language == Language::msl || language == Language::spirv;
-    return checks;
-}
-
 /// The name by which a debugger finds a shader file, whatever its working folder.
 std::string path_for_debugger(const std::string& file) {
     std::error_code missing;
@@ -77,12 +48,43 @@ char take_escape(std::string_view& text) {
 
 } // namespace
 
+Checks checks_for(const KernelOptions& options, const Environment& environment, Language language,
+                  const std::string& file) {
+    const Debug& debug = options.debug;
+    Checks checks;
+    const std::array flags{&checks.bounds,        &checks.assertion, &checks.nan, &checks.race,
+                           &checks.uninitialized, &checks.barrier,   &checks.lane};
+    const bool sees_all_threads = environment.target == Target::cpu;
+    if (debug.all) {
+        checks.bounds = !debug.allow_out_of_bounds;
+        checks.assertion = true;
+        checks.race = checks.uninitialized = checks.barrier = checks.lane = sees_all_threads;
+    }
+    checks.bounds |= options.checked && language == Language::msl;
+    for (const std::string& name : debug.checks) {
+        const auto* found = std::ranges::find(check_names, name);
+        if (found == check_names.end()) {
+            throw ArgumentError(fmt::format("debug has no check '{}'.\nThe checks are: {}.", name,
+                                            fmt::join(check_names, ", ")));
+        }
+        *flags[found - check_names.begin()] = true;
+        if (checks.watched() && !sees_all_threads) {
+            throw CompileError(
+                fmt::format("{}: {} cannot make the check '{}'. Use the device \"cpu\", which can.",
+                            file, environment.device, name));
+        }
+    }
+    // The other languages have their group memory zeroed.
+    checks.uninitialized &= language == Language::msl || language == Language::spirv;
+    return checks;
+}
+
 std::shared_ptr<Sites> new_sites(const KernelOptions& options, const Environment& environment,
                                  Language language, const std::string& file,
                                  const Preprocessed* source) {
     auto sites = std::make_shared<Sites>();
     sites->language = language;
-    sites->checks = checks_for(options.debug, environment, language, file);
+    sites->checks = checks_for(options, environment, language, file);
     if (!source) {
         sites->origin_of = [file](std::uint32_t line) { return std::pair(file, line); };
         return sites;
@@ -111,17 +113,6 @@ std::string string_value(std::string_view literal) {
         value += first == '\\' && !rest.empty() ? take_escape(rest) : first;
     }
     return value;
-}
-
-std::string line_directive(const std::string& file, std::uint32_t line) {
-    std::string text = fmt::format("#line {} \"", line);
-    // Whatever a name holds, it must stay a string.
-    for (const char c : file) {
-        const bool control = is_ascii(c) && c < ' ';
-        text += c == '"' || c == '\\' || c == '?' ? "\\" : "";
-        text += control ? '_' : c;
-    }
-    return text + "\"\n";
 }
 
 } // namespace kernlet::compiler

@@ -5,7 +5,7 @@
 #include "compiler/flat/passes/cpu/passes.hpp"
 #include "compiler/flat/passes/cuda/passes.hpp"
 #include "compiler/read/glsl/glsl.hpp"
-#include "compiler/read/msl/msl.hpp"
+#include "compiler/read/msl/front_end.hpp"
 #include "compiler/read/source/language.hpp"
 #include "compiler/read/source/source_text.hpp"
 #include "compiler/read/wgsl/wgsl.hpp"
@@ -86,7 +86,6 @@ void for_cpu(flat::Code code, Program& program, Sites& sites, const Environment&
     program.group_memory = written.group_memory;
 }
 
-/// WGSL, GLSL and SPIR-V all become one SPIR-V module, and go the same way from there.
 spirv::Shader read_module(const Source& source, Language language, const Preprocessed& text,
                           const KernelOptions& options, const Environment& environment) {
     const std::string file = name_of(source);
@@ -101,27 +100,31 @@ Preprocessed text_of(const Source& source, Language language, const KernelOption
     return language == Language::spirv ? Preprocessed{} : preprocess(source, language, options);
 }
 
-Program translate_module(const Source& source, Language language, const KernelOptions& options,
-                         const Environment& environment) {
-    const std::string file = name_of(source);
-    const Preprocessed text = text_of(source, language, options);
-    auto [module, program] = read_module(source, language, text, options, environment);
-    program.language = language;
-    program.includes = text.includes();
+/// Runs the passes on SPIR-V. `text` is null for that language.
+std::shared_ptr<Sites> pass(spirv::Shader& shader, const Preprocessed* text,
+                            const KernelOptions& options, const Environment& environment,
+                            Stages& stages) {
+    auto& [module, program] = shader;
     check_subgroup_size(options.subgroup_size, program.group_size.value_or(Extent{}), environment,
-                        file);
-    program.subgroup_size = options.subgroup_size;
-
-    Stages stages(file, program.entry);
-    const auto as_text = [&module = module] { return spirv::disassemble(module.words()); };
+                        module.file());
+    program.subgroup_size = std::max(program.subgroup_size, options.subgroup_size);
+    const auto as_text = [&] { return spirv::disassemble(shader.module.words()); };
     stages.note("read.spvasm", as_text);
-    const auto sites = new_sites(options, environment, language, file,
-                                 language == Language::spirv ? nullptr : &text);
+    auto sites = new_sites(options, environment, program.language, module.file(), text);
     passes::run_passes(module, program, *sites, options, environment);
     stages.note("passes.spvasm", as_text);
     program.sites = sites->takes_bindings || sites->checks.any() ? sites : nullptr;
+    return sites;
+}
+
+/// Every language goes this way, once it is a module.
+Program finish(spirv::Shader shader, const Preprocessed* text, const KernelOptions& options,
+               const Environment& environment, Stages& stages) {
+    const std::shared_ptr<Sites> sites = pass(shader, text, options, environment, stages);
+    auto& [module, program] = shader;
+    const std::string& file = module.file();
     if (environment.target == Target::spirv) {
-        program.code = for_vulkan(module, language);
+        program.code = for_vulkan(module, program.language);
         return std::move(program);
     }
     const bool for_debugger = sites->checks.any() && environment.target == Target::cpu;
@@ -143,16 +146,59 @@ Program translate_module(const Source& source, Language language, const KernelOp
     return std::move(program);
 }
 
+Program translate_module(const Source& source, Language language, const KernelOptions& options,
+                         const Environment& environment) {
+    const Preprocessed text = text_of(source, language, options);
+    spirv::Shader shader = read_module(source, language, text, options, environment);
+    shader.program.language = language;
+    shader.program.includes = text.includes();
+    Stages stages(name_of(source), shader.program.entry);
+    return finish(std::move(shader), language == Language::spirv ? nullptr : &text, options,
+                  environment, stages);
+}
+
+std::shared_ptr<const msl::Front> read_msl(const Source& source, const KernelOptions& options,
+                                           const Environment& environment) {
+    return std::make_shared<const msl::Front>(
+        preprocess(source, Language::msl, options), options, environment,
+        checks_for(options, environment, Language::msl, name_of(source)));
+}
+
+Program specialize(const msl::Front& front, const Form& form, const KernelOptions& options,
+                   const Environment& environment) {
+    Stages stages(front.source().files[0].name, front.declared().entry);
+    front.note_text(stages);
+    spirv::Shader shader = front.import(form, environment);
+
+    return finish(std::move(shader), &front.source(), options, environment, stages);
+}
+
+/// Takes the usual form as far as errors may show, and learns from it what forms must tell apart.
 Program translate_msl(const Source& source, const KernelOptions& options,
                       const Environment& environment) {
-    if (environment.target == Target::spirv) {
-        throw CompileError(fmt::format("{}: {} cannot run MSL. Use the device \"cuda\" or \"cpu\".",
-                                       name_of(source), environment.device));
+    const auto front = read_msl(source, options, environment);
+    Program program = front->declared();
+    program.usual_form = front->usual_form(environment.limits);
+    spirv::Shader trial = front->import(program.usual_form, environment);
+    Stages unseen;
+    KernelOptions own = options;
+    own.exact = false;
+    pass(trial, &front->source(), own, environment, unseen);
+    program.knows_of_groups = trial.program.knows_of_groups;
+    program.own_group_memory = trial.program.own_group_memory;
+    for (std::size_t i = 0; i < program.bindings.size(); ++i) {
+        const Binding& seen = trial.program.bindings[i];
+        program.bindings[i].writable = seen.writable;
+        program.bindings[i].widest_access = seen.widest_access;
+        program.bindings[i].is_examined = seen.is_examined;
     }
-    check_subgroup_size(options.subgroup_size, {}, environment, name_of(source));
-    const Preprocessed text = preprocess(source, Language::msl, options);
-    Program program = msl::translate(text, options, environment);
-    Stages(name_of(source), program.entry).note("rewrite.cpp", [&] { return program.code; });
+    // One that knows of groups ends its spare threads itself.
+    own.exact = !program.knows_of_groups;
+    program.specialize = [front, options = std::move(own), environment](const Form& form) {
+        Program made;
+        platform::on_large_stack([&] { made = specialize(*front, form, options, environment); });
+        return made;
+    };
     return program;
 }
 
@@ -176,8 +222,9 @@ std::string translate_to_file(const Source& source, const KernelOptions& options
     platform::on_large_stack([&] {
         const Language language = language_of(source, options);
         if (language == Language::msl) {
-            throw CompileError(
-                fmt::format("{}: MSL compiles only for a device, not to a file.", name_of(source)));
+            const Program program = translate_msl(source, options, environment);
+            code = program.specialize(program.usual_form).code;
+            return;
         }
         if (!portable) {
             code = translate_module(source, language, options, environment).code;

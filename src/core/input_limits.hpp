@@ -39,5 +39,7 @@ inline constexpr std::size_t constant_memory = 16 << 20;
 inline constexpr std::size_t inlined_instructions = 100'000, inlined_growth = 200;
 /// On cuda and cpu, the scalar operations of a kernel once its calls are inlined.
 inline constexpr std::size_t instructions = 500'000;
+/// In MSL: the calls that are open at once, and the instructions that inlining and unrolling read.
+inline constexpr std::size_t call_depth = 512, import_steps = 50'000'000;
 
 } // namespace kernlet::compiler::input_limits

@@ -22,10 +22,6 @@ struct Sites;
 /// The form of code that a back end compiles.
 enum class Target : std::uint8_t { spirv, cuda, cpu };
 
-inline bool runs(Target target, Language language) {
-    return language != Language::msl || target != Target::spirv;
-}
-
 /// The compilers behind a target whose faults kernlet works round.
 enum class Driver : std::uint8_t { other, nvidia, mesa_software };
 
@@ -48,11 +44,47 @@ struct Environment {
     Driver driver = Driver::other;
     /// Where subgroups have several sizes, how many a group may have and still choose one.
     std::uint32_t most_sized_subgroups = 0;
+    /// If set, gives what `make` has given for this text before, or else calls it.
+    std::function<std::string(std::string_view text, const std::function<std::string()>& make)>
+        cached{};
 };
 
-/// Where a binding's argument lies in a launch on cuda or cpu, as execution::SlotLayout.
+/// Where a binding's argument lies in a launch on cuda or cpu. A buffer's slot holds an
+/// execution::Buffer, then `capacity` bytes for a value, which is there if `data` is null.
 struct Slot {
     std::uint64_t offset = 0, alignment = 1, capacity = 0;
+};
+
+/// What MSL leaves to a launch, and the compiler takes for constants.
+struct Form {
+    /// The threads of a group whose size nobody gives.
+    static constexpr std::uint64_t usual_threads = 256;
+    /// A buffer of this many bytes needs indices of 64 bits.
+    static constexpr std::uint64_t huge_size = (1U << 31) - (1U << 25);
+
+    struct Argument {
+        /// Of a buffer, the widest access that cannot straddle its end. Of `threadgroup` memory,
+        /// its bytes. Of a sampler, its filter, plus 256 times its address mode. Of a texture that
+        /// the kernel examines, its levels, plus 256 times its channels.
+        std::uint64_t number = 0;
+        bool is_null = false;
+        /// Whether it shares bytes with another, and one of the two may be written.
+        bool overlaps = false;
+        /// Vulkan binds a buffer only at a multiple of up to 256 bytes, and one that overlaps
+        /// cannot be copied there. So its binding starts this many bytes before it.
+        std::uint8_t skew = 0;
+
+        bool operator==(const Argument&) const = default;
+    };
+
+    Extent group_size{};
+    /// For each axis, whether the last group has fewer threads.
+    std::array<bool, 3> is_partial{};
+    bool has_huge_buffer = false;
+    /// One for each binding.
+    std::vector<Argument> arguments{};
+
+    bool operator==(const Form&) const = default;
 };
 
 /// One entry point, ready for a back end. `entry` and `code` decide all that it does, so with the
@@ -67,8 +99,10 @@ struct Program {
     std::optional<Extent> group_size;
     /// The source's own cap on the threads in a group; 0 for none.
     std::uint64_t max_group_threads = 0;
-    /// Whether `code` tests its indices and reports to Launch::fault.
-    bool checked = false;
+    /// For MSL: whether it can tell how its threads are grouped, and the bytes of its own
+    /// `threadgroup` variables.
+    bool knows_of_groups = true;
+    std::uint64_t own_group_memory = 0;
     /// The size that its subgroups must have, which the device can promise; 0 for any.
     std::uint32_t subgroup_size = 0;
     /// Whether `code` loads or stores cooperative matrices.
@@ -78,7 +112,7 @@ struct Program {
     /// Set if `code` prints or makes checks: what the numbers in its reports stand for.
     std::shared_ptr<const Sites> sites;
 
-    /// A SPIR-V module with its constants set, PTX, LLVM IR, or for MSL one C++ translation unit.
+    /// A SPIR-V module with its constants set, PTX or LLVM IR.
     std::string code;
     /// For PTX and LLVM IR: one for each binding, and a last whose `offset` is the launch's size.
     std::vector<Slot> slots;
@@ -96,9 +130,9 @@ struct Program {
     /// The text of each included file, by path: enough for Source::includes to stand in for them.
     std::map<std::string, std::string> includes;
 
-    /// For MSL: completes `bindings` from the constant table that the compiler worked out
-    /// (Pipeline::layout_table). Empty if they are complete already.
-    std::function<void(std::vector<Binding>&, std::span<const std::uint64_t>)> read_layouts;
+    /// MSL has no code until this makes a program for the launches of one form.
+    std::function<Program(const Form&)> specialize;
+    Form usual_form;
     /// Throws the CompileError for a compiler's log, in terms of the user's source.
     std::function<void(std::string_view log)> explain_failure;
 };

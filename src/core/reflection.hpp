@@ -78,6 +78,12 @@ struct Binding {
     bool measured = false;
     /// MSL's void*, char* and uchar*: a buffer of any dtype fits. `type` is an array of uint8.
     bool untyped = false;
+    /// For MSL: the bytes in the widest access to a buffer, and whether the code depends on a
+    /// texture's levels or channels.
+    std::uint32_t widest_access = 0;
+    bool is_examined = false;
+    /// Whether another binding may reach the same bytes.
+    bool overlaps = false;
     /// The whole variable, for the three kinds of buffer.
     std::shared_ptr<const Type> type;
     TextureType texture;

@@ -100,15 +100,12 @@ struct Sites {
     std::function<Place(std::uint32_t line)> locate;
     /// The same line as a debugger finds it: a file's path, and a line or 0.
     std::function<std::pair<std::string, std::uint32_t>(std::uint32_t line)> origin_of;
-    /// Outside MSL, for each variable in group memory.
+    /// For each variable in group memory.
     std::map<std::string, Strides> group_strides;
 
     bool prints = false;
-    /// Whether the program's bindings end with its Fault and, if it prints, the Ring. Otherwise it
-    /// finds both through Launch::fault.
+    /// Whether the program's bindings end with its Fault and, if it prints, the Ring.
     bool takes_bindings = false;
-    /// Whether the code calls the hooks of -fsanitize=thread, which it also defines.
-    bool needs_sanitizer = false;
 };
 
 } // namespace kernlet::compiler

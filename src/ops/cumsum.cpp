@@ -50,8 +50,7 @@ void scan_in_one_pass(const Buffer& x, const Buffer& sums) {
 
 void scan(const Buffer& x, const Buffer& sums) {
     const Device device = x.device();
-    const bool one_pass = x.dtype().size() == 4 && device.features().contains("forward_progress") &&
-                          device.languages().contains(Language::msl);
+    const bool one_pass = x.dtype().size() == 4 && device.features().contains("forward_progress");
     // The one pass writes four elements at once.
     if (one_pass && sums.offset() % 16 == 0) {
         scan_in_one_pass(x, sums);

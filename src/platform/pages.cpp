@@ -9,29 +9,21 @@
 #include <iterator>
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 namespace kernlet::platform {
 
 void Unmap::operator()(std::byte* pages) const { munmap(pages, size); }
 
 Pages map_pages(std::size_t size, PageUse use) {
-    const bool stacks = use == PageUse::stacks;
+    const bool sparse = use == PageUse::scratch;
     void* const start = mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_ANONYMOUS | (stacks ? MAP_NORESERVE : 0), -1, 0);
+                             MAP_PRIVATE | MAP_ANONYMOUS | (sparse ? MAP_NORESERVE : 0), -1, 0);
     if (start == MAP_FAILED) {
         return {nullptr, Unmap{size}};
     }
-    // Huge pages spare buffers most page faults, but little of a stack is ever touched.
-    madvise(start, size, stacks ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+    // Huge pages spare buffers most page faults, but little scratch memory is ever touched.
+    madvise(start, size, sparse ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
     return {static_cast<std::byte*>(start), Unmap{size}};
-}
-
-std::size_t page_size() { return sysconf(_SC_PAGESIZE); }
-
-void guard_page(void* page) {
-    constexpr int install_guard = 102; // MADV_GUARD_INSTALL, from Linux 6.13.
-    madvise(page, page_size(), install_guard);
 }
 
 void blame_mapping_count() {

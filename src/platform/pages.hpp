@@ -13,13 +13,10 @@ struct Unmap {
 /// Fresh pages, which take up memory only once they are touched.
 using Pages = std::unique_ptr<std::byte, Unmap>;
 
-enum class PageUse : std::uint8_t { buffers, stacks };
+enum class PageUse : std::uint8_t { buffers, scratch };
 
 /// Null if the system has none to give.
 Pages map_pages(std::size_t size, PageUse use);
-std::size_t page_size();
-/// Makes a touch of this page a fault, where the system can do so without a mapping of its own.
-void guard_page(void* page);
 
 /// Throws an OutOfMemoryError that says so, if a mapping may have failed because the process has
 /// as many as the system allows.

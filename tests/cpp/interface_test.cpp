@@ -194,10 +194,6 @@ TEST_P(Interface, MslRunsWithBarriersAndCheckedIndices) {
             threadgroup_barrier(mem_flags::mem_threadgroup);
             data[i] = kept[LAST(count) - i];
         })";
-    if (!device.languages().contains(Language::msl)) {
-        EXPECT_TRUE(raises<CompileError>("cpu", [&] { device.kernel(source); }));
-        return;
-    }
     const Kernel reverse = device.kernel(source, {.checked = true});
     reverse(threads(3).group_size(3), x);
     EXPECT_EQ(x.to_vector<float>(), (Floats{3, 2, 1}));

@@ -17,6 +17,7 @@ set(sources core/dtype.cpp core/small_floats.cpp core/print_format.cpp core/shap
             compiler/read/source/source_text.cpp)
 list(TRANSFORM sources PREPEND "${root}/src/")
 file(GLOB rewriter CONFIGURE_DEPENDS "${root}/src/compiler/read/msl/*.cpp")
+list(FILTER rewriter EXCLUDE REGEX "/(front_end|layouts)\\.cpp$")
 add_library(kernlet_core STATIC ${sources} ${rewriter})
 target_include_directories(kernlet_core PUBLIC "${root}/include" "${root}/src")
 target_precompile_headers(kernlet_core PRIVATE <algorithm> <filesystem> <functional> <map> <set>)

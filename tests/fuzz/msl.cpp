@@ -14,15 +14,13 @@ void fuzz(std::string_view input) {
     }
     // The length picks the options, so that every input is plain MSL.
     const std::size_t choice = input.size();
-    const compiler::Environment environment{.target = choice % 4 == 0 ? compiler::Target::cuda
-                                                                      : compiler::Target::cpu};
     try {
         const compiler::Preprocessed source = compiler::preprocess(input, Language::msl, {});
         const std::vector<std::string> names = compiler::msl::entries(source);
         if (!names.empty()) {
-            const KernelOptions options{.entry = names[choice % names.size()],
-                                        .checked = choice % 3 == 0};
-            require(!compiler::msl::translate(source, options, environment).code.empty());
+            const KernelOptions options{.entry = names[choice % names.size()]};
+            const compiler::Checks checks{.barrier = choice % 3 == 0};
+            require(!compiler::msl::rewrite(source, options, checks).text.empty());
         }
     } catch (const CompileError&) { // NOLINT(bugprone-empty-catch): a right answer
     }

@@ -16,11 +16,6 @@ def device(request):
     return kl.Device(request.param)
 
 
-@pytest.fixture(params=[d for d in DEVICES if "msl" in kl.Device(d).languages])
-def msl_device(request):
-    return kl.Device(request.param)
-
-
 @pytest.fixture(params=[d for d in DEVICES if d.startswith("vulkan")])
 def vulkan_device(request):
     return kl.Device(request.param)

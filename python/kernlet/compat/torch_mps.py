@@ -65,6 +65,12 @@ class MetalKernel:
         kernel: Kernel = self._on(Device(language="msl"))
         return kernel.max_group_size
 
+    @property
+    def static_thread_group_memory_length(self) -> int:
+        """The bytes of the kernel's own `threadgroup` variables."""
+        kernel: Kernel = self._on(Device(language="msl"))
+        return kernel._group_memory
+
     def __call__(
         self,
         *args: Any,

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/backend.hpp"
-#include "metal_library/contract.hpp"
+#include "core/execution.hpp"
 
 namespace kernlet::backend {
 

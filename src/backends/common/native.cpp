@@ -20,22 +20,12 @@ execution::Index3 narrow(std::uint64_t x, std::uint64_t y, std::uint64_t z) {
 
 execution::Grid grid_of(const Launch& launch) {
     const Extent &groups = launch.groups, &size = launch.group_size;
-    const auto last = [&](std::size_t axis) {
-        return launch.indirect.memory ? size[axis]
-                                      : launch.threads[axis] - (groups[axis] - 1) * size[axis];
-    };
-    const auto partial = [&](std::size_t axis) {
-        return last(axis) == size[axis] ? ~std::uint64_t(0) : groups[axis] - 1;
-    };
     const auto wanted = [&](std::size_t axis) {
         return launch.indirect.memory ? ~std::uint64_t(0) : launch.wanted[axis] - 1;
     };
-    const bool whole_rows = last(1) == size[1] && last(2) == size[2];
+
     return {.groups = narrow(groups[0], groups[1], groups[2]),
             .group_size = narrow(size[0], size[1], size[2]),
-            .last_size = narrow(last(0), last(1), last(2)),
-            .partial = narrow(partial(0), partial(1), partial(2)),
-            .whole_columns = whole_rows ? std::uint32_t(partial(0)) : 0,
             .wanted = narrow(wanted(0), wanted(1), wanted(2)),
             .fault = reinterpret_cast<execution::Fault*>(address_of(launch.fault)),
             .indirect = reinterpret_cast<const std::uint32_t*>(address_of(launch.indirect))};
@@ -127,18 +117,9 @@ void fail_to_compile(const compiler::Program& program, std::string_view log) {
     throw CompileError(fmt::format("{} does not compile:\n{}", program.entry, log));
 }
 
-void NativePipeline::read_slots(const compiler::Program& program,
-                                std::span<const std::uint64_t> table) {
-    std::vector<compiler::Slot> layouts = program.slots;
-    for (; table.size() >= 3; table = table.subspan(3)) {
-        layouts.push_back({table[0], table[1], table[2]});
-    }
+void NativePipeline::read_slots(const compiler::Program& program) {
+    const std::vector<compiler::Slot>& layouts = program.slots;
     const std::size_t count = program.bindings.size();
-    if (layouts.size() != count + 1) {
-        throw CompileError(fmt::format(
-            "{}: the compiled code has other bindings than its source. This is a fault in kernlet.",
-            program.entry));
-    }
     block_size_ = layouts.back().offset;
     if (block_size_ > max_block_size) {
         throw CompileError(fmt::format("{}: its {} bindings take {} bytes in a launch, but the "
@@ -163,9 +144,9 @@ void NativePipeline::read_slots(const compiler::Program& program,
     }
 }
 
-std::uint32_t NativePipeline::pack(const Launch& launch, std::byte* block) const {
+void NativePipeline::pack(const Launch& launch, std::byte* block) const {
     new (block) execution::Grid(grid_of(launch));
-    std::uint64_t group_memory = 0;
+
     for (const Field& field : fields_) {
         const Bound& bound = launch.arguments[field.binding];
         const std::uint64_t size = bound.range.size;
@@ -179,10 +160,6 @@ std::uint32_t NativePipeline::pack(const Launch& launch, std::byte* block) const
         case compiler::BindingKind::sampler:
             new (slot) execution::Sampler{std::uint32_t(bound.sampler.filter),
                                           std::uint32_t(bound.sampler.address)};
-            break;
-        case compiler::BindingKind::threadgroup:
-            new (slot) execution::Buffer{reinterpret_cast<void*>(group_memory), size};
-            group_memory += (size + 15) / 16 * 16;
             break;
         default:
             if (bound.value) {
@@ -199,7 +176,6 @@ std::uint32_t NativePipeline::pack(const Launch& launch, std::byte* block) const
             }
         }
     }
-    return group_memory;
 }
 
 } // namespace kernlet::backend

@@ -3,7 +3,7 @@
 // What the cuda and cpu back ends share. Both address memory by Memory::address.
 
 #include "backends/backend.hpp"
-#include "metal_library/contract.hpp"
+#include "core/execution.hpp"
 
 #include <string_view>
 
@@ -35,13 +35,11 @@ class NativePipeline : public Pipeline {
 
     /// A multiple of 16.
     std::size_t block_size() const { return block_size_; }
-    /// Fills `block_size()` bytes, aligned to 16. Returns the size of the `threadgroup` arguments.
-    std::uint32_t pack(const Launch& launch, std::byte* block) const;
+    /// Fills `block_size()` bytes, aligned to 16.
+    void pack(const Launch& launch, std::byte* block) const;
 
   protected:
-    /// For MSL, `table` is the words of the kernel's `kernlet_slots`. Other programs have their
-    /// own.
-    void read_slots(const compiler::Program& program, std::span<const std::uint64_t> table = {});
+    void read_slots(const compiler::Program& program);
 
   private:
     struct Field {

@@ -245,10 +245,7 @@ class LaunchChecker final : public Checker {
             return Index3{index % size.x, index / size.x % size.y, index / size.x / size.y};
         };
         const Index3 group = unflatten(stamp.group - 1, grid_.groups), whole = grid_.group_size;
-        const Index3 local =
-            unflatten(stamp.thread, {group.x == grid_.partial.x ? grid_.last_size.x : whole.x,
-                                     group.y == grid_.partial.y ? grid_.last_size.y : whole.y,
-                                     group.z == grid_.partial.z ? grid_.last_size.z : whole.z});
+        const Index3 local = unflatten(stamp.thread, whole);
         return {
             stamp.site,
             {group.x * whole.x + local.x, group.y * whole.y + local.y, group.z * whole.z + local.z},
@@ -259,7 +256,7 @@ class LaunchChecker final : public Checker {
         found_ = true;
         if (Fault& record = *grid_.fault; record.kind == FaultKind::none) {
             fault.sender = record.sender;
-            fault.ring = record.ring;
+
             record = fault;
         }
     }

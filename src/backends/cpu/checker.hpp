@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/execution.hpp"
 #include "core/sites.hpp"
-#include "metal_library/contract.hpp"
 
 #include <functional>
 

@@ -1,7 +1,7 @@
 #include "backends/cpu/compiler.hpp"
 
 #include "backends/common/native.hpp"
-#include "backends/cpu/clang.hpp"
+#include "compiler/clang.hpp"
 #include "core/sites.hpp"
 #include "platform/files.hpp"
 #include "platform/shared_library.hpp"
@@ -12,7 +12,6 @@
 #include <fmt/ranges.h>
 
 #include <cerrno>
-#include <cstring>
 #include <filesystem>
 #include <fstream>
 
@@ -39,22 +38,9 @@ constexpr const char* common_flags[] = {
     "-fstack-usage",
     "-w"};
 
-/// LLVM IR says all this for itself.
-constexpr const char* cpp_flags[] = {
-    "-std=c++17", "-nostdinc",
-    // As on a GPU: pointers may be cast freely, and arithmetic has no side effects.
-    "-fno-strict-aliasing", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast",
-    "-fsigned-char", "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics",
-    "-fno-c++-static-destructors", "-fno-stack-protector", "-Wno-narrowing", "-fvisibility=hidden",
-    "-ftls-model=local-dynamic"};
-
 /// Under `debug`. With less optimization the checks would be too slow, and with more, lines vanish.
 constexpr const char* debugger_flags[] = {"-O1", "-g", "-fno-omit-frame-pointer"};
-/// The kernel has its own hooks, so the sanitizer's library stays out. The compiler must report
-/// the accesses that the source has, and no others.
-constexpr const char* sanitizer_flags[] = {"-fsanitize=thread",
-                                           "-fno-sanitize-thread-func-entry-exit", "-mllvm",
-                                           "-tsan-instrument-read-before-write"};
+using compiler::Clang;
 
 bool is_debugged(const compiler::Program& program) {
     return program.sites && program.sites->checks.any();
@@ -66,16 +52,12 @@ Clang::Words compile_arguments(const compiler::Program& program, const fs::path&
         words.insert(words.end(), std::begin(flags), std::end(flags));
     };
     add(common_flags);
-    if (program.language == Language::msl) {
-        add(cpp_flags);
-    }
+
     if (is_debugged(program)) {
         add(debugger_flags);
     }
-    if (program.sites && program.sites->needs_sanitizer) {
-        add(sanitizer_flags);
-    }
-    words.insert(words.end(), {"-x", program.language == Language::msl ? "c++" : "ir", source});
+
+    words.insert(words.end(), {"-x", "ir", source});
     return words;
 }
 
@@ -105,21 +87,14 @@ std::uint64_t stack_usage(const fs::path& file) {
 } // namespace
 
 std::string Compiler::identity() const {
-    return fmt::format("{} {} {}", Clang::pinned, fmt::join(common_flags, " "),
-                       fmt::join(cpp_flags, " "));
+    return fmt::format("{} {}", Clang::pinned, fmt::join(common_flags, " "));
 }
 
 Compiler::Output Compiler::compile(const compiler::Program& program) const {
-    const Clang clang = Clang::find();
+    const Clang clang = Clang::find("cpu");
     const platform::TemporaryFolder workspace;
-    const fs::path source = workspace.path /
-                            (program.language == Language::msl ? "kernel.cpp" : "kernel.ll"),
+    const fs::path source = clang.save(program.code, workspace.path / "kernel.ll"),
                    object = workspace.path / "kernel.o", library = workspace.path / "kernel.so";
-    if (!(std::ofstream(source, std::ios::binary) << program.code << std::flush)) {
-        throw DeviceError(
-            fmt::format("cpu: cannot write \"{}\": {}. Set TMPDIR to a folder with room.",
-                        source.string(), std::strerror(errno)));
-    }
     auto refusal = clang.compile(compile_arguments(program, source), object, program.entry);
     if (!refusal) {
         refusal = clang.link(link_arguments(program, object), library, program.entry);

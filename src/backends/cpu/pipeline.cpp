@@ -1,18 +1,16 @@
 #include "backends/cpu/pipeline.hpp"
 
 #include "backends/cpu/checker.hpp"
-#include "platform/elf.hpp"
 #include "platform/shared_library.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 
 namespace kernlet::backend::cpu {
 namespace {
 
-/// Well inside a host thread's own stack, on which kernels without barriers run.
+/// Well inside a host thread's own stack.
 constexpr std::uint64_t max_stack_size = 1 << 20;
 /// Below this, helpers cost more than they save.
 constexpr double seconds_worth_sharing = 20e-6;
@@ -23,18 +21,6 @@ void check_limits(const compiler::Program& program, const Compiler::Output& outp
                                        "limit on cpu is {}. Move large arrays to a buffer.",
                                        program.entry, output.stack_size, max_stack_size));
     }
-    // Other languages are checked in translation. The scheduler has a few variables there too.
-    if (const std::uint64_t size = platform::thread_local_size(output.shared_object);
-        program.language == Language::msl && size > cpu_group_memory + 512) {
-        throw CompileError(fmt::format("{}: its threadgroup variables take about {} bytes, but the "
-                                       "limit on cpu is {}. Move large arrays to a buffer.",
-                                       program.entry, size, cpu_group_memory));
-    }
-}
-
-std::span<const std::uint64_t> exported_table(void* library, const char* name) {
-    const auto* table = static_cast<const std::uint64_t*>(platform::find_symbol(library, name));
-    return table ? std::span(table + 1, table[0]) : std::span<const std::uint64_t>();
 }
 
 } // namespace
@@ -43,43 +29,20 @@ CpuPipeline::CpuPipeline(const Compiler& compiler, const compiler::Program& prog
                          std::string& binary)
     : sites_(program.sites && program.sites->checks.any() ? program.sites : nullptr),
       runs_rows_(program.runs_rows), group_memory_(program.group_memory) {
-    // A binary is the stack size, then the shared object.
-    if (binary.size() <= sizeof stack_size_) {
-        const Compiler::Output output = compiler.compile(program);
+    if (binary.empty()) {
+        Compiler::Output output = compiler.compile(program);
         check_limits(program, output);
-        binary.assign(reinterpret_cast<const char*>(&output.stack_size), sizeof stack_size_);
-        binary += output.shared_object;
+        binary = std::move(output.shared_object);
     }
-    std::memcpy(&stack_size_, binary.data(), sizeof stack_size_);
-    library_ =
-        platform::load_library(std::string_view(binary).substr(sizeof stack_size_), bool(sites_));
-    if (program.language == Language::msl) {
-        checker_ = static_cast<execution::Checker**>(
-            platform::find_symbol(library_.get(), "kernlet_checker"));
-        platform::load_symbol(library_.get(), "kernlet_main", main_);
-        fibers_ = platform::find_symbol(library_.get(), "kernlet_fibers") != nullptr;
-        read_slots(program, exported_table(library_.get(), "kernlet_slots"));
-        const auto layouts = exported_table(library_.get(), "kernlet_layouts");
-        layout_table.assign(layouts.begin(), layouts.end());
-    } else {
-        platform::load_symbol(library_.get(), "kernlet_row", row_);
-        read_slots(program);
-    }
-    const Limits limits = native_environment(compiler::Target::cpu).limits;
-    max_group_threads = limits.max_group_threads;
-    max_groups = limits.max_groups;
-    max_dynamic_group_memory = cpu_group_memory;
+    library_ = platform::load_library(binary, bool(sites_));
+    platform::load_symbol(library_.get(), "kernlet_row", row_);
+    read_slots(program);
+    max_groups = native_environment(compiler::Target::cpu).limits.max_groups;
 }
 
 void CpuPipeline::run_groups(const execution::Grid& block, Worker& worker, std::uint64_t begin,
                              std::uint64_t end, Watcher* watcher) const {
-    if (row_) {
-        return run_rows(row_, runs_rows_, {&block, begin, end}, worker.scratch(group_memory_),
-                        watcher);
-    }
-    const execution::Index3 size = block.group_size;
-    main_({&block, begin, end, worker.group_memory(),
-           fibers_ ? worker.stacks(size.x * size.y * size.z, stack_size_) : nullptr});
+    run_rows(row_, runs_rows_, {&block, begin, end}, worker.scratch(group_memory_), watcher);
 }
 
 void CpuPipeline::run(const execution::Grid& block, Worker& worker, ThreadPool& pool) {
@@ -90,13 +53,11 @@ void CpuPipeline::run(const execution::Grid& block, Worker& worker, ThreadPool& 
     if (count == 0) {
         return;
     }
-    if (checker_ || (sites_ && !sites_->events.empty())) {
+    if (sites_ && !sites_->events.empty()) {
         return with_checker(block, sites_->checks, [&](execution::Checker& checker) {
             Watcher watcher(*sites_, checker,
                             block.group_size.x * block.group_size.y * block.group_size.z);
-            if (checker_) {
-                *checker_ = &checker;
-            }
+
             run_groups(block, worker, 0, count, &watcher);
         });
     }

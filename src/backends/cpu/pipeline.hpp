@@ -23,15 +23,11 @@ class CpuPipeline final : public NativePipeline {
 
     std::shared_ptr<void> library_;
     std::shared_ptr<const compiler::Sites> sites_;
-    /// Of LLVM IR.
+
     Row* row_ = nullptr;
     bool runs_rows_ = false;
     std::uint64_t group_memory_ = 0;
-    /// Of MSL: its entry, its `kernlet_checker` if it has one, and whether it needs stacks.
-    void (*main_)(const execution::Share&) = nullptr;
-    execution::Checker** checker_ = nullptr;
-    bool fibers_ = false;
-    std::uint64_t stack_size_ = 0;
+
     /// From the last launch. The first is taken to be slow.
     double seconds_per_group_ = 1;
 };

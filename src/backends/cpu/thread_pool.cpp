@@ -11,35 +11,13 @@ namespace kernlet::backend::cpu {
 Worker::Worker() {
     // The creating thread may round otherwise, or flush denormal numbers to zero.
     std::fesetenv(FE_DFL_ENV);
-    // The program's handlers belong on its own threads, not on a fiber's stack.
+    // The program's handlers belong on its own threads.
     platform::become_worker_thread("kernlet-cpu");
-}
-
-std::uint8_t* const* Worker::stacks(std::size_t count, std::size_t size) {
-    if (count <= stack_tops_.size() && size <= stack_size_) {
-        return stack_tops_.data();
-    }
-    count = std::max(count, stack_tops_.size());
-    size = std::max(size, stack_size_);
-    const std::size_t page = platform::page_size();
-    // Spare room for the C library and a signal's frame. With an odd number of pages, and a
-    // different offset in each, the busy ends of the stacks do not compete for the same cache sets.
-    const std::size_t stride = ((size + (64 << 10)) / page + 2) / 2 * 2 * page + page;
-    stack_pages_ = take_pages(count * stride, platform::PageUse::stacks);
-    stack_size_ = size;
-    stack_tops_.resize(count);
-    for (std::size_t i = 0; i < count; ++i) {
-        auto* const bottom = reinterpret_cast<std::uint8_t*>(stack_pages_.get()) + i * stride;
-        stack_tops_[i] = bottom + stride - i * 5 % 64 * 64;
-        // Only recursion can overflow a stack.
-        platform::guard_page(bottom);
-    }
-    return stack_tops_.data();
 }
 
 std::uint8_t* Worker::scratch(std::size_t size) {
     if (!scratch_ || size > scratch_.get_deleter().size) {
-        scratch_ = take_pages(std::max(size, cpu_group_memory), platform::PageUse::stacks);
+        scratch_ = take_pages(std::max(size, cpu_group_memory), platform::PageUse::scratch);
     }
     return reinterpret_cast<std::uint8_t*>(scratch_.get());
 }

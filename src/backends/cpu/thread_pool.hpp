@@ -35,16 +35,10 @@ class Worker {
     /// To be made on the thread itself, which it sets up.
     Worker();
 
-    std::uint8_t* group_memory() { return group_memory_; }
-    /// The tops of `count` stacks, each with room for frames of `size` bytes in all.
-    std::uint8_t* const* stacks(std::size_t count, std::size_t size);
     std::uint8_t* scratch(std::size_t size);
 
   private:
-    alignas(64) std::uint8_t group_memory_[cpu_group_memory];
-    platform::Pages stack_pages_, scratch_;
-    std::vector<std::uint8_t*> stack_tops_;
-    std::size_t stack_size_ = 0;
+    platform::Pages scratch_;
 };
 
 /// Threads that help one leading thread through a range of work. They start at first need.

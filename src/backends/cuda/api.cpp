@@ -55,8 +55,7 @@ void fail(Result result, const char* action) {
     }
     // From CUDA_ERROR_ILLEGAL_ADDRESS, and from CUDA_ERROR_HARDWARE_STACK_ERROR to LAUNCH_FAILED.
     if (int(result) == 700 || (int(result) >= 714 && int(result) <= 719)) {
-        message += " A kernel has faulted, and CUDA cannot be used again in this process. To find "
-                   "a bad index in MSL, run with KERNLET_CHECK=1.";
+        message += " A kernel has faulted, and CUDA cannot be used again in this process.";
     }
     throw DeviceError(message);
 }

@@ -65,12 +65,11 @@ class CudaBackend final : public Backend {
     }
 
     std::string compiler_identity() override {
-        return fmt::format("sm_{} {} {}", context_.capability, context_.cu.version,
-                           Nvrtc::identity());
+        return fmt::format("sm_{} {}", context_.capability, context_.cu.version);
     }
     std::unique_ptr<Pipeline> build(const compiler::Program& program,
                                     std::string& binary) override {
-        return std::make_unique<CudaPipeline>(context_, nvrtc_, program, binary);
+        return std::make_unique<CudaPipeline>(context_, program, binary);
     }
     std::unique_ptr<Graph> build_graph(std::span<const Command> commands) override {
         return std::make_unique<CudaGraph>(context_, commands);
@@ -108,7 +107,7 @@ class CudaBackend final : public Backend {
   private:
     const Context context_;
     const Info info_;
-    Nvrtc nvrtc_{context_};
+
     Queue queue_{context_};
     Progress progress_{context_, queue_.stream()};
 };

@@ -1,9 +1,6 @@
 #pragma once
 
 #include "backends/common/native.hpp"
-#include "backends/cuda/nvrtc.hpp"
-
-#include <map>
 
 namespace kernlet::backend::cuda {
 
@@ -13,8 +10,7 @@ struct Function {
 
     Owned<ModuleHandle> module;
     FunctionHandle handle = nullptr;
-    /// The most threads in a block for which its registers suffice.
-    std::uint64_t max_threads = 0;
+
     /// The bytes of group memory that its own variables leave.
     std::uint64_t free_group_memory = 0;
     std::uint64_t local_size = 0;
@@ -38,30 +34,27 @@ struct KernelCall {
 class CudaPipeline final : public NativePipeline {
   public:
     /// As Backend::build.
-    CudaPipeline(const Context& context, Nvrtc& nvrtc, const compiler::Program& program,
-                 std::string& binary);
+    CudaPipeline(const Context& context, const compiler::Program& program, std::string& binary);
 
     /// The context must be current.
     void prepare(const Launch& launch, KernelCall& call);
 
   private:
-    /// The same kernel for what the direct form cannot do: with a loop over groups, or with few
-    /// enough registers for `threads` in a block. Few kernels need one, so it waits for first use.
-    FunctionHandle other_form(bool looping, std::uint64_t threads);
+    /// The same kernel with a loop over groups, for what the direct form cannot do. Few kernels
+    /// need it, so it waits for first use.
+    FunctionHandle looping_form();
     bool needs_looping(const Launch& launch) const;
 
     const Context& context_;
-    Nvrtc& nvrtc_;
+
     Function direct_;
     compiler::Program source_;
     std::uint64_t own_group_memory_;
     /// Whether its code waits for the last launch.
     bool can_overlap_;
-    /// An MSL kernel's table `kernlet_block` (see cuda/launch.h).
-    bool whole_warps_ = false;
+
     std::mutex mutex_;
-    /// By the option of NVRTC's that makes each.
-    std::map<std::string, Function> other_forms_;
+    std::optional<Function> looping_;
 };
 
 } // namespace kernlet::backend::cuda

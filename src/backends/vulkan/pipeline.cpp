@@ -119,7 +119,7 @@ ComputePipeline::ComputePipeline(const LogicalDevice& device, const compiler::Pr
       group_size_(program.group_size.value()), subgroup_size_(program.subgroup_size),
       reads_wanted_(program.reads_wanted), has_matrices_(program.has_matrices) {
     describe_slots();
-    max_group_threads = device.has.limits().maxComputeWorkGroupInvocations;
+
     for (std::size_t axis = 0; axis < max_groups.size(); ++axis) {
         // Thread ids have 32 bits.
         max_groups[axis] = std::min<std::uint64_t>((1ULL << 32) / group_size_[axis],

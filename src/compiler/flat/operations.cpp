@@ -120,6 +120,10 @@ constexpr Operation table[] = {
     KERNLET_ROW(rounded_product, "F=FF", pure),
     KERNLET_ROW(quick_reciprocal, "f=f", pure),
     KERNLET_ROW(quick_exp2, "f=f", pure),
+KERNLET_ROW(quick_log2, "f=f", pure),
+KERNLET_ROW(quick_sin, "f=f", pure),
+KERNLET_ROW(quick_cos, "f=f", pure),
+
     KERNLET_ROW(to_half, "w=f", pure, KERNLET_GIVES(Float16(real_of(x)).bits)),
     KERNLET_ROW(to_halves, "w=ff", pure),
     KERNLET_ROW(from_half, "f=w", pure, KERNLET_GIVES(single_of_half(x.a))),

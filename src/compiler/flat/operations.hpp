@@ -79,8 +79,11 @@ enum class Op : std::uint8_t {
     fma,              // fused where the processor can
     fused,            // always
     rounded_product,  // never
-    quick_reciprocal, // these two may take subnormal numbers for zero
+    quick_reciprocal, // these may take subnormal numbers for zero
     quick_exp2,
+    quick_log2, // these three are for cuda
+    quick_sin,
+    quick_cos,
     to_half,
     to_halves, // on cuda: the lower half of a word, and the upper
     from_half,
@@ -234,6 +237,7 @@ inline bool has_address(Op op) { return has(op, Operation::addresses); }
 inline bool is_image(Op op) { return has(op, Operation::image); }
 inline bool is_subgroup(Op op) { return has(op, Operation::subgroup); }
 inline bool is_division(Op op) { return op >= Op::divide && op <= Op::remainder_signed; }
+inline bool is_elementary(Op op) { return op >= Op::sin && op <= Op::exponent_of; }
 inline bool is_atomic(Op op) { return op >= Op::atomic_load && op <= Op::compare_swap; }
 inline bool is_matrix(Op op) { return op >= Op::matrix_product && op <= Op::matrix_u8; }
 

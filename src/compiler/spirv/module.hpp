@@ -186,6 +186,15 @@ class Module {
     std::deque<Instruction> globals;
     std::map<Id, Function> functions;
 
+    /// A call that a reader has inlined. `caller` counts these from 1, or is 0 for the entry point.
+    struct InlinedCall {
+        std::string function;
+        std::uint32_t caller = 0, line = 0;
+    };
+    /// For a debugger. A block's call is counted likewise, and is 0 if its label is missing.
+    std::vector<InlinedCall> inlined_calls;
+    std::unordered_map<Id, std::uint32_t> call_of_block;
+
   private:
     class Reader;
     class Writer;

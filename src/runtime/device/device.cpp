@@ -51,8 +51,17 @@ std::string_view name_of(DeviceKind kind) {
 }
 
 Device::Device(std::string_view id) : state_(runtime::open_device(id)) {}
-Device::Device(Language language, std::string_view id)
-    : state_(runtime::open_device(id, language)) {}
+Device::Device(Language language, std::string_view id) : Device(id) {
+    const auto has_simd_groups = [](const Device& each) {
+        return each.limits().max_subgroup_size >= 32;
+    };
+    if (language == Language::msl && id.empty() && !has_simd_groups(*this)) {
+        const std::vector<std::string> ids = devices();
+        const auto best = std::ranges::find_if(
+            ids, [&](const std::string& each) { return has_simd_groups(Device(each)); });
+        *this = best == ids.end() ? *this : Device(*best);
+    }
+}
 
 const std::string& Device::id() const { return state_->id; }
 const std::string& Device::name() const { return state_->info.name; }
@@ -61,11 +70,7 @@ std::string_view Device::backend() const {
 }
 DeviceKind Device::kind() const { return state_->info.kind; }
 std::set<Language> Device::languages() const {
-    std::set<Language> result{Language::wgsl, Language::glsl, Language::spirv, Language::msl};
-    std::erase_if(result, [&](Language language) {
-        return !compiler::runs(state_->info.environment.target, language);
-    });
-    return result;
+    return {Language::wgsl, Language::glsl, Language::spirv, Language::msl};
 }
 const Features& Device::features() const { return state_->info.environment.features; }
 const Limits& Device::limits() const { return state_->info.environment.limits; }

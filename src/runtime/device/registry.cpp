@@ -26,10 +26,6 @@ struct Candidate {
     DeviceKind kind;
 };
 
-bool runs(const backend::Driver& driver, std::optional<Language> language) {
-    return !language || compiler::runs(driver.target, *language);
-}
-
 /// What one back end offers here.
 struct Offer {
     std::vector<Candidate> devices;
@@ -85,21 +81,10 @@ class Registry {
         return result;
     }
 
-    Candidate choose(std::string_view id, std::optional<Language> language) {
-        const char* const preferred = id.empty() ? std::getenv("KERNLET_DEVICE") : nullptr;
-        if (id.empty() && (!preferred || !*preferred)) {
-            return best(language);
-        }
-        Candidate chosen = named(preferred ? preferred : id);
-        if (runs(*chosen.driver, language)) {
-            return chosen;
-        }
-        if (!preferred) {
-            throw DeviceError(
-                fmt::format("{} cannot run {}.\nLeave the id out to get the best device that can.",
-                            chosen.id, name_of(language.value_or(Language{}))));
-        }
-        return best(language);
+    Candidate choose(std::string_view id) {
+        const char* const preferred = std::getenv("KERNLET_DEVICE");
+        id = id.empty() && preferred ? preferred : id;
+        return id.empty() ? best() : named(id);
     }
 
     std::shared_ptr<DeviceState> open(const Candidate& chosen) {
@@ -165,13 +150,10 @@ class Registry {
     }
 
     // Loads no driver past the first that has a good device.
-    Candidate best(std::optional<Language> language) {
+    Candidate best() {
         std::string reasons;
         std::optional<Candidate> imitation;
         for (const backend::Driver& driver : backend::drivers()) {
-            if (!runs(driver, language)) {
-                continue;
-            }
             const Offer& found = offer(driver);
             if (found.devices.empty()) {
                 reasons += fmt::format("\n{}: {}", driver.name, found.why_none);
@@ -182,9 +164,7 @@ class Registry {
             }
         }
         if (!imitation) {
-            throw DeviceError(
-                fmt::format("No device {}works here.{}",
-                            language ? fmt::format("for {} ", name_of(*language)) : "", reasons));
+            throw DeviceError(fmt::format("No device works here.{}", reasons));
         }
         return *imitation;
     }
@@ -230,9 +210,8 @@ class Registry {
 
 } // namespace
 
-std::shared_ptr<DeviceState> open_device(std::string_view id, std::optional<Language> language) {
-    return Registry::with(
-        [&](Registry& registry) { return registry.open(registry.choose(id, language)); });
+std::shared_ptr<DeviceState> open_device(std::string_view id) {
+    return Registry::with([&](Registry& registry) { return registry.open(registry.choose(id)); });
 }
 
 } // namespace runtime

@@ -59,13 +59,9 @@ class Explanation {
   private:
     void bounds() {
         problem = fmt::format("in {}, ", thread_of(fault_.deed));
-        if (fault_.length == execution::unknown_length) {
-            problem += fmt::format("'{}' reaches outside every buffer and array.", name());
-        } else {
-            problem += fmt::format("index {} is outside {}, whose length is {}.", fault_.index,
-                                   name().empty() ? "its array or vector" : "'" + name() + "'",
-                                   fault_.length);
-        }
+        problem +=
+            fmt::format("index {} is outside {}, whose length is {}.", fault_.index,
+                        name().empty() ? "its array or vector" : "'" + name() + "'", fault_.length);
         advice = "Guard the access, or launch fewer threads.";
     }
 
@@ -125,6 +121,13 @@ class Explanation {
 
     void alignment() {
         kind = "alignment";
+        if (sites_.language == Language::msl) {
+            problem = fmt::format("in {}, an access to '{}' does not start at a multiple of {} "
+                                  "bytes, as its type demands.",
+                                  thread_of(fault_.deed), name(), fault_.length);
+            advice = "Cast to a packed type, such as packed_float4, or move the offset.";
+            return;
+        }
         problem = fmt::format("in {}, the start or the stride of a cooperative matrix{} is no "
                               "multiple of {} bytes, as Vulkan demands.",
                               thread_of(fault_.deed), name().empty() ? "" : " in '" + name() + "'",

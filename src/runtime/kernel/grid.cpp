@@ -17,16 +17,19 @@ constexpr std::string_view axes = "xyz";
 constexpr std::uint64_t max_threads = std::uint64_t{1} << 32;
 
 /// A group of up to 256 threads that covers `threads` with little waste, and whose rows are whole
-/// SIMD groups where the grid is wide enough.
+/// SIMD groups where the grid is wide enough. Each size takes a compile, so there are few.
 Extent pick_group_size(const Grid::Counts& threads, std::uint64_t most, const Limits& limits) {
-    const std::uint64_t budget = std::bit_floor(std::min<std::uint64_t>(most, 256));
+    const std::uint64_t budget = std::bit_floor(std::min(most, compiler::Form::usual_threads));
     const auto fit = [&](std::size_t axis, std::uint64_t room) {
-        return std::clamp<std::uint64_t>(threads[axis], 1,
+        return std::clamp<std::uint64_t>(std::bit_ceil<std::uint64_t>(threads[axis]), 1,
                                          std::min(room, limits.max_group_size[axis]));
     };
+    if (threads[1] <= 1 && threads[2] <= 1) {
+        return {std::min(budget, limits.max_group_size[0]), 1, 1};
+    }
     const std::uint64_t row = fit(0, std::min<std::uint64_t>(budget, 32));
-    const std::uint64_t y = std::bit_floor(fit(1, budget / row));
-    const std::uint64_t z = std::bit_floor(fit(2, budget / row / y));
+    const std::uint64_t y = fit(1, budget / row);
+    const std::uint64_t z = fit(2, budget / row / y);
     return {fit(0, budget / y / z), y, z};
 }
 
@@ -68,6 +71,17 @@ Extent group_size_of(const KernelState& kernel, const Grid& grid) {
     return size;
 }
 
+/// A kernel that cannot tell how its threads are grouped takes rows of a few lengths.
+void round_group_size(const KernelState& kernel, backend::Launch& launch) {
+    Extent size = launch.group_size;
+    size[0] = std::bit_ceil(std::max<std::uint64_t>(size[0], size[1] * size[2] == 1 ? 32 : 1));
+    if (size != launch.group_size && volume(size) <= kernel.max_group_threads &&
+        size[0] <= kernel.device->info.environment.limits.max_group_size[0]) {
+        launch.group_size = size;
+        launch.groups[0] = (launch.wanted[0] + size[0] - 1) / size[0];
+    }
+}
+
 } // namespace
 
 void lay_out_grid(const KernelState& kernel, const Grid& grid, backend::Launch& launch) {
@@ -89,15 +103,26 @@ void lay_out_grid(const KernelState& kernel, const Grid& grid, backend::Launch& 
                         "over several axes.",
                         count, unit, axes[axis], max_threads);
         }
-        if (groups > kernel.pipeline->max_groups[axis]) {
-            kernel.fail("the launch has {} groups on {}, but max_groups is {} on {}.\nUse larger "
-                        "groups, or spread them over several axes.",
-                        groups, axes[axis], kernel.pipeline->max_groups[axis], kernel.device->id);
-        }
         launch.groups[axis] = groups;
         launch.wanted[axis] = grid.counts_groups ? groups * size : count;
-        launch.threads[axis] = kernel.is_msl() ? launch.wanted[axis] : groups * size;
     }
+    if (!kernel.knows_of_groups && !kernel.group_size && !grid.indirect) {
+        round_group_size(kernel, launch);
+    }
+}
+
+void fit_grid(const KernelState& kernel, const Compiled& compiled, backend::Launch& launch) {
+    launch.pipeline = compiled.pipeline.get();
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+        if (launch.groups[axis] > launch.pipeline->max_groups[axis]) {
+            kernel.fail("the launch has {} groups on {}, but max_groups is {} on {}.\nUse larger "
+                        "groups, or spread them over several axes.",
+                        launch.groups[axis], axes[axis], launch.pipeline->max_groups[axis],
+                        kernel.device->id);
+        }
+        launch.threads[axis] = launch.groups[axis] * launch.group_size[axis];
+    }
+    launch.group_size = compiled.group_size;
 }
 
 } // namespace kernlet::runtime

@@ -49,39 +49,14 @@ bool is_set(const char* variable) {
     return value && *value && std::string_view(value) != "0";
 }
 
-struct Built {
-    compiler::Program program;
-    std::unique_ptr<backend::Pipeline> pipeline;
-};
-
-Built build(DeviceState& device, const Source& source, KernelOptions options) {
+compiler::Program translate(const DeviceState& device, const Source& source,
+                            KernelOptions options) {
     compiler::Environment environment = device.info.environment;
     environment.device = device.id;
-    Built built;
-    const auto attempt = [&](bool checked, const Debug& debug) {
-        KernelOptions chosen = options;
-        chosen.checked = checked;
-        chosen.debug = debug;
-        built.program = compiler::translate(source, chosen, environment);
-        built.pipeline = build_cached(*device.backend, built.program);
-    };
-    Debug& debug = options.debug;
-    debug.all |= is_set("KERNLET_DEBUG");
-    const bool checked = options.checked || is_set("KERNLET_CHECK");
-    const bool bounds = debug.all || std::ranges::count(debug.checks, "bounds") > 0;
-    try {
-        attempt(checked || bounds, debug);
-    } catch (const CompileError&) {
-        if (built.program.language != Language::msl || (!debug.all && debug.checks.empty())) {
-            throw;
-        }
-        // A mistake of the user's is explained best without the checks in the way.
-        attempt(checked, false);
-        // Otherwise the kernel does something that a checked pointer cannot. A plain one then gets
-        // the bounds of the buffer that it points into.
-        attempt(checked, debug);
-    }
-    return built;
+    environment.cached = cached_text;
+    options.debug.all |= is_set("KERNLET_DEBUG");
+    options.checked |= is_set("KERNLET_CHECK");
+    return compiler::translate(source, options, environment);
 }
 
 } // namespace
@@ -91,17 +66,9 @@ KernelState::KernelState(std::shared_ptr<DeviceState> owner, Source kernel_sourc
     : Tracked(std::move(owner)), source(std::move(kernel_source)),
       options(std::move(kernel_options)) {
     device->queue.check();
-    compiler::Program program;
-    {
-        const process::Blocking blocking;
-        const ExitDelay delay;
-        Built built = build(*device, source, options);
-        program = std::move(built.program);
-        pipeline = std::move(built.pipeline);
-    }
-    if (program.read_layouts) {
-        program.read_layouts(program.bindings, pipeline->layout_table);
-    }
+    const process::Blocking blocking;
+    const ExitDelay delay;
+    compiler::Program program = translate(*device, source, options);
 
     source.includes = std::move(program.includes);
     options.entry = program.entry;
@@ -110,28 +77,72 @@ KernelState::KernelState(std::shared_ptr<DeviceState> owner, Source kernel_sourc
         options.label = program.entry;
     }
     group_size = program.group_size;
-    max_group_threads = pipeline->max_group_threads;
+    knows_of_groups = program.knows_of_groups;
+    own_group_memory = program.own_group_memory;
+    max_group_threads = device->info.environment.limits.max_group_threads;
     if (program.max_group_threads > 0) {
         max_group_threads = std::min(max_group_threads, program.max_group_threads);
     }
-    declared = std::move(program.bindings);
+    declared = program.bindings;
     if (program.sites) {
         declared.resize(declared.size() - program.sites->hidden_bindings());
     }
     for (const compiler::Binding& binding : declared) {
         bindings.push_back(describe(binding, is_msl()));
     }
-    code = std::move(program.code);
-    if (program.sites) {
-        sender = &device->reports.open(*this, options.label, std::move(program.sites));
+    specialize_ = std::move(program.specialize);
+    usual_form_ = std::move(program.usual_form);
+    if (!specialize_) {
+        last_ = &add(std::move(program), {});
     }
 }
 
 KernelState::~KernelState() {
-    if (sender && !process::abandoned()) {
-        device->reports.close(*sender);
+    for (Compiled& each : compiled_) {
+        if (each.sender && !process::abandoned()) {
+            device->reports.close(*each.sender);
+        }
+        device->queue.retire(last_use, std::move(each.pipeline));
     }
-    device->queue.retire(last_use, std::move(pipeline));
+}
+
+const Compiled& KernelState::add(compiler::Program program, compiler::Form form) {
+    Compiled made{std::move(form), build_cached(*device->backend, program), std::move(program.code),
+                  program.group_size.value()};
+    if (program.sites) {
+        made.sender = &device->reports.open(*this, options.label, std::move(program.sites));
+    }
+    const std::lock_guard lock(mutex_);
+    return compiled_.emplace_back(std::move(made));
+}
+
+const Compiled& KernelState::compiled_for(const compiler::Form& form) {
+    const Compiled* found = last_compiled();
+    if (found && found->form == form) [[likely]] {
+        return *found;
+    }
+    {
+        const std::lock_guard lock(mutex_);
+        const auto known = std::ranges::find(compiled_, form, &Compiled::form);
+        found = known == compiled_.end() ? nullptr : &*known;
+    }
+    if (!found) {
+        device->queue.check();
+        const process::Blocking blocking;
+        const ExitDelay delay;
+        found = &add(specialize_(form), form);
+    }
+    last_.store(found, std::memory_order_release);
+    return *found;
+}
+
+std::string KernelState::code() const {
+    const process::Blocking blocking;
+    const std::string text =
+        last_compiled() ? last_compiled()->code : specialize_(usual_form_).code;
+    return device->info.environment.target == compiler::Target::spirv
+               ? compiler::spirv::disassemble(compiler::spirv::words_of(text, options.label))
+               : text;
 }
 
 std::string KernelState::binding_names() const {
@@ -159,13 +170,10 @@ const Binding& Kernel::binding(std::string_view name) const {
 }
 std::optional<Extent> Kernel::group_size() const { return state_->group_size; }
 std::uint64_t Kernel::max_group_size() const { return state_->max_group_threads; }
+std::uint64_t Kernel::group_memory() const { return state_->own_group_memory; }
 const std::string& Kernel::label() const { return state_->options.label; }
 Device Kernel::device() const { return Device(state_->device); }
-std::string Kernel::code() const {
-    return state_->device->info.environment.target == compiler::Target::spirv
-               ? compiler::spirv::disassemble(compiler::spirv::words_of(state_->code, label()))
-               : state_->code;
-}
+std::string Kernel::code() const { return state_->code(); }
 const Source& Kernel::source() const { return state_->source; }
 const KernelOptions& Kernel::options() const { return state_->options; }
 

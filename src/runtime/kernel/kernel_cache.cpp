@@ -42,4 +42,11 @@ std::unique_ptr<backend::Pipeline> build_cached(backend::Backend& backend,
     return pipeline;
 }
 
+std::string cached_text(std::string_view input, const std::function<std::string()>& make) {
+    std::string result;
+    load_cached(CacheFolder::from_environment(), digest(input),
+                [&](std::string& text) { result = text = text.empty() ? make() : text; });
+    return result;
+}
+
 } // namespace kernlet::runtime

@@ -10,4 +10,7 @@ namespace kernlet::runtime {
 std::unique_ptr<backend::Pipeline> build_cached(backend::Backend& backend,
                                                 const compiler::Program& program);
 
+/// For Environment::cached.
+std::string cached_text(std::string_view input, const std::function<std::string()>& make);
+
 } // namespace kernlet::runtime

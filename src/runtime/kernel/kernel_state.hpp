@@ -12,7 +12,22 @@
 #include <optional>
 #include <vector>
 
+#include <atomic>
+#include <list>
+#include <mutex>
+
 namespace kernlet::runtime {
+
+/// A kernel's code for the launches of one form. Outside MSL there is only one.
+struct Compiled {
+    compiler::Form form;
+    std::unique_ptr<backend::Pipeline> pipeline;
+    /// As in Program. The group may have another shape than the form's.
+    std::string code;
+    Extent group_size{};
+    /// Set for code that prints or makes checks.
+    const Reports::Sender* sender = nullptr;
+};
 
 /// A compiled kernel, and the plan that its launches follow.
 class KernelState : public Tracked {
@@ -22,6 +37,12 @@ class KernelState : public Tracked {
     ~KernelState() override;
 
     bool is_msl() const { return options.language == Language::msl; }
+    /// For MSL. It compiles on first need.
+    const Compiled& compiled_for(const compiler::Form& form);
+    /// That of the last launch. Before the first, MSL has none.
+    const Compiled* last_compiled() const { return last_.load(std::memory_order_acquire); }
+    /// As Kernel::code.
+    std::string code() const;
     /// The position of the binding `name`.
     std::size_t position_of(std::string_view name) const;
 
@@ -47,11 +68,18 @@ class KernelState : public Tracked {
     std::vector<Binding> bindings;
     std::optional<Extent> group_size;
     std::uint64_t max_group_threads = 0;
-    std::unique_ptr<backend::Pipeline> pipeline;
-    /// As Program::code.
-    std::string code;
-    /// Set for a kernel that prints or makes checks.
-    const Reports::Sender* sender = nullptr;
+    /// As in Program.
+    bool knows_of_groups = true;
+    std::uint64_t own_group_memory = 0;
+
+  private:
+    const Compiled& add(compiler::Program program, compiler::Form form);
+
+    std::function<compiler::Program(const compiler::Form&)> specialize_;
+    compiler::Form usual_form_;
+    std::mutex mutex_;
+    std::list<Compiled> compiled_;
+    std::atomic<const Compiled*> last_ = nullptr;
 };
 
 } // namespace kernlet::runtime

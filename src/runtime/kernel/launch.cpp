@@ -1,4 +1,5 @@
 #include "runtime/device/device_state.hpp"
+#include "runtime/kernel/form.hpp"
 #include "runtime/kernel/grid.hpp"
 #include "runtime/kernel/kernel_state.hpp"
 #include "runtime/kernel/pack.hpp"
@@ -35,9 +36,16 @@ class Call {
     }
 
     Tick run(const Grid& grid, std::span<const Argument> arguments) {
-        backend::Launch launch{kernel_.pipeline.get(), bound_};
+        backend::Launch launch{nullptr, bound_};
         lay_out_grid(kernel_, grid, launch);
-        bind_all(arguments);
+        const auto given = in_order(arguments);
+        const Compiled& compiled =
+            kernel_.is_msl() ? specialize(launch, given) : *kernel_.last_compiled();
+        fit_grid(kernel_, compiled, launch);
+        slots_ = compiled.pipeline->slots.data();
+        for (std::size_t position = 0; position < given.size(); ++position) {
+            bind(position, *given[position]);
+        }
         check_overlaps();
         if (grid.indirect) {
             launch.indirect = bind_indirect(*grid.indirect);
@@ -46,9 +54,9 @@ class Call {
             kernel_.device->queue.check();
             return kernel_.device->queue.last();
         }
-        if (kernel_.sender) {
-            launch.fault = kernel_.sender->fault;
-            std::ranges::copy(kernel_.sender->hidden_arguments, std::back_inserter(bound_));
+        if (compiled.sender) {
+            launch.fault = compiled.sender->fault;
+            std::ranges::copy(compiled.sender->hidden_arguments, std::back_inserter(bound_));
             launch.arguments = bound_;
         }
         work_.uses.push_back(&kernel_);
@@ -68,7 +76,23 @@ class Call {
         bool staged;
     };
 
-    void bind_all(std::span<const Argument> arguments) {
+    const Compiled& specialize(const backend::Launch& launch,
+                               std::span<const Argument* const> given) {
+        // It keeps its memory from launch to launch.
+        thread_local compiler::Form form;
+        form.group_size = launch.group_size;
+        for (std::size_t axis = 0; axis < 3; ++axis) {
+            form.is_partial[axis] =
+                kernel_.knows_of_groups &&
+                launch.wanted[axis] != launch.groups[axis] * launch.group_size[axis];
+        }
+        describe_arguments(kernel_, given, form);
+        form_ = &form;
+        return kernel_.compiled_for(form);
+    }
+
+    /// One for each binding.
+    std::pmr::vector<const Argument*> in_order(std::span<const Argument> arguments) {
         static const Argument missing;
         std::pmr::vector<const Argument*> given(bound_.size(), &missing, &work_.arena());
         std::size_t next = 0;
@@ -88,9 +112,7 @@ class Call {
             }
             given[position] = &argument;
         }
-        for (std::size_t position = 0; position < given.size(); ++position) {
-            bind(position, *given[position]);
-        }
+        return given;
     }
 
     void bind(std::size_t position, const Argument& argument) {
@@ -104,15 +126,13 @@ class Call {
             bind_buffer(position, **buffer);
         } else if (value && kernel_.bindings[position].layout && !declared.writable) {
             bind_value(position, *value);
-        } else if (value && declared.kind == BindingKind::threadgroup) {
-            bind_group_memory(position, *value);
         } else if (const auto* texture = std::get_if<const Texture*>(&content);
                    texture && declared.kind == BindingKind::texture) {
             bind_texture(position, *(*texture)->state());
         } else if (const auto* sampler = std::get_if<Sampler>(&content);
                    sampler && declared.kind == BindingKind::sampler) {
             bound_[position].sampler = *sampler;
-        } else {
+        } else if (!value || declared.kind != BindingKind::threadgroup) {
             const bool none = std::holds_alternative<std::nullptr_t>(content);
             const bool absent = none || std::holds_alternative<std::monostate>(content);
             const bool null_pointer =
@@ -181,7 +201,11 @@ class Call {
                             "length, which has 32 bits.\nLaunch on slices of it.");
         }
         backend::Range range = work_.use(storage, buffer.offset(), size, binding.writable);
-        const bool staged = fit(range, kernel_.pipeline->slots[position], binding.writable);
+        if (form_) {
+            range.offset -= form_->arguments[position].skew;
+            range.size += form_->arguments[position].skew;
+        }
+        const bool staged = fit(range, slots_[position], binding.writable);
         bound_[position].range = range;
         accesses_.push_back(
             {position, storage.place(buffer.offset(), size), binding.writable, staged});
@@ -219,7 +243,7 @@ class Call {
         if (!binding.used) {
             return;
         }
-        const backend::Pipeline::Slot& slot = kernel_.pipeline->slots[position];
+        const backend::Pipeline::Slot& slot = slots_[position];
         backend::Bound& bound = bound_[position];
         if (!bytes.empty() && bytes.size() <= slot.max_value_size) {
             bound.value = bytes.data();
@@ -229,25 +253,6 @@ class Call {
             bound.range = work_.hold(uploaded(kernel_.device, bytes));
             fit(bound.range, slot, false);
         }
-    }
-
-    void bind_group_memory(std::size_t position, const Value& value) {
-        const auto* number = std::get_if<std::int64_t>(&value.content);
-        const auto* unsigned_number = std::get_if<std::uint64_t>(&value.content);
-        if (!unsigned_number && (!number || *number < 0)) {
-            kernel_.fail_at(position, "the argument is {}.\nPass its size in bytes.",
-                            runtime::describe(value));
-        }
-        const std::uint64_t size = number ? *number : *unsigned_number;
-        const std::uint64_t left = kernel_.pipeline->max_dynamic_group_memory - group_memory_;
-        if (size > left || round_up(size, 16) > left) {
-            kernel_.fail_at(
-                position,
-                "{} bytes are more than the {} left of max_group_memory on {}.\nAsk for less.",
-                size, left, kernel_.device->id);
-        }
-        group_memory_ += round_up(size, 16);
-        bound_[position].range.size = size;
     }
 
     void bind_texture(std::size_t position, TextureState& texture) {
@@ -311,11 +316,13 @@ class Call {
     }
 
     KernelState& kernel_;
+    /// For MSL.
+    const compiler::Form* form_ = nullptr;
     Work work_;
     std::pmr::vector<backend::Bound> bound_;
     std::pmr::vector<Access> accesses_{&work_.arena()};
     std::pmr::vector<backend::Copy> copies_back_{&work_.arena()};
-    std::uint64_t group_memory_ = 0;
+    const backend::Pipeline::Slot* slots_ = nullptr;
 };
 
 } // namespace

@@ -73,7 +73,6 @@ class Reports::State {
         fault.sender = ++last_sender_;
         if (prints) {
             entry.ring = {ring_->range.memory, ring_->range.offset, sizeof(Ring)};
-            fault.ring = entry.ring.memory->address + entry.ring.offset;
         }
         entry.hidden_arguments = {{entry.fault}, {entry.ring}};
         entry.hidden_arguments.resize(entry.sites->hidden_bindings());
@@ -163,8 +162,7 @@ class Reports::State {
             same != entries_.end() && same->second.has_faulted()) {
             const Entry& entry = same->second;
             auto& record = record_in<Fault>(entry.fault);
-            throw explain(std::exchange(record, {.sender = sender, .ring = record.ring}),
-                          entry.label, *entry.sites);
+            throw explain(std::exchange(record, {.sender = sender}), entry.label, *entry.sites);
         }
     }
 

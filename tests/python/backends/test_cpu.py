@@ -38,7 +38,7 @@ def test_kernels_of_one_name_keep_their_own_code_and_no_descriptor(cpu):
 
 
 def test_local_arrays_past_the_limit_are_refused(cpu):
-    with pytest.raises(kl.CompileError, match=r"local variables take 4\d{7} bytes"):
+    with pytest.raises(kl.CompileError, match=r"own variables take 4\d{7} bytes"):
         cpu.kernel("""
             kernel void huge(device int* data) {
                 int own[10000000];

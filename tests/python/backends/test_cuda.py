@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from helpers import DOUBLE, SAXPY, run_script
-from stand_in import assemble, build_driver, build_library
+from stand_in import assemble, build_driver
 
 PRELUDE = """
 import ctypes, re, time
@@ -14,8 +14,6 @@ CLEAR = "kernel void clear(device int* x) { *x = 0; }"
 driver = ctypes.CDLL("libcuda.so.1")
 def variable(name, kind=ctypes.c_int):
     return kind.in_dll(driver, "stand_in_" + name)
-def nvrtc_is_loaded():
-    return "libnvrtc" in open("/proc/self/maps").read()
 """
 
 
@@ -24,10 +22,8 @@ def over_stand_in(tmp_path_factory):
     environment = build_driver(tmp_path_factory.mktemp("stand-in"))
     environment["KERNLET_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
 
-    def run(script, nvrtc_folders=()):
-        paths = ":".join([*map(str, nvrtc_folders), environment["LD_LIBRARY_PATH"]])
-        script = PRELUDE + textwrap.dedent(script)
-        return run_script(None, script, **{**environment, "LD_LIBRARY_PATH": paths})
+    def run(script, **variables):
+        return run_script(None, PRELUDE + textwrap.dedent(script), **environment, **variables)
 
     return run
 
@@ -37,16 +33,6 @@ def gpu(device):
     if device.backend != "cuda":
         pytest.skip("needs cuda")
     return device
-
-
-def test_nvrtc_is_loaded_only_to_compile_msl(over_stand_in):
-    script = """
-        kl.kernel(SAXPY.replace("64", "32"))
-        assert not nvrtc_is_loaded()
-        kl.kernel(CLEAR.replace("0", "1"))
-        print(nvrtc_is_loaded())
-    """
-    assert [over_stand_in(script) for _ in range(2)] == ["True\n", "False\n"]
 
 
 def test_every_call_has_the_context_and_leaves_the_thread_without(over_stand_in):
@@ -95,16 +81,15 @@ def test_the_looping_form_is_valid_ptx(over_stand_in, capability):
     assert assemble(over_stand_in(script), f"sm_{capability}") == ""
 
 
-def test_every_form_of_a_kernel_comes_from_the_cache(over_stand_in):
+def test_msl_needs_clang_only_until_it_is_in_the_cache(over_stand_in):
     script = """
         variable("block_threads").value = 256
         kernel = kl.kernel(CLEAR)
-        assert kernel.max_group_size == 1024
+        print(kernel.max_group_size)
         for groups, size in [(1, 1000), ((1, 70000), 32)]:
             kernel(kl.zeros(1, np.int32), groups=groups, group_size=size).wait()
-        print(nvrtc_is_loaded())
     """
-    assert [over_stand_in(script) for _ in range(2)] == ["True\n", "False\n"]
+    assert over_stand_in(script) == over_stand_in(script, KERNLET_CLANG="none") == "1024\n"
 
 
 COUNTED = [
@@ -250,49 +235,6 @@ def test_a_pytorch_tensor_is_taken_from_a_gpu_that_is_not_current(over_stand_in)
     """)
 
 
-@pytest.fixture(scope="module")
-def two_nvrtcs(tmp_path_factory):
-    """An older and a newer one. They claim a major version that no real one has, to come first."""
-    folders = [tmp_path_factory.mktemp("nvrtc") for _ in range(2)]
-    for minor, targets in enumerate(["80,86,87,90,100,101", "80,86,87,90,100,101,120,900"]):
-        build_library(folders[minor] / "libnvrtc.so.99", f"-DMINOR={minor}", f"-DTARGETS={targets}")
-    return folders
-
-
-@pytest.mark.parametrize(
-    ("capability", "choice"),
-    [
-        (90, "99.0 -arch=sm_90a"),
-        (120, "99.1 -arch=sm_120a"),
-        (121, "99.1 -arch=sm_120"),
-        (103, "99.0 -arch=sm_100"),
-        (89, "99.0 -arch=sm_86"),
-        (87, "99.0 -arch=sm_87"),
-        (910, "99.1 -arch=compute_900"),
-    ],
-)
-def test_nvrtc_and_its_target_are_chosen_by_the_gpu(over_stand_in, two_nvrtcs, capability, choice):
-    script = f"""
-        variable("version").value, variable("capability").value = 99010, {capability}
-        try:
-            kl.kernel(CLEAR)
-        except kl.CompileError:
-            pass
-    """
-    assert over_stand_in(script, two_nvrtcs) == choice + "\n"
-
-
-def test_a_gpu_newer_than_nvrtc_gets_ptx(over_stand_in):
-    script = """
-        variable("version").value, variable("capability").value = 99000, 990
-        try:
-            kl.kernel(CLEAR)
-        except kl.DeviceError:
-            print(variable("ptx", ctypes.c_char_p).value)
-    """
-    assert ".entry kernlet_main" in over_stand_in(script)
-
-
 @pytest.mark.parametrize("arch", ["sm_70", "sm_75", "sm_80"])
 def test_the_code_for_an_older_gpu_multiplies_matrices(gpu, arch):
     script = """
@@ -305,8 +247,7 @@ def test_the_code_for_an_older_gpu_multiplies_matrices(gpu, arch):
 
 
 def test_wgsl_needs_only_the_driver(gpu):
-    script = DOUBLE + 'assert "libnvrtc" not in open("/proc/self/maps").read()'
-    run_script(gpu, script, PATH="", KERNLET_CACHE_BYTES="0")
+    run_script(gpu, DOUBLE, PATH="", KERNLET_CLANG="none", KERNLET_CACHE_BYTES="0")
 
 
 @pytest.mark.parametrize("recorded", [False, True])

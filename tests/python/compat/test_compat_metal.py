@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import kernlet as kl
+from helpers import needs_simd_groups
 from kernlet.compat import Metal
 
 SHARED, PRIVATE = Metal.MTLResourceStorageModeShared, Metal.MTLResourceStorageModePrivate
@@ -22,11 +23,12 @@ kernel void axpy(device float* y [[buffer(2)]], device const float* x [[buffer(0
 
 
 @pytest.fixture
-def gpu(msl_device, monkeypatch):
-    monkeypatch.setenv("KERNLET_DEVICE", msl_device.id)
-    device = Metal.MTLCreateSystemDefaultDevice()
-    assert device.device is msl_device
-    return device
+def gpu(device, monkeypatch):
+    needs_simd_groups(device)
+    monkeypatch.setenv("KERNLET_DEVICE", device.id)
+    gpu = Metal.MTLCreateSystemDefaultDevice()
+    assert gpu.device is device
+    return gpu
 
 
 def checked(outcome):

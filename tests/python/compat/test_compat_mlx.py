@@ -7,7 +7,7 @@ import pytest
 from ml_dtypes import bfloat16
 
 import kernlet as kl
-from helpers import run_script
+from helpers import needs_simd_groups, run_script
 from kernlet.compat.mlx import metal_kernel
 
 HOST = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
@@ -48,26 +48,26 @@ def evaluate(device, expressions, dtype, header="", **arrays):
     return like(kernel, first, inputs=inputs, template=[("T", dtype)], stream=device, **outputs)
 
 
-def test_arrays_of_any_strides_come_back_as_arrays(msl_device):
+def test_arrays_of_any_strides_come_back_as_arrays(device):
     for x in (HOST, HOST.T, HOST[:, 1:, ::2], HOST[::-1], np.broadcast_to(HOST[0], (5, 3, 4))):
         for kernel in (GATHER, COPY):
-            y = like(kernel, x, stream=msl_device)
+            y = like(kernel, x, stream=device)
             assert type(y) is np.ndarray
             same(y, x)
-    assert like(COPY, HOST[:0], stream=msl_device).shape == (0, 3, 4)
+    assert like(COPY, HOST[:0], stream=device).shape == (0, 3, 4)
 
 
-def test_buffers_come_back_as_buffers_and_can_be_recorded(msl_device):
-    x = msl_device.zeros(HOST.shape)
-    with msl_device.record() as graph:
+def test_buffers_come_back_as_buffers_and_can_be_recorded(device):
+    x = device.zeros(HOST.shape)
+    with device.record() as graph:
         y = like(GATHER, x)
     x.write(HOST)
     graph()
-    assert type(y) is kl.Buffer and y.device is msl_device
+    assert type(y) is kl.Buffer and y.device is device
     same(y, HOST)
 
 
-def test_templates_numbers_and_a_header(msl_device):
+def test_templates_numbers_and_a_header(device):
     kernel = metal_kernel(
         name="mixed-up",
         input_names=["halves", "brains", "gain", "steps", "flag", "one"],
@@ -94,13 +94,13 @@ def test_templates_numbers_and_a_header(msl_device):
             threadgroup=(64, 1, 1),
             output_shapes=[(6,), (3,)],
             output_dtypes=[bfloat16, np.int64],
-            stream=msl_device,
+            stream=device,
         )
         same(sums, expected.astype(bfloat16))
         same(facts, np.array([95, 632, 13]))
 
 
-def test_atomic_outputs_start_from_init_value(msl_device):
+def test_atomic_outputs_start_from_init_value(device):
     count = metal_kernel(
         "count",
         ["x"],
@@ -111,18 +111,18 @@ def test_atomic_outputs_start_from_init_value(msl_device):
     host = np.random.default_rng(0).integers(0, 7, 3000, np.int32)
     for dtype, start in [(np.float32, 0.5), (np.int32, 0), (np.int32, -3.0)]:
         options = {"output_shapes": [(7,)], "output_dtypes": [dtype], "init_value": start}
-        bins = like(count, msl_device.array(host), threadgroup=(1024, 1, 1), **options)
+        bins = like(count, device.array(host), threadgroup=(1024, 1, 1), **options)
         same(bins, (np.bincount(host) + start).astype(dtype))
 
 
-def test_a_body_may_cast_const_away_to_write_an_input(msl_device):
+def test_a_body_may_cast_const_away_to_write_an_input(device):
     source = "uint i = thread_position_in_grid.x; y[i] = x[i]; ((device float*)x)[i] = -1;"
     host = np.arange(6, dtype=np.float32)
-    y = like(metal_kernel("take", ["x"], ["y"], source), host[1:5], stream=msl_device)
+    y = like(metal_kernel("take", ["x"], ["y"], source), host[1:5], stream=device)
     assert (y.tolist(), host.tolist()) == ([1, 2, 3, 4], [0, -1, -1, -1, -1, 5])
 
 
-def test_a_kernel_that_wants_many_registers_still_runs_in_groups_of_1024(msl_device):
+def test_a_kernel_that_wants_many_registers_still_runs_in_groups_of_1024(device):
     source = """
         uint i = thread_position_in_grid.x;
         T kept[N];
@@ -135,12 +135,13 @@ def test_a_kernel_that_wants_many_registers_still_runs_in_groups_of_1024(msl_dev
     """
     x = np.arange(1024, dtype=np.uint32)
     options = {"template": [("T", x.dtype), ("N", 96)], "threadgroup": (1024, 1, 1)}
-    y = like(metal_kernel("window", ["x"], ["y"], source), x, stream=msl_device, **options)
+    y = like(metal_kernel("window", ["x"], ["y"], source), x, stream=device, **options)
     same(y, sum(np.roll(x, -k) for k in range(96)))
 
 
 @pytest.mark.without_debug
-def test_the_helpers_that_mlx_provides(msl_device):
+def test_the_helpers_that_mlx_provides(device):
+    needs_simd_groups(device)
     source = """
         uint i = thread_position_in_grid.x;
         complex64_t w = simd_shuffle(z[i], ushort(i ^ 1));
@@ -179,7 +180,7 @@ def test_the_helpers_that_mlx_provides(msl_device):
         threadgroup=(8, 1, 1),
         output_shapes=[(8,), (8,), (8,), (14,), (8,)],
         output_dtypes=[np.complex64, *[np.float32] * 3, np.complex64],
-        stream=msl_device,
+        stream=device,
     )
     w = z[np.arange(8) ^ 1]
     np.testing.assert_allclose(mixed, np.where(z < 0, 7, w - z * w / (1 + 1j) + 2 - z / 2), 1e-6)
@@ -191,37 +192,37 @@ def test_the_helpers_that_mlx_provides(msl_device):
     np.testing.assert_allclose(turns, np.log1p(z * np.repeat([1e-6, 0.5], 4)), 1e-6)
 
 
-def test_cast_to_bool_sees_both_parts_and_subnormal_numbers(msl_device):
+def test_cast_to_bool_sees_both_parts_and_subnormal_numbers(device):
     x = np.float32([0, -0.0, 1e-39, -1e-39, np.nan, 0.5])
     z = np.stack([x[::-1] * (x == 0.5), x], 1).view(np.complex64).ravel()
     z[1] = 3
-    got = evaluate(msl_device, ["x", "b", "z"], np.bool_, x=x, b=x.astype(bfloat16), z=z)
+    got = evaluate(device, ["x", "b", "z"], np.bool_, x=x, b=x.astype(bfloat16), z=z)
     same(got, np.array([x != 0, x != 0, z != 0]))
 
 
 @pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.float32, np.int32, np.complex64])
-def test_cast_to_converts_between_all_types(msl_device, dtype):
+def test_cast_to_converts_between_all_types(device, dtype):
     x = np.float32([-3, 0, 2, 96])
     arrays = {"h": x.astype(np.float16), "b": x.astype(bfloat16), "k": x.astype(np.int64)}
     expressions = ["h", "b", "k", "z", "complex32_t(b)", "complex_t<bfloat>(complex32_t(z))"]
-    got = evaluate(msl_device, expressions, dtype, z=x.astype(np.complex64), **arrays)
+    got = evaluate(device, expressions, dtype, z=x.astype(np.complex64), **arrays)
     same(got, np.tile(x, (6, 1)).astype(dtype))
 
 
 @pytest.mark.without_debug
-def test_complex_division_neither_overflows_nor_vanishes(msl_device):
+def test_complex_division_neither_overflows_nor_vanishes(device):
     z = np.complex64([6e20 + 8e20j, 1e-25 - 3e-25j, 1 + 2j, -5e30j, 7, 3 - 1j])
     w = np.complex64([3e20 + 4e20j, -2e-25 + 1e-26j, 1e25j, -4e28, 1e-24 - 2e-24j, np.inf])
-    got = evaluate(msl_device, ["z / w", "2 / w", "z / 1e25f"], np.complex64, z=z, w=w)
+    got = evaluate(device, ["z / w", "2 / w", "z / 1e25f"], np.complex64, z=z, w=w)
     z, w = z.astype(complex), w.astype(complex)
     np.testing.assert_allclose(got, [z / w, 2 / w, z / 1e25], 1e-6, 1e-37)
     z, w = np.complex64([600 + 800j]), np.complex64([300 - 400j])
-    got = evaluate(msl_device, ["complex32_t(z) / complex32_t(w)"], np.complex64, z=z, w=w)
+    got = evaluate(device, ["complex32_t(z) / complex32_t(w)"], np.complex64, z=z, w=w)
     np.testing.assert_allclose(got[0], z / w, 1e-3)
 
 
 @pytest.mark.parametrize("part", ["float", "half", "bfloat"])
-def test_complex_operators(msl_device, part):
+def test_complex_operators(device, part):
     z = np.complex64([7 + 5j, -7 + 5j, 2 - 6j, 2 + 2j, 2 + 3j])
     w = np.complex64([2 - 2j, 4 + 4j, 2 + 2j, 2 + 2j, -1 + 1j])
     expected = {
@@ -250,7 +251,7 @@ def test_complex_operators(msl_device, part):
         enum {{ two = 2 }};
         template <typename C> C summed(C a, C b) {{ a += b; a += 1; return a; }}
     """
-    got = evaluate(msl_device, list(expected), np.complex64, header, z=z, w=w)
+    got = evaluate(device, list(expected), np.complex64, header, z=z, w=w)
     np.testing.assert_allclose(got, list(expected.values()), 1e-6)
 
 
@@ -258,7 +259,7 @@ def test_complex_operators(msl_device, part):
     ("start", "complex_", "real"),
     [("inline", "complex64_t", "float"), ("template <typename T>", "complex_t<T>", "T")],
 )
-def test_a_header_may_define_what_mlx_leaves_out(msl_device, start, complex_, real):
+def test_a_header_may_define_what_mlx_leaves_out(device, start, complex_, real):
     c, r = complex_, real
     header = f"""
         {start} bool operator!=({c}, {c}) {{ return true; }}
@@ -272,15 +273,15 @@ def test_a_header_may_define_what_mlx_leaves_out(msl_device, start, complex_, re
     """
     expressions = ["z != z", "z * 1.0f", "1.0f * z", "z / 1.0f", "z += 1.0f", "z + z", "z < z"]
     expressions.append("log1p(half(0))")
-    got = evaluate(msl_device, expressions, np.float32, header, z=np.complex64([1j]))
+    got = evaluate(device, expressions, np.float32, header, z=np.complex64([1j]))
     assert got.ravel().tolist() == [1, 2, 3, 4, 5, 6, 1, 8]
 
 
 @pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.float32, np.int32, np.uint8, np.bool_])
-def test_log1p_and_hypot_take_any_number(msl_device, dtype):
+def test_log1p_and_hypot_take_any_number(device, dtype):
     x = np.float32([-0.0, 0.001, 0.5, 3, 100]).astype(dtype)
     expressions = ["log1p(x)", "hypot(x, x)", "sizeof(log1p(x))"]
-    logs, lengths, sizes = evaluate(msl_device, expressions, np.float32, x=x)
+    logs, lengths, sizes = evaluate(device, expressions, np.float32, x=x)
     wide = x.astype(np.float32)
     np.testing.assert_allclose(logs, np.log1p(wide), 4e-3 if dtype is bfloat16 else 1e-6)
     same(np.signbit(logs), np.signbit(wide))
@@ -288,7 +289,8 @@ def test_log1p_and_hypot_take_any_number(msl_device, dtype):
     assert (sizes == (2 if dtype is bfloat16 else 4)).all()
 
 
-def test_math_on_bfloat_gives_bfloat(msl_device):
+def test_math_on_bfloat_gives_bfloat(device):
+    needs_simd_groups(device)
     x = np.linspace(0.1, 0.45, 32).astype(bfloat16)
     v = x.astype(np.float32)
     names = "abs acos asin asinh atan atanh ceil cos cosh exp exp2 fabs floor log log10 log2 rint"
@@ -314,22 +316,23 @@ def test_math_on_bfloat_gives_bfloat(msl_device):
         "simd_shuffle_rotate_down(x, 3)": np.roll(v, -3),
     }
     header = "template <typename T> T narrow(T x) { static_assert(sizeof(T) == 2); return x; }"
-    got = evaluate(msl_device, [f"narrow({text})" for text in expected], np.float32, header, x=x)
+    got = evaluate(device, [f"narrow({text})" for text in expected], np.float32, header, x=x)
     np.testing.assert_allclose(got, list(expected.values()), 1e-2)
 
 
 @pytest.mark.parametrize("walker", ["<3, int, false>", "<3>", "<2>", "<1>"])
-def test_a_walk_visits_elements_in_row_order(msl_device, walker):
+def test_a_walk_visits_elements_in_row_order(device, walker):
     source = f"""
         LoopedElemToLoc{walker} walk(x_ndim);
         walk.next(thread_position_in_grid.x, x_shape, x_strides);
         y[thread_position_in_grid.x] = x[walk.location()];
     """
     kernel = metal_kernel("walk", ["x"], ["y"], source, ensure_row_contiguous=False)
-    same(like(kernel, HOST.T, stream=msl_device), HOST.T)
+    same(like(kernel, HOST.T, stream=device), HOST.T)
 
 
-def test_rows_are_cut_into_tiles_by_group(msl_device):
+def test_rows_are_cut_into_tiles_by_group(device):
+    needs_simd_groups(device)
     source = """
         uint tile = threadgroup_position_in_grid.x, lane = thread_index_in_simdgroup;
         int row = -1, group = -1;
@@ -343,22 +346,22 @@ def test_rows_are_cut_into_tiles_by_group(msl_device):
         for group, (start, end) in enumerate(zip(offsets, [*offsets[1:], 200], strict=True))
         for row in range(start, end, 4)
     ] + [[0, -1, -1, -1]]
-    launch = {"grid": (32 * len(tiles), 1, 1), "threadgroup": (32, 1, 1), "stream": msl_device}
+    launch = {"grid": (32 * len(tiles), 1, 1), "threadgroup": (32, 1, 1), "stream": device}
     kernel = metal_kernel("tiles", ["x"], ["y"], source)
     same(like(kernel, offsets, output_shapes=[(len(tiles), 4)], **launch), np.int32(tiles))
 
 
-def test_a_kernel_may_log_by_the_name_that_mlx_gives(msl_device, capfd):
+def test_a_kernel_may_log_by_the_name_that_mlx_gives(device, capfd):
     header = 'constant mlx::os_log logger("mlx", "test");'
     source = 'logger.log_debug("got %d", x[0]); y[0] = x[0];'
-    like(metal_kernel("logs", ["x"], ["y"], source, header), np.int32([42]), stream=msl_device)
+    like(metal_kernel("logs", ["x"], ["y"], source, header), np.int32([42]), stream=device)
     assert "got 42" in capfd.readouterr().out
 
 
-def test_verbose_prints_the_lines_that_errors_count(msl_device, capsys):
+def test_verbose_prints_the_lines_that_errors_count(device, capsys):
     kernel = metal_kernel("bad", ["x"], ["y"], "\ny[0] = x[0];\ny[1] = missing;\n")
     with pytest.raises(kl.CompileError, match="missing") as error:
-        like(kernel, HOST, verbose=True, stream=msl_device)
+        like(kernel, HOST, verbose=True, stream=device)
     lines = capsys.readouterr().out.split("```\n")[1].splitlines()
     assert "  const device float* x [[buffer(0)]]," in lines
     assert lines[error.value.line - 1] == "y[1] = missing;"
@@ -383,21 +386,21 @@ def test_bad_calls_say_what_to_change():
         metal_kernel("odd", ["x"], ["y"], "", compile_options={"math_mode": "exact"})
 
 
-def test_tensors_come_back_as_tensors(msl_device):
+def test_tensors_come_back_as_tensors(device):
     torch = pytest.importorskip("torch")
-    if msl_device.kind == "gpu" and not torch.cuda.is_available():
+    if device.kind == "gpu" and not torch.cuda.is_available():
         pytest.skip("this PyTorch has no CUDA")
     for dtype in (torch.float32, torch.bfloat16):
-        x = torch.tensor(HOST, dtype=dtype, device=msl_device.id, requires_grad=True)[:, 1:].mT
+        x = torch.tensor(HOST, dtype=dtype, device=device.id, requires_grad=True)[:, 1:].mT
         for kernel in (GATHER, COPY):
             y = like(kernel, x, template=[("T", dtype)], init_value=1)
             assert (y.device, y.dtype) == (x.device, dtype) and torch.equal(y, x)
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("mlx"), reason="MLX is not installed")
-def test_a_program_for_mlx_runs_after_install(msl_device):
+def test_a_program_for_mlx_runs_after_install(device):
     run_script(
-        msl_device,
+        device,
         """
         import pathlib, tempfile
         import mlx.core as mx, pytest

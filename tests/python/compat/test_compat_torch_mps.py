@@ -30,15 +30,15 @@ kernel void numbers(device float* y, constant float3& v, constant Pair& pair, co
 
 
 @pytest.fixture(autouse=True)
-def default_device(msl_device, monkeypatch):
-    monkeypatch.setenv("KERNLET_DEVICE", msl_device.id)
+def default_device(device, monkeypatch):
+    monkeypatch.setenv("KERNLET_DEVICE", device.id)
 
 
-def test_arguments_go_by_index_and_threads_by_the_first_array(msl_device):
+def test_arguments_go_by_index_and_threads_by_the_first_array(device):
     x = np.zeros((3, 700), np.float32)
     LIBRARY.ramp(x, 0, 2, 3)
     np.testing.assert_array_equal(x.ravel(), 2 + 3 * np.arange(2100))
-    buffer = msl_device.zeros(5)
+    buffer = device.zeros(5)
     LIBRARY.ramp(buffer[1:], 0, 0.5, 1, threads=3, group_size=2)
     assert buffer.numpy().tolist() == [0, 0.5, 1.5, 2.5, 0]
 
@@ -99,14 +99,14 @@ def test_bad_calls_say_what_to_change():
     assert not x.any()
 
 
-def test_tensors_are_used_in_place(msl_device):
+def test_tensors_are_used_in_place(device):
     torch = pytest.importorskip("torch")
-    if msl_device.kind == "gpu" and not torch.cuda.is_available():
+    if device.kind == "gpu" and not torch.cuda.is_available():
         pytest.skip("this PyTorch has no CUDA")
-    x = torch.arange(40, dtype=torch.int32, device=msl_device.id).reshape(5, 8)[1:, ::2].T
-    y = torch.ones((4, 4), dtype=torch.int32, device=msl_device.id)
+    x = torch.arange(40, dtype=torch.int32, device=device.id).reshape(5, 8)[1:, ::2].T
+    y = torch.ones((4, 4), dtype=torch.int32, device=device.id)
     LIBRARY.add_strided(y, x, x.stride(), threads=(4, 4))
     assert torch.equal(y, x + 1)
-    ramp = torch.zeros(2000, device=msl_device.id, requires_grad=True)
+    ramp = torch.zeros(2000, device=device.id, requires_grad=True)
     LIBRARY.ramp(ramp, 0, torch.tensor(0.5), 2)
-    assert torch.equal(ramp, 0.5 + 2 * torch.arange(2000, device=msl_device.id))
+    assert torch.equal(ramp, 0.5 + 2 * torch.arange(2000, device=device.id))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import kernlet as kl
-from helpers import SAXPY, needs, run_script
+from helpers import SAXPY, needs, needs_simd_groups, run_script
 from planted_bugs import GLSL, MSL, WGSL, bugs_in, correct_ways
 
 # The scalar and the vector code for cpu differ, and only a kernel with subgroups gets the second.
@@ -27,9 +27,9 @@ ON_CPU = EVERYWHERE | {"race", "uninitialized", "barrier", "lane"}
 @functools.cache
 def planted(device, language):
     source, defines = SOURCES[language], None
-    if language not in {*device.languages, "wgsl lanes"}:
-        pytest.skip(f"{device.id} cannot run {language}")
     needs(device, "subgroups")
+    if language == "msl":
+        needs_simd_groups(device)
     if language == "spirv":
         command = "glslangValidator -V -g --stdin -S comp --target-env vulkan1.1 --quiet -o"
         text = source.replace("debugAssert(", 'debugPrintfEXT("assert", ').encode()
@@ -175,15 +175,15 @@ def test_a_line_in_an_included_file_is_named_with_its_file(device, tmp_path):
     assert "line 2 of " in str(error) and "get.wgsl" in str(error)
 
 
-def test_a_mistake_in_msl_reads_as_it_does_without_debug(msl_device):
+def test_a_mistake_in_msl_reads_as_it_does_without_debug(device):
     source = "kernel void k(device float* x) {\n    x[0] = missing[1];\n}"
     with pytest.raises(kl.CompileError, match="missing") as raised:
-        msl_device.kernel(source, debug=True)
+        device.kernel(source, debug=True)
     assert raised.value.line == 2
 
 
-def test_plain_pointers_keep_their_bounds_where_checked_ones_do_not_compile(msl_device):
-    kernel = msl_device.kernel(
+def test_plain_pointers_keep_their_bounds_where_checked_ones_do_not_compile(device):
+    kernel = device.kernel(
         """
         struct Block { float values[4]; };
         template <class T> T get(const device T* from, int i) { return from[i]; }
@@ -192,7 +192,7 @@ def test_plain_pointers_keep_their_bounds_where_checked_ones_do_not_compile(msl_
         }""",
         debug=True,
     )
-    blocks = msl_device.zeros(8)
+    blocks = device.zeros(8)
     kernel(blocks, 3, threads=1).wait()
     for index in 4, -5, 2**30:
         error = error_of(kernel(blocks, index, threads=1))

@@ -40,8 +40,6 @@ WAYS = {
 @pytest.fixture
 def printer(device, spirv):
     def compile_with(way, body):
-        if way.split()[-1] not in device.languages:
-            pytest.skip(f"{device.id} cannot run {way}")
         template, function = WAYS[way]
         source = template.format(body.replace("PRINT", function))
         if way == "spirv":
@@ -103,10 +101,9 @@ def test_wide_and_narrow_numbers_keep_their_values(device, printer, capsys):
         -5, threads=1
     ).wait()
     assert capsys.readouterr().out == f"{-5 << 40} {2**64 - 5:x} {-5 * 0.123:.17g} -1.25\n"
-    if "msl" in device.languages:
-        values = 'long(n) << 40, uchar(n), half(x), "ab", 99, half3(v)'
-        printer("msl", f'PRINT("%ld %u %g %s%c %.2v3hlf", {values});')(-5, threads=1).wait()
-        assert capsys.readouterr().out == f"{-5 << 40} 251 -1.25 abc -1.25, 1.00, 2.00\n"
+    values = 'long(n) << 40, uchar(n), half(x), "ab", 99, half3(v)'
+    printer("msl", f'PRINT("%ld %u %g %s%c %.2v3hlf", {values});')(-5, threads=1).wait()
+    assert capsys.readouterr().out == f"{-5 << 40} 251 -1.25 abc -1.25, 1.00, 2.00\n"
 
 
 @pytest.mark.parametrize("way", ["wgsl", "glsl", "msl"])

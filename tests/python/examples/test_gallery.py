@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from helpers import ROOT
+from helpers import ROOT, needs_simd_groups
 
 
 def example(name):
@@ -93,9 +93,10 @@ def test_tiled_matmul(device):
 
 
 @pytest.mark.parametrize("width", [5, 100])
-def test_simd_softmax(msl_device, width):
+def test_simd_softmax(device, width):
+    needs_simd_groups(device)
     host = 200 + np.random.default_rng(0).standard_normal((7, width), np.float32)
-    matrix = msl_device.array(host)
+    matrix = device.array(host)
     example("simd_softmax").softmax(matrix)
     powers = np.exp(host.astype(np.float64))
     np.testing.assert_allclose(matrix.numpy(), powers / powers.sum(1, keepdims=True), rtol=1e-5)

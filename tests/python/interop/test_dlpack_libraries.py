@@ -197,9 +197,9 @@ def test_exported_memory_returns_only_after_pytorchs_work(cuda, torch):
     assert stream.query()
 
 
-def test_the_autograd_example_matches_pytorch(msl_device, torch):
+def test_the_autograd_example_matches_pytorch(device, torch):
     swiglu = runpy.run_path(str(ROOT / "examples" / "torch_autograd.py"))["SwiGLU"]
-    inputs = [torch.randn(33, 70, device=msl_device.id, requires_grad=True) for _ in range(2)]
+    inputs = [torch.randn(33, 70, device=device.id, requires_grad=True) for _ in range(2)]
     ours = swiglu.apply(inputs[0].T, inputs[1].T)
     theirs = (torch.nn.functional.silu(inputs[0]) * inputs[1]).T
     torch.testing.assert_close(ours, theirs)

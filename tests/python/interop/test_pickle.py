@@ -49,7 +49,7 @@ BUFFER_1 = (
 
 @pytest.fixture(autouse=True)
 def default_device(request, monkeypatch):
-    for name in {"device", "msl_device"} & set(request.fixturenames):
+    for name in {"device"} & set(request.fixturenames):
         monkeypatch.setenv("KERNLET_DEVICE", request.getfixturevalue(name).id)
 
 
@@ -122,7 +122,7 @@ def test_a_kernel_carries_its_files_and_options_to_another_process(device, tmp_p
     assert run_script(kl.Device("cpu"), script) == "adder cpu cpu 4123\n"
 
 
-def test_an_msl_kernel_keeps_its_constants_and_its_checks(msl_device):
+def test_an_msl_kernel_keeps_its_constants_and_its_checks(device):
     source = """
         constant float2 pair [[function_constant(0)]];
         constant bool flip [[function_constant(1)]];
@@ -130,8 +130,8 @@ def test_an_msl_kernel_keeps_its_constants_and_its_checks(msl_device):
             x[i] = flip ? pair.y : pair.x;
         }
     """
-    kernel = msl_device.kernel(source, constants={0: (1, 2.5), "flip": True}, checked=True)
-    loaded, x = pickle.loads(pickle.dumps(kernel)), msl_device.zeros(2)
+    kernel = device.kernel(source, constants={0: (1, 2.5), "flip": True}, checked=True)
+    loaded, x = pickle.loads(pickle.dumps(kernel)), device.zeros(2)
     loaded(x, threads=2)
     assert x.numpy().tolist() == [2.5, 2.5]
     with pytest.raises(kl.KernelError):

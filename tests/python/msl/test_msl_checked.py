@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import kernlet as kl
+from helpers import needs_simd_groups
 from msl_cases import HEADER
 
 SOURCE = (
@@ -32,29 +33,30 @@ kernel void touch(device int* data, constant int* table, constant int& way, cons
 
 
 @pytest.mark.parametrize("way", range(9))
-def test_every_way_to_reach_an_element_is_checked(msl_device, way):
-    kernel = msl_device.kernel(SOURCE, checked=True)
-    table = msl_device.array(np.ones(5, np.int32))
+def test_every_way_to_reach_an_element_is_checked(device, way):
+    kernel = device.kernel(SOURCE, checked=True)
+    table = device.array(np.ones(5, np.int32))
     name, length = {7: ("data", 4), 8: ("table", 5)}.get(way, ("data", 8))
     for index in [length, -1, 2**30]:
-        memory = msl_device.zeros(24, np.int32)
+        memory = device.zeros(24, np.int32)
         with pytest.raises(kl.KernelError, match=rf"index {index} .*'{name}'.* is {length}\b"):
             kernel(memory[8:16], table, way, index, threads=1).wait()
         assert not memory.numpy()[:8].any() and not memory.numpy()[16:].any()
 
-    data = msl_device.zeros(8, np.int32)
+    data = device.zeros(8, np.int32)
     kernel(data, table, way, length - 1, threads=1).wait()
     assert data.numpy().sum() == 1
 
 
-def test_a_null_pointer_has_no_elements(msl_device):
-    kernel = msl_device.kernel(SOURCE, checked=True)
+def test_a_null_pointer_has_no_elements(device):
+    kernel = device.kernel(SOURCE, checked=True)
     with pytest.raises(kl.KernelError, match="table"):
-        kernel(msl_device.zeros(8, np.int32), None, 8, 0, threads=1).wait()
+        kernel(device.zeros(8, np.int32), None, 8, 0, threads=1).wait()
 
 
-def test_a_simdgroup_matrix_must_fit_its_buffer(msl_device):
-    kernel = msl_device.kernel(
+def test_a_simdgroup_matrix_must_fit_its_buffer(device):
+    needs_simd_groups(device)
+    kernel = device.kernel(
         HEADER
         + """kernel void copy(device const float* from, device float* to) {
             simdgroup_float8x8 tile;
@@ -64,7 +66,7 @@ def test_a_simdgroup_matrix_must_fit_its_buffer(msl_device):
         checked=True,
     )
     x = np.arange(64, dtype=np.float32)
-    out = msl_device.zeros(128)
+    out = device.zeros(128)
     with pytest.raises(kl.KernelError, match="'to'"):
         kernel(x, out[:127], threads=32, group_size=32).wait()
     assert out.numpy()[127] == 0
@@ -72,8 +74,8 @@ def test_a_simdgroup_matrix_must_fit_its_buffer(msl_device):
     np.testing.assert_array_equal(out.numpy().reshape(8, 16)[:, 8:], x.reshape(8, 8))
 
 
-def test_pointers_convert_to_and_from_integers(msl_device):
-    kernel = msl_device.kernel(
+def test_pointers_convert_to_and_from_integers(device):
+    kernel = device.kernel(
         """using Words = device uint*;
         kernel void casts(device uint* out) {
             *(device uint*)((uintptr_t)out + 4) = 1;

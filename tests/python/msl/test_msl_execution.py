@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import kernlet as kl
+from helpers import needs_simd_groups
 
 BUILT_INS = """
 using namespace metal;
@@ -53,8 +54,8 @@ def expected_built_ins(threads, whole):
 @pytest.mark.parametrize(
     "meet", ["", "threadgroup_barrier(mem_flags::mem_none)", "simdgroup_half8x8 renumbers_lanes"]
 )
-def test_built_ins_describe_exact_grids_with_partial_groups(msl_device, meet):
-    kernel = msl_device.kernel(BUILT_INS.replace("MEET", meet))
+def test_built_ins_describe_exact_grids_with_partial_groups(device, meet):
+    kernel = device.kernel(BUILT_INS.replace("MEET", meet))
     for threads, whole in [
         ((1, 1, 1), (1, 1, 1)),
         ((100, 1, 1), (48, 1, 1)),
@@ -63,14 +64,14 @@ def test_built_ins_describe_exact_grids_with_partial_groups(msl_device, meet):
         ((3, 2, 1), (32, 8, 1)),
     ]:
         expected = expected_built_ins(threads, whole)
-        out = msl_device.zeros((len(expected) + 64, 24), np.uint32)
+        out = device.zeros((len(expected) + 64, 24), np.uint32)
         kernel(out, threads=threads, group_size=whole)
         padded = np.pad(expected, [(0, 64), (0, 0)])
         np.testing.assert_array_equal(out.numpy(), padded, err_msg=f"{threads} in {whole}")
 
 
-def test_each_position_of_an_exact_grid_runs_once(msl_device):
-    kernel = msl_device.kernel("""
+def test_each_position_of_an_exact_grid_runs_once(device):
+    kernel = device.kernel("""
         kernel void count(device uint* out, uint3 at [[thread_position_in_grid]],
                           uint3 size [[threads_per_grid]]) {
             out[(at.z * size.y + at.y) * size.x + at.x] += 1;
@@ -82,7 +83,7 @@ def test_each_position_of_an_exact_grid_runs_once(msl_device):
         ((1, 2, 70_000), (1, 1, 1)),
     ]:
         count = int(np.prod(threads))
-        out = msl_device.zeros(count + 4096, np.uint32)
+        out = device.zeros(count + 4096, np.uint32)
         kernel(out, threads=threads, group_size=whole)
         np.testing.assert_array_equal(out.numpy(), np.arange(count + 4096) < count)
 
@@ -125,34 +126,35 @@ kernel void reverse_and_sum(const device int* x, device int* reversed, device in
     ],
 )
 def test_barriers_order_memory_and_ignore_threads_that_have_returned(
-    msl_device, groups, size, live, indirect
+    device, groups, size, live, indirect
 ):
-    kernel = msl_device.kernel(REVERSE_AND_SUM)
+    needs_simd_groups(device)
+    kernel = device.kernel(REVERSE_AND_SUM)
     x = np.random.default_rng(0).integers(-999, 999, (np.prod(groups), size), np.int32)
-    reversed_, sums = msl_device.zeros(x.shape, np.int32), msl_device.zeros(len(x), np.int32)
-    grid = msl_device.array(groups, np.uint32) if indirect else groups
+    reversed_, sums = device.zeros(x.shape, np.int32), device.zeros(len(x), np.int32)
+    grid = device.array(groups, np.uint32) if indirect else groups
     kernel(x, reversed_, sums, live, odd=3, partial=4 * size, groups=grid, group_size=size)
     np.testing.assert_array_equal(reversed_.numpy()[:, :live], x[:, live - 1 :: -1])
     np.testing.assert_array_equal(sums.numpy(), x[:, :live].sum(1) + x[:, 0])
 
 
-def test_a_small_constant_is_the_same_as_a_value_or_a_buffer(msl_device):
-    kernel = msl_device.kernel("""
+def test_a_small_constant_is_the_same_as_a_value_or_a_buffer(device):
+    kernel = device.kernel("""
         struct Large { float values[100]; };
         kernel void pick(device float* out, constant float4& small, constant Large& large,
                          uint i [[thread_position_in_grid]]) {
             out[i] = small[i % 4] + large.values[i];
         }""")
     small, large = np.float32([1, 2, 3, 4]), np.arange(100, dtype=np.float32) * 10
-    for wrap in (np.ndarray.tobytes, msl_device.array):
-        out = msl_device.zeros(100)
+    for wrap in (np.ndarray.tobytes, device.array):
+        out = device.zeros(100)
         kernel(out, wrap(small), wrap(large), threads=100)
         np.testing.assert_array_equal(out.numpy(), np.tile(small, 25) + large)
 
 
-def test_threadgroup_variables_past_the_limit_are_refused(msl_device):
+def test_threadgroup_variables_past_the_limit_are_refused(device):
     with pytest.raises(kl.CompileError, match=r"(?i)limit|max"):
-        msl_device.kernel("""
+        device.kernel("""
             kernel void huge(device int* data, uint i [[thread_position_in_grid]]) {
                 threadgroup int tile[100000];
                 tile[data[i]] = i;
@@ -160,21 +162,22 @@ def test_threadgroup_variables_past_the_limit_are_refused(msl_device):
             }""")
 
 
-def test_threadgroup_arguments_may_take_all_of_the_devices_group_memory(msl_device):
-    kernel = msl_device.kernel("""
+def test_threadgroup_arguments_may_take_all_of_the_devices_group_memory(device):
+    kernel = device.kernel("""
         kernel void reverse(device uint* x, constant uint& n, threadgroup uint* tile,
                             uint i [[thread_index_in_threadgroup]]) {
             for (uint k = i; k < n; k += 64) tile[k] = x[k];
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
             for (uint k = i; k < n; k += 64) x[k] = tile[n - 1 - k];
         }""")
-    n = msl_device.limits["max_group_memory"] // 4
+    n = device.limits["max_group_memory"] // 4
     x = np.arange(n, dtype=np.uint32)
     kernel(x, n, tile=4 * n, groups=1, group_size=64)
     np.testing.assert_array_equal(x, np.arange(n)[::-1])
 
 
-def test_threadgroup_variables_may_pass_48_kib_where_the_device_allows(msl_device):
+def test_threadgroup_variables_may_pass_48_kib_where_the_device_allows(device):
+    needs_simd_groups(device)
     source = """
         kernel void reverse(device uint* x, uint i [[thread_index_in_threadgroup]]) {
             threadgroup uint tile[15000];
@@ -183,9 +186,9 @@ def test_threadgroup_variables_may_pass_48_kib_where_the_device_allows(msl_devic
             for (uint k = i; k < 15000; k += 64) x[k] = tile[14999 - k];
         }"""
     try:
-        kernel = msl_device.kernel(source)
+        kernel = device.kernel(source)
     except kl.CompileError as error:
-        if msl_device.kind == "gpu" and "limit on this GPU is 49152" in str(error):
+        if device.kind == "gpu" and "limit on this GPU is 49152" in str(error):
             pytest.skip("needs compute capability 9.0")
         raise
     x = np.arange(15000, dtype=np.uint32)
@@ -193,8 +196,8 @@ def test_threadgroup_variables_may_pass_48_kib_where_the_device_allows(msl_devic
     np.testing.assert_array_equal(x, np.arange(15000)[::-1])
 
 
-def test_copies_through_cast_pointers_work_at_any_alignment(msl_device):
-    kernel = msl_device.kernel("""
+def test_copies_through_cast_pointers_work_at_any_alignment(device):
+    kernel = device.kernel("""
         struct Bytes { uchar all[16]; };
         kernel void shift(const device uchar* x, device uchar* y, device int* converted,
                           uint2 at [[thread_position_in_grid]]) {
@@ -216,8 +219,8 @@ def test_copies_through_cast_pointers_work_at_any_alignment(msl_device):
     assert converted[0] == 1
 
 
-def test_a_kernel_that_wants_many_registers_runs_in_the_largest_group(msl_device):
-    kernel = msl_device.kernel("""
+def test_a_kernel_that_wants_many_registers_runs_in_the_largest_group(device):
+    kernel = device.kernel("""
         kernel void mix(device uint* x, constant uint& rounds, uint i [[thread_position_in_grid]]) {
             uint held[120];
             #pragma unroll
@@ -239,8 +242,8 @@ def test_a_kernel_that_wants_many_registers_runs_in_the_largest_group(msl_device
         np.testing.assert_array_equal(x, expected)
 
 
-def test_large_local_arrays_stay_apart_across_a_barrier(msl_device):
-    kernel = msl_device.kernel("""
+def test_large_local_arrays_stay_apart_across_a_barrier(device):
+    kernel = device.kernel("""
         using namespace metal;
         kernel void keep(device uint* out, constant uint& step,
                          uint i [[thread_position_in_grid]]) {
@@ -249,7 +252,7 @@ def test_large_local_arrays_stay_apart_across_a_barrier(msl_device):
             threadgroup_barrier(mem_flags::mem_none);
             for (uint k = 0; k < 20000; ++k) out[i] += own[k];
         }""")
-    out = msl_device.zeros(8, np.uint32)
+    out = device.zeros(8, np.uint32)
     kernel(out, 7, threads=8, group_size=8)
     np.testing.assert_array_equal(out.numpy(), np.arange(8) * 20000 + sum(range(20000)))
 
@@ -301,13 +304,13 @@ kernel void atomics(const device int* x, device atomic_int* ints,
 """
 
 
-def test_atomics_lose_no_update(msl_device):
+def test_atomics_lose_no_update(device):
     n = 3000
     x = np.random.default_rng(1).integers(-999, 999, n, np.int32)
     ints, uints = np.int32([0, 0, 0, 0, 0, 0, -1, 0]), np.zeros(6, np.uint32)
     floats, longs = np.zeros(3, np.float32), np.uint64([0, 2**64 - 1])
     flags, tickets = np.arange(8) == 5, np.zeros(n, np.uint32)
-    kernel = msl_device.kernel(ATOMICS)
+    kernel = device.kernel(ATOMICS)
     kernel(x, ints, uints, floats, longs, flags, tickets, threads=n, group_size=64)
 
     xor = np.bitwise_xor.reduce(x)
@@ -320,8 +323,8 @@ def test_atomics_lose_no_update(msl_device):
     assert np.flatnonzero(flags).tolist() == [0, 2, 4]
 
 
-def test_integer_division_by_zero_leaves_the_other_results_right(msl_device):
-    kernel = msl_device.kernel("""
+def test_integer_division_by_zero_leaves_the_other_results_right(device):
+    kernel = device.kernel("""
         template <class T> T rest(T a, T b) { a %= b; return a; }
         kernel void divide(const device int2* in, device long* out,
                            uint i [[thread_position_in_grid]]) {

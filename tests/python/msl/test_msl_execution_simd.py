@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from helpers import needs_simd_groups
 from msl_cases import DTYPES
 
 # What each call gives a lane `i` of a run, from the values `x` of the run's active lanes (a dict).
@@ -55,9 +56,10 @@ def runs(active, group_size, width):
 @pytest.mark.parametrize("extra", ["", "simdgroup_half8x8 unused;"])
 @pytest.mark.parametrize(("prefix", "width"), [("simd", 32), ("quad", 4)])
 @pytest.mark.without_debug
-def test_functions_take_in_just_the_active_lanes(msl_device, prefix, width, extra):
+def test_functions_take_in_just_the_active_lanes(device, prefix, width, extra):
+    needs_simd_groups(device)
     body = "".join(f"out[{column}] = {call};\n" for column, call in enumerate(CALLS))
-    kernel = msl_device.kernel(f"""
+    kernel = device.kernel(f"""
         using namespace metal;
         kernel void all_calls(const device int* in, const device bool* active, device long* out,
                               uint i [[thread_position_in_grid]]) {{
@@ -80,8 +82,9 @@ def test_functions_take_in_just_the_active_lanes(msl_device, prefix, width, extr
                     assert model(x, lane, width) == got, f"{call} in thread {at}"
 
 
-def test_functions_take_vectors_and_every_width_of_number(msl_device):
-    kernel = msl_device.kernel("""
+def test_functions_take_vectors_and_every_width_of_number(device):
+    needs_simd_groups(device)
+    kernel = device.kernel("""
         using namespace metal;
         kernel void types(device float4* f, device half2* h, device float* b, device ulong* u,
                           device char3* c, uint i [[thread_position_in_grid]]) {
@@ -181,7 +184,8 @@ kernel void divergent(device int* out, constant uint& one, uint i [[thread_posit
 """
 
 
-def test_lanes_that_part_at_a_branch_meet_again_after_it(msl_device):
+def test_lanes_that_part_at_a_branch_meet_again_after_it(device):
+    needs_simd_groups(device)
     i = np.arange(32)
 
     def count(active):
@@ -215,13 +219,14 @@ def test_lanes_that_part_at_a_branch_meet_again_after_it(msl_device):
         count(i % 2 == 1),
     ]
     out = np.zeros((32, 17), np.int32)
-    msl_device.kernel(DIVERGENT)(out, 1, threads=32, group_size=32)
+    device.kernel(DIVERGENT)(out, 1, threads=32, group_size=32)
     for column, values in enumerate(expected):
         np.testing.assert_array_equal(out[:, column], values, err_msg=f"out[{column}]")
 
 
-def test_simdgroup_matrices_load_multiply_and_store(msl_device):
-    kernel = msl_device.kernel("""
+def test_simdgroup_matrices_load_multiply_and_store(device):
+    needs_simd_groups(device)
+    kernel = device.kernel("""
         using namespace metal;
         kernel void matrices(const device half* a, const device half* b, device float* out,
                              uint simdgroup [[simdgroup_index_in_threadgroup]],
@@ -257,7 +262,8 @@ def test_simdgroup_matrices_load_multiply_and_store(msl_device):
 
 
 @pytest.mark.parametrize("name", ["half", "float"])
-def test_matrices_lie_at_any_element_with_any_stride(msl_device, name):
+def test_matrices_lie_at_any_element_with_any_stride(device, name):
+    needs_simd_groups(device)
     source = """
         template <class T> kernel void move(const device T* x, device T* y, constant uint2& place,
                                             uint way [[simdgroup_index_in_threadgroup]]) {
@@ -265,7 +271,7 @@ def test_matrices_lie_at_any_element_with_any_stride(msl_device, name):
             simdgroup_load(m, x + place.x, place.y, ulong2(0, 1), way & 1);
             simdgroup_store(m, y + 100 * way, place.y, ulong2(place.x, 0), way & 2);
         }"""
-    kernel = msl_device.kernel("using namespace metal;" + source, f"move<{name}>")
+    kernel = device.kernel("using namespace metal;" + source, f"move<{name}>")
     x = np.arange(100).astype(DTYPES[name])
     for start, stride in [(0, 8), (1, 10), (0, 9)]:
         y, expected = np.zeros((2, 4, 100), x.dtype)
@@ -299,17 +305,16 @@ kernel void product(const device A* a, const device B* b, device float* out, dev
     [("float", "float"), ("half", "half"), ("bfloat", "bfloat"), ("half", "float")],
     ids="-".join,
 )
-def test_matrix_products_are_accurate_and_keep_infinities(msl_device, types):
-    kernel = msl_device.kernel(PRODUCTS, f"product<{', '.join(types)}>")
+def test_matrix_products_are_accurate_and_keep_infinities(device, types):
+    needs_simd_groups(device)
+    kernel = device.kernel(PRODUCTS, f"product<{', '.join(types)}>")
 
     def product(a, b):
         a, b = (
             np.ascontiguousarray(m, DTYPES[name]) for m, name in zip((a, b), types, strict=True)
         )
         out, held = np.zeros((8, 8), np.float32), np.zeros((32, 2), np.float32)
-        kernel(
-            msl_device.array(a), msl_device.array(b), out, held, len(b), threads=32, group_size=32
-        )
+        kernel(device.array(a), device.array(b), out, held, len(b), threads=32, group_size=32)
         # Apple's order: quarters of the matrix, each with two lanes in a row.
         np.testing.assert_array_equal(held, out.reshape(2, 4, 2, 4).swapaxes(1, 2).reshape(32, 2))
         with np.errstate(invalid="ignore"):

@@ -58,7 +58,7 @@ def references(info):
     ("scalar", "lanes"),
     [("char", 4), ("ushort", 1), ("int", 1), ("uint", 3), ("long", 2), ("ulong", 1)],
 )
-def test_integer_functions(msl_device, scalar, lanes):
+def test_integer_functions(device, scalar, lanes):
     dtype = DTYPES[scalar]
     info = np.iinfo(dtype)
     edges = np.array([0, 1, 2, 37, info.max // 2, info.max - 1, info.max, info.min], dtype)
@@ -66,7 +66,7 @@ def test_integer_functions(msl_device, scalar, lanes):
     random = np.random.default_rng(0).integers(info.min, info.max, (120, 3), dtype)
     rows = np.vstack([rows, random])
     cases = references(info)
-    results = evaluate(msl_device, cases, scalar, scalar, *rows.T, lanes=lanes)
+    results = evaluate(device, cases, scalar, scalar, *rows.T, lanes=lanes)
     for expression, reference in cases.items():
         wrapped = [reference(*row) % (1 << info.bits) for row in rows.tolist()]
         expected = np.array(wrapped, np.uint64).astype(dtype)

@@ -19,31 +19,31 @@ namespace tools { kernel void abs(device short* data) { *data = metal::abs(*data
 """
 
 
-def test_instantiations_are_entry_points(msl_device):
+def test_instantiations_are_entry_points(device):
     cases = {"by_decltype": (np.float16, 2), "by_typedef": (np.float32, 3)}
     cases |= {"in_full": (np.int32, 4), "tools::abs": (np.int16, 5)}
     assert kl.entries(HEADER + TEMPLATES) == list(cases)
     for entry, (dtype, factor) in cases.items():
-        kernel = msl_device.kernel(HEADER + TEMPLATES, entry)
+        kernel = device.kernel(HEADER + TEMPLATES, entry)
         assert kernel.bindings["data"].dtype == dtype
         data = np.array([7], dtype)
         kernel(data, threads=1)
         assert data[0] == 7 * factor
 
 
-def test_an_entry_may_instantiate_a_template(msl_device):
+def test_an_entry_may_instantiate_a_template(device):
     for entry, dtype, factor in [
         ("scale<half, 6>", np.float16, 6),
         ("scale<uint,1 << 3>", np.uint32, 8),
     ]:
-        kernel = msl_device.kernel(HEADER + TEMPLATES, entry)
+        kernel = device.kernel(HEADER + TEMPLATES, entry)
         data = np.array([7], dtype)
         kernel(data, threads=1)
         assert (data[0], kernel.label) == (7 * factor, entry)
 
     source = "namespace n { template <class T = int> kernel void set(device T* x) { *x = 3; } }"
     data = np.int32([0])
-    msl_device.kernel(source, "n::set<>")(data, threads=1)
+    device.kernel(source, "n::set<>")(data, threads=1)
     assert data[0] == 3
     for entry, message in [
         ("", r'is a template.*entry="n::set<\.\.\.>"'),
@@ -53,11 +53,11 @@ def test_an_entry_may_instantiate_a_template(msl_device):
         ("n::set<int) (>", "entry"),
     ]:
         with pytest.raises(kl.CompileError, match=message):
-            msl_device.kernel(source, entry)
+            device.kernel(source, entry)
 
 
-def test_bindings_follow_their_indices_and_have_metals_layouts(msl_device):
-    kernel = msl_device.kernel(
+def test_bindings_follow_their_indices_and_have_metals_layouts(device):
+    kernel = device.kernel(
         HEADER
         + """
         enum Slot { slot_unused = 1, slot_settings };
@@ -96,8 +96,8 @@ def test_bindings_follow_their_indices_and_have_metals_layouts(msl_device):
     points = [{"weight": 0, "place": [0, 0, z]} for z in (9, 1)]
     settings = {"mode": 1, "shift": [0, 10, 0], "points": points, "a": -3, "b": 5}
     settings["turn"] = [[0, 0], [100, 0]]
-    out = msl_device.zeros(1)
-    kernel(msl_device.array(np.uint16([7 << 8])), out, settings, None, room=4, threads=1)
+    out = device.zeros(1)
+    kernel(device.array(np.uint16([7 << 8])), out, settings, None, room=4, threads=1)
     assert out.numpy()[0] == 1 + 100 + 2 + 10 + 1 + 7
 
 
@@ -119,21 +119,21 @@ kernel void run(device float* out [[buffer(0)]],
 )
 
 
-def test_function_constants_set_values_and_turn_parameters_off(msl_device):
-    out = msl_device.zeros(1)
-    kernel = msl_device.kernel(CONSTANTS, constants={11: True, "factors": (2, 0.25), "extra": 3})
+def test_function_constants_set_values_and_turn_parameters_off(device):
+    out = device.zeros(1)
+    kernel = device.kernel(CONSTANTS, constants={11: True, "factors": (2, 0.25), "extra": 3})
     kernel(out, 20, 1000, threads=1)
     assert out.numpy()[0] == 1023.5
 
-    kernel = msl_device.kernel(CONSTANTS, constants={"has_bias": False, 2: (2, 3)})
+    kernel = device.kernel(CONSTANTS, constants={"has_bias": False, 2: (2, 3)})
     used = {name: binding.used for name, binding in kernel.bindings.items()}
     assert used == {"out": True, "count": True, "last": False}
     kernel(out, np.int32([1]), threads=1)
     assert out.numpy()[0] == 107
 
 
-def test_an_attribute_may_ask_whether_a_constant_is_defined(msl_device):
-    kernel = msl_device.kernel(
+def test_an_attribute_may_ask_whether_a_constant_is_defined(device):
+    kernel = device.kernel(
         """constant int step [[function_constant(0)]];
         kernel void run(device int* x [[function_constant(is_function_constant_defined(step))]]) {
             if (step) *x += step;
@@ -153,14 +153,14 @@ def test_an_attribute_may_ask_whether_a_constant_is_defined(msl_device):
         ({"extra": 1, 3: 1}, "twice"),
     ],
 )
-def test_bad_function_constants_are_named(msl_device, constants, message):
+def test_bad_function_constants_are_named(device, constants, message):
     with pytest.raises(kl.CompileError, match=message):
-        msl_device.kernel(CONSTANTS, constants=constants)
+        device.kernel(CONSTANTS, constants=constants)
 
 
-def test_the_sources_cap_on_a_group_is_kept(msl_device):
+def test_the_sources_cap_on_a_group_is_kept(device):
     source = "[[max_total_threads_per_threadgroup(4 * 16)]] kernel void run(device int* x) {}"
-    assert msl_device.kernel(source).max_group_size == 64
+    assert device.kernel(source).max_group_size == 64
 
 
 @pytest.mark.parametrize(
@@ -191,12 +191,12 @@ def test_the_sources_cap_on_a_group_is_kept(msl_device):
     ],
 )
 @pytest.mark.without_debug
-def test_errors_quote_the_users_own_file_and_line(msl_device, tmp_path, line, message):
+def test_errors_quote_the_users_own_file_and_line(device, tmp_path, line, message):
     (tmp_path / "padding.h").write_text("int a();\n" * 20)
     path = tmp_path / "mine.metal"
     path.write_text(f'{HEADER}#include "padding.h"\n/* two\nlines */\n{line}\n')
     with pytest.raises(kl.CompileError, match=message) as caught:
-        msl_device.kernel(path)
+        device.kernel(path)
     assert caught.value.line == 6
     assert "mine.metal:6" in str(caught.value)
     assert not any(word in str(caught.value) for word in ["__kl", "kernlet_user", "kernlet::"])

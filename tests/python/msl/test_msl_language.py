@@ -5,7 +5,7 @@ import numpy as np
 from msl_cases import HEADER, assert_values
 
 
-def test_types_have_metals_sizes_and_limits(msl_device):
+def test_types_have_metals_sizes_and_limits(device):
     sizes = {"bool3": (4, 4), "uchar2": (2, 2), "half3": (8, 8), "bfloat4": (8, 8)}
     sizes |= {"float3": (16, 16), "long3": (32, 32), "packed_float3": (12, 4)}
     sizes |= {"packed_half3": (6, 2), "float3x3": (48, 16), "half4x2": (16, 4), "size_t": (8, 8)}
@@ -23,18 +23,22 @@ def test_types_have_metals_sizes_and_limits(msl_device):
         "int4(sizeof(1.0), sizeof(1.0h), sizeof(0x1p-4), sizeof(2.5bf))": [4, 2, 4, 2],
         "float4(.5, 1e2, 0x1.8p1h, 1e39)": [0.5, 100, 3, np.inf],
         "(16777216.0 * one + 1.0) - 16777216.0": 0,
-        "int4(sizeof(1.h + 1), sizeof(1.h + 1.f), sizeof(half4() * 2.f), sizeof(1.h * 1.bf))": (
-            [2, 4, 8, 4]
-        ),
+        "int3(sizeof(1.h + 1), sizeof(1.h + 1.f), sizeof(half4() * 2.f))": [2, 4, 8],
+        "half h = one; bfloat b = 0x1p20 * one; float x = h * b, y = b + h + h;"
+        "return float3(x, y, h * b < 2e6);": ([2**20, 2**20 + 2, 1]),
+        "half h = one; bfloat b = 0x1p20 * one; b *= h; h += b / b; return float2(b, h);": [
+            2**20,
+            2,
+        ],
         "half h = 2048; h += one; return h;": 2048,
         "as_type<uchar4>(1.0 * one)": [0, 0, 128, 63],
         "bool4(is_floating_point_v<half>, is_signed_v<uint>, "
         "is_same_v<make_unsigned_t<int2>, uint2>, is_convertible_v<float2, int2>)": [1, 0, 1, 0],
     }
-    assert_values(msl_device, cases)
+    assert_values(device, cases)
 
 
-def test_vectors_and_swizzles(msl_device):
+def test_vectors_and_swizzles(device):
     declarations = """
         struct Pixel { float3 rgb; float a; union { int xy; uint ww; }; float bar() { return a; } };
         #define SET(target, value) (target) = (value)
@@ -60,10 +64,10 @@ def test_vectors_and_swizzles(msl_device):
         ),
         "const Pixel p = {{1, 2, 3}, 4}; return float4(p.rgb.bgr, Pixel(p).bar());": [3, 2, 1, 4],
     }
-    assert_values(msl_device, cases, declarations)
+    assert_values(device, cases, declarations)
 
 
-def test_shifts_take_their_count_modulo_the_width(msl_device):
+def test_shifts_take_their_count_modulo_the_width(device):
     declarations = """
         struct Wide { long n; Wide operator<<(int by) const { return {n << by}; } };
         template <int N> struct Power { enum { value = 1 << N }; };"""
@@ -74,10 +78,10 @@ def test_shifts_take_their_count_modulo_the_width(msl_device):
         "int n = 33; int3 v = 1; v.xy <<= n; return v << int3(n, 0, 2);": [4, 2, 4],
         "array<vec<int, 2>, 1> a = {2}; return (Wide{1} << a[0].x).n + Power<3>::value;": 12,
     }
-    assert_values(msl_device, cases, declarations)
+    assert_values(device, cases, declarations)
 
 
-def test_division_finds_the_operator_that_the_user_meant(msl_device):
+def test_division_finds_the_operator_that_the_user_meant(device):
     declarations = """
         struct Dual {
             float v;
@@ -108,10 +112,10 @@ def test_division_finds_the_operator_that_the_user_meant(msl_device):
             1,
         ],
     }
-    assert_values(msl_device, cases, declarations)
+    assert_values(device, cases, declarations)
 
 
-def test_nan_converts_to_the_integer_zero(msl_device):
+def test_nan_converts_to_the_integer_zero(device):
     declarations = """
         using Index = long;
         template <class T, class U> T cast(U x) { return static_cast<T>(x); }
@@ -134,10 +138,10 @@ def test_nan_converts_to_the_integer_zero(msl_device):
         " + int4(long4(half4(x))) + int4(x, 0, 0, x);": ([0, 1, -2, 0]),
         f"{start} float kept; kept = x; return int3(isnan(kept), bool(x), int(NAN));": [1, 1, 0],
     }
-    assert_values(msl_device, cases, declarations)
+    assert_values(device, cases, declarations)
 
 
-def test_conditionals_mix_half_with_other_numbers(msl_device):
+def test_conditionals_mix_half_with_other_numbers(device):
     declarations = """
         template <class T> T relu(T x) { return x < 0 ? 0 : x; }
         template <int A, int B> struct Pair { enum { sum = A + B }; };"""
@@ -152,10 +156,10 @@ def test_conditionals_mix_half_with_other_numbers(msl_device):
         "thread int* p = one ? &one : 0; return *p +"
         "(one ? Pair<1, 2>::sum : Pair<true ? 3 : 4, 5>::sum);": 4,
     }
-    assert_values(msl_device, cases, declarations)
+    assert_values(device, cases, declarations)
 
 
-def test_habits_of_public_kernels(msl_device):
+def test_habits_of_public_kernels(device):
     declarations = """
         float first(const device float* p) { return p[0]; }
         float first(constant float* values) { return values[0]; }
@@ -219,11 +223,11 @@ def test_habits_of_public_kernels(msl_device):
         'int s = 0; _Pragma("clang loop unroll(full)")'
         "for (int i = 0; i < 4; ++i) s += i; return s;": 6,
     }
-    assert_values(msl_device, cases, declarations)
+    assert_values(device, cases, declarations)
 
 
-def test_pointer_casts_read_the_same_bytes_from_any_offset(msl_device):
-    kernel = msl_device.kernel(
+def test_pointer_casts_read_the_same_bytes_from_any_offset(device):
+    kernel = device.kernel(
         HEADER
         + """kernel void swap(device const void* in, device float* out,
                               uint i [[thread_position_in_grid]]) {
@@ -231,26 +235,26 @@ def test_pointer_casts_read_the_same_bytes_from_any_offset(msl_device):
         }"""
     )
     x = np.arange(17, dtype=np.float32)
-    out = msl_device.zeros(19)
-    kernel(msl_device.array(x)[1:], out[3:], threads=4)
+    out = device.zeros(19)
+    kernel(device.array(x)[1:], out[3:], threads=4)
     np.testing.assert_array_equal(out.numpy()[3:], x[1:].reshape(4, 4)[:, ::-1].ravel())
 
 
-def test_built_ins_at_program_scope_reach_every_function(msl_device):
-    kernel = msl_device.kernel(
+def test_built_ins_at_program_scope_reach_every_function(device):
+    kernel = device.kernel(
         """uint2 position [[thread_position_in_grid]];
         ushort local [[thread_index_in_threadgroup]];
         uint twice(uint position) { return 2 * position; }
         struct Tag { uint get() { return twice(position.x) * 10 + local; } };
         kernel void tag(device uint* out) { out[position.x] = Tag().get(); }"""
     )
-    out = msl_device.zeros(10, np.uint32)
+    out = device.zeros(10, np.uint32)
     kernel(out, threads=10, group_size=4)
     np.testing.assert_array_equal(out.numpy(), np.arange(10) * 20 + np.arange(10) % 4)
 
 
-def test_the_librarys_macros_leave_names_in_wgsl_alone(msl_device):
-    kernel = msl_device.kernel(
+def test_the_librarys_macros_leave_names_in_wgsl_alone(device):
+    kernel = device.kernel(
         """@group(0) @binding(0) var<storage, read_write> out: array<u32>;
         @compute @workgroup_size(1) fn main() {
             var UINT32_MAX = out[0] + 2; var SIZE_MAX = UINT32_MAX * 3; out[0] = SIZE_MAX;

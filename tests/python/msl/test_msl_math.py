@@ -96,10 +96,10 @@ def operands(dtype):
     ("scalar", "lanes"), [("float", 1), ("float", 3), ("half", 1), ("half", 4), ("bfloat", 2)]
 )
 @np.errstate(all="ignore")
-def test_functions_stay_within_the_specs_bounds(msl_device, scalar, lanes):
+def test_functions_stay_within_the_specs_bounds(device, scalar, lanes):
     dtype = DTYPES[scalar]
     inputs = operands(dtype)
-    results = evaluate(msl_device, FUNCTIONS, scalar, scalar, *inputs, lanes=lanes)
+    results = evaluate(device, FUNCTIONS, scalar, scalar, *inputs, lanes=lanes)
     failures = []
     for expression, (bound, reference) in FUNCTIONS.items():
         expected = np.asarray(reference(*inputs.astype(np.float64)), np.float64).astype(dtype)
@@ -114,35 +114,35 @@ def test_functions_stay_within_the_specs_bounds(msl_device, scalar, lanes):
     assert not failures, "\n".join(failures)
 
 
-def test_fast_and_precise_functions_work_in_float(msl_device):
+def test_fast_and_precise_functions_work_in_float(device):
     x = np.linspace(0.25, 3, 64).astype(np.float16)
     wide = x.astype(float)
     cases = {"exp(x * 5)": np.exp((x * 5).astype(float)), "powr(x, 2.5f)": wide**2.5}
     cases |= {f"{name}(x)": getattr(np, name)(wide) for name in ["sin", "cos", "log", "tanh"]}
     cases |= {"divide(1.f, x)": 1 / wide, "rsqrt(x)": wide**-0.5, "max(x, 1.f)": np.fmax(wide, 1)}
     cases = {f"{mode}::{call}": cases[call] for mode in ["fast", "precise"] for call in cases}
-    for expression, got in evaluate(msl_device, cases, "half", "float", x).items():
+    for expression, got in evaluate(device, cases, "half", "float", x).items():
         np.testing.assert_allclose(got, cases[expression], 2e-5, 2e-6, err_msg=expression)
 
 
 @pytest.mark.parametrize("scalar", ["half", "bfloat"])
 @np.errstate(all="ignore")
-def test_every_16_bit_float_widens_and_every_tie_rounds_to_even(msl_device, scalar):
+def test_every_16_bit_float_widens_and_every_tie_rounds_to_even(device, scalar):
     values = np.arange(1 << 16, dtype=np.uint16).view(DTYPES[scalar])
     wide = values.astype(np.float32)
-    np.testing.assert_array_equal(evaluate(msl_device, ["x"], scalar, "float", values)["x"], wide)
+    np.testing.assert_array_equal(evaluate(device, ["x"], scalar, "float", values)["x"], wide)
 
     ties = ((wide[:-1].astype(float) + wide[1:]) / 2).astype(np.float32)
     x = np.hstack([wide, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), 65520, 1e9])
     x = x.astype(np.float32)
-    got = evaluate(msl_device, ["x"], "float", scalar, x)["x"]
+    got = evaluate(device, ["x"], "float", scalar, x)["x"]
     np.testing.assert_array_equal(got.astype(float), x.astype(DTYPES[scalar]).astype(float))
 
 
 @pytest.mark.parametrize("scalar", ["half", "bfloat"])
 @np.errstate(all="ignore")
-def test_16_bit_vectors_round_each_operation_and_keep_every_nan(msl_device, scalar):
-    kernel = msl_device.kernel(f"""
+def test_16_bit_vectors_round_each_operation_and_keep_every_nan(device, scalar):
+    kernel = device.kernel(f"""
         using V = {scalar}4;
         kernel void both(device V* x, device V* y, uint i [[thread_position_in_grid]]) {{
             const V a = x[i], b = y[i];
@@ -158,7 +158,7 @@ def test_16_bit_vectors_round_each_operation_and_keep_every_nan(msl_device, scal
         np.testing.assert_array_equal(got.astype(float), wanted.astype(float))
 
 
-def test_functions_with_several_results_and_interpolation(msl_device):
+def test_functions_with_several_results_and_interpolation(device):
     cases = {
         "int e; float m = frexp(12.0 * one, e); return float2(m, e);": np.frexp(12.0),
         "int2 e; half2 m = frexp(half2(1, 40), e); return float4(float2(m), float2(e));": (
@@ -185,10 +185,10 @@ def test_functions_with_several_results_and_interpolation(msl_device):
             np.float16(np.e),
         ],
     }
-    assert_values(msl_device, cases)
+    assert_values(device, cases)
 
 
-def test_geometry_and_matrices(msl_device):
+def test_geometry_and_matrices(device):
     a, b = np.array([1.0, 2, 2]), np.array([0.0, -0.6, -0.8])
     m = np.array([[2.0, 1, 0], [0, 3, 1], [5, 0, 1]]).T
     n = np.array([[1.0, 2, 3], [4, 5, 6]]).T
@@ -221,10 +221,10 @@ def test_geometry_and_matrices(msl_device):
         "float2(determinant(m), determinant(float2x2(1, 2, 3, 4)))": [np.linalg.det(m), -2],
         f"determinant(float4x4({', '.join(map(str, big.flat))}))": np.linalg.det(big),
     }
-    assert_values(msl_device, cases, declarations)
+    assert_values(device, cases, declarations)
 
 
-def test_packing(msl_device):
+def test_packing(device):
     def word(value):
         return [value & 0xFFFF, value >> 16]
 
@@ -245,4 +245,4 @@ def test_packing(msl_device):
         "unpack_unorm10a2_to_float(0x400003ff)": [1, 0, 0, 1 / 3],
         "unpack_unorm4x8_srgb_to_float(0x33ff0005)": [5 / 255 / 12.92, 0, 1, 0.2],
     }
-    assert_values(msl_device, cases)
+    assert_values(device, cases)

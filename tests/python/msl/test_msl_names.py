@@ -1,7 +1,5 @@
 """What a user calls things changes neither what a kernel means nor how it is run."""
 
-import re
-
 import numpy as np
 import pytest
 import test_msl_execution_simd as simd_tests
@@ -16,7 +14,8 @@ class Renaming:
     """A device that renames what each source declares before it compiles it."""
 
     def __init__(self, device, seed):
-        self.device, self.random = device, np.random.default_rng(seed)
+        self.device, self.id, self.limits = device, device.id, device.limits
+        self.random = np.random.default_rng(seed)
 
     def __getattr__(self, name):
         return getattr(self.device, name)
@@ -39,8 +38,8 @@ class Renaming:
         simd_tests.test_lanes_that_part_at_a_branch_meet_again_after_it,
     ],
 )
-def test_the_suites_kernels_hold_under_other_names(msl_device, test, seed):
-    test(Renaming(msl_device, seed))
+def test_the_suites_kernels_hold_under_other_names(device, test, seed):
+    test(Renaming(device, seed))
 
 
 PLAIN = (
@@ -56,27 +55,15 @@ kernel void run(device float* out, uint index [[thread_position_in_grid]]) {
 )
 
 
-def test_names_do_not_change_the_code_around_them(msl_device):
-    """So the same parts of the library come along, and threads run in the same way."""
+def test_names_do_not_change_the_code_around_them(device):
     names = {"Box", "area", "limit", "helper", "side", "other", "index", "box"}
-
-    def skeleton(source):
-        return re.sub(
-            r"\w+",
-            lambda word: "" if word[0] in hidden else word[0],
-            msl_device.kernel(source).code,
-        )
-
-    hidden = {*names, *MISLEADING, "quad_sum", "array", "simd_max", "fast"}
     sources = [renamed(PLAIN, names, np.random.default_rng(seed)) for seed in range(3)]
     exact = PLAIN.replace("helper", "quad_sum").replace("side", "array")
     sources.append(exact.replace("area", "simd_max").replace("other", "fast"))
-    for source in sources:
-        assert "KERNLET_SIMD 0" in msl_device.kernel(source).code
-    assert {skeleton(source) for source in sources[:3]} == {skeleton(PLAIN)}
+    assert {device.kernel(source).code for source in sources} == {device.kernel(PLAIN).code}
 
 
-def test_a_name_means_what_is_declared_nearest(msl_device):
+def test_a_name_means_what_is_declared_nearest(device):
     declarations = """
         template <int N> int scaled(int n) { return N * n; }
         constant int unset [[function_constant(0)]];
@@ -107,10 +94,10 @@ def test_a_name_means_what_is_declared_nearest(msl_device):
         "int n = 33; return int2(outer::metal::most < 4 ? 8 >> n : 0, small_t < 8 >> n);": [4, 1],
         "auto intersector = [](int is_same) { return is_same < 2; }; return intersector(one);": 1,
     }
-    assert_values(msl_device, cases, declarations)
+    assert_values(device, cases, declarations)
 
 
-def test_fields_may_be_named_like_swizzles(msl_device):
+def test_fields_may_be_named_like_swizzles(device):
     declarations = """
         struct Bits { uint rgb : 4, c : 24; long wide : 40; int xy : 8; };
         struct Base { float zw[2]; };
@@ -135,10 +122,10 @@ def test_fields_may_be_named_like_swizzles(msl_device):
         ],
         "float4 v = 1; decltype(v.xy) u = v.zw; return u + Methods().yx<2>();": [3, 3],
     }
-    assert_values(msl_device, cases, declarations)
+    assert_values(device, cases, declarations)
 
 
-def test_a_name_may_start_at_the_global_scope(msl_device):
+def test_a_name_may_start_at_the_global_scope(device):
     source = """
         namespace c { namespace metal {
         template <class T> using only = ::metal::enable_if_t<::metal::is_integral_v<T>, T>;
@@ -155,5 +142,5 @@ def test_a_name_may_start_at_the_global_scope(msl_device):
         ::c::metal::run<TYPE>(device ::c::metal::only<int>*);"""
     x = np.int32([21])
     assert kl.entries(source) == ["run"]
-    msl_device.kernel(source)(x, threads=1)
+    device.kernel(source)(x, threads=1)
     assert x[0] == 42

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kernlet as kl
-from helpers import ROOT
+from helpers import ROOT, needs_simd_groups
 
 DTYPES = [np.float32, np.int32, np.uint32]
 # Around the sizes of a SIMD group, a group and each kind of tile.
@@ -127,16 +127,17 @@ def test_arrays_of_three_levels_of_tiles_and_longer_than_software_vulkan_binds(d
     check_sums_and_extremes(device.array(host), host)
 
 
-def test_one_pass_scan_on_every_device_that_runs_msl(msl_device):
+def test_one_pass_scan_on_every_device_that_runs_msl(device):
     """cumsum uses this kernel on cuda only. 34 tiles reach the second level of its tree."""
-    scan = msl_device.kernel(
+    needs_simd_groups(device)
+    scan = device.kernel(
         ROOT / "src/ops/kernels/scan_one_pass.metal",
         "scan_one_pass",
         defines={"T": "uint", "THREADS": 256, "ITEMS": 4},
     )
     host = random_numbers(33 * 1024 + 7, np.uint32)
-    x, sums = msl_device.array(host), msl_device.zeros(len(host), np.uint32)
-    scan(x, x[:-3], sums, msl_device.zeros(64, np.uint64), len(host), groups=34, group_size=256)
+    x, sums = device.array(host), device.zeros(len(host), np.uint32)
+    scan(x, x[:-3], sums, device.zeros(64, np.uint64), len(host), groups=34, group_size=256)
     same(sums, host.cumsum(dtype=np.uint32))
 
 

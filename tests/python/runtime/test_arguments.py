@@ -232,12 +232,12 @@ def test_overlapping_arguments_are_refused(device):
             saxpy(x, y, 1, threads=4)
 
 
-def test_arguments_alias_in_msl(msl_device):
-    chain = msl_device.kernel("""
+def test_arguments_alias_in_msl(device):
+    chain = device.kernel("""
         kernel void chain(device float* a, device float* b) { a[1] = 5; b[1] = b[0] + 1; }
     """)
     host = np.zeros(3, np.float32)
-    buffer = msl_device.array(host)
+    buffer = device.array(host)
     for whole in (buffer, host):
         chain(whole, whole[1:], threads=1)
         assert np.asarray(whole).tolist() == [0, 5, 6]

@@ -178,6 +178,6 @@ def test_wgsl_structs(device, random):
 
 @few_large_examples
 @given(random=st.randoms(use_true_random=True))
-def test_msl_structs(msl_device, random):
+def test_msl_structs(device, random):
     struct = Types(random, SCALARS | MSL_ONLY, msl=True).structure(2, 10)
-    check_round_trip(msl_device, struct, msl=True)
+    check_round_trip(device, struct, msl=True)

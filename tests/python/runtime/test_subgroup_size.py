@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import kernlet as kl
+from helpers import needs_simd_groups
 
 SIZES = """
 @group(0) @binding(0) var<storage, read_write> out: vec2u;
@@ -28,13 +29,14 @@ def test_a_kernel_gets_the_size_that_it_asks_for(device, size, monkeypatch):
     assert out.tolist() == [size, size] and kernel._request().subgroup_size == size
 
 
-def test_msl_has_one_size(msl_device):
+def test_msl_has_one_size(device):
+    needs_simd_groups(device)
     source = "kernel void size(device uint* out, uint n [[threads_per_simdgroup]]) { *out = n; }"
     out = np.zeros(1, np.uint32)
-    msl_device.kernel(source, subgroup_size=32)(out, threads=1)
+    device.kernel(source, subgroup_size=32)(out, threads=1)
     assert out[0] == 32
     with pytest.raises(kl.CompileError, match="Its sizes are: 32"):
-        msl_device.kernel(source, subgroup_size=64)
+        device.kernel(source, subgroup_size=64)
 
 
 @pytest.mark.parametrize("size", [0, -32, 32.0, "32", True, 2**32])

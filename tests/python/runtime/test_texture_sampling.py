@@ -176,16 +176,16 @@ def test_wgsl(device):
     check_sampling(device, WGSL)
 
 
-def test_msl(msl_device):
-    check_sampling(msl_device, MSL)
+def test_msl(device):
+    check_sampling(device, MSL)
 
 
 def test_spirv(vulkan_device, spirv):
     check_sampling(vulkan_device, spirv(GLSL))
 
 
-def test_msl_constexpr_samplers(msl_device):
-    kernel = msl_device.kernel("""
+def test_msl_constexpr_samplers(device):
+    kernel = device.kernel("""
         #include <metal_stdlib>
         using namespace metal;
         constexpr sampler in_pixels(coord::pixel, filter::linear, address::clamp_to_zero);
@@ -208,7 +208,7 @@ def test_msl_constexpr_samplers(msl_device):
         }
     """)
     data = np.arange(16, dtype=np.float32).reshape(2, 2, 4) ** 2
-    image, out = msl_device.texture(data, mip_levels=2), msl_device.zeros((9, 4))
+    image, out = device.texture(data, mip_levels=2), device.zeros((9, 4))
     kernel(out, image, image, threads=1)
     mean = data.mean(axis=(0, 1))
     expected = [data[0].mean(axis=0), data[1, 0] / 2, data[0, 1], np.ones(4), data[1, 0]]

@@ -84,13 +84,14 @@ def test_every_format_comes_back_as_stored_and_loads_as_specified(device):
         )
 
 
-def test_msl_writes_back_what_it_read_in_every_format(msl_device):
-    kernel = msl_device.kernel(MSL_COPY)
-    for format in FORMATS:
+def test_msl_writes_back_what_it_read_in_every_format(device):
+    kernel = device.kernel(MSL_COPY)
+    # Vulkan drivers write no sRGB.
+    for format in (each for each in FORMATS if "srgb" not in each or device.backend != "vulkan"):
         stored, kind = random_texels(format), kind_of(format)
-        sources = one_of_each_kind(msl_device) | {kind: msl_device.texture(stored, format)}
-        target = msl_device.texture(shape=stored.shape, format=format)
-        targets = one_of_each_kind(msl_device) | {kind: target}
+        sources = one_of_each_kind(device) | {kind: device.texture(stored, format)}
+        target = device.texture(shape=stored.shape, format=format)
+        targets = one_of_each_kind(device) | {kind: target}
         kernel(*sources.values(), *targets.values(), threads=(8, 8))
         if "snorm" in format:
             # The lowest two numbers both mean -1.
@@ -224,8 +225,8 @@ def test_atomics_on_a_texture_count_each_thread_inside_it(device):
     assert texture.numpy().tolist() == [[0, 0], [sum(range(0, 100, 3)), sum(range(1, 100, 3))]]
 
 
-def test_msl_reads_zero_and_drops_writes_outside(msl_device):
-    check_edges(msl_device, MSL_EDGES, np.uint32)
+def test_msl_reads_zero_and_drops_writes_outside(device):
+    check_edges(device, MSL_EDGES, np.uint32)
 
 
 STEP = """

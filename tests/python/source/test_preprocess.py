@@ -92,9 +92,9 @@ def test_a_define_needs_a_name(name):
         kl.entries(STORE, defines={name: 1})
 
 
-def test_msl_sees_metals_macros_and_pragmas_in_macros(msl_device):
+def test_msl_sees_metals_macros_and_pragmas_in_macros(device):
     out = np.zeros(2, np.float32)
-    msl_device.kernel("""
+    device.kernel("""
         #include <metal_stdlib>
         #define UNROLLED(h) _Pragma("clang loop unroll(full)") for (int i = 0; i < h; ++i)
         #if __METAL_VERSION__ >= 310 && defined(__HAVE_BFLOAT__) && __has_include(<metal_math>)

@@ -31,10 +31,6 @@ SAVED = {
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
 @pytest.mark.parametrize("suffix", [".WGSL", ".Metal", ".comp"])
 def test_a_file_reads_as_the_clean_one(device, tmp_path, save, suffix):
-    if suffix == ".Metal" and device.backend == "vulkan":
-        with pytest.raises(kl.CompileError, match='"cuda" or "cpu"'):
-            device.kernel(METAL)
-        return
     path = tmp_path / f"é 日本 '\"$(touch made)`;{suffix}"
     path.write_bytes(save({".WGSL": SAXPY, ".Metal": METAL, ".comp": GLSL}[suffix]))
     y = np.ones(3, np.float32)

@@ -169,10 +169,12 @@ def test_what_cannot_run_is_named(device, spirv, text, message):
         device.kernel(spirv(text))
 
 
-def test_a_capability_needs_its_feature(msl_device, spirv):
+def test_a_capability_needs_its_feature(device, spirv):
+    if "clock" in device.features:
+        pytest.skip("it has the feature")
     code = spirv("#extension GL_ARB_shader_clock : require\nvoid main() { clock2x32ARB(); }")
     with pytest.raises(kl.CompileError, match=r"ShaderClockKHR.*feature 'clock'"):
-        msl_device.kernel(code)
+        device.kernel(code)
 
 
 def test_cut_off_and_random_modules_are_refused(device, spirv):

@@ -26,6 +26,11 @@ assert y.numpy().tolist() == [2, 4]
 """
 
 
+def needs_simd_groups(device):
+    if device.limits["max_subgroup_size"] < 32:
+        pytest.skip(f"{device.id} has no subgroups as wide as MSL's SIMD groups")
+
+
 def needs(device, *features):
     missing = set(features) - device.features
     if missing:

@@ -1,7 +1,7 @@
-"""`cuda` without a GPU: NVIDIA's own assembler and NVRTC over stand_in_libcuda.cpp.
+"""`cuda` without a GPU: NVIDIA's own assembler over stand_in_libcuda.cpp.
 
 As a pytest plug-in (`pytest -p stand_in`), it also compiles for `cuda` each kernel that a test
-builds on `cpu`, and fails the test if those refuse it or it is laid out otherwise. The PTX is for
+builds on `cpu`, and fails the test if that refuses it or it is laid out otherwise. The PTX is for
 compute capability 7.5 and 9.0 by turns.
 """
 
@@ -95,8 +95,7 @@ def serve():
         try:
             arch, device = next(turns)
             kernel = device.kernel(*arguments, **options)
-            is_ptx = kernel.code.startswith(".version")
-            answer = (is_ptx and assemble(kernel.code, arch)) or layouts(kernel)
+            answer = assemble(kernel.code, arch) or layouts(kernel)
         except kl.Error as error:
             answer = str(error)
         pickle.dump(answer, sys.stdout.buffer)

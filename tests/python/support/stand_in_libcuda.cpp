@@ -1,5 +1,5 @@
 // A stand-in for NVIDIA's driver, for machines without a GPU. With it kernlet opens `cuda`,
-// compiles with the real NVRTC and goes through all its host code, but kernels do not run.
+// compiles and goes through all its host code, but kernels do not run.
 //
 //     c++ -shared -fPIC -Isrc tests/python/support/stand_in_libcuda.cpp -o FOLDER/libcuda.so.1
 //     LD_LIBRARY_PATH=FOLDER kernlet check --device cuda FILE...

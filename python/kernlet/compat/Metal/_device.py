@@ -193,11 +193,12 @@ _wrapped = functools.cache(MTLDevice)
 
 
 def MTLCreateSystemDefaultDevice() -> MTLDevice:
-    """kernlet's default device if it runs MSL, else the best that does."""
+    """kernlet's default device if it has SIMD groups of 32, else the best that has."""
     return _wrapped(kl.Device(language="msl"))
 
 
 def MTLCopyAllDevices() -> list[MTLDevice]:
-    able = [device for device in map(kl.Device, kl.devices()) if "msl" in device.languages]
+    devices = map(kl.Device, kl.devices())
+    able = [device for device in devices if device.limits["max_subgroup_size"] >= 32]
     # With none, this raises the error that says what to install.
     return [_wrapped(device) for device in able or [kl.Device(language="msl")]]

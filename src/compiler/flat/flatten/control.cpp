@@ -38,7 +38,7 @@ class Inliner {
         const std::uint32_t caller = std::exchange(code_.call, code_.code.calls.size());
         code_.code.calls.push_back({self_.module.name(call[0]), caller, call.line});
 
-        Frame frame{call};
+        Frame frame{call, code_.call};
         for (std::size_t position = 0; const Instructions& block : order) {
             frame.blocks[block.front().result] = {block, position++};
         }
@@ -72,6 +72,8 @@ class Inliner {
     };
     struct Frame {
         const Instruction& call;
+        /// A position in Code::calls.
+        std::uint32_t own_call;
         std::unordered_map<Id, Target> blocks;
         Label exit;
     };
@@ -97,6 +99,11 @@ class Inliner {
         Label& label = target.label;
         if (label.edges.empty()) {
             return;
+        }
+        if (const auto inlined = self_.module.call_of_block.find(block.front().result);
+            !self_.module.call_of_block.empty()) {
+            code_.call =
+                inlined == self_.module.call_of_block.end() ? frame.own_call : inlined->second;
         }
         const bool is_header = block.end()[-2].op == spv::OpLoopMerge;
         const Terms passed = is_header ? code_.place_header(label) : code_.place(label);
@@ -229,9 +236,13 @@ Code flatten(const spirv::Module& module, const Program& program, Target target,
     Code code({.calls = {{program.entry}},
                .keeps_calls = keep_calls,
                .group_size = program.group_size.value_or(Extent{})});
+    for (const auto& [function, caller, line] : module.inlined_calls) {
+        code.calls.push_back({function, caller, line});
+    }
     Flattener flattener(module, code);
     flattener.group_size = code.group_size;
     flattener.target = target;
+    flattener.language = program.language;
     flattener.declare_globals(program);
     const Id nothing = module.functions.at(module.entry()).head.type;
     Inliner(flattener).inline_call({spv::OpFunctionCall, nothing, 0, {module.entry()}});

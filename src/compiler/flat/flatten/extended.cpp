@@ -228,6 +228,12 @@ bool flatten_extended(Flattener& self, const Instruction& each) {
         split(self, each);
     } else if (which >= GLSLstd450PackSnorm4x8 && which <= GLSLstd450UnpackDouble2x32) {
         pack_or_unpack(self, each);
+    } else if (self.is_fast(each)) {
+        self.finish(each, {apply(which == GLSLstd450Exp2   ? Op::quick_exp2
+                                 : which == GLSLstd450Log2 ? Op::quick_log2
+                                 : which == GLSLstd450Sin  ? Op::quick_sin
+                                                           : Op::quick_cos,
+                                 self.widened(each[2])[0])});
     } else if (Terms result = geometry(self, each); !result.empty()) {
         self.finish(each, std::move(result));
     } else {

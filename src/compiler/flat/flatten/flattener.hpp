@@ -47,6 +47,8 @@ struct Pointer {
     Term which;
     spv::StorageClass storage = spv::StorageClassFunction;
     bool is_volatile = false;
+    /// Whether `alignment` counts the offset too.
+    bool is_raw = false;
 };
 
 /// A value too large to take apart lies in memory that nothing changes while it is in use.
@@ -117,6 +119,12 @@ class Flattener {
     Builder code;
     Extent group_size{};
     Target target = Target::cpu;
+    Language language = Language::spirv;
+    /// Whether it is one of MSL's `fast::` functions, on a GPU.
+    bool is_fast(const Instruction& each) const {
+        return language == Language::msl &&
+               module.decoration(each.result, spv::DecorationRelaxedPrecision);
+    }
 
   private:
     Item constant(const Instruction& each);

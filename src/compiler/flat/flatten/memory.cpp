@@ -86,6 +86,7 @@ Pointer with_options(Flattener& self, const Instruction& each, std::size_t first
     Pointer at = self.pointer(each[0]);
     at.is_volatile |= each.operands.size() > first && (each[first] & shared) != 0 &&
                       at.storage != spv::StorageClassWorkgroup;
+    at.alignment = at.is_raw ? each[first + 1] : at.alignment;
     return at;
 }
 
@@ -117,12 +118,23 @@ Pointer follow_chain(Flattener& self, const Instruction& each) {
     return at;
 }
 
-Term array_length(Flattener& self, const Pointer& array) {
+/// The pointer is as aligned as the access through it says.
+Pointer follow_raw_chain(Flattener& self, const Instruction& each) {
+    Pointer at = self.pointer(each[0]);
+    at.type = self.module.pointee_of(each.result);
+    at.stride = self.module.integer(each[1]);
+    at.index = self.scalar(each[2]);
+    at.offset = self.module.integer(each[3]);
+    at.is_raw = true;
+    return at;
+}
+
+Term array_length(Flattener& self, const Pointer& array, Type type) {
     const std::uint64_t stride = self.layouts.of(array.type).stride;
     const auto length_in = [&](std::uint32_t region) {
         return self.code.add(
             {.op = Op::length,
-             .type = Type::u32,
+             .type = type,
              .access = {.region = region, .offset = array.offset, .stride = stride}});
     };
     if (array.region != Pointer::any_region) {
@@ -235,15 +247,15 @@ Terms Flattener::access(Op op, const Pointer& at, Term guard, Number number, std
         return results;
     }
     const std::uint64_t whole = std::has_single_bit(count) ? bytes * count : bytes;
-    Node node{.op = op,
-              .type = type,
-              .in = {guard.value, at.index.value, at.inner.value},
-              .combiner = combiner,
-              .access = {at.region, std::uint8_t(bytes),
-                         std::uint8_t(std::gcd(std::gcd(at.alignment, at.offset), whole)),
-                         at.is_volatile && code.code.regions[at.region].writable, at.offset,
-                         at.stride},
-              .count = count};
+    Node node{
+        .op = op,
+        .type = type,
+        .in = {guard.value, at.index.value, at.inner.value},
+        .combiner = combiner,
+        .access = {at.region, std::uint8_t(bytes),
+                   std::uint8_t(std::gcd(std::gcd(at.alignment, at.is_raw ? 0 : at.offset), whole)),
+                   at.is_volatile && code.code.regions[at.region].writable, at.offset, at.stride},
+        .count = count};
     std::ranges::copy(values_of(operands), std::back_inserter(node.in));
     if (stores) {
         code.add(std::move(node));
@@ -289,6 +301,7 @@ bool flatten_memory(Flattener& self, const Instruction& each) {
     case spv::OpAccessChain:
     case spv::OpInBoundsAccessChain:
     case spv::OpPtrAccessChain: self.define(each, follow_chain(self, each)); break;
+    case spv::OpRawAccessChainNV: self.define(each, follow_raw_chain(self, each)); break;
     case spv::OpLoad: {
         const Pointer from = with_options(self, each, 1);
         const Term guard = self.guard_of(each);
@@ -312,7 +325,8 @@ bool flatten_memory(Flattener& self, const Instruction& each) {
              self.code.boolean(true));
         break;
     case spv::OpArrayLength:
-        self.define(each, Terms{array_length(self, self.step(self.pointer(each[0]), each[1]))});
+        self.define(each, Terms{array_length(self, self.step(self.pointer(each[0]), each[1]),
+                                             self.number_of(each.type).stored())});
         break;
     case spv::OpPtrEqual:
     case spv::OpPtrNotEqual:

@@ -139,6 +139,11 @@ bool flatten_real(Flattener& self, const Instruction& each) {
         });
         return true;
     }
+    if (each.op == spv::OpFDiv && self.is_fast(each)) {
+        self.finish(each, {self.widened(each[0])[0] *
+                           apply(Op::quick_reciprocal, self.widened(each[1])[0])});
+        return true;
+    }
     if (is_componentwise(each.op)) {
         const Number result = self.number_of(each.type);
         map_components(self, each, 0, each.op == spv::OpConvertSToF,

@@ -175,7 +175,9 @@ void Flattener::declare_binding(const Instruction& variable, const Program& prog
         const auto kind = declared.kind == BindingKind::texture   ? Region::Kind::texture
                           : declared.kind == BindingKind::sampler ? Region::Kind::sampler
                                                                   : Region::Kind::buffer;
-        return new_region({kind, position, 0, declared.writable, declared.name}, 0).region;
+        return new_region(
+                   {kind, position, 0, declared.writable || declared.overlaps, declared.name}, 0)
+            .region;
     };
     const auto position = std::uint32_t(binding - program.bindings.begin());
     const Id id = variable.result;

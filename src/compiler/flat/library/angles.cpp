@@ -69,9 +69,10 @@ Terms reduce_huge_angle(const Terms& operands) {
     const Term sum = a + b, lost = a - sum + b + c;
     const Term rest =
         fused(sum, quarter_turn(x, 0), fused(sum, quarter_turn(x, 1), lost * quarter_turn(x, 0)));
-    // An infinite angle gives NaN.
+
     return {select(is_negative(x), -quarters, quarters),
-            fused(x, like(x, 0), flip_sign(rest, sign_of(x)))};
+            select(is_below(absolute(x), infinity), flip_sign(rest, sign_of(x)),
+                   like(x, not_a_number))};
 }
 
 /// So many quarter turns, of which only the lowest two bits count, and about an eighth at most.

@@ -4,7 +4,7 @@
 #include "compiler/flat/library/texels.hpp"
 
 #include "compiler/flat/library/math.hpp"
-#include "metal_library/contract.hpp"
+#include "core/execution.hpp"
 
 #include <fmt/format.h>
 

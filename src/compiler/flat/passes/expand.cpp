@@ -4,7 +4,7 @@
 #include "compiler/flat/library/products.hpp"
 #include "compiler/flat/library/texels.hpp"
 #include "compiler/flat/passes/passes.hpp"
-#include "metal_library/contract.hpp"
+#include "core/execution.hpp"
 
 namespace kernlet::compiler::flat {
 namespace {
@@ -15,8 +15,6 @@ constexpr std::size_t most_inlined_nodes = 1500;
 constexpr std::size_t short_function = 16;
 /// About the length of an access to a texture.
 constexpr std::size_t texture_access = 80;
-
-bool is_elementary(Op op) { return op >= Op::sin && op <= Op::exponent_of; }
 
 class Expander final : public Copier {
   public:

@@ -4,34 +4,51 @@
 #include "compiler/flat/facts.hpp"
 #include "compiler/flat/passes/passes.hpp"
 #include "compiler/type_builder.hpp"
-#include "metal_library/contract.hpp"
+#include "core/execution.hpp"
+#include "core/round_up.hpp"
 
 namespace kernlet::compiler::flat {
 
+namespace {
+
+/// Each slot comes with its own size in `offset`, and leaves with its place. The last is empty.
+void place_slots(std::vector<Slot>& slots) {
+    // CUDA takes 4 KiB of parameters. Values get what the slots leave.
+    std::int64_t room = 4096 - sizeof(execution::Grid);
+    for (const Slot& slot : slots) {
+        room -= round_up(slot.offset, 16);
+    }
+    for (std::uint64_t offset = sizeof(execution::Grid); Slot & slot : slots) {
+        const auto padded = std::int64_t(round_up(slot.capacity, 16));
+        slot.capacity = slot.capacity <= 1024 && padded <= room ? slot.capacity : 0;
+        room -= slot.capacity != 0 ? padded : 0;
+        offset += round_up(std::exchange(slot.offset, offset) + slot.capacity, 16);
+    }
+}
+
+} // namespace
+
 void lay_out_launch(Code& code, Program& program, Target target) {
-    std::vector<execution::SlotLayout> slots;
+    std::vector<Slot>& slots = program.slots;
     for (const Binding& binding : program.bindings) {
-        const bool one_value =
-            binding.type && !binding.writable && !is_runtime_sized(*binding.type);
-        slots.push_back(!binding.used ? execution::SlotLayout{0, 1, 0}
-                        : binding.kind == BindingKind::texture
-                            ? execution::SlotLayout{sizeof(execution::Texture), 1, 0}
-                        : binding.kind == BindingKind::sampler
-                            ? execution::SlotLayout{sizeof(execution::Sampler), 1, 0}
-                            : execution::buffer_slot(1, one_value ? binding.type->size : 0));
+        const bool one_value = binding.type && !binding.writable && !binding.overlaps &&
+                               !is_runtime_sized(*binding.type);
+        slots.push_back(
+            !binding.used                          ? Slot{}
+            : binding.kind == BindingKind::texture ? Slot{sizeof(execution::Texture)}
+            : binding.kind == BindingKind::sampler
+                ? Slot{sizeof(execution::Sampler)}
+                : Slot{sizeof(execution::Buffer), 1, one_value ? binding.type->size : 0});
     }
     for (const Node& node : code.nodes) {
         if (has_address(node.op) && code.region_of(node).kind == Region::Kind::buffer) {
-            auto& alignment = slots[code.region_of(node).binding].alignment;
-            alignment = std::max<decltype(+alignment)>(
+            std::uint64_t& alignment = slots[code.region_of(node).binding].alignment;
+            alignment = std::max<std::uint64_t>(
                 alignment, target == Target::cuda ? node.access.alignment : node.access.bytes);
         }
     }
-    slots.push_back({0, 1, 0});
-    execution::place_slots(slots.data(), slots.size());
-    for (const auto& [offset, alignment, capacity] : slots) {
-        program.slots.push_back({offset, alignment, capacity});
-    }
+    slots.emplace_back();
+    place_slots(slots);
     const Facts facts(code);
     for (Region& region : code.regions) {
         if (region.kind <= Region::Kind::sampler) {
@@ -40,7 +57,7 @@ void lay_out_launch(Code& code, Program& program, Target target) {
         }
         // Other threads' writes show across a barrier or a fence.
         region.is_exclusive =
-            region.kind == Region::Kind::buffer &&
+            region.kind == Region::Kind::buffer && !program.bindings[region.binding].overlaps &&
             (!region.writable || !(facts.barriers || facts.subgroups || facts.shares_buffers));
     }
 }
@@ -61,9 +78,13 @@ void read_launch(Code& code, const Program& program, bool are_lengths_short) {
         const Term offset = to.constant(Type::u64, node.access.offset);
         const Term count = select(less(size, offset), like(size, 0), size - offset) /
                            to.constant(Type::u64, node.access.stride);
+        if (node.type == Type::u64) {
+            return Terms{count};
+        }
         // Indices have 32 bits, so a longer array counts as the longest that they reach.
         const bool fits =
-            are_lengths_short && node.access.stride >= program.slots[region.binding].alignment;
+            program.language == Language::msl ||
+            (are_lengths_short && node.access.stride >= program.slots[region.binding].alignment);
         return Terms{convert(Type::u32, fits ? count : minimum(count, like(count, ~0U)))};
     });
 }

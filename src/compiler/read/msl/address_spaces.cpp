@@ -45,11 +45,9 @@ std::size_t share_variable(Tokens& tokens, std::size_t keyword, Range statement)
     if (tokens[statement.begin].is("static")) {
         tokens.replace(statement.begin, "");
     }
-    // Kernels read arrays through vector pointers, which must be aligned on these targets.
-    const bool has_array = tokens[tokens.find(declaration.range, {"[", "="})].is("[");
     tokens.insert_before(tokens[statement.begin].is("alignas") ? keyword : statement.begin,
-                         has_array ? "KERNLET_GROUP_SHARED __attribute__((aligned(16)))"
-                                   : "KERNLET_GROUP_SHARED");
+                         "static __attribute__((section(\"threadgroup\")))");
+    const bool has_array = tokens[tokens.find(declaration.range, {"[", "="})].is("[");
     for (const auto& [name, range] : declaration.declarators) {
         const std::size_t initializer = tokens.find({name, range.end}, {"=", "{"});
         if (initializer != none && (has_array || declaration.declarators.size() > 1)) {
@@ -104,21 +102,14 @@ bool is_address_space(const Tokens& tokens, std::size_t i) {
            !tokens[i - 1].is_any({"::", ".", "->"});
 }
 
-std::optional<Range> buffer_pointee(const Tokens& tokens, std::size_t i) {
-    if (!is_address_space(tokens, i) || !tokens[i].is_any({"device", "constant"})) {
-        return std::nullopt;
-    }
-    const Range type = type_around(tokens, i);
-    return tokens[type.end].is("*") && !tokens[type.begin - 1].is("*") ? std::optional(type)
-                                                                       : std::nullopt;
-}
-
 void rewrite_address_spaces(Rewrite& rewrite) {
     Tokens& tokens = rewrite.tokens;
     std::size_t declared_until = 0;
     rewrite.for_each_token([&](std::size_t i) {
         if (tokens[i].is("coherent") && tokens[i + 1].partner == i + 3 && tokens[i + 4].is_word()) {
             tokens.erase({i, tokens.next(i + 1)});
+        } else if (tokens[i].is("coherent") && tokens[i + 1].is_qualifier()) {
+            tokens.replace(i, "");
         }
         if (!is_address_space(tokens, i)) {
             return;

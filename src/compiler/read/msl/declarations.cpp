@@ -252,16 +252,6 @@ std::size_t operand_start(const Tokens& tokens, std::size_t end) {
     return none;
 }
 
-std::string repeat_operand(const Tokens& tokens, std::size_t end) {
-    const Range operand{operand_start(tokens, end), end};
-    const auto declares = [](const Token& token) { return token.is("{"); };
-    if (operand.empty() || std::ranges::any_of(tokens[operand], declares) ||
-        tokens[operand.begin].declaration == operand.begin) {
-        return {};
-    }
-    return tokens.edited(operand);
-}
-
 bool is_bit_field(const Tokens& tokens, const Declaration::Declarator& field) {
     return tokens[tokens.find(field.range, {":", "="})].is(":");
 }

@@ -71,8 +71,6 @@ bool ends_condition(const Tokens& tokens, std::size_t i);
 
 /// The first token of an operand such as `*p++` or `a[i].b` that ends before `end`, or none.
 std::size_t operand_start(const Tokens& tokens, std::size_t end);
-/// The edited text of that operand, for `decltype`. Empty if it is not fit for that.
-std::string repeat_operand(const Tokens& tokens, std::size_t end);
 
 bool is_bit_field(const Tokens& tokens, const Declaration::Declarator& field);
 

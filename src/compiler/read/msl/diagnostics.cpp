@@ -16,16 +16,13 @@ struct Spot {
     std::uint32_t column = 0;
 };
 
-/// The place in "user:12:3", "user(12)" or "at line 12 of user". Its line is 0 if there is none.
+/// The place in "user:12:3". Its line is 0 if there is none.
 Spot user_place(std::string_view line) {
     const std::size_t file = line.find(user_file);
     if (file == none) {
         return {};
     }
-    const std::size_t prose = line.rfind("line ", file);
-    const std::size_t digits = line.substr(0, file).ends_with(" of ") && prose != none
-                                   ? prose + 5
-                                   : file + user_file.size() + 1;
+    const std::size_t digits = file + user_file.size() + 1;
     Spot place;
     const char* const end = line.data() + line.size();
     const char* const next =
@@ -36,19 +33,7 @@ Spot user_place(std::string_view line) {
     return place;
 }
 
-/// NVRTC names no column, but quotes the line behind two spaces, with a caret below it.
-std::uint32_t caret_column(std::string_view rest) {
-    constexpr int longest_message = 64;
-    for (int lines = 0; lines < longest_message && !rest.empty(); ++lines) {
-        const std::string_view text = take_line(rest);
-        if (trimmed(text) == "^") {
-            return text.find('^') - 1;
-        }
-    }
-    return 0;
-}
-
-/// What follows "error: ", "error #20: " or "error   : ", or nothing if the line reports no error.
+/// What follows "error: ", or nothing if the line reports no error.
 std::string_view error_message(std::string_view line) {
     const std::size_t word = line.find("error");
     const std::size_t colon = line.find(": ", word);
@@ -70,8 +55,9 @@ std::string in_metal_terms(std::string_view message) {
     for (const std::string_view scope : {"kernlet::", "msl::", "__kl::", "values::", "__types::"}) {
         replace_all(text, scope, "");
     }
-    replace_all(text, "narrow_float<binary16>", "half");
-    replace_all(text, "narrow_float<brain16>", "bfloat");
+    for (const auto& [own, name] : {std::pair("_Float16", "half"), {"__bf16", "bfloat"}}) {
+        replace_all(text, own, name);
+    }
     for (const std::string type : {"char", "short", "int", "long"}) {
         replace_all(text, "unsigned " + type, "u" + type);
     }
@@ -85,6 +71,8 @@ std::string in_metal_terms(std::string_view message) {
             replace_all(text, start + ", true>", "packed_" + name);
             replace_all(text, fmt::format("{}' (aka '{}')", name, name), name + "'");
         }
+        replace_all(text, fmt::format("{}' (aka '{}')", scalar, scalar),
+                    fmt::format("{}'", scalar));
     }
     for (const std::string_view method : {"__read", "__write"}) {
         replace_all(text, method, "<swizzle>");
@@ -116,9 +104,6 @@ CompileError explain(const Preprocessed& source, std::string_view log,
         }
         if (!message.empty()) {
             place = user_place(text);
-            if (!reported.empty() && place.line != 0 && place.column == 0) {
-                place.column = caret_column(rest);
-            }
         }
     }
     if (place.line != 0) {

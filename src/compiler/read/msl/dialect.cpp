@@ -31,10 +31,6 @@ void rewrite_number(Rewrite& rewrite, std::size_t i) {
     }
     digits.resize(suffix - digits.data());
     digits += digits.find_first_of(".ep") == none ? ".f" : "f";
-    // NVRTC refuses what the others round.
-    if (value >= 0x1.ffffffp127 || value <= 0x1p-150) {
-        digits = value > 1 ? "INFINITY" : "0.f";
-    }
     if (!type.empty()) {
         rewrite.selection.words.insert(type);
         digits = fmt::format("__types::{}({})", type, digits);
@@ -49,21 +45,12 @@ void rewrite_pragma(Rewrite& rewrite, std::size_t i) {
     if (words[0].is("pragma") && words[1].is("pack")) {
         return;
     }
-    // On cpu, clang unrolls well enough alone, and forcing it costs compile time.
-    const bool loop =
-        rewrite.target == Target::cuda && rewrite.tokens[i + 1].is_any({"for", "while"});
-    const bool clang = words[1].is("clang") && words[3].is("unroll");
-    const bool counted = words[1].is("unroll") && words[2].kind != Token::Kind::end;
-    if (loop && (words[1].is("nounroll") || (clang && words[5].is("disable")))) {
-        rewrite.tokens.replace(i, "#pragma unroll 1");
-    } else if (loop && (clang || words[1].is("unroll")) && !counted) {
-        rewrite.tokens.replace(i, "#pragma unroll");
-    } else if (const Token& count = words[words[2].is("(") ? 3 : 2];
-               loop && counted && count.kind == Token::Kind::number) {
-        rewrite.tokens.replace(i, fmt::format("#pragma unroll {}", count.text));
-    } else {
-        rewrite.tokens.replace(i, "");
-    }
+    // clang refuses these before anything else, and a count that it cannot work out.
+    const bool unrolls = words[1].is("unroll") ? !words[words[2].is("(") ? 3 : 2].is("1")
+                                               : words[1].is("clang") && words[3].is("unroll") &&
+                                                     !words[5].is("disable");
+    rewrite.tokens.replace(
+        i, unrolls && rewrite.tokens[i + 1].is_any({"for", "while"}) ? "#pragma unroll" : "");
 }
 
 /// Public kernels extend the library as Apple's headers build it, with calls such as
@@ -99,15 +86,21 @@ void rewrite_function(Rewrite& rewrite, const Declaration& function) {
     }
     const std::size_t is_inline =
         tokens.find(specifiers, {"inline", "METAL_FUNC", "METAL_INTERNAL"});
-    if (rewrite.module.is_kernel(function)) {
-        tokens.insert_before(function.head, "KERNLET_INLINE");
-        tokens.erase({is_inline, is_inline + 1});
-    } else if (is_inline == none) {
+    if (is_inline == none) {
         tokens.insert_before(function.head, "inline");
     }
 }
 
 } // namespace
+
+void mark_returns(Rewrite& rewrite) {
+    rewrite.for_each_token([&](std::size_t i) {
+        if (rewrite.tokens[i].is("return") && rewrite.tokens[i + 1].is(";")) {
+            rewrite.tokens.insert_before(i, "{ __kl::leave();");
+            rewrite.tokens.insert_after(i + 1, "}");
+        }
+    });
+}
 
 void rewrite_dialect(Rewrite& rewrite) {
     Tokens& tokens = rewrite.tokens;

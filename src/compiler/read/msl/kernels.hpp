@@ -36,8 +36,6 @@ struct Parameter {
     /// An index into Signature::bindings.
     std::size_t binding = none;
     std::string_view builtin;
-    /// Whether the kernel may index from the address of this reference.
-    bool address_taken = false;
 };
 
 struct Signature {

@@ -1,73 +1,75 @@
 #include "compiler/read/msl/layouts.hpp"
 
-#include "metal_library/metal/layout_codes.h"
+#include "compiler/read/llvm/import.hpp"
+#include "compiler/type_builder.hpp"
 
 #include <fmt/format.h>
+
+#include <bit>
 
 namespace kernlet::compiler::msl {
 namespace {
 
-using Kind = Declaration::Kind;
-namespace codes = layout_codes;
+using Node = llvm::Metadata::Node;
 
-/// A struct's fields, or nothing if they do not tell its whole layout.
-std::vector<std::string> fields_of(const Tokens& tokens, const Record& record) {
-    if (record.has_base || tokens[record.keyword].is("union")) {
-        return {};
-    }
-    std::vector<std::string> fields;
-    for (const Declaration& member : record.members) {
-        const bool nested = member.kind == Kind::record || member.kind == Kind::enumeration;
-        if (member.kind == Kind::record && member.name == none && member.declarators.empty()) {
-            return {};
-        }
-        if ((member.kind != Kind::variable && !nested) ||
-            tokens.find(member.specifiers(), {"static", "typedef"}) != none) {
-            continue;
-        }
-        for (const auto& field : member.declarators) {
-            if (field.name == none || is_bit_field(tokens, field)) {
-                return {};
-            }
-            fields.emplace_back(tokens[field.name].text);
-        }
-    }
-    return fields;
-}
+bool has_tag(const Node& node, std::string_view tag) { return node.field("tag") == tag; }
 
-class TableReader {
+class LayoutReader {
   public:
-    TableReader(const std::vector<RecordNames>& records, std::span<const std::uint64_t> table)
-        : records_(records), rest_(table) {}
+    explicit LayoutReader(const llvm::Metadata& metadata) : metadata_(metadata) {}
 
-    void read(Binding& binding) {
+    void read(const Node& parameter, Binding& binding) {
+        const Bare indirection = bare(parameter);
+        const Bare target = bare(metadata_.follow(*indirection.node, "baseType"));
         if (binding.kind == BindingKind::texture) {
-            binding.texture.dimension = static_cast<TextureDimension>(take());
-            binding.texture.sample = static_cast<TextureType::Sample>(take());
-            binding.writable = binding.texture.storage = take() != 0;
+            const auto values = list(*target.node, "templateParams");
+            binding.texture.dimension = TextureDimension(values.at(0)->number("value"));
+            binding.texture.sample = TextureType::Sample(values.at(1)->number("value"));
+            binding.writable = binding.texture.storage = values.at(2)->number("value") != 0;
         } else if (binding.kind == BindingKind::threadgroup) {
             binding.writable = true;
         } else if (binding.kind != BindingKind::sampler) {
-            read_buffer(binding);
+            read_buffer(has_tag(*indirection.node, "DW_TAG_pointer_type"), target, binding);
         }
     }
 
   private:
-    std::uint64_t take() {
-        if (rest_.empty()) {
-            throw CompileError("the compiled kernel's table of layouts is cut short");
+    /// A type without its aliases and qualifiers.
+    struct Bare {
+        const Node* node;
+        bool is_const = false;
+        /// The innermost alias.
+        std::string alias{};
+    };
+
+    Bare bare(const Node& type) const {
+        Bare result{&type};
+        for (const Node* node = &type; node->is("!DIDerivedType");
+             result.node = node = &metadata_.follow(*node, "baseType")) {
+            const std::string_view tag = node->field("tag");
+            if (tag.ends_with("pointer_type") || tag.ends_with("reference_type")) {
+                break;
+            }
+            result.is_const |= tag == "DW_TAG_const_type";
+            result.alias = tag == "DW_TAG_typedef" ? node->name() : result.alias;
         }
-        const std::uint64_t value = rest_.front();
-        rest_ = rest_.subspan(1);
-        return value;
+        if (has_tag(*result.node, "DW_TAG_array_type")) {
+            result.is_const |= bare(metadata_.follow(*result.node, "baseType")).is_const;
+        }
+        return result;
     }
 
-    void read_buffer(Binding& binding) {
-        binding.writable = take() != 0;
-        const bool pointer = take() != 0;
-        binding.untyped = take() != 0;
-        binding.type = read_type();
-        if (pointer) {
+    std::vector<const Node*> list(const Node& node, std::string_view field) const {
+        return metadata_.entries(metadata_.follow(node, field));
+    }
+
+    void read_buffer(bool is_pointer, const Bare& target, Binding& binding) {
+        const std::string name = target.node->name();
+        binding.writable = !target.is_const;
+        binding.untyped =
+            is_pointer && (target.node->text.empty() || name == "char" || name == "unsigned char");
+        binding.type = binding.untyped ? scalar(Scalar::uint8) : type_of(target);
+        if (is_pointer) {
             binding.type = std::make_shared<Type>(Type{
                 .kind = Type::Kind::array,
                 .name = fmt::format("{}{}*",
@@ -78,95 +80,135 @@ class TableReader {
         }
     }
 
-    std::shared_ptr<const Type> read_type() {
-        static constexpr std::pair<Scalar, const char*> scalars[] = {
+    static TypeRef scalar(Scalar scalar) {
+        static const std::map<Scalar, const char*> names{
             {Scalar::boolean, "bool"},  {Scalar::int8, "char"},       {Scalar::int16, "short"},
             {Scalar::int32, "int"},     {Scalar::int64, "long"},      {Scalar::uint8, "uchar"},
             {Scalar::uint16, "ushort"}, {Scalar::uint32, "uint"},     {Scalar::uint64, "ulong"},
             {Scalar::float16, "half"},  {Scalar::bfloat16, "bfloat"}, {Scalar::float32, "float"}};
-        const std::uint64_t code = take();
-        Type type{.size = take()};
-        if (code < std::size(scalars)) {
-            std::tie(type.scalar, type.name) = scalars[code];
-        } else if (code == codes::record) {
-            read_record(type);
-        } else {
-            read_array(type, code);
-        }
-        return std::make_shared<Type>(std::move(type));
+        return std::make_shared<Type>(
+            Type{.name = names.at(scalar), .size = size_of(scalar), .scalar = scalar});
     }
 
-    void read_array(Type& type, std::uint64_t code) {
-        type.kind = Type::Kind::array;
-        type.length = take();
-        type.element = read_type();
-        type.stride = type.element->size;
-        type.vector_or_matrix = code != codes::array;
-        const Type& element = *type.element;
-        if (code == codes::array) {
-            type.name = fmt::format("array<{}, {}>", element.name, type.length);
-        } else if (code == codes::matrix && element.element) {
-            type.name = fmt::format("{}{}x{}", element.element->name, type.length, element.length);
-        } else {
-            type.name = fmt::format("{}{}{}", code == codes::packed_vector ? "packed_" : "",
-                                    element.name, type.length);
+    static Scalar scalar_of(const Node& node) {
+        const std::string_view encoding = node.field("encoding");
+        const std::uint64_t bytes = node.number("size") / 8;
+        if (encoding == "DW_ATE_float") {
+            return bytes == 4                ? Scalar::float32
+                   : node.name() == "__bf16" ? Scalar::bfloat16
+                                             : Scalar::float16;
         }
+        return encoding == "DW_ATE_boolean"
+                   ? Scalar::boolean
+                   : Scalar(
+                         int(encoding.starts_with("DW_ATE_signed") ? Scalar::int8 : Scalar::uint8) +
+                         std::countr_zero(bytes));
     }
 
-    void read_record(Type& type) {
-        type.kind = Type::Kind::structure;
-        const std::uint64_t position = take();
-        if (position >= records_.size()) {
-            type.name = "struct";
-            return;
-        }
-        type.name = records_[position].name;
-        for (const std::string& field : records_[position].fields) {
-            const std::uint64_t offset = take();
-            type.members.push_back({field, offset, read_type()});
-        }
+    static Type repeated(TypeRef element, std::uint64_t length) {
+        const std::uint64_t stride = element->size;
+        return {.kind = Type::Kind::array,
+                .name = fmt::format("array<{}, {}>", element->name.substr(0, 1000), length),
+                .size = length * stride,
+                .element = std::move(element),
+                .length = length,
+                .stride = stride};
     }
 
-    const std::vector<RecordNames>& records_;
-    std::span<const std::uint64_t> rest_;
+    TypeRef type_of(const Bare& type) {
+        TypeRef& known = types_[type.node];
+        return known ? known : known = make(type);
+    }
+    TypeRef type_in(const Node& node, std::string_view field) {
+        return type_of(bare(metadata_.follow(node, field)));
+    }
+
+    TypeRef make(const Bare& type) {
+        const Node& node = *type.node;
+        if (node.is("!DIBasicType") && node.number("size") != 0 && node.number("size") <= 64) {
+            return scalar(scalar_of(node));
+        }
+        if (has_tag(node, "DW_TAG_enumeration_type")) {
+            return type_in(node, "baseType");
+        }
+        if (has_tag(node, "DW_TAG_array_type")) {
+            TypeRef array = type_in(node, "baseType");
+            const auto lengths = list(node, "elements");
+            for (auto each = lengths.rbegin(); each != lengths.rend(); ++each) {
+                array = std::make_shared<Type>(repeated(
+                    array, std::max<std::int64_t>(std::int64_t((*each)->number("count")), 0)));
+            }
+            return array;
+        }
+        if (!node.is("!DICompositeType") ||
+            node.field("identifier").find("4__kl5image") != std::string_view::npos) {
+            throw llvm::Refusal{
+                "argument buffers, which hold pointers or textures, are not supported"};
+        }
+        return node.field("identifier").starts_with("\"_ZTSN7kernlet3msl4__kl6values")
+                   ? vector_or_matrix(node)
+                   : record(type);
+    }
+
+    TypeRef vector_or_matrix(const Node& node) {
+        const auto values = list(node, "templateParams");
+        const TypeRef lane = type_in(*values.at(0), "type");
+        const std::uint64_t first = values.at(1)->number("value"),
+                            second = values.at(2)->number("value");
+        const bool is_matrix = node.name().starts_with("matrix");
+        const std::uint64_t size = node.number("size") / 8, lanes = is_matrix ? second : first;
+        Type vector = repeated(lane, lanes);
+        vector.name =
+            fmt::format("{}{}{}", !is_matrix && second != 0 ? "packed_" : "", lane->name, lanes);
+        vector.size = is_matrix ? size / first : size;
+        vector.vector_or_matrix = true;
+        if (!is_matrix) {
+            return std::make_shared<Type>(std::move(vector));
+        }
+        Type matrix = repeated(std::make_shared<Type>(std::move(vector)), first);
+        matrix.name = fmt::format("{}{}x{}", lane->name, first, second);
+        matrix.vector_or_matrix = true;
+        return std::make_shared<Type>(std::move(matrix));
+    }
+
+    /// It has no members if they do not tell its whole layout.
+    TypeRef record(const Bare& type) {
+        const std::string name = type.node->name().empty() ? type.alias : type.node->name();
+        Type record{.kind = Type::Kind::structure,
+                    .name = name.empty() ? "struct" : name.substr(0, name.find('<')),
+                    .size = type.node->number("size") / 8};
+        bool is_opaque = has_tag(*type.node, "DW_TAG_union_type");
+        for (const Node* each : list(*type.node, "elements")) {
+            const std::string_view flags = each->field("flags");
+            if (has_tag(*each, "DW_TAG_inheritance") ||
+                (has_tag(*each, "DW_TAG_member") && flags.find("Static") == flags.npos)) {
+                is_opaque |= each->name().empty() || flags.find("BitField") != flags.npos;
+                record.members.push_back(
+                    {each->name(), each->number("offset") / 8, type_in(*each, "baseType")});
+            }
+        }
+        // The library's `array` and `atomic` are what they hold.
+        if (record.members.size() == 1 &&
+            (record.members[0].name == "__elements" || record.members[0].name == "__value")) {
+            return record.members[0].type;
+        }
+        record.members.resize(is_opaque ? 0 : record.members.size());
+        return std::make_shared<Type>(std::move(record));
+    }
+
+    const llvm::Metadata& metadata_;
+    std::map<const Node*, TypeRef> types_;
 };
 
 } // namespace
 
-std::vector<RecordNames> describe_records(Rewrite& rewrite) {
-    Tokens& tokens = rewrite.tokens;
-    // A struct inside a function can have no template, and is in no buffer.
-    std::vector<bool> local(tokens.size());
-    rewrite.for_each_declaration([&](const Declaration& function) {
-        if (function.kind == Kind::function && function.body != none && !local[function.body]) {
-            std::fill(local.begin() + function.body, local.begin() + function.range.end, true);
-        }
-    });
-    std::vector<RecordNames> described;
-    for (const Record& record : rewrite.records) {
-        if (record.anonymous || local[record.body]) {
-            continue;
-        }
-        const std::size_t close = tokens[record.body].partner;
-        const Token& name = tokens[record.name == none ? close + 1 : record.name];
-        RecordNames names{std::string(name.text), fields_of(tokens, record)};
-        std::string method = fmt::format("public: template <class __S> static constexpr void "
-                                         "__describe(__kl::writer& __out) {{ __out.put({});",
-                                         described.size());
-        for (const std::string& field : names.fields) {
-            method += fmt::format("KERNLET_FIELD({})", field);
-        }
-        tokens.insert_before(close, method + "}");
-        described.push_back(std::move(names));
-    }
-    return described;
-}
-
-void read_layouts(const std::vector<RecordNames>& records, std::vector<Binding>& bindings,
-                  std::span<const std::uint64_t> table) {
-    TableReader reader(records, table);
-    for (Binding& binding : bindings) {
-        reader.read(binding);
+void read_layouts(const llvm::Unit& unit, std::span<Binding> bindings) {
+    const llvm::Metadata& metadata = unit.metadata;
+    const Node& signature = metadata.follow(*unit.function(llvm::entry_symbol).description, "type");
+    const std::vector<const Node*> types = metadata.entries(metadata.follow(signature, "types"));
+    LayoutReader reader(metadata);
+    for (std::size_t i = 0; i < bindings.size(); ++i) {
+        reader.read(*types.at(i + 1), bindings[i]);
     }
 }
 

@@ -1,21 +1,14 @@
 #pragma once
 
-#include "compiler/read/msl/rewrite.hpp"
+#include "compiler/read/llvm/unit.hpp"
+#include "core/reflection.hpp"
+
+#include <span>
 
 namespace kernlet::compiler::msl {
 
-/// The names that go with the sizes and offsets in a layout table.
-struct RecordNames {
-    std::string name;
-    std::vector<std::string> fields;
-};
-
-/// Gives each struct a method that writes its layout (see library/layout.h). A table refers to the
-/// structs by their positions in the result.
-std::vector<RecordNames> describe_records(Rewrite& rewrite);
-
-/// Completes `bindings` from the table that the compiler worked out.
-void read_layouts(const std::vector<RecordNames>& records, std::vector<Binding>& bindings,
-                  std::span<const std::uint64_t> table);
+/// Completes the bindings from the types of the wrapper's parameters, as clang has laid them out.
+/// Throws llvm::Refusal.
+void read_layouts(const llvm::Unit& unit, std::span<Binding> bindings);
 
 } // namespace kernlet::compiler::msl

@@ -25,31 +25,26 @@ constexpr std::string_view texture_words = "texture{1d,2d,2d_array,3d,cube} samp
 
 /// The templates of the parts that are always there.
 constexpr std::string_view basic_templates =
-    "{,packed_}vec as_type {enable_if,conditional}{,_t} {integral,bool}_constant void_t declval "
+    "{,packed_}vec as_type initializer_list {enable_if,conditional}{,_t} {integral,bool}_constant "
+    "void_t declval "
     "vec_elements uniform";
 
 // Parsing the library is most of the time that a small kernel takes to compile.
 constexpr Part parts[] = {
     {"traits.h"},
+    {"intrinsics.h"},
+    {"builtins.h"},
     {"constants.h"},
-    {"macros.h", "__kl::macros"},
-    {"float16.h"},
-    {"float16_vectors.h"},
+    {"macros.h"},
     {"vector.h"},
     {"swizzle.h"},
     {"lanes.h"},
     {"operators.h"},
     {"common.h"},
-    {"exponentials.h"},
+
     {"math.h"},
     {"math_exact.h", "fma fract frexp ilogb ldexp modf nextafter sincos"},
     {"arguments.h"},
-    {"layout_codes.h", "__kl::layout_table"},
-    {"layout.h", "__kl::layout_table"},
-    {"shifts.h", "__kl::shift"},
-    {"division.h", "__kl::dividing"},
-    {"conversions.h", "__kl::via"},
-    {"conditional.h", "__kl::chosen"},
     {"type_traits.h",
      "is_{const,volatile,integral,floating_point,signed,unsigned,arithmetic,void,pointer,array,"
      "{,lvalue_,rvalue_}reference,enum,union,class,empty,trivially_copyable,vector,scalar,same,"
@@ -59,7 +54,7 @@ constexpr Part parts[] = {
      "{common,underlying}_type}{,_t} decay_t "
      "{conjunction,disjunction,negation,alignment_of}{,_v} _{conjunction,disjunction}"},
     {"limits.h", "numeric_limits _numeric_limits_impl"},
-    {"dialect.h"},
+
     {"array.h", "array"},
     {"geometric.h", "dot cross {length,distance}{,_squared} normalize faceforward reflect refract"},
     {"math_modes.h", "fast precise", "dot"},
@@ -72,9 +67,7 @@ constexpr Part parts[] = {
      "simd simd_bool {simd,simd_packed,vector}_{{,u}{char,short,int,long},half,float}{2,3,4} "
      "{simd,matrix}_{half,float}{2,3,4}x{2,3,4}",
      "matrix"},
-    {"reports.h", "__kl::report"},
-    {"printing.h", "__kl::format os_log{,_default}", "__kl::report"},
-    {"watch.h", "__kl::watch", "__kl::report"},
+    {"printing.h", "printf os_log{,_default}"},
     {"synchronization.h"},
     {"atomic.h",
      "{,_}atomic atomic_{{,u}{int,long},bool,float} atomic_{load,store,exchange,min,max,"
@@ -84,20 +77,14 @@ constexpr Part parts[] = {
      "{simd,quad}_{{,prefix_exclusive_,prefix_inclusive_}{sum,product},min,max,and,or,xor,any,all,"
      "shuffle{,_xor,{,_rotate,_and_fill}_{up,down}},broadcast{,_first},ballot,active_threads_mask,"
      "is_first}"},
-    {"wide_access.h", "__kl::copy"},
-    {"tensor_cores.h", "__kl::tensor_cores"},
     {"simdgroup_matrix.h",
      "simdgroup_{matrix,{float,half,bfloat}8x8,load,store,multiply{,_accumulate}} "
      "make_filled_simdgroup_matrix",
-     "simd_sum __kl::copy __kl::tensor_cores"},
+     "simd_sum "},
     {"texture_sampler.h", texture_words},
-    {"texture_texels.h", texture_words},
+    {"texture_levels.h", texture_words},
     {"texture_filtering.h", texture_words},
     {"texture.h", texture_words, "dot is_same"},
-    {"checked.h", "__kl::checked", "__kl::report"},
-    {"variables.h", "__kl::at"},
-    {"index_checks.h", "__kl::at", "__kl::checked"},
-    {"sanitizer.h", "__kl::sanitizer"},
 };
 
 std::string_view take_pattern(std::string_view& patterns) {
@@ -157,7 +144,7 @@ const NameSet& names_of(std::string_view file) {
 /// line.
 std::string_view defined_function(std::string_view line) {
     constexpr std::string_view definers =
-        "KERNLET_FUNCTION KERNLET_FROM_LIBM_* KERNLET_NUMERIC KERNLET_TEST KERNLET_LANEWISE* "
+        "KERNLET_FUNCTION KERNLET_INTRINSIC_* KERNLET_NUMERIC KERNLET_TEST KERNLET_LANEWISE "
         "KERNLET_INTEGER KERNLET_BOTH KERNLET_SHORTCUT KERNLET_UNCHANGED";
     if (!line.starts_with("KERNLET_") || !line.ends_with(')') ||
         !matches(take_word(line), definers)) {
@@ -208,45 +195,27 @@ bool is_library_name(std::string_view name) {
            });
 }
 
-bool is_library_integer(std::string_view name) {
+bool is_library_type(std::string_view name) {
     static const NameSet names =
-        expanded("u{char,short,int,long} {,u}int{8,16,32,64,ptr}_t size_t ptrdiff_t");
+        expanded("half bfloat u{char,short,int,long} {,u}int{8,16,32,64,ptr}_t size_t ptrdiff_t "
+                 "{,packed_}{bool,{,u}{char,short,int,long},half,bfloat,float}{2,3,4}");
     return names.contains(name);
 }
 
-bool is_library_type(std::string_view name) {
-    static const NameSet names =
-        expanded("half bfloat {,packed_}{bool,{,u}{char,short,int,long},half,bfloat,float}{2,3,4}");
-    return names.contains(name) || is_library_integer(name);
-}
-
-bool is_matrix_name(std::string_view name) { return names_of("simdgroup_matrix.h").contains(name); }
-
-bool is_simd_function(std::string_view name) {
-    return name == "simdgroup_barrier" || names_of("simd.h").contains(name) || is_matrix_name(name);
-}
-
-std::string library_before(Names words, Target target) {
+std::string library_for(Names words) {
     std::string text;
     for (auto part = std::rbegin(parts); part != std::rend(parts); ++part) {
         const NameSet& names = names_of(part->file);
         const auto wants = [&](std::string_view word) { return names.contains(word); };
         if (part->wanted_by.empty() || std::ranges::any_of(words, wants)) {
-            text.insert(0, paste(fmt::format("metal/{}", part->file)));
+            text.insert(0, paste(part->file));
             for (std::string_view needs = part->needs; !needs.empty();) {
                 words.insert(take_pattern(needs));
             }
         }
     }
-    return paste("contract.h") +
-           paste(target == Target::cuda ? "cuda/execution.h" : "cpu/execution.h") +
-           "namespace kernlet::msl {\n" + without_unused_functions(text, std::move(words));
-}
-
-std::string library_after(Target target) {
-    return "}\n" + paste("slots.h") + paste("launch.h") +
-           (target == Target::cuda ? paste("cuda/grid.h") + paste("cuda/launch.h")
-                                   : paste("cpu/launch.h"));
+    return paste("initializer_list.h") + "namespace kernlet::msl {\n" +
+           without_unused_functions(text, std::move(words));
 }
 
 } // namespace kernlet::compiler::msl

@@ -1,9 +1,6 @@
 #include "compiler/read/msl/msl.hpp"
 
-#include "compiler/debugging.hpp"
-#include "compiler/read/msl/debugging.hpp"
 #include "compiler/read/msl/diagnostics.hpp"
-#include "compiler/read/msl/layouts.hpp"
 #include "compiler/read/msl/library.hpp"
 #include "compiler/read/msl/wrapper.hpp"
 
@@ -35,43 +32,6 @@ void read_group_limits(const Tokens& tokens, const Declaration& kernel, Constant
     }
 }
 
-bool uses_simd_groups(const Rewrite& rewrite) {
-    bool found = false;
-    rewrite.for_each_token(
-        [&](std::size_t i) { found = found || names_simd_function(rewrite.tokens, i); });
-    return found;
-}
-
-/// The macros that tell the launchers what the kernel needs.
-std::string write_facts(const Rewrite& rewrite, const Signature& signature, const Program& program,
-                        bool global_builtins) {
-    const bool group_ids =
-        std::ranges::any_of(signature.parameters, [](const Parameter& parameter) {
-            return parameter.source == Parameter::Source::builtin &&
-                   !matches(parameter.builtin, "thread_position_in_grid *_per_grid");
-        });
-    const std::pair<std::string_view, bool> facts[] = {
-        {"CUDA", rewrite.target == Target::cuda},
-        {"CPU", rewrite.target == Target::cpu},
-        {"BARRIERS", rewrite.selection.words.contains("threadgroup_barrier")},
-        {"SIMD", uses_simd_groups(rewrite)},
-        {"MATRIX_LANES", std::ranges::any_of(rewrite.selection.words, is_matrix_name)},
-        {"GROUP_IDS", group_ids || global_builtins},
-        {"AMBIENT_THREAD", global_builtins}};
-    std::string text = rewrite.macros;
-    for (const auto& [name, holds] : facts) {
-        text += fmt::format("#define KERNLET_{} {:d}\n", name, holds);
-    }
-    if (program.group_size) {
-        text +=
-            fmt::format("#define KERNLET_GROUP_SIZE {}\n", fmt::join(*program.group_size, ", "));
-    }
-    if (program.max_group_threads != 0) {
-        text += fmt::format("#define KERNLET_MAX_GROUP_THREADS {}\n", program.max_group_threads);
-    }
-    return text;
-}
-
 } // namespace
 
 std::vector<std::string> entries(const Preprocessed& source) {
@@ -82,82 +42,57 @@ std::vector<std::string> entries(const Preprocessed& source) {
     return names;
 }
 
-Program translate(const Preprocessed& source, const KernelOptions& options,
-                  const Environment& environment) {
+Rewritten rewrite(const Preprocessed& source, const KernelOptions& options, const Checks& checks) {
     Module module(source);
     Tokens& tokens = module.tokens;
     const std::vector<Kernel> kernels = find_kernels(module);
     if (const auto longer = with_instantiation(module, kernels, options.entry)) {
-        Program program = translate(*longer, options, environment);
-        program.includes = source.includes();
-        return program;
+        Rewritten result = rewrite(*longer, options, checks);
+        result.program.includes = source.includes();
+        return result;
     }
     const Kernel kernel = choose_kernel(module, kernels, options.entry);
     const Declaration& entry = *kernel.declaration;
     const Declaration& definition = definition_of(module, kernel);
-
     Program program{.language = Language::msl, .entry = kernel.name, .includes = source.includes()};
-    program.checked = options.checked;
-    Rewrite rewrite{module, tokens, module.select(entry), {}, environment.target, program.checked};
+
+    Rewrite rewrite{module, tokens, module.select(entry)};
     rewrite.for_each_token([&](std::size_t i) {
         if (auto record = record_at(tokens, i)) {
             rewrite.records.push_back(std::move(*record));
         }
     });
-
     refuse_unsupported(rewrite);
-
     Constants constants(module, options.constants);
     const Signature signature = read_signature(module, definition, constants);
     program.bindings = signature.bindings;
     read_group_limits(tokens, definition, constants, program);
     read_group_limits(tokens, entry, constants, program);
-
     constants.apply(rewrite.selection);
-    const auto sites =
-        new_sites(options, environment, Language::msl, source.files[0].name, &source);
-    const std::string prologue = rewrite_for_reports(rewrite, signature, *sites);
-    if (program.checked || sites->prints || sites->checks.any()) {
-        program.sites = sites;
-    }
-    const bool for_debugger = sites->checks.any() && rewrite.target == Target::cpu;
-    if (program.checked) {
-        rewrite_checked_pointers(rewrite);
-    }
+
     rewrite_address_spaces(rewrite);
     rewrite_swizzles(rewrite);
     rewrite_dialect(rewrite);
-    const bool global_builtins = rewrite_global_builtins(rewrite) || program.sites;
+    rewrite_global_builtins(rewrite);
     merge_overloads(rewrite);
-    rewrite_initializers(rewrite);
-    rewrite_conditionals(rewrite);
-    rewrite.selection.words.insert({"__kl::macros", "__kl::layout_table"});
-    program.read_layouts = [records = describe_records(rewrite)](auto& bindings, auto table) {
-        read_layouts(records, bindings, table);
-    };
-    rewrite_integer_operators(rewrite);
-    rewrite_conversions(rewrite);
-    if (rewrite.target == Target::cuda && !program.checked && !sites->checks.any()) {
-        rewrite_copies(rewrite);
+    pad_vectors(rewrite);
+    rewrite_narrow_casts(rewrite);
+    if (checks.barrier) {
+        mark_returns(rewrite);
     }
-    if (rewrite.target == Target::cpu && uses_simd_groups(rewrite)) {
-        mark_convergence(rewrite);
-    }
-    expose_kernel(tokens, entry, for_debugger);
+    expose_kernel(tokens, entry);
 
     const PrintedToken name{tokens[definition.name].line, tokens[definition.name].column};
     std::vector<PrintedToken> printed;
-    const std::string text = tokens.print(user_file, printed);
-    program.code = fmt::format("{}{}{}{}#line 1 \"kernlet/entry\"\n{}",
-                               write_facts(rewrite, signature, program, global_builtins),
-                               library_before(rewrite.selection.words, environment.target),
-                               for_debugger ? with_original_lines(text, *sites) : text,
-                               library_after(environment.target),
-                               write_wrapper(rewrite, entry, signature, prologue));
-    program.explain_failure = [source, printed = std::move(printed), name](std::string_view log) {
-        throw explain(source, log, printed, name);
-    };
-    return program;
+    std::string text =
+        fmt::format("#define KERNLET_ASSERTS {:d}\n{}{}{}}}\n#line 1 \"kernlet/entry\"\n{}",
+                    checks.assertion, rewrite.macros, library_for(rewrite.selection.words),
+                    tokens.print(user_file, printed), write_wrapper(entry, signature));
+    const auto kept = std::make_shared<const Preprocessed>(source);
+    return {std::move(text), std::move(program), kept, name.line,
+            [kept, printed = std::move(printed), name](std::string_view log) {
+                return explain(*kept, log, printed, name);
+            }};
 }
 
 } // namespace kernlet::compiler::msl

@@ -71,7 +71,7 @@ class Resolver {
             const bool specifier =
                 token.is_any({"vertex", "fragment"})
                     ? at(i + 1).is_word() && statement().state == State::before_type
-                    : token.is("coherent") && at(i + 2).is("device");
+                    : token.is("coherent") && (at(i + 1).is_qualifier() || at(i + 2).is("device"));
             if (specifier) {
                 continue;
             }

@@ -9,7 +9,7 @@ using Kind = Declaration::Kind;
 class Fingerprint {
   public:
     Fingerprint(const Rewrite& rewrite, const Declaration& declaration, bool constructor)
-        : rewrite_(rewrite), tokens_(rewrite.tokens) {
+        : tokens_(rewrite.tokens) {
         std::size_t end = std::min(declaration.body, declaration.range.end);
         // The choice of names for parameters and variables tells nothing apart.
         for (std::size_t i = declaration.range.begin; i < declaration.range.end; ++i) {
@@ -46,7 +46,7 @@ class Fingerprint {
             constant |= in_head && token.is_any({"const", "constant"});
             if (is_address_space(tokens_, i)) {
                 spaces += in_head ? token.text : "";
-                text += in_head && rewrite_.checked && buffer_pointee(tokens_, i) ? "checked " : "";
+
             } else if (!token.is("const")) {
                 if (constant && token.is_any({"*", "&", "&&", ",", "(", ")", "=", ";"})) {
                     constants += token.is_any({",", ")"}) ? "" : std::to_string(text.size()) + ' ';
@@ -61,7 +61,6 @@ class Fingerprint {
         return text;
     }
 
-    const Rewrite& rewrite_;
     const Tokens& tokens_;
     /// A number for each token that declares one.
     std::unordered_map<std::size_t, std::size_t> own_names_;

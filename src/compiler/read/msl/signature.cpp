@@ -43,31 +43,18 @@ std::optional<BindingKind> kind_of(const Module& module, Range type, int aliases
                : std::nullopt;
 }
 
-/// The names that follow a `&` in a function's body.
-Names addresses_taken(const Tokens& tokens, const Declaration& function) {
-    Names names;
-    for (std::size_t i = function.body; i < function.range.end; ++i) {
-        if (tokens[i].is("&")) {
-            names.insert(tokens[tokens[i + 1].is("(") ? i + 2 : i + 1].text);
-        }
-    }
-    return names;
-}
-
 class Reader {
   public:
     Reader(const Module& module, Constants& constants)
         : module_(module), tokens_(module.tokens), constants_(constants) {}
 
     Signature read(const Declaration& definition) {
-        const Names addressed = addresses_taken(tokens_, definition);
+
         const Range list = tokens_.inside(definition.parameters);
         for (const Range range : tokens_.split(list)) {
             if (tokens_.spelling(range) != "void") {
-                const std::size_t name = declarator_name(tokens_, range);
-                Parameter parameter = read_parameter(range, name);
-                parameter.address_taken = addressed.contains(tokens_[name].text);
-                signature_.parameters.push_back(parameter);
+                signature_.parameters.push_back(
+                    read_parameter(range, declarator_name(tokens_, range)));
             }
         }
         assign_indices();

@@ -36,36 +36,7 @@ std::string_view unsupported_feature(const Tokens& tokens, std::size_t i) {
     if (word.is_any({"visible_function_table", "render_command", "compute_command"})) {
         return "function tables and indirect command buffers are not supported";
     }
-    return word.is("ext_vector_type") ? "write vec<T, N> instead" : "";
-}
-
-/// `constant float2 v(1, 2);` has the shape of a prototype too.
-bool is_prototype(const Tokens& tokens, const Declaration& declaration) {
-    return declaration.kind == Declaration::Kind::function && declaration.name != none &&
-           declaration.body == none && !declaration.is_template() &&
-           tokens.find(declaration.range, {"constant", "constexpr", "const", "="}) == none;
-}
-
-void refuse_calls_of_undefined(const Rewrite& rewrite) {
-    const Tokens& tokens = rewrite.tokens;
-    const auto declares_only = [&](const Declaration* found) {
-        return is_prototype(tokens, *found);
-    };
-    Names seen;
-    for (const Declaration* caller : rewrite.selection.declarations) {
-        for (std::size_t i = caller->body; i < caller->range.end; ++i) {
-            const std::string_view name = tokens[i].text;
-            if (!tokens[i + 1].is("(") || tokens[i - 1].is("::") ||
-                tokens[i].owner == Token::Owner::local || !seen.insert(name).second) {
-                continue;
-            }
-            const auto found = rewrite.module.find(name);
-            if (!found.empty() && std::ranges::all_of(found, declares_only)) {
-                throw tokens.error(
-                    i, fmt::format("the function '{}' is declared but never defined", name));
-            }
-        }
-    }
+    return word.is_any({"ext_vector_type", "vector_size"}) ? "write vec<T, N> instead" : "";
 }
 
 } // namespace
@@ -80,7 +51,6 @@ void refuse_unsupported(const Rewrite& rewrite) {
             }
         }
     });
-    refuse_calls_of_undefined(rewrite);
 }
 
 } // namespace kernlet::compiler::msl

@@ -6,12 +6,9 @@
 namespace kernlet::compiler::msl {
 
 /// Declares the type `__kernel` after the entry point, through which the wrapper calls it.
-/// `for_debugger` keeps the entry point's name where it can.
-void expose_kernel(Tokens& tokens, const Declaration& entry, bool for_debugger);
+void expose_kernel(Tokens& tokens, const Declaration& entry);
 
-/// The struct `Entry` that the launchers run, and the layout table if the bindings need one.
-/// `prologue` is what each thread does first.
-std::string write_wrapper(const Rewrite& rewrite, const Declaration& entry,
-                          const Signature& signature, const std::string& prologue);
+/// The function that takes a pointer for each binding, and calls the kernel.
+std::string write_wrapper(const Declaration& entry, const Signature& signature);
 
 } // namespace kernlet::compiler::msl

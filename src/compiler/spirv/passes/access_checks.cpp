@@ -1,5 +1,6 @@
 // The checks "bounds" and "nan".
 
+#include "compiler/debugging.hpp"
 #include "compiler/spirv/layout.hpp"
 #include "compiler/spirv/passes/passes.hpp"
 #include "compiler/spirv/passes/reports.hpp"
@@ -17,16 +18,33 @@ using execution::FaultKind;
 /// A store of more numbers than this at once is not searched for a NaN.
 constexpr std::uint64_t most_stored_numbers = 1024;
 
+Channel::Index as_words(Builder& code, Id index, Id length) {
+    Module& module = code.module;
+    const Instruction& type = module.definition(module.type_of(index));
+    if (type[0] == 64) {
+        const Id high =
+            code.value(spv::OpShiftRightLogical, type.result, {index, module.constant(32)});
+        return {code.uint(spv::OpUConvert, {index}), code.uint(spv::OpUConvert, {high}),
+                code.uint(spv::OpUConvert, {length})};
+    }
+    const Id low = code.as(module.uint_type(), index);
+    const Id sign =
+        type[1] != 0 ? code.uint(spv::OpShiftRightArithmetic, {low, module.constant(31)}) : 0;
+    return {low, sign, length};
+}
+
 class AccessChecker {
   public:
-    explicit AccessChecker(Channel& channel)
-        : channel_(channel), module_(channel.module), layouts_(module_),
-          checks_(channel.sites.checks), chosen_reads_(sink_chosen_reads(module_)),
+    AccessChecker(Channel& channel, const Checks& checks)
+        : channel_(channel), module_(channel.module), layouts_(module_), checks_(checks),
+          chosen_reads_(checks.bounds ? sink_chosen_reads(module_) : ChosenReads()),
           wanted_(checks_.bounds ? is_wanted_thread(module_) : 0) {}
 
     void visit(Builder& code, Instruction& each) {
-        if (is_access_chain(each.op) || each.op == spv::OpCopyObject ||
-            each.op == spv::OpLogicalAnd || each.op == spv::OpULessThan) {
+        if (each.op == spv::OpRawAccessChainNV) {
+            definitions_[each.result] = {spv::OpCopyObject, each.type, each.result, {each[0]}};
+        } else if (is_access_chain(each.op) || each.op == spv::OpCopyObject ||
+                   each.op == spv::OpLogicalAnd || each.op == spv::OpULessThan) {
             definitions_[each.result] = each;
         } else if (each.op == spv::OpVectorExtractDynamic) {
             check_indices(code, each.guard, {module_.name(each[0])}, 0);
@@ -133,20 +151,6 @@ class AccessChecker {
         }
     }
 
-    Channel::Index as_words(Builder& code, Id index, Id length) {
-        const Instruction& type = module_.definition(module_.type_of(index));
-        if (type[0] == 64) {
-            const Id high =
-                code.value(spv::OpShiftRightLogical, type.result, {index, module_.constant(32)});
-            return {code.uint(spv::OpUConvert, {index}), code.uint(spv::OpUConvert, {high}),
-                    code.uint(spv::OpUConvert, {length})};
-        }
-        const Id low = code.as(module_.uint_type(), index);
-        const Id sign =
-            type[1] != 0 ? code.uint(spv::OpShiftRightArithmetic, {low, module_.constant(31)}) : 0;
-        return {low, sign, length};
-    }
-
     /// A bool, or 0 for a value with no float in it.
     Id holds_nan(Builder& code, Id value) {
         const Instruction& type = module_.definition(module_.type_of(value));
@@ -186,9 +190,31 @@ class AccessChecker {
 
 } // namespace
 
+void lower_checks(Channel& channel) {
+    Module& module = channel.module;
+    const auto is_the_set = [](const Instruction& each) {
+        return each.op == spv::OpExtInstImport && each.text(0) == check_set;
+    };
+    if (std::ranges::none_of(module.globals, is_the_set)) {
+        return;
+    }
+    rewrite(module, [&](Builder& code, Instruction& each) {
+        if (each.op != spv::OpExtInst || !is_the_set(module.definition(each[0]))) {
+            return code.keep(std::move(each));
+        }
+        channel.fail_if(code, each[2], FaultKind(each[1]), module.definition(each[3]).text(0),
+                        as_words(code, each[4], each[5]));
+    });
+    std::erase_if(module.globals, is_the_set);
+    module.index_globals();
+}
+
 void check_accesses(Channel& channel) {
-    channel.program.reads_wanted |= channel.sites.checks.bounds;
-    AccessChecker checker(channel);
+    Checks checks = channel.sites.checks;
+    // MSL has instructions of `check_set` for that.
+    checks.bounds &= channel.program.language != Language::msl;
+    channel.program.reads_wanted |= checks.bounds;
+    AccessChecker checker(channel, checks);
     rewrite(channel.module, [&](Builder& code, Instruction& each) { checker.visit(code, each); });
 }
 

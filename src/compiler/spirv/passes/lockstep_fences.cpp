@@ -33,7 +33,7 @@ std::set<std::size_t> unfenced_steps(const Module& module, const Function& funct
     std::map<Id, std::size_t> loops;
     for (std::size_t position = 0; position < function.code.size(); ++position) {
         const Instruction& each = function.code[position];
-        if (is_access_chain(each.op)) {
+        if (is_access_chain(each.op) || each.op == spv::OpRawAccessChainNV) {
             variables[each.result] = variable_of(each[0]);
         } else if (each.op == spv::OpLoopMerge) {
             loops[each[0]] = position;

@@ -19,9 +19,12 @@ void run_passes(Module& module, Program& program, Sites& sites, const KernelOpti
     }
     match_group_strides(module, environment.target);
     check_thread_memory(module);
-    specialize_pointer_parameters(module);
-    note_measured_arrays(module, program);
-    check_bounds(module);
+    // MSL comes with its guards.
+    if (program.language != Language::msl) {
+        specialize_pointer_parameters(module);
+        note_measured_arrays(module, program);
+        check_bounds(module);
+    }
     prepare_matrices(module, program, environment);
     if (vulkan) {
         check_texel_bounds(module);
@@ -47,8 +50,9 @@ void run_passes(Module& module, Program& program, Sites& sites, const KernelOpti
             split_clusters(module, environment.limits.max_subgroup_size);
         }
     }
-    zero_group_memory(module, size, program.language != Language::spirv);
-    if (sites.checks.barrier) {
+    zero_group_memory(module, size,
+                      program.language == Language::wgsl || program.language == Language::glsl);
+    if (sites.checks.barrier && program.language != Language::msl) {
         mark_early_returns(module);
     }
     if (vulkan) {

@@ -233,6 +233,7 @@ void add_reports(Module& module, Program& program, Sites& sites, const Environme
     if (sites.checks.any()) {
         check_accesses(channel);
     }
+    lower_checks(channel);
     lower_printing(channel);
     if (environment.target == Target::spirv && program.has_matrices) {
         check_matrix_alignment(channel);

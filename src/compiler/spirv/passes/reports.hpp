@@ -1,9 +1,9 @@
 #pragma once
 
 #include "compiler/spirv/builder.hpp"
+#include "core/execution.hpp"
 #include "core/program.hpp"
 #include "core/sites.hpp"
-#include "metal_library/contract.hpp"
 
 /// Printing, and the checks that every device can make.
 namespace kernlet::compiler::passes {
@@ -18,7 +18,7 @@ void add_reports(spirv::Module& module, Program& program, Sites& sites,
 /// Adds the stores to `early_return_mark`. It comes after `zero_group_memory`.
 void mark_early_returns(spirv::Module& module);
 
-/// A module's end of the channel that metal_library/contract.h describes.
+/// A module's end of the channel that core/execution.hpp describes.
 ///
 /// A thread keeps its first fault in variables of its own, and sends it when it ends. So a check
 /// costs a few selections, and adds no branch to the user's code.
@@ -74,6 +74,8 @@ using ChosenReads = std::unordered_map<spirv::Id, Choice>;
 ChosenReads sink_chosen_reads(spirv::Module& module);
 /// Checks indices and stored values, and guards the reads whose values no selection takes.
 void check_accesses(Channel& channel);
+/// Keeps the faults that the instructions of `check_set` report.
+void lower_checks(Channel& channel);
 void lower_printing(Channel& channel);
 /// Leaves out a load or store of a cooperative matrix that is not aligned as Vulkan demands.
 void check_matrix_alignment(Channel& channel);

@@ -26,8 +26,10 @@ Id contains(Builder& code, Id image, Id position, Id level) {
         inside = code.test(spv::OpULessThan, {level, code.uint(spv::OpImageQueryLevels, {image})});
         level = code.uint(spv::OpSelect, {inside, code.as(uint, level), module.constant(0)});
     }
-    const Id size = storage ? code.value(spv::OpImageQuerySize, size_type, {image})
-                            : code.value(spv::OpImageQuerySizeLod, size_type, {image, level});
+    // Asked for a level's size, Mesa's software driver gives all lanes that of the first lane's.
+    const Id size =
+        storage ? code.value(spv::OpImageQuerySize, size_type, {image})
+                : code.value(spv::OpImageQuerySizeLod, size_type, {image, module.constant(0)});
     const auto along = [&](Id value, std::uint32_t axis) {
         const Instruction& vector = module.definition(module.type_of(value));
         return vector.op != spv::OpTypeVector
@@ -35,8 +37,14 @@ Id contains(Builder& code, Id image, Id position, Id level) {
                    : code.value(spv::OpCompositeExtract, vector[0], {value, literal(axis)});
     };
     for (std::uint32_t axis = 0; axis < axes; ++axis) {
-        inside = code.both(inside,
-                           code.test(spv::OpULessThan, {along(position, axis), along(size, axis)}));
+        Id length = along(size, axis);
+        if (level != module.constant(0) && axis + type[3] < axes) {
+            length = code.uint(spv::OpShiftRightLogical, {length, level});
+            length =
+                code.uint(spv::OpSelect, {code.test(spv::OpIEqual, {length, module.constant(0)}),
+                                          module.constant(1), length});
+        }
+        inside = code.both(inside, code.test(spv::OpULessThan, {along(position, axis), length}));
     }
     return inside;
 }

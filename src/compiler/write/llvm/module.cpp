@@ -3,8 +3,8 @@
 #include "compiler/flat/print.hpp"
 #include "compiler/write/llvm/function.hpp"
 #include "compiler/write/write.hpp"
+#include "core/execution.hpp"
 #include "core/round_up.hpp"
-#include "metal_library/contract.hpp"
 
 namespace kernlet::compiler::write {
 namespace llvm {

@@ -53,6 +53,9 @@ std::string_view instruction_of(Op op, Type type) {
     case Op::rounded_product: return "mul.rn.{t}";
     case Op::quick_reciprocal: return "rcp.approx.ftz.f32";
     case Op::quick_exp2: return "ex2.approx.ftz.f32";
+    case Op::quick_log2: return "lg2.approx.ftz.f32";
+    case Op::quick_sin: return "sin.approx.ftz.f32";
+    case Op::quick_cos: return "cos.approx.ftz.f32";
     default: return "";
     }
 }

@@ -1,7 +1,7 @@
 // Regions, loads, stores and atomic operations.
 
 #include "compiler/write/ptx/function.hpp"
-#include "metal_library/contract.hpp"
+#include "core/execution.hpp"
 
 namespace kernlet::compiler::write::ptx {
 namespace {

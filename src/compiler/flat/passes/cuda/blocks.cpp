@@ -1,6 +1,6 @@
 #include "compiler/flat/copier.hpp"
 #include "compiler/flat/passes/cuda/passes.hpp"
-#include "metal_library/contract.hpp"
+#include "core/execution.hpp"
 
 namespace kernlet::compiler::flat {
 namespace {

@@ -1,0 +1,164 @@
+#pragma once
+
+/// What a kernel and the back end that launches it agree on.
+namespace kernlet::execution {
+
+using u8 = unsigned char;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+
+/// A buffer or a value.
+struct Buffer {
+    void* data;
+    /// In bytes. With 0, `data` must not be read.
+    u64 size;
+};
+
+/// An image in linear memory. Each mip level is tightly packed, x fastest, and follows the last.
+/// Width and height halve with each level, down to 1, and so does the depth of a 3D texture.
+struct Texture {
+    /// Aligned to 256.
+    void* data;
+    /// Of level 0. `depth` counts layers for an array, and is 6 for a cube.
+    u32 width, height, depth;
+    u32 levels;
+    /// The values of kernlet::TextureDimension and kernlet::TexelEncoding.
+    u8 dimension, encoding;
+    u8 channels, channel_bytes;
+    /// Whether blue is stored first.
+    u8 bgra;
+};
+
+/// The values of kernlet::Filter and kernlet::Address.
+struct Sampler {
+    u32 filter, address;
+};
+
+struct Index3 {
+    u32 x, y, z;
+};
+
+// The channel back to the host. A kernel that prints or makes checks has a table of sites there
+// (compiler::Sites), and sends only numbers: into its own Fault, and into the device's Ring.
+
+enum class FaultKind : u32 {
+    none,
+    bounds,
+    assertion,
+    nan,
+    race,
+    uninitialized,
+    barrier,
+    lane,
+    alignment,
+    loop
+};
+enum class Touch : u32 { read, write, atomic_read, atomic_write, atomic_store };
+
+/// What one thread did, and where.
+struct Deed {
+    u32 site;
+    Index3 thread;
+    Touch touch;
+};
+
+constexpr u64 unknown_length = ~0ull;
+
+/// A kernel's first fault. The thread that changes `kind` from none fills in the rest.
+struct Fault {
+    FaultKind kind;
+    Deed deed;
+    /// The other side of a race, or a thread that waits at the barrier.
+    Deed other;
+    /// The variable's number, or 0 where the site names it.
+    u32 name;
+    u32 in_buffer, across_groups;
+    /// An index and the length that it is outside of. For a race or a read of unwritten memory,
+    /// the element's first index (-1 for none) and its second.
+    long long index;
+    u64 length;
+
+    /// The host sets this: the tag of this kernel's records.
+    u32 sender;
+};
+
+/// The lines that a device's kernels have printed since the host last emptied it.
+struct Ring {
+    static constexpr u32 capacity = (1 << 20) - 2, header = 2;
+
+    /// The words that have been claimed, and the lines that found no room.
+    u32 used, lost;
+    /// A record is its sender, which is written last, its site, and the values of its format.
+    u32 words[capacity];
+};
+
+enum class Memory : u32 { buffer, group };
+
+/// A buffer or a variable in group memory. Its strides only serve to name an element.
+struct Variable {
+    const void* data;
+    u64 size;
+    u64 stride, inner_stride;
+    u32 name;
+    Memory memory;
+};
+
+/// The host's checker for races, unwritten group memory, barriers and shuffles. The groups run in
+/// order on one host thread. A `thread` is an index in the group.
+class Checker {
+  public:
+    virtual void begin_group(Index3 group) = 0;
+    /// Comes before the access.
+    virtual void touch(const Variable& variable, const void* address, u64 size, Touch how, u32 site,
+                       u32 thread) = 0;
+    /// These stand on both sides of a barrier. The first gives the second its ticket.
+    virtual u32 arrive(u32 thread, u32 site) = 0;
+    virtual void leave(u32 ticket) = 0;
+    virtual u32 arrive_in_subgroup(u32 thread) = 0;
+    virtual void leave_in_subgroup(u32 thread, u32 ticket) = 0;
+    /// One that orders the accesses to buffers.
+    virtual void fence() = 0;
+    /// A thread that left by a `return` before its last statement need not reach later barriers.
+    virtual void end_thread(u32 thread, bool returned_early) = 0;
+    virtual void shuffled_from_inactive(u32 thread, u32 lane, u32 site) = 0;
+
+  protected:
+    ~Checker() = default;
+};
+
+/// The start of a launch's block of parameters. The slots follow it.
+struct alignas(16) Grid {
+    Index3 groups;
+    Index3 group_size;
+    /// On cuda, whether this launch and its neighbours may overlap.
+    u32 overlap;
+    /// The last position on each axis that the caller asked for; ~0 in an indirect launch.
+    Index3 wanted;
+    Fault* fault;
+    /// If set, three counts that stand for `groups`.
+    const u32* indirect;
+};
+
+/// Some groups for one thread of the host to run, counted x fastest.
+struct Share {
+    const Grid* block;
+    u64 begin, end;
+};
+
+template <class Count> constexpr Index3 unflatten(Count index, Index3 size) {
+    const Count row = index / size.x;
+    return {u32(index % size.x), u32(row % size.y), u32(row / size.y)};
+}
+
+/// Moves on to the next position, x fastest.
+constexpr void advance(Index3& position, Index3 size) {
+    if (++position.x == size.x) {
+        position.x = 0;
+        if (++position.y == size.y) {
+            position.y = 0;
+            ++position.z;
+        }
+    }
+}
+
+} // namespace kernlet::execution

@@ -1,0 +1,90 @@
+// The library's lowest layer. These have no bodies: compiler/read/llvm/ knows them by name.
+
+namespace __kl::intrinsic {
+
+// Where a thread is, on an axis.
+uint global_id(int axis), grid_size(int axis), group_id(int axis), group_count(int axis);
+uint local_id(int axis), local_index();
+
+// What the form of a launch fixes.
+uint group_size(int axis);
+/// Whether the last group has fewer threads.
+bool is_partial(int axis);
+/// Whether the device's own ids take the group for one row.
+bool has_one_row();
+bool has_tensor_cores();
+/// Form::Argument::number of a texture or a sampler.
+uint argument_number(const void* argument);
+
+float acos(float), acosh(float), asin(float), asinh(float), atan(float), atanh(float), ceil(float);
+float cos(float), cosh(float), exp(float), exp2(float), fabs(float), floor(float), log(float);
+float log2(float), rint(float), rsqrt(float), sin(float), sinh(float), sqrt(float), tan(float);
+float tanh(float), trunc(float), atan2(float, float), fmod(float, float), pow(float, float);
+float ldexp(float, int);
+/// A GPU's own approximations.
+float quick_cos(float), quick_exp2(float), quick_log2(float), quick_sin(float);
+float quick_divide(float, float);
+/// Of floats or halves.
+template <class T> T fma(T, T, T);
+/// With one NaN these give the other operand.
+float fmax(float, float), fmin(float, float);
+/// Of integers of 32 or 64 bits.
+template <class T> T least(T, T, bool is_signed);
+template <class T> T most(T, T, bool is_signed);
+/// `highest_bit` gives all ones for 0.
+uint count_bits(uint), highest_bit(uint), reverse_bits(uint);
+/// Of numbers, without a branch.
+template <class T> T either(bool condition, T if_true, T if_false);
+
+// `flags` are mem_flags.
+void group_barrier(int flags), lane_barrier(int flags), fence();
+
+// Each gives the old value. T is uint or ulong. A uchar has the first three.
+template <class T> T atomic_load(const volatile void* object, T);
+template <class T> T atomic_and(const volatile void* object, T value);
+template <class T> T atomic_or(const volatile void* object, T value);
+template <class T> T atomic_xor(const volatile void* object, T value);
+template <class T> T atomic_store(const volatile void* object, T value);
+template <class T> T atomic_exchange(const volatile void* object, T value);
+template <class T> T atomic_compare(const volatile void* object, T value, T expected);
+template <class T> T atomic_min(const volatile void* object, T value);
+template <class T> T atomic_max(const volatile void* object, T value);
+template <class T> T atomic_signed_min(const volatile void* object, T value);
+template <class T> T atomic_signed_max(const volatile void* object, T value);
+template <class T> T atomic_add(const volatile void* object, T value);
+/// Whether that one takes a float.
+bool adds_floats(const volatile void* object);
+
+// Among the active lanes of a SIMD group, in the device's order. T is uint, ulong or float.
+uint ballot(bool vote), shuffle(uint value, uint lane);
+template <class T> T reduce_sum(T);
+template <class T> T reduce_product(T);
+template <class T> T reduce_min(T);
+template <class T> T reduce_max(T);
+template <class T> T reduce_and(T);
+template <class T> T reduce_or(T);
+template <class T> T reduce_xor(T);
+/// Of the lanes before each.
+template <class T> T scan_sum(T);
+template <class T> T scan_product(T);
+/// With tensor cores: a lane's two elements of a * b + c, where b is transposed.
+template <class T> float multiply_tiles(T a0, T a1, T b0, T b1, float c0, float c1, float* second);
+
+/// Of the first level.
+uint texture_size(const void* texture, int axis);
+/// `z` may be a layer or a face. T is float, int or uint.
+template <class T> T read_texel(const void* texture, uint x, uint y, uint z, uint level, T* g, T* b, T* a);
+template <class T> void write_texel(const void* texture, uint x, uint y, uint z, uint level, T r, T g, T b, T a);
+
+/// Tells the checker that this thread returns early.
+void leave();
+void require(bool condition, const char* text);
+/// A line is its format and its arguments, of which each is a string or some lanes.
+void put_string(const char*), end_argument(), print();
+template <class T> void put_lane(T);
+
+} // namespace __kl::intrinsic
+
+namespace __kl {
+KERNLET_INLINE constexpr void leave() { compiling() ? void() : intrinsic::leave(); }
+} // namespace __kl
