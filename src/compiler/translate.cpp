@@ -59,7 +59,8 @@ void for_cuda(flat::Code code, Program& program, const Environment& gpu, Stages&
         return written;
     };
     program.looping_form = [form, file, kept = std::make_shared<const flat::Code>(code),
-                            described = Program{.entry = program.entry,
+                            described = Program{.language = program.language,
+                                                .entry = program.entry,
                                                 .bindings = program.bindings,
                                                 .slots = program.slots}] {
         std::string text;

@@ -12,7 +12,7 @@ uint group_size(int axis);
 bool is_partial(int axis);
 /// Whether the device's own ids take the group for one row.
 bool has_one_row();
-bool has_tensor_cores();
+bool has_tensor_cores(), is_cpu();
 /// Form::Argument::number of a texture or a sampler.
 uint argument_number(const void* argument);
 
@@ -67,8 +67,12 @@ template <class T> T reduce_xor(T);
 /// Of the lanes before each.
 template <class T> T scan_sum(T);
 template <class T> T scan_product(T);
-/// With tensor cores: a lane's two elements of a * b + c, where b is transposed.
-template <class T> float multiply_tiles(T a0, T a1, T b0, T b1, float c0, float c1, float* second);
+
+// For tensor cores, each with a lane's two elements of some 8 x 8 matrices.
+template <class T> void note_transposed(T a0, T a1, T transposed0, T transposed1);
+template <class A, class B> bool can_multiply(A a0, A a1, B b0, B b1);
+/// a * b + c.
+template <class A, class B> float multiply_tiles(A a0, A a1, B b0, B b1, float c0, float c1, float* second);
 
 /// Of the first level.
 uint texture_size(const void* texture, int axis);

@@ -9,42 +9,36 @@ constexpr unsigned matrix_lane(unsigned row, unsigned column) {
     return (row & 4) << 2 | (row & 3) << 1 | (column & 4) << 1 | (column & 2) >> 1;
 }
 
-/// This lane's two elements of the transposed matrix.
-template <class T> KERNLET_INLINE vec<T, 2> transposed(vec<T, 2> pair) {
-    const uint row = matrix_row(lane()), column = matrix_column(lane());
-    const vec<T, 2> first = from_lane(pair, matrix_lane(column, row));
-    const vec<T, 2> second = from_lane(pair, matrix_lane(column + 1, row));
-    return metal::select(vec<T, 2>(first.x, second.x), vec<T, 2>(first.y, second.y), bool(row & 1));
-}
-
-/// This lane's two elements of a * b + c. The sum so far is added last: so a long product rounds it
-/// once in eight steps, and tensor cores, which round towards zero, do not round it at all.
+/// This lane's two elements of a * b + c. The sum so far is added last, so that a long product
+/// rounds it once in eight steps.
 template <class A, class B> KERNLET_INLINE float2 matrix_product(vec<A, 2> a, vec<B, 2> b, float2 c) {
-    float2 sum(-0.f);
-    if (intrinsic::has_tensor_cores()) {
-        b = transposed(b);
-        sum.x = intrinsic::multiply_tiles<conditional_t<is_same_v<A, B>, A, float>>(a.x, a.y, b.x, b.y, 0, 0, &sum.y);
-        return c + sum;
+    float2 sum;
+    if (intrinsic::can_multiply(a.x, a.y, b.x, b.y)) {
+        sum.x = intrinsic::multiply_tiles(a.x, a.y, b.x, b.y, c.x, c.y, &sum.y);
+        return sum;
     }
     const uint row = matrix_row(lane()), column = matrix_column(lane());
+    // A GPU moves two halves at once, and the CPU converts them more slowly than it moves them.
+    const auto from = [](auto pair, uint lane) {
+        return intrinsic::is_cpu() ? float2(from_lane(float(pair.x), lane), from_lane(float(pair.y), lane))
+                                   : float2(from_lane(pair, lane));
+    };
     const auto step = [&](uint k) {
-        const float2 left(from_lane(a, matrix_lane(row, k)));
-        sum += left.x * float2(from_lane(b, matrix_lane(k, column)));
-        sum += left.y * float2(from_lane(b, matrix_lane(k + 1, column)));
+        const float2 left = from(a, matrix_lane(row, k));
+        const float2 upper = from(b, matrix_lane(k, column)), lower = from(b, matrix_lane(k + 1, column));
+        sum.x = (k == 0 ? left.x * upper.x : sum.x + left.x * upper.x) + left.y * lower.x;
+        sum.y = (k == 0 ? left.x * upper.y : sum.y + left.x * upper.y) + left.y * lower.y;
     };
     step(0), step(2), step(4), step(6);
     return c + sum;
 }
 
-/// Calls `move` with this lane's two elements of a matrix in memory. That matrix belongs to all
-/// lanes, so what any did before is seen, and what any does next comes after.
+/// Calls `move` with this lane's two elements of a matrix in memory.
 template <class T, class Move>
 KERNLET_INLINE void move_elements(T* matrix, ulong stride, ulong2 origin, bool transposed, Move move) {
     const uint row = matrix_row(lane()), column = matrix_column(lane());
     T* const first = matrix + (origin.y + (transposed ? column : row)) * stride + origin.x + (transposed ? row : column);
-    intrinsic::lane_barrier(0);
     move(*first, first[transposed ? stride : 1]);
-    intrinsic::lane_barrier(0);
 }
 
 } // namespace __kl
@@ -86,17 +80,27 @@ template <class T>
 KERNLET_INLINE void simdgroup_load(simdgroup_matrix<T, 8, 8>& matrix, const T* from,
                                    ulong stride = 8, ulong2 origin = ulong2(0),
                                    bool transposed = false) {
-__kl::move_elements(from, stride, origin, transposed, [&](T first, T second) { matrix.__elements = vec<T, 2>(first, second); });
+// The matrix belongs to all lanes, so what any did before is seen, and what any does next comes after.
+    __kl::intrinsic::lane_barrier(0);
+    __kl::move_elements(from, stride, origin, transposed, [&](T first, T second) { matrix.__elements = vec<T, 2>(first, second); });
+    if (__kl::intrinsic::has_tensor_cores()) {
+        __kl::move_elements(from, stride, origin, !transposed, [&](T first, T second) {
+            __kl::intrinsic::note_transposed(matrix.__elements.x, matrix.__elements.y, first, second);
+        });
+    }
+    __kl::intrinsic::lane_barrier(0);
 }
 
 template <class T>
 KERNLET_INLINE void simdgroup_store(simdgroup_matrix<T, 8, 8> matrix, T* to, ulong stride = 8,
                                     ulong2 origin = ulong2(0), bool transposed = false) {
 
-    __kl::move_elements(to, stride, origin, transposed, [=](T& first, T& second) {
+    __kl::intrinsic::lane_barrier(0);
+__kl::move_elements(to, stride, origin, transposed, [=](T& first, T& second) {
         first = matrix.__elements.x;
         second = matrix.__elements.y;
-    });
+});
+__kl::intrinsic::lane_barrier(0);
 }
 
 template <class D, class A, class B, class C>

@@ -61,7 +61,8 @@ std::vector<bool> find_vectors(const Code& code) {
     for (Value value = 1; value < followers.size(); ++value) {
         const Node& node = code[value];
         if (node.op == Op::ramp || node.op == Op::with_lane || node.op == Op::permute ||
-            node.op == Op::gather || node.op == Op::scatter || node.access.step != 0 ||
+            node.op == Op::gather || node.op == Op::load_lanes || node.op == Op::scatter ||
+            node.access.step != 0 ||
             (node.op == Op::call && !node.callee->results.empty() &&
              node.callee->results[0].is_vector) ||
             (node.op == Op::argument && code.arguments[node.which].is_vector)) {

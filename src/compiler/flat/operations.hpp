@@ -129,6 +129,7 @@ enum class Op : std::uint8_t {
     store,             // `count` values
     gather,            // a load by each lane; then which lanes are active: others may load or not
     scatter,           // a store by each lane that is active; the same, then the values
+    load_lanes,        // 2 or 4 words for every lane; then the further bytes to those of each
     load_tiles,        // of a matrix: lane `l` names line `l % 8` of tile `l / 8`
     load_tiles_turned, // the same, transposed
     atomic_load,

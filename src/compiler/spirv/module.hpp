@@ -186,6 +186,9 @@ class Module {
     std::deque<Instruction> globals;
     std::map<Id, Function> functions;
 
+    /// The comparisons that a reader has made for its own guards.
+    std::set<Id> guard_tests;
+
     /// A call that a reader has inlined. `caller` counts these from 1, or is 0 for the entry point.
     struct InlinedCall {
         std::string function;

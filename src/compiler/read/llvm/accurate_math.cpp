@@ -73,7 +73,8 @@ class Writer {
 
     Id quotient(Id a, Id b) {
         const Id guess = exact(OpFDiv, draft_.single, {a, b});
-        return is_software() ? guess : refined(guess, b, a, reciprocal(b));
+        const bool is_power_of_two = draft_.known(b).value_or(1) % (1 << 23) == 0;
+        return is_software() || is_power_of_two ? guess : refined(guess, b, a, reciprocal(b));
     }
 
     Id root(Id x) {

@@ -4,7 +4,7 @@
 
 namespace kernlet::compiler::llvm {
 
-void remove_dead_code(spirv::Module& module) {
+void remove_dead_code(spirv::Module& module, bool is_last) {
     spirv::Function& function = module.functions.at(module.entry());
     // For a value its instruction, and for a variable of the thread's own the stores to it too.
     std::unordered_multimap<Id, const spirv::Instruction*> sources;
@@ -44,8 +44,9 @@ void remove_dead_code(spirv::Module& module) {
     std::erase_if(function.code, [&](const spirv::Instruction& each) {
         return !has_effect(each) && !needed.contains(each.type == 0 ? each[0] : each.result);
     });
-    std::erase_if(module.globals,
-                  [&](const spirv::Instruction& each) { return !needed.contains(each.result); });
+    std::erase_if(module.globals, [&](const spirv::Instruction& each) {
+        return is_last && !needed.contains(each.result);
+    });
     module.index_globals();
 }
 

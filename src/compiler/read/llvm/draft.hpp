@@ -115,6 +115,8 @@ class Draft {
         return facts_[value].op == spv::OpConstant ? std::optional(facts_[value].bits)
                                                    : std::nullopt;
     }
+    /// As in Facts, of any id.
+    unsigned zeros_of(Id value) const { return value < facts_.size() ? facts_[value].zeros : 0; }
     /// What is known of any value of this type.
     Facts anything(Id type) const;
     Range signed_range(Id value) const;
@@ -179,7 +181,8 @@ class Draft {
 /// and without what has no effect.
 void structure(Draft& draft, spirv::Function& function);
 
-/// Removes the instructions, variables, types and constants that no effect depends on.
-void remove_dead_code(spirv::Module& module);
+/// Removes the instructions and variables that no effect depends on. `is_last` takes the types and
+/// constants too, which a Draft may hand out again.
+void remove_dead_code(spirv::Module& module, bool is_last = false);
 
 } // namespace kernlet::compiler::llvm

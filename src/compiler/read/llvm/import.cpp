@@ -64,8 +64,9 @@ Importer::Importer(const Unit& unit, const Form& form, const Environment& enviro
       global_regions_(unit.globals.size()) {
     add_region({});
     program.knows_of_groups = false;
-    has_tensor_cores = environment.target == Target::cuda && environment.capability >= 80 &&
-                       calls_any(unit, {"multiply_tiles"});
+    // On Vulkan, matrices need a memory model in which these would need more.
+    has_tensor_cores = llvm::has_tensor_cores(environment) && calls_any(unit, {"multiply_tiles"}) &&
+                       !(is_vulkan && calls_any(unit, {"atomic", "fence"}));
     // A Vulkan driver may start a new subgroup at each row.
     has_one_row = has_tensor_cores ||
                   (is_vulkan && calls_any(unit, {"lane", "ballot", "shuffle", "reduce", "scan"}));
@@ -220,8 +221,14 @@ spirv::Module import(const Unit& unit, const Form& form, const Environment& envi
 
     structure(importer.draft, function);
     remove_dead_code(module);
-    declare_variables(importer, function);
+    if (!checks.any()) {
+        thin_lane_barriers(importer.draft, function);
+    }
+    join_products(importer.draft, function);
+    merge_loads(importer, function);
     remove_dead_code(module);
+    declare_variables(importer, function);
+    remove_dead_code(module, true);
     require_types(module, environment);
     return module;
 }

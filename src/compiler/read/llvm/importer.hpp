@@ -141,10 +141,15 @@ struct Manner {
     std::int64_t start = 0;
 };
 
+/// A lane's two elements of an 8 x 8 matrix.
+using Pair = std::array<Id, 2>;
+
 /// Where one access to a region goes, as in OpRawAccessChainNV.
 struct Place {
     Id index = 0, guard = 0;
     std::uint64_t stride = 0, offset = 0, alignment = 1;
+    /// The part of the guard that compares `index` with the region's length.
+    Id is_in_range = 0;
 };
 
 class Importer {
@@ -253,6 +258,14 @@ class Importer {
     bool shares_buffers = false;
     /// Whether a volatile store to group memory has come since the last barrier.
     bool is_in_lockstep = false;
+    /// For a matrix that has been loaded, the same loaded as its transpose.
+    std::map<Pair, Pair> transposes;
+    /// For a raw access chain, Place::is_in_range.
+    std::unordered_map<Id, Id> range_tests;
+    /// Parts of guards that are an OpLogicalOr, whose first operand is cheaper and implies the
+    /// second.
+    /// `merge_loads` leaves one of the two.
+    std::set<Id> shortcuts;
     /// The format and the arguments of a call that prints, and the lanes of the next argument.
     spirv::Operands printed, printed_lanes;
 
@@ -311,6 +324,7 @@ std::optional<Id> call_math(Importer& self, const Intrinsic& call);
 std::optional<Id> call_report(Importer& self, const Intrinsic& call);
 std::optional<Id> call_atomic(Importer& self, const Intrinsic& call);
 std::optional<Id> call_subgroup(Importer& self, const Intrinsic& call);
+std::optional<Id> call_product(Importer& self, const Intrinsic& call);
 std::optional<Id> call_texture(Importer& self, const Intrinsic& call);
 
 /// A function of flat/library/math.hpp, `fused`, `divide` or `sqrt`, within Metal's bounds.
@@ -324,6 +338,17 @@ Id read_builtin(Importer& self, spv::BuiltIn which, std::uint32_t axis = none);
 /// subgroup.
 std::uint32_t require_simd_groups(Importer& self, std::string_view what);
 
+/// The word of another lane of the SIMD group.
+Id shuffle(Importer& self, Id value, Id lane);
+/// Whether the device multiplies matrices whose elements lie in an order that products.cpp knows.
+bool has_tensor_cores(const Environment& environment);
+
+// These follow `structure`, in this order.
+
+/// Removes each barrier among lanes that has only loads between itself and two others.
+void thin_lane_barriers(Draft& draft, spirv::Function& function);
+void join_products(Draft& draft, spirv::Function& function);
+void merge_loads(Importer& self, spirv::Function& function);
 /// Declares each region that has an access. Only cuda and cpu keep raw access chains, and only into
 /// buffers and group memory: any other becomes chains into arrays of numbers.
 void declare_variables(Importer& self, spirv::Function& function);

@@ -81,6 +81,9 @@ std::optional<Id> call_about_launch(Importer& self, const Intrinsic& call) {
     if (name == "has_one_row" || name == "has_tensor_cores") {
         return draft.truth(name == "has_one_row" ? self.has_one_row : self.has_tensor_cores);
     }
+    if (name == "is_cpu") {
+        return draft.truth(self.environment.target == Target::cpu);
+    }
     if (name == "argument_number") {
         return argument_number(self, call.pointer(0));
     }

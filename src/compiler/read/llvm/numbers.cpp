@@ -121,6 +121,9 @@ Id Draft::with_range(Id value, Range range, unsigned zeros) {
         range.low < -period || range.high > period || range.high - range.low >= period;
     facts.range = facts.type != wide && is_long ? any_word : range;
     facts.zeros = std::min(zeros, 64U);
+    if (facts.range.low == 0 && zeros < 32) {
+        facts.range.high = facts.range.high >> zeros << zeros;
+    }
     return value;
 }
 
@@ -138,6 +141,10 @@ Range Draft::range_of(Op op, Id a, Id b) const {
     if (op == OpShiftRightArithmetic && amount) {
         return {with_sign.low >> *amount, with_sign.high >> *amount};
     }
+    if (op == OpBitwiseAnd && amount && x.high >= 0) {
+        return {0, std::min(x.high, std::int64_t(*amount &
+                                                 (std::bit_ceil(std::uint64_t(x.high) + 1) - 1)))};
+    }
     if (op == OpBitwiseAnd && (x.high >= 0 || y.high >= 0)) {
         return {0, std::int64_t(std::min<std::uint64_t>(x.high, y.high))};
     }
@@ -151,7 +158,8 @@ Range Draft::range_of(Op op, Id a, Id b) const {
         return {0, std::min(x.high, y.high - 1)};
     }
     if ((op == OpBitwiseOr || op == OpBitwiseXor) && are_short) {
-        return {0, std::int64_t(std::bit_ceil(std::uint64_t(x.high | y.high) + 1) - 1)};
+        return {0, std::int64_t(std::min(std::bit_ceil(std::uint64_t(x.high | y.high) + 1) - 1,
+                                         std::uint64_t(x.high) + std::uint64_t(y.high)))};
     }
     return any_wide;
 }

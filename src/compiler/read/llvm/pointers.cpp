@@ -43,8 +43,10 @@ class Locator {
         Place place{draft_.with(spv::OpIAdd, draft_.convert(index_type_, base), steps),
                     draft_.truth(true), std::uint64_t(stride), std::uint64_t(offset)};
         if (at.extent < size) {
+            place.is_in_range = below(place.index, count(stride, offset + size));
             place.guard =
-                draft_.both(below(place.index, count(stride, offset + size)), fits(base, steps));
+                draft_.both(place.is_in_range,
+                            with_shortcut(fits(base, steps), at.offset.terms, stride, steps));
         }
         return place;
     }
@@ -63,10 +65,12 @@ class Locator {
     /// On cpu, a lane that is not active loads too if its guard holds, and may have any value.
     static Id below(Importer& self, Id index, Id length) {
         Draft& draft = self.draft;
-        return self.environment.target == Target::cpu && !draft.known(index) &&
-                       draft.known(length) != 0
-                   ? draft.pure(spv::OpULessThan, draft.boolean, {index, length})
-                   : draft.compare(spv::OpULessThan, index, length);
+        const Id holds = self.environment.target == Target::cpu && !draft.known(index) &&
+                                 draft.known(length) != 0
+                             ? draft.pure(spv::OpULessThan, draft.boolean, {index, length})
+                             : draft.compare(spv::OpULessThan, index, length);
+        self.module.guard_tests.insert(holds);
+        return holds;
     }
 
     static Id variable_of(Importer& self, Region& region) {
@@ -100,10 +104,44 @@ class Locator {
             (low >= std::int64_t(Form::huge_size) - period - steps && high < period - steps)) {
             return draft_.truth(true);
         }
-        return low >= 0 ? draft_.compare(spv::OpULessThan, base,
-                                         draft_.constant(draft_.wide, period - slack))
-                        : draft_.compare(spv::OpULessThan, draft_.with(spv::OpIAdd, base, slack),
-                                         draft_.constant(draft_.wide, period));
+        return low >= 0 ? is_under(base, period - slack)
+                        : is_under(draft_.with(spv::OpIAdd, base, slack), period);
+    }
+
+    Id is_under(Id value, std::int64_t end) {
+        const Id holds =
+            draft_.compare(spv::OpULessThan, value, draft_.constant(draft_[value].type, end));
+        self_.module.guard_tests.insert(holds);
+        return holds;
+    }
+
+    /// An index surely fits if the sum of what stays the same in a loop does, and what moves is
+    /// small. Those tests take no arithmetic in the loop.
+    Id with_shortcut(Id fits, const std::vector<std::pair<Id, std::int64_t>>& terms,
+                     std::int64_t stride, std::int64_t steps) {
+        constexpr std::int64_t room = 1 << 30;
+        if (draft_.known(fits) || self_.loops.empty() || std::abs(steps / 2) >= room / 4) {
+            return fits;
+        }
+        Sum fixed;
+        Id surely = draft_.truth(true);
+        for (const auto& [value, factor] : terms) {
+            const Facts& facts = draft_[value];
+            if ((facts.depends >> std::min<std::size_t>(self_.loops.size() - 1, 31) & 1) == 0) {
+                fixed.add(value, factor);
+                continue;
+            }
+            const bool is_word = facts.op == spv::OpUConvert || facts.op == spv::OpSConvert;
+            surely = draft_.both(
+                surely, is_under(is_word ? facts.operands[0] : value,
+                                 factor < 0 ? 0 : room / std::ssize(terms) / (factor / stride)));
+        }
+        surely = draft_.both(is_under(self_.total(fixed, stride), 2 * room), surely);
+        return draft_.known(surely)
+                   ? fits
+                   : *self_.shortcuts
+                          .insert(draft_.pure(spv::OpLogicalOr, draft_.boolean, {surely, fits}))
+                          .first;
     }
 
     Importer& self_;
@@ -307,9 +345,11 @@ Id Importer::chain(std::uint32_t region, const Place& place, Id type) {
     const auto storage = kind == Region::Kind::buffer  ? spv::StorageClassStorageBuffer
                          : kind == Region::Kind::group ? spv::StorageClassWorkgroup
                                                        : spv::StorageClassPrivate;
-    return draft.add(spv::OpRawAccessChainNV, module.pointer_type(storage, type),
-                     {Locator::variable_of(*this, regions[region]), draft.uint(place.stride),
-                      place.index, draft.uint(place.offset)});
+    const Id made = draft.add(spv::OpRawAccessChainNV, module.pointer_type(storage, type),
+                              {Locator::variable_of(*this, regions[region]),
+                               draft.uint(place.stride), place.index, draft.uint(place.offset)});
+    range_tests[made] = place.is_in_range;
+    return made;
 }
 
 } // namespace kernlet::compiler::llvm

@@ -7,6 +7,70 @@
 namespace kernlet::compiler::llvm {
 namespace {
 
+/// Whether a function with no result ends once it has come to the last instruction of a block.
+bool only_returns(const std::vector<Block>& blocks, std::uint32_t id) {
+    const Instruction& last = blocks[id].instructions.back();
+    return last.op == Opcode::ret ? last.operands.empty()
+                                  : last.blocks.size() == 1 && last.blocks[0] > id &&
+                                        blocks[last.blocks[0]].instructions.size() == 1 &&
+                                        only_returns(blocks, last.blocks[0]);
+}
+
+/// Apple's compiler makes a loop of a function that ends by calling itself, and MLX relies on that.
+void loop_tail_calls(Function& function, std::uint32_t own) {
+    std::vector<Block>& blocks = function.blocks;
+    std::vector<std::uint32_t> tails;
+    for (std::uint32_t id = 0; id < blocks.size(); ++id) {
+        const std::vector<Instruction>& code = blocks[id].instructions;
+        if (code.size() > 1 && code.end()[-2].op == Opcode::call &&
+            code.end()[-2].operands[0].global == own && only_returns(blocks, id)) {
+            tails.push_back(id + 1);
+        }
+    }
+    // It starts by storing each parameter in a variable. No pointer may lead into those.
+    const auto is_plain = [&](const Instruction& each) {
+        return std::none_of(
+            each.operands.begin() + int{each.op == Opcode::load || each.op == Opcode::store},
+            each.operands.end(), [&](const Operand& operand) {
+                return std::ranges::count(function.variables, operand.slot, &Variable::slot) != 0;
+            });
+    };
+    std::vector<Instruction> start;
+    for (const Instruction& each : blocks[0].instructions) {
+        if (tails.empty() || each.op != Opcode::store || each.operands[1].slot != start.size() ||
+            start.size() == function.parameters) {
+            break;
+        }
+        start.push_back(each);
+    }
+    if (tails.empty() || start.size() != function.parameters ||
+        !std::ranges::all_of(blocks, [&](const Block& block) {
+            return std::ranges::all_of(block.instructions, is_plain);
+        })) {
+        return;
+    }
+    blocks[0].instructions.erase(blocks[0].instructions.begin(),
+                                 blocks[0].instructions.begin() + function.parameters);
+    for (Block& block : blocks) {
+        for (Instruction& each : block.instructions) {
+            std::ranges::for_each(each.blocks, [](std::uint32_t& target) { ++target; });
+        }
+    }
+    for (Variable& variable : function.variables) {
+        variable.first += variable.first != none && variable.first != 0 ? 1 : 0;
+    }
+    start.push_back({.op = Opcode::branch, .blocks = {1}});
+    blocks.insert(blocks.begin(), {start});
+    for (const std::uint32_t id : tails) {
+        std::vector<Instruction>& code = blocks[id].instructions;
+        for (std::size_t i = 0; i < function.parameters; ++i) {
+            start[i].operands[1] = code.end()[-2].operands[i + 1];
+        }
+        code.resize(code.size() - 2);
+        code.insert(code.end(), start.begin(), start.end());
+    }
+}
+
 /// A loop reaches from the target of an edge that leads back to the last such edge. So an arm that
 /// ends in `break` is still inside, and its lanes do not meet those of other rounds.
 void find_loops(std::vector<Block>& blocks) {
@@ -123,7 +187,8 @@ void find_lifetimes(Function& function) {
 
 } // namespace
 
-void prepare(Function& function) {
+void prepare(Function& function, std::uint32_t own) {
+    loop_tail_calls(function, own);
     find_loops(function.blocks);
     demote_loop_phis(function);
     forward_parameters(function);

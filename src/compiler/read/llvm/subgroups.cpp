@@ -88,31 +88,6 @@ class Lanes {
     const std::uint32_t clusters_;
 };
 
-/// Each lane brings two elements of each matrix, as the tensor cores of cuda want them.
-Id multiply_tiles(Importer& self, const Intrinsic& call) {
-    Draft& draft = self.draft;
-    self.module.require(CapabilityCooperativeMatrixKHR);
-    const auto type_of = [&](Id element, CooperativeMatrixUse use) {
-        return self.module.type(
-            OpTypeCooperativeMatrixKHR,
-            {element, draft.uint(ScopeSubgroup), draft.uint(8), draft.uint(8), draft.uint(use)});
-    };
-    const auto matrix = [&](Id first, Id second, CooperativeMatrixUse use) {
-        const Id type = type_of(draft[first].type, use);
-        return draft.pure(OpCompositeInsert, type,
-                          {second, draft.pure(OpCompositeConstruct, type, {first}), literal(1)});
-    };
-    const spirv::Operands operands{
-        matrix(call[0], call[1], CooperativeMatrixUseMatrixAKHR),
-        matrix(call[2], call[3], CooperativeMatrixUseMatrixBKHR),
-        matrix(call[4], call[5], CooperativeMatrixUseMatrixAccumulatorKHR)};
-    const Id product = draft.add(OpCooperativeMatrixMulAddKHR, draft[operands[2]].type, operands);
-    const Type single{Kind::single, 32, 4, 4};
-    self.store(call.pointer(6), draft.pure(OpCompositeExtract, draft.single, {product, literal(1)}),
-               {4, false, &single});
-    return draft.pure(OpCompositeExtract, draft.single, {product, literal(0)});
-}
-
 } // namespace
 
 std::uint32_t require_simd_groups(Importer& self, std::string_view what) {
@@ -136,21 +111,38 @@ std::uint32_t require_simd_groups(Importer& self, std::string_view what) {
     return limits.max_subgroup_size / simd_lanes;
 }
 
+Id shuffle(Importer& self, Id value, Id lane) { return Lanes(self).shuffle(value, lane); }
+
+void thin_lane_barriers(Draft& draft, spirv::Function& function) {
+    // The barriers since the block's start or its last store. The first and the last stay.
+    std::vector<spirv::Instruction*> barriers;
+    for (spirv::Instruction& each : function.code) {
+        if (each.op == OpControlBarrier && each[0] == draft.uint(ScopeSubgroup)) {
+            if (barriers.size() > 1 && barriers.back()->operands[2] == each[2]) {
+                barriers.back()->op = OpNop;
+            }
+            barriers.push_back(&each);
+        } else if (each.type == 0 || spirv::is_atomic(each.op) ||
+                   (each.op == OpLoad && each.operands.size() > 1 &&
+                    (each[1] & MemoryAccessVolatileMask) != 0)) {
+            barriers.clear();
+        }
+    }
+    std::erase_if(function.code, [](const spirv::Instruction& each) { return each.op == OpNop; });
+}
+
 std::optional<Id> call_subgroup(Importer& self, const Intrinsic& call) {
     const std::string_view name = call.name;
     if (name == "ballot") {
         return Lanes(self).ballot(call[0]);
     }
     if (name == "shuffle") {
-        return Lanes(self).shuffle(call[0], call[1]);
+        return shuffle(self, call[0], call[1]);
     }
     if (name.starts_with("reduce_") || name.starts_with("scan_")) {
         return Lanes(self).combine(
             combiners.at(name.substr(name.find('_') + 1)),
             name[0] == 'r' ? GroupOperationReduce : GroupOperationExclusiveScan, call[0]);
-    }
-    if (name == "multiply_tiles") {
-        return multiply_tiles(self, call);
     }
     return std::nullopt;
 }

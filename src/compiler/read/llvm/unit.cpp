@@ -517,7 +517,7 @@ class Unit::Parser {
             }
         }
         function.slots = slots_.size();
-        prepare(function);
+        prepare(function, unit_.symbols_.at(global.symbol));
     }
 
     void add(Function& function, Instruction each, const Metadata::Node& loop) const {

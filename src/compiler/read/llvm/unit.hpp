@@ -172,6 +172,7 @@ class Unit {
 };
 
 /// Finds a function's loops, and makes registers of the variables that are set once, at its start.
-void prepare(Function& function);
+/// `own` is its position among the globals.
+void prepare(Function& function, std::uint32_t own);
 
 } // namespace kernlet::compiler::llvm

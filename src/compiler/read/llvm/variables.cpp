@@ -139,7 +139,8 @@ class Declarer {
         const bool overlaps = self_.form.arguments[region.binding].overlaps;
         if (self_.is_vulkan && !self_.program.bindings[region.binding].writable && !overlaps) {
             module_.decorate(variable, DecorationNonWritable);
-        } else if (self_.is_vulkan && self_.shares_buffers) {
+        } else if (self_.is_vulkan && self_.shares_buffers &&
+                   module_.memory_model[1] != MemoryModelVulkan) {
             module_.decorate(variable, DecorationCoherent);
         }
         if (overlaps) {

@@ -104,7 +104,8 @@ class Counters {
         moves_.clear();
         steps_.clear();
         for (const Site* test : tests_) {
-            if (is_ordering(test->instruction->op)) {
+            if (is_ordering(test->instruction->op) &&
+                (!module_.guard_tests.contains(test->instruction->result) || stays_if_of(*test))) {
                 moves((*test->instruction)[0]);
                 moves((*test->instruction)[1]);
             }

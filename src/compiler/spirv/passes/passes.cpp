@@ -57,7 +57,8 @@ void run_passes(Module& module, Program& program, Sites& sites, const KernelOpti
     }
     if (vulkan) {
         tidy_size_queries(module);
-        share_accesses(module, program.language == Language::wgsl);
+        share_accesses(module,
+                       program.language == Language::wgsl || program.language == Language::msl);
         expand_guards(module, environment.features);
     }
 }

@@ -158,9 +158,10 @@ std::vector<std::string> Function::write_node(Value value) {
         return {has(node.op, Operation::vector) ? write_on_vector(node)
                                                 : write_pure(node, lanes_of(value))};
     }
-    return is_atomic(node.op)  ? std::vector{write_atomic(node)}
-           : is_vector_[value] ? write_vector_access(node)
-                               : write_scalar_access(node);
+    return is_atomic(node.op)          ? std::vector{write_atomic(node)}
+           : node.op == Op::load_lanes ? write_lane_loads(node)
+           : is_vector_[value]         ? write_vector_access(node)
+                                       : write_scalar_access(node);
 }
 
 void Function::write_branch(BlockId id) {

@@ -96,6 +96,7 @@ class Function {
     std::string stored(const Node& node, Value value, std::uint32_t lanes);
     std::string loaded(const Node& node, const std::string& element, std::uint32_t lanes);
     std::vector<std::string> write_scalar_access(const Node& node);
+    std::vector<std::string> write_lane_loads(const Node& node);
     std::vector<std::string> write_vector_access(const Node& node);
     std::string write_atomic(const Node& node);
 

@@ -2,6 +2,8 @@
 
 #include "compiler/write/llvm/function.hpp"
 
+#include <numeric>
+
 namespace kernlet::compiler::write::llvm {
 namespace {
 
@@ -110,6 +112,56 @@ std::vector<std::string> Function::write_scalar_access(const Node& node) {
         }
     }
     return results;
+}
+
+/// Eight lanes at a time, by shuffles that stay within each half of a vector.
+std::vector<std::string> Function::write_lane_loads(const Node& node) {
+    using Names = std::vector<std::string>;
+    const auto joined = [&](Names parts, std::uint32_t length) {
+        for (; parts.size() > 1; length *= 2, parts.resize(parts.size() / 2)) {
+            std::vector<std::uint32_t> both(std::size_t{2} * length);
+            std::iota(both.begin(), both.end(), 0);
+            for (std::size_t i = 0; i < parts.size(); i += 2) {
+                parts[i / 2] =
+                    shuffled(element_type(code_, node, length), parts[i], parts[i + 1], both);
+            }
+        }
+        return parts[0];
+    };
+    const std::string first = address(node), eight = element_type(code_, node, 8);
+    const std::uint32_t count = node.count, in_half = 4 / count;
+    std::vector<Names> results(count);
+    for (std::uint32_t lane = 0; lane < code_.lanes; lane += 8) {
+        Names rows;
+        for (std::uint32_t row = 0; row < count; ++row) {
+            Names loads;
+            for (std::uint32_t i = 0; i < 2 * in_half; ++i) {
+                const Value further =
+                    node.in[3 + lane + i / in_half * 4 + row * in_half + i % in_half];
+                const std::string at =
+                    make("getelementptr i8, ptr {}, {}", first, typed(further, 1));
+                loads.push_back(
+                    make("load {}, ptr {}, align 1", element_type(code_, node, count), at));
+            }
+            rows.push_back(joined(loads, count));
+        }
+        for (std::uint32_t stage = 1; stage < count; stage *= 2) {
+            const Names before = rows;
+            for (std::size_t i = 0; i < count / 2; ++i) {
+                rows[i] =
+                    shuffled(eight, before[2 * i], before[2 * i + 1], {0, 2, 8, 10, 4, 6, 12, 14});
+                rows[count / 2 + i] =
+                    shuffled(eight, before[2 * i], before[2 * i + 1], {1, 3, 9, 11, 5, 7, 13, 15});
+            }
+        }
+        for (std::uint32_t i = 0; i < count; ++i) {
+            results[i].push_back(rows[i]);
+        }
+    }
+    Names whole;
+    std::ranges::transform(results, std::back_inserter(whole),
+                           [&](const Names& each) { return joined(each, 8); });
+    return whole;
 }
 
 std::vector<std::string> Function::write_vector_access(const Node& node) {

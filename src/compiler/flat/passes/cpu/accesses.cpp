@@ -9,9 +9,12 @@
 namespace kernlet::compiler::flat {
 namespace {
 
-/// So many accesses whose lanes may lie anywhere are written out in place, and so many that step
-/// with the lane. The deepest loops come first, and the rest are calls.
-constexpr std::size_t most_inlined_gathers = 24, most_inlined_steps = 200;
+/// So many accesses whose lanes may lie anywhere are written out in place, so many in a pattern,
+/// and so many that step with the lane. The deepest loops come first, and the rest are calls.
+constexpr std::size_t most_inlined_gathers = 24, most_inlined_patterns = 100,
+                      most_inlined_steps = 200;
+
+using Offsets = std::vector<std::uint64_t>;
 
 /// A load or a store by the lanes of a vector. Only `index` may differ between them.
 struct Move {
@@ -52,19 +55,37 @@ struct Move {
         return vectors;
     }
 
-    /// Every lane, one by one. They lie at `index`, or from `first` on `step` bytes apart.
-    Terms lane_by_lane(std::optional<Term> first = {}, std::uint64_t step = 0) const {
+    /// Every lane, one by one. They lie at `index`, or so many bytes after `first`.
+    Terms lane_by_lane(std::optional<Term> first = {}, const Offsets& offsets = {}) const {
+        const std::uint32_t lanes = code().code.lanes;
+        if (!stores() && node.access.bytes == 4 && (node.count == 2 || node.count == 4) &&
+            lanes >= 8 && !node.access.is_volatile) {
+            Node made = node;
+            made.op = Op::load_lanes;
+            made.in = values_of({code().boolean(true), first.value_or(code().uint(0)), inner});
+            for (std::uint32_t each = 0; each < lanes; ++each) {
+                made.in.push_back((first ? code().constant(Type::u64, offsets[each])
+                                         : convert(Type::u64, lane(index, each)) *
+                                               code().constant(Type::u64, node.access.stride))
+                                      .value);
+            }
+            return code().add_several(std::move(made));
+        }
         Terms vectors = zeros();
-        for (std::uint32_t each = 0; each < code().code.lanes; ++each) {
+        for (std::uint32_t each = 0; each < lanes; ++each) {
             vectors = in_lane(vectors, code().uint(each), first ? *first : lane(index, each),
-                              each * step);
+                              first ? offsets[each] : 0);
         }
         return vectors;
     }
 
     Terms stepping(Term first, std::uint64_t step) const {
+        Offsets offsets;
+        while (offsets.size() < code().code.lanes) {
+            offsets.push_back(offsets.size() * step);
+        }
         return step == size() ? with(code().boolean(true), first, values, step)
-                              : lane_by_lane(first, step);
+                              : lane_by_lane(first, offsets);
     }
 
     /// Lanes that the compiler cannot foresee often do lie side by side, as with `i % n` and
@@ -81,6 +102,21 @@ struct Move {
             otherwise);
     }
 
+    /// The same where the indices are likely to be the first lane's plus these.
+    Terms unless_as_foreseen(Term live, Offsets foreseen,
+                             const std::function<Terms()>& otherwise) const {
+        Term added = like(index, 0);
+        for (std::uint32_t each = 0; each < foreseen.size(); ++each) {
+            added =
+                with_lane(added, code().uint(each), code().constant(index.type(), foreseen[each]));
+            foreseen[each] *= node.access.stride;
+        }
+        const Term first = lane(index, 0);
+        return code().choose(
+            all(live & equal(index - first, added) & !less(index, first)),
+            [&] { return lane_by_lane(first, foreseen); }, otherwise, true);
+    }
+
     /// The lanes of a mask, wherever they lie.
     Terms some(Term live) const {
         return unless_neighbours(live, [&] {
@@ -95,13 +131,14 @@ class AccessChooser final : public Copier {
   public:
     AccessChooser(const Code& from, Builder& to, Library& library, const Environment& host)
         : Copier(from, to), library_(library), is_vector_(find_vectors(from)), host_(host) {
-        std::size_t gathers = 0, steps = 0;
+        std::size_t gathers = 0, patterns = 0, steps = 0;
         for (const Value value : deepest_first(from, [](const Node& node) {
                  return node.op == Op::gather || node.op == Op::scatter;
              })) {
             const Node& node = from[value];
             // One that cannot fail is shorter than any call.
-            if (!step_of(node) ? ++gathers <= most_inlined_gathers
+            if (!step_of(node) ? (foresee(node).empty() ? ++gathers <= most_inlined_gathers
+                                                        : ++patterns <= most_inlined_patterns)
                                : from.is_constant(node.in[0], 1) || ++steps <= most_inlined_steps) {
                 inlined_.insert(value);
             }
@@ -121,6 +158,9 @@ class AccessChooser final : public Copier {
     std::optional<std::uint64_t> step_of(const Node& node) const {
         const auto index = step_of(node.in[1]), inner = step_of(node.in[2]);
         return index && inner ? std::optional(*index * node.access.stride + *inner) : std::nullopt;
+    }
+    Offsets foresee(const Node& node) const {
+        return is_vector_[node.in[2]] ? Offsets() : foresee_pattern(from, is_vector_, node.in[1]);
     }
     Term first_of(Value value) { return read(is_vector_[value] ? from[value].in[0] : value); }
 
@@ -219,6 +259,10 @@ class AccessChooser final : public Copier {
         const auto apart = [&] { return in_function(move, inside & active); };
         if (!inlined_.contains(value)) {
             return apart();
+        }
+        if (const Offsets foreseen = foresee(from[value]); !foreseen.empty()) {
+            return move.unless_as_foreseen(move.stores() ? inside & active : inside, foreseen,
+                                           apart);
         }
         if (move.stores()) {
             return move.unless_neighbours(inside & active, apart);

@@ -11,37 +11,58 @@ Term permuted(Term vector, const std::function<std::uint32_t(std::uint32_t)>& so
     return vector.builder->add(Op::permute, vector.type(), operands);
 }
 
-/// What a value is in one lane of every subgroup, if it follows from the lane alone.
-std::optional<std::uint64_t> in_lane(const Code& code, Value value, std::uint32_t position,
-                                     int depth = 6) {
+/// What a value is in one thread, if it follows from the thread's index alone.
+std::optional<std::uint64_t> in_thread(const Code& code, Value value, std::uint32_t index,
+                                       std::map<Value, std::uint64_t>& known) {
+    constexpr std::size_t most_nodes = 100;
     const Node& node = code[value];
-    if (node.op == Op::constant) {
-        return node.bits;
+    if (node.op == Op::constant || (node.op == Op::input && node.which == local_index)) {
+        return node.op == Op::constant ? node.bits : index;
     }
-    if (node.op == Op::bit_and && code[node.in[0]].op == Op::input &&
-        code[node.in[0]].which == local_index && code[node.in[1]].op == Op::constant &&
-        code[node.in[1]].bits < subgroup_size) {
-        return position & code[node.in[1]].bits;
+    if (const auto [found, is_new] = known.try_emplace(value); !is_new) {
+        return found->second;
     }
-    if (depth == 0 || !row_of(node.op).compute) {
+    if (known.size() > most_nodes || !row_of(node.op).compute) {
         return std::nullopt;
     }
     std::vector<std::uint64_t> operands;
     for (const Value each : node.in) {
-        const auto operand = in_lane(code, each, position, depth - 1);
+        const auto operand = in_thread(code, each, index, known);
         if (!operand) {
             return std::nullopt;
         }
         operands.push_back(*operand);
     }
-    return compute(node, code[node.in[0]].type, operands);
+    const auto result = compute(node, code[node.in[0]].type, operands);
+    known[value] = result.value_or(0);
+    return result;
 }
 
-Term shuffle_lanes(Library& library, const Code& code, const Node& node, const Terms& x) {
-    if (in_lane(code, node.in[1], 0)) {
-        return permuted(x[0], [&](std::uint32_t position) {
-            return in_lane(code, node.in[1], position).value_or(0);
-        });
+/// The same for each lane, if it is the same in every subgroup. Else nothing.
+std::vector<std::uint32_t> in_lanes(const Code& code, Value value) {
+    std::vector<std::uint32_t> lanes;
+    // A function may be called in any subgroup.
+    const std::uint64_t threads = code.name.empty() ? volume(code.group_size) : 2 * subgroup_size;
+    for (std::uint32_t index = 0; index < std::max<std::uint64_t>(threads, subgroup_size);
+         ++index) {
+        std::map<Value, std::uint64_t> known;
+        const auto own = in_thread(code, value, index, known);
+        if (!own || (index >= subgroup_size && own != lanes[index % subgroup_size])) {
+            return {};
+        }
+        lanes.push_back(*own % subgroup_size);
+    }
+    return lanes;
+}
+
+Term shuffle_lanes(Library& library, const Code& code, const Node& node, const Terms& x,
+                   KnownLanes& known) {
+    const auto [sources, is_new] = known.try_emplace(node.in[1]);
+    if (is_new) {
+        sources->second = in_lanes(code, node.in[1]);
+    }
+    if (const std::vector<std::uint32_t>& lanes = sources->second; !lanes.empty()) {
+        return permuted(x[0], [&](std::uint32_t position) { return lanes[position]; });
     }
     const auto one_by_one = [](const Terms& given) {
         Term result = given[0];
@@ -107,7 +128,8 @@ Term divide_lanes(Op op, Term a, Term b, std::optional<std::uint32_t> step) {
     return op < Op::remainder ? quotient : a - quotient * b;
 }
 
-Term among_lanes(Library& library, const Code& code, const Node& node, const Terms& x, Term mask) {
+Term among_lanes(Library& library, const Code& code, const Node& node, const Terms& x, Term mask,
+                 KnownLanes& known) {
     if (node.op == Op::lane_barrier) {
         return mask;
     }
@@ -115,7 +137,7 @@ Term among_lanes(Library& library, const Code& code, const Node& node, const Ter
         return lane_bits(mask & x[0]);
     }
     if (node.op == Op::shuffle) {
-        return shuffle_lanes(library, code, node, x);
+        return shuffle_lanes(library, code, node, x, known);
     }
     const Term identity = x[1];
     const auto width = std::uint32_t(x[2].node().bits);

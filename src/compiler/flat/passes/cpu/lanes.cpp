@@ -221,7 +221,7 @@ class Widener final : public Copier {
             const bool reads_one = node.op == Op::shuffle && shape(node.in[1]).is_uniform();
             return {node.op == Op::shuffle && shape(node.in[0]).is_uniform() ? x[0]
                     : reads_one                                              ? lane(x[0], x[1])
-                                : among_lanes(library_, from, node, x, mask_)};
+                                : among_lanes(library_, from, node, x, mask_, known_lanes_)};
         }
         if (is_division(node.op) && !is_float(node.type) && !x[1].constant()) {
             const bool steps = !shape(node.in[0]).varying && shape(node.in[1]).is_uniform();
@@ -310,6 +310,7 @@ class Widener final : public Copier {
     Term present_, mask_;
     std::vector<Copy> masks_{from.blocks.size()};
     Waiting waiting_;
+    KnownLanes known_lanes_;
 };
 
 void widen(Code& code, const Lanes& lanes, Library& library, VectorFunctions& functions) {

@@ -50,7 +50,8 @@ void gather_constants(Code& code, const Program& program, bool are_lengths_short
             const bool is_short =
                 region.kind >= Region::Kind::group ||
                 (i == 1 && are_lengths_short && region.kind == Region::Kind::buffer &&
-                 node.access.stride >= program.slots[region.binding].alignment);
+                 (program.language == Language::msl ||
+                  node.access.stride >= program.slots[region.binding].alignment));
             const Sum sum(x[i]);
             if (x[i].type() != Type::u32 || sum.constant == 0) {
                 continue;

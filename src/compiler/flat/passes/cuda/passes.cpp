@@ -12,6 +12,7 @@ void lower_for_cuda(Code& code, const Program& program, const Environment& gpu, 
     stages.run("expand_library", expand_library, code, library, program, gpu);
     stages.run("read_values_early", read_values_early, code, program);
     stages.run("join_rounds", join_rounds, code);
+    stages.run("divide_by_constants", divide_by_constants, code);
     stages.run("gather_constants", gather_constants, code, program, !looping);
     stages.run("expand_subgroups", expand_subgroups, code);
     stages.run("shape_accesses", shape_accesses, code);

@@ -28,6 +28,9 @@ void rejoin_lanes(Code& code);
 /// though other code indexes the array.
 void lift_arrays(Code& code);
 
+/// Makes products and shifts of divisions by constants.
+void divide_by_constants(Code& code);
+
 /// Gives a short loop a form that runs several rounds with one test, for as long as so many are
 /// left.
 void join_rounds(Code& code);
