@@ -73,6 +73,8 @@ struct Form {
         /// Vulkan binds a buffer only at a multiple of up to 256 bytes, and one that overlaps
         /// cannot be copied there. So its binding starts this many bytes before it.
         std::uint8_t skew = 0;
+        /// The widest access that a buffer's start is aligned for.
+        std::uint8_t alignment = 16;
 
         bool operator==(const Argument&) const = default;
     };

@@ -84,6 +84,9 @@ struct Access {
     /// If it is not 0, every lane of a vector makes the access, so many bytes after the last.
     std::uint64_t step = 0;
 
+    /// Whether it lies on a way that few threads take, so that its code should be short.
+    bool is_rare = false;
+
     bool operator==(const Access&) const = default;
 };
 

@@ -84,13 +84,18 @@ void describe_arguments(const KernelState& kernel, std::span<const Argument* con
         }
     }
     find_overlaps(kernel, arguments, form);
-    for (std::size_t position = 0; compiler::Form::Argument & argument : form.arguments) {
-        const Buffer* buffer = buffer_in(*arguments[position++]);
-        if (argument.overlaps &&
-            kernel.device->info.environment.target == compiler::Target::spirv) {
+    const compiler::Target target = kernel.device->info.environment.target;
+    for (std::size_t position = 0; target != compiler::Target::cpu && position < arguments.size();
+         ++position) {
+        compiler::Form::Argument& argument = form.arguments[position];
+        const Buffer* buffer = buffer_in(*arguments[position]);
+        // Vulkan copies any other that is not aligned.
+        if (buffer && (target == compiler::Target::cuda || argument.overlaps)) {
             const backend::Range& whole = buffer->storage()->range;
-            argument.skew = whole.offset + buffer->offset();
-            argument.number = std::uint64_t{1} << std::countr_zero(argument.number | argument.skew);
+            const std::uint64_t start = whole.memory->skew + whole.offset + buffer->offset();
+            argument.skew = target == compiler::Target::spirv ? start : 0;
+            const std::uint32_t widest = std::max(kernel.declared[position].widest_access, 1U);
+            argument.alignment = start % widest == 0 ? 16 : 1 << std::countr_zero(start);
         }
     }
 }

@@ -174,7 +174,7 @@ def test_a_wait_times_out_and_a_fault_reaches_every_future(over_stand_in):
                 print(error)
     """)
     assert output.startswith("timed out\n")
-    assert output.count("KERNLET_CHECK=1") == 2
+    assert output.count("A kernel has faulted") == 2
 
 
 def test_another_librarys_capture_survives_all_that_kernlet_does(over_stand_in):

@@ -387,6 +387,8 @@ def test_bad_calls_say_what_to_change():
 
 
 def test_tensors_come_back_as_tensors(device):
+    if device.backend == "vulkan":
+        pytest.skip("PyTorch has no tensors there")
     torch = pytest.importorskip("torch")
     if device.kind == "gpu" and not torch.cuda.is_available():
         pytest.skip("this PyTorch has no CUDA")

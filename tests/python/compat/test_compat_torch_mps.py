@@ -100,6 +100,8 @@ def test_bad_calls_say_what_to_change():
 
 
 def test_tensors_are_used_in_place(device):
+    if device.backend == "vulkan":
+        pytest.skip("PyTorch has no tensors there")
     torch = pytest.importorskip("torch")
     if device.kind == "gpu" and not torch.cuda.is_available():
         pytest.skip("this PyTorch has no CUDA")

@@ -198,6 +198,8 @@ def test_exported_memory_returns_only_after_pytorchs_work(cuda, torch):
 
 
 def test_the_autograd_example_matches_pytorch(device, torch):
+    if device.backend == "vulkan":
+        pytest.skip("PyTorch has no tensors there")
     swiglu = runpy.run_path(str(ROOT / "examples" / "torch_autograd.py"))["SwiGLU"]
     inputs = [torch.randn(33, 70, device=device.id, requires_grad=True) for _ in range(2)]
     ours = swiglu.apply(inputs[0].T, inputs[1].T)

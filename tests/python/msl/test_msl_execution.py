@@ -185,12 +185,9 @@ def test_threadgroup_variables_may_pass_48_kib_where_the_device_allows(device):
             metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
             for (uint k = i; k < 15000; k += 64) x[k] = tile[14999 - k];
         }"""
-    try:
-        kernel = device.kernel(source)
-    except kl.CompileError as error:
-        if device.kind == "gpu" and "limit on this GPU is 49152" in str(error):
-            pytest.skip("needs compute capability 9.0")
-        raise
+    if device.limits["max_group_memory"] < 60000:
+        pytest.skip(f"{device.id} has less group memory")
+    kernel = device.kernel(source)
     x = np.arange(15000, dtype=np.uint32)
     kernel(x, groups=1, group_size=64)
     np.testing.assert_array_equal(x, np.arange(15000)[::-1])
@@ -243,6 +240,8 @@ def test_a_kernel_that_wants_many_registers_runs_in_the_largest_group(device):
 
 
 def test_large_local_arrays_stay_apart_across_a_barrier(device):
+    if device.backend == "vulkan" and device.kind == "gpu":
+        pytest.skip("NVIDIA's Vulkan driver refuses so much")
     kernel = device.kernel("""
         using namespace metal;
         kernel void keep(device uint* out, constant uint& step,

@@ -84,6 +84,10 @@ FUNCTIONS = {
 }
 
 
+def is_subnormal(x):
+    return (x != 0) & (abs(x.astype(float)) < np.finfo(np.float32).tiny)
+
+
 def operands(dtype):
     rng = np.random.default_rng(0)
     pairs = np.array(list(itertools.product(EDGES, EDGES))).T
@@ -107,8 +111,11 @@ def test_functions_stay_within_the_specs_bounds(device, scalar, lanes):
         got = results[expression]
         near = abs(got.astype(float) - expected.astype(float)) <= ulps * np.spacing(abs(expected))
         wrong = ~(near | (got == expected) | (np.isnan(got) & np.isnan(expected)))
-        if expression == "rsqrt(x)":  # Metal may read a subnormal number as zero
-            wrong &= ~(np.isinf(got) & (abs(inputs[0].astype(float)) < np.finfo(np.float32).tiny))
+        # Metal may take a subnormal float for zero. Only some Vulkan drivers do so throughout.
+        if expression == "rsqrt(x)":
+            wrong &= ~(np.isinf(got) & is_subnormal(inputs[0]))
+        if device.backend == "vulkan" and "subnormals" not in device.features:
+            wrong &= ~(is_subnormal(inputs).any(0) | is_subnormal(expected))
         if wrong.any():
             failures.append(f"{expression} of {inputs.T[wrong][0]} is {got[wrong][0]}")
     assert not failures, "\n".join(failures)

@@ -49,6 +49,8 @@ struct Pointer {
     bool is_volatile = false;
     /// Whether `alignment` counts the offset too.
     bool is_raw = false;
+    /// As in Access.
+    bool is_rare = false;
 };
 
 /// A value too large to take apart lies in memory that nothing changes while it is in use.

@@ -86,6 +86,7 @@ Pointer with_options(Flattener& self, const Instruction& each, std::size_t first
     Pointer at = self.pointer(each[0]);
     at.is_volatile |= each.operands.size() > first && (each[first] & shared) != 0 &&
                       at.storage != spv::StorageClassWorkgroup;
+    at.is_rare = at.is_raw && (each[first] & spv::MemoryAccessNontemporalMask) != 0;
     at.alignment = at.is_raw ? each[first + 1] : at.alignment;
     return at;
 }
@@ -254,7 +255,8 @@ Terms Flattener::access(Op op, const Pointer& at, Term guard, Number number, std
         .combiner = combiner,
         .access = {at.region, std::uint8_t(bytes),
                    std::uint8_t(std::gcd(std::gcd(at.alignment, at.is_raw ? 0 : at.offset), whole)),
-                   at.is_volatile && code.code.regions[at.region].writable, at.offset, at.stride},
+                   at.is_volatile && code.code.regions[at.region].writable, at.offset, at.stride, 0,
+                   at.is_rare},
         .count = count};
     std::ranges::copy(values_of(operands), std::back_inserter(node.in));
     if (stores) {

@@ -161,6 +161,9 @@ void Importer::report(execution::FaultKind kind, Id failed, const std::string& t
 
 void Importer::run() {
     draft.cut();
+    if (has_tensor_cores && is_vulkan) {
+        check_order_of_elements(*this);
+    }
     std::vector<Value> arguments;
     for (std::uint32_t binding = 0; binding < program.bindings.size(); ++binding) {
         arguments.push_back(bind(binding));
@@ -224,9 +227,15 @@ spirv::Module import(const Unit& unit, const Form& form, const Environment& envi
     if (!checks.any()) {
         thin_lane_barriers(importer.draft, function);
     }
-    join_products(importer.draft, function);
+    if (environment.target == Target::cpu && !checks.race) {
+        let_all_read_first(importer.draft, function);
+    }
+    join_products(importer, function);
     merge_loads(importer, function);
     remove_dead_code(module);
+    if (importer.has_tensor_cores && !checks.any()) {
+        spread_over_banks(importer, function);
+    }
     declare_variables(importer, function);
     remove_dead_code(module, true);
     require_types(module, environment);

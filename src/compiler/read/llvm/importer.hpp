@@ -343,12 +343,21 @@ Id shuffle(Importer& self, Id value, Id lane);
 /// Whether the device multiplies matrices whose elements lie in an order that products.cpp knows.
 bool has_tensor_cores(const Environment& environment);
 
+/// Vulkan leaves that order to the driver. This has a kernel fail on one that has another.
+void check_order_of_elements(Importer& self);
+
 // These follow `structure`, in this order.
 
 /// Removes each barrier among lanes that has only loads between itself and two others.
 void thin_lane_barriers(Draft& draft, spirv::Function& function);
-void join_products(Draft& draft, spirv::Function& function);
+/// A group's second reduction often overwrites the partial results of its first, with no barrier
+/// after all have read those. On a GPU they all have by then, but `cpu` runs one SIMD group at a
+/// time. This adds that barrier.
+void let_all_read_first(Draft& draft, spirv::Function& function);
+void join_products(Importer& self, spirv::Function& function);
 void merge_loads(Importer& self, spirv::Function& function);
+/// For a kernel with tensor cores.
+void spread_over_banks(Importer& self, spirv::Function& function);
 /// Declares each region that has an access. Only cuda and cpu keep raw access chains, and only into
 /// buffers and group memory: any other becomes chains into arrays of numbers.
 void declare_variables(Importer& self, spirv::Function& function);

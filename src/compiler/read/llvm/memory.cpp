@@ -140,8 +140,10 @@ bool Importer::admits(std::uint32_t id, const Pointer& at, bool writes) {
 std::uint32_t Importer::widest_access(std::uint32_t region, std::uint32_t leaf) const {
     const Region& it = regions[region];
     return it.kind == Region::Kind::buffer
-               ? std::max<std::uint64_t>(form.arguments[it.binding].number,
-                                         std::bit_floor(leaf | 1))
+               ? std::max<std::uint64_t>(
+                     std::min<std::uint64_t>(form.arguments[it.binding].number,
+                                             form.arguments[it.binding].alignment),
+                     std::bit_floor(leaf | 1))
            : it.kind == Region::Kind::group
                ? std::max<std::uint64_t>(std::uint64_t{1} << std::countr_zero(it.size | 16),
                                          std::bit_floor(leaf | 1))

@@ -214,8 +214,10 @@ Id Draft::apply(Op op, Id a, Id b) {
         return *folded;
     }
     const unsigned x = facts_[a].zeros, y = facts_[b].zeros;
-    const unsigned zeros = op == OpIMul                   ? x + y
-                           : op == OpShiftLeftLogical     ? x + known(b).value_or(0)
+    const unsigned zeros = op == OpIMul               ? x + y
+                           : op == OpShiftLeftLogical ? x + known(b).value_or(0)
+                           : op == OpShiftRightLogical
+                               ? x - std::min<std::uint64_t>(x, known(b).value_or(x))
                            : op == OpBitwiseAnd           ? std::max(x, y)
                            : op == OpISub || commutes(op) ? std::min(x, y)
                                                           : 0;
@@ -241,6 +243,12 @@ Id Draft::compare(Op op, Id a, Id b) {
             std::max(x.high, y.high) < period / 2) {
             return compare(op, convert(word, a), convert(word, b));
         }
+    }
+    // NVIDIA's Vulkan driver miscompiles this test for a carry beside a remainder.
+    if (const auto [first, second, unused] = facts_[a].operands;
+        op == OpULessThan && facts_[a].type == wide && facts_[a].op == OpIAdd &&
+        (first == b || second == b)) {
+        return pure(op, boolean, {with(OpBitwiseXor, first, ~0ULL), second});
     }
     // A bool that has been through memory.
     if (const auto [condition, first, second] = facts_[a].operands;

@@ -120,7 +120,8 @@ class Locator {
     Id with_shortcut(Id fits, const std::vector<std::pair<Id, std::int64_t>>& terms,
                      std::int64_t stride, std::int64_t steps) {
         constexpr std::int64_t room = 1 << 30;
-        if (draft_.known(fits) || self_.loops.empty() || std::abs(steps / 2) >= room / 4) {
+        if (draft_.known(fits) || self_.loops.empty() || std::abs(steps / 2) >= room / 4 ||
+            terms.size() > 16) {
             return fits;
         }
         Sum fixed;
@@ -132,9 +133,8 @@ class Locator {
                 continue;
             }
             const bool is_word = facts.op == spv::OpUConvert || facts.op == spv::OpSConvert;
-            surely = draft_.both(
-                surely, is_under(is_word ? facts.operands[0] : value,
-                                 factor < 0 ? 0 : room / std::ssize(terms) / (factor / stride)));
+            surely = draft_.both(surely, is_under(is_word ? facts.operands[0] : value,
+                                                  factor < 0 ? 0 : room / 16 / (factor / stride)));
         }
         surely = draft_.both(is_under(self_.total(fixed, stride), 2 * room), surely);
         return draft_.known(surely)

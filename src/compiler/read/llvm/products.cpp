@@ -78,7 +78,8 @@ std::vector<Pair> pieces_of(Importer& self, Pair pair) {
 /// Joins the products of one block that add to the same matrix, or that share their right operands.
 class ProductJoiner {
   public:
-    ProductJoiner(Draft& draft, spirv::Function& function) : draft_(draft), module_(draft.module) {
+    ProductJoiner(Importer& self, spirv::Function& function)
+        : draft_(self.draft), module_(self.module), is_vulkan_(self.is_vulkan) {
         for (const spirv::Instruction& each : function.code) {
             for (const spirv::Operand& operand : each.operands) {
                 uses_[operand] += operand.is_id ? 1 : 0;
@@ -147,39 +148,46 @@ class ProductJoiner {
         }
     }
 
-    Id matrix(spirv::Builder& code, CooperativeMatrixUse use, Id type,
-              const std::vector<Id>& elements) {
+    Id matrix(spirv::Builder& code, CooperativeMatrixUse use, Id type, std::uint32_t columns,
+              std::span<const Pair> tiles) {
         const Id whole = module_.type(OpTypeCooperativeMatrixKHR,
                                       {type, draft_.uint(ScopeSubgroup), draft_.uint(16),
-                                       draft_.uint(use == CooperativeMatrixUseMatrixAKHR ? 16 : 8),
-                                       draft_.uint(use)});
+                                       draft_.uint(columns), draft_.uint(use)});
         Id value = code.value(OpCompositeConstruct, whole, {draft_.constant(type, 0)});
-        for (std::uint32_t i = 0; i < elements.size(); ++i) {
-            value = elements[i] == 0
+        for (std::uint32_t i = 0; i < 2 * tiles.size(); ++i) {
+            const Id element = tiles[i / 2][i % 2];
+            value = element == 0
                         ? value
-                        : code.value(OpCompositeInsert, whole, {elements[i], value, literal(i)});
+                        : code.value(OpCompositeInsert, whole, {element, value, literal(i)});
         }
         return value;
     }
 
-    /// `lower` is empty, or has the right operands of `upper`.
-    Id multiply(spirv::Builder& code, std::vector<Term> upper, std::vector<Term> lower) {
+    /// The elements of both sums. `lower` is empty, or has the right operands of `upper`.
+    std::vector<Id> multiply(spirv::Builder& code, std::vector<Term> upper,
+                             std::vector<Term> lower) {
+        if (upper.empty()) {
+            return {};
+        }
         upper.resize(upper.size() + upper.size() % 2);
         lower.resize(upper.size());
-        Id sum = matrix(code, CooperativeMatrixUseMatrixAccumulatorKHR, draft_.single, {});
+        // The Vulkan driver has only square products of bfloats, and numbers its tiles by rows.
+        const Id type = module_.type_of(upper[0].left[0]);
+        const std::uint32_t columns = is_vulkan_ && type != draft_.type_of(Kind::half, 16) ? 16 : 8;
+        Id sum = matrix(code, CooperativeMatrixUseMatrixAccumulatorKHR, draft_.single, columns, {});
         for (std::size_t i = 0; i < upper.size(); i += 2) {
-            std::vector<Id> left, right;
-            for (const std::size_t step : {i, i + 1}) {
-                left.insert(left.end(), {upper[step].left[0], upper[step].left[1],
-                                         lower[step].left[0], lower[step].left[1]});
-                right.insert(right.end(), {upper[step].right[0], upper[step].right[1]});
-            }
-            const Id type = module_.type_of(left[0]);
-            const Id a = matrix(code, CooperativeMatrixUseMatrixAKHR, type, left);
-            const Id b = matrix(code, CooperativeMatrixUseMatrixBKHR, type, right);
+            std::array left{upper[i].left, lower[i].left, upper[i + 1].left, lower[i + 1].left};
+            is_vulkan_ ? std::swap(left[1], left[2]) : void();
+            const Id a = matrix(code, CooperativeMatrixUseMatrixAKHR, type, 16, left);
+            const Id b = matrix(code, CooperativeMatrixUseMatrixBKHR, type, columns,
+                                std::array{upper[i].right, upper[i + 1].right});
             sum = code.value(OpCooperativeMatrixMulAddKHR, module_.type_of(sum), {a, b, sum});
         }
-        return sum;
+        std::vector<Id> elements;
+        for (const std::uint32_t i : {0U, 1U, columns / 4, columns / 4 + 1}) {
+            elements.push_back(code.value(OpCompositeExtract, draft_.single, {sum, literal(i)}));
+        }
+        return elements;
     }
 
     void finish(spirv::Builder& code) {
@@ -196,12 +204,16 @@ class ProductJoiner {
                 two[1] = std::move(*partner);
                 chains_.erase(partner);
             }
-            const Id large = multiply(code, two[0].terms[0], two[1].terms[0]);
-            const Id small =
-                two[0].terms[1].empty() ? 0 : multiply(code, two[0].terms[1], two[1].terms[1]);
+            const std::vector<Id> large = multiply(code, two[0].terms[0], two[1].terms[0]);
+            const std::vector<Id> small = multiply(code, two[0].terms[1], two[1].terms[1]);
             for (std::uint32_t i = 0; i < 4; ++i) {
+                const Id sum =
+                    small.empty()
+                        ? large[i]
+                        : code.value(OpSelect, draft_.single,
+                                     {code.test(OpIsNan, {small[i]}), large[i],
+                                      code.value(OpFAdd, draft_.single, {large[i], small[i]})});
                 if (const Id result = two[i / 2].results[i % 2]) {
-                    const Id sum = element(code, large, small, i);
                     code.keep(
                         {OpFAdd, draft_.single, result, {two[i / 2].start[i % 2], sum}, code.line});
                 }
@@ -209,33 +221,80 @@ class ProductJoiner {
         }
     }
 
-    Id element(spirv::Builder& code, Id large, Id small, std::uint32_t i) const {
-        const Id most = code.value(OpCompositeExtract, draft_.single, {large, literal(i)});
-        if (small == 0) {
-            return most;
-        }
-        const Id rest = code.value(OpCompositeExtract, draft_.single, {small, literal(i)});
-        return code.value(
-            OpSelect, draft_.single,
-            {code.test(OpIsNan, {rest}), most, code.value(OpFAdd, draft_.single, {most, rest})});
-    }
-
     Draft& draft_;
     spirv::Module& module_;
+    const bool is_vulkan_;
     std::unordered_map<Id, int> uses_;
     std::vector<Chain> chains_;
 };
 
-bool has_shape(const Environment& environment, Scalar input) {
-    return std::ranges::count(environment.matrix_shapes, MatrixShape{16, 8, 16, input}) != 0;
+bool has_shape(const Environment& environment, MatrixShape shape) {
+    return std::ranges::count(environment.matrix_shapes, shape) != 0;
+}
+bool multiplies_bfloats(const Environment& environment) {
+    return has_shape(environment, {16, 16, 16, Scalar::bfloat16});
+}
+
+/// Until `join_products`, a product has the matrix to add to, and then two pairs for each term.
+Pair add_product(Importer& self, const spirv::Operands& operands) {
+    Draft& draft = self.draft;
+    self.module.require(CapabilityCooperativeMatrixKHR);
+    if (draft[operands[2]].type != draft.type_of(Kind::half, 16)) {
+        self.module.require(CapabilityBFloat16CooperativeMatrixKHR);
+    }
+    const Id product =
+        draft.add(OpCooperativeMatrixMulAddKHR, self.module.vector_type(draft.single, 2), operands);
+    const Id first = draft.pure(OpCompositeExtract, draft.single, {product, literal(0)});
+    return {first, draft.pure(OpCompositeExtract, draft.single, {product, literal(1)})};
 }
 
 } // namespace
 
 bool has_tensor_cores(const Environment& environment) {
+    // NVIDIA's GPUs have this shape from compute capability 8.0 on.
     return environment.target == Target::cuda
                ? environment.capability >= 80
-               : environment.driver == Driver::nvidia && has_shape(environment, Scalar::float16);
+               : environment.driver == Driver::nvidia &&
+                     has_shape(environment, {16, 8, 32, Scalar::int8, Scalar::int32});
+}
+
+void check_order_of_elements(Importer& self) {
+    Draft& draft = self.draft;
+    const Id lane = draft.with(OpUMod, read_builtin(self, BuiltInLocalInvocationIndex), 32);
+    const Id row = draft.with(OpUDiv, lane, 4),
+             column = draft.with(OpIMul, draft.with(OpUMod, lane, 4), 2);
+    const auto real = [&](Id whole, std::uint32_t added) {
+        return draft.pure(OpConvertUToF, draft.single, {draft.with(OpIAdd, whole, added)});
+    };
+    const Id half = draft.type_of(Kind::half, 16), zero = draft.constant(draft.single, 0);
+    // Two sums of two products. Each left matrix is the unit one times 1, 2, 3 or 4.
+    std::array<Pair, 2> sums{Pair{zero, zero}, Pair{zero, zero}};
+    for (std::uint32_t factor = 1; factor <= 4; ++factor) {
+        spirv::Operands operands{sums[factor % 2][0], sums[factor % 2][1]};
+        for (const std::uint32_t i : {0, 1}) {
+            const Id is_diagonal = draft.compare(OpIEqual, row, draft.with(OpIAdd, column, i));
+            operands.emplace_back(self.convert_real(
+                half, real(draft.select(is_diagonal, draft.uint(factor), draft.uint(0)), 0)));
+        }
+        for (const std::uint32_t i : {0, 1}) {
+            operands.emplace_back(self.convert_real(
+                half, real(draft.apply(OpIAdd, draft.with(OpIMul, column, 8), row),
+                           8 * i + (factor > 2 ? 64 : 0))));
+        }
+        sums[factor % 2] = add_product(self, operands);
+    }
+    Id holds = draft.truth(true);
+    for (std::uint32_t i = 0; i < 4; ++i) {
+        const std::uint32_t second = 4 - i / 2, both = 2 * second - 2;
+        const Id element =
+            draft.apply(OpIAdd, draft.with(OpIMul, row, 8), draft.with(OpIAdd, column, i % 2));
+        holds = draft.both(
+            holds,
+            draft.pure(OpFOrdEqual, draft.boolean,
+                       {sums[i / 2][i % 2], real(draft.with(OpIMul, element, both), 64 * second)}));
+    }
+    self.report(execution::FaultKind::assertion, draft.negated(holds),
+                "the Vulkan driver keeps a matrix's elements in the order that kernlet knows");
 }
 
 std::optional<Id> call_product(Importer& self, const Intrinsic& call) {
@@ -254,37 +313,31 @@ std::optional<Id> call_product(Importer& self, const Intrinsic& call) {
     const bool are_halves = draft[a[0]].type == half && draft[b[0]].type == half;
     if (call.name == "can_multiply") {
         return draft.truth(self.has_tensor_cores &&
-                           (are_halves || has_shape(self.environment, Scalar::bfloat16)));
-    }
-    self.module.require(CapabilityCooperativeMatrixKHR);
-    if (!are_halves) {
-        self.module.require(CapabilityBFloat16CooperativeMatrixKHR);
+                           (are_halves || multiplies_bfloats(self.environment)));
     }
     const Pair turned = transposed(self, b);
     const std::vector<Pair> left = are_halves ? std::vector{a} : pieces_of(self, a);
     const std::vector<Pair> right = are_halves ? std::vector{turned} : pieces_of(self, turned);
-    // Until `join_products`: the matrix to add to, and then two pairs for each product that counts.
+
     spirv::Operands operands{call[4], call[5]};
     for (std::size_t i = 0; i < left.size(); ++i) {
         for (std::size_t j = 0; j < right.size() && i + j < 3; ++j) {
             operands.insert(operands.end(), {left[i][0], left[i][1], right[j][0], right[j][1]});
         }
     }
-    const Id product =
-        draft.add(OpCooperativeMatrixMulAddKHR, self.module.vector_type(draft.single, 2), operands);
+    const Pair sum = add_product(self, operands);
     const Type single{Kind::single, 32, 4, 4};
-    self.store(call.pointer(6), draft.pure(OpCompositeExtract, draft.single, {product, literal(1)}),
-               {4, false, &single});
-    return draft.pure(OpCompositeExtract, draft.single, {product, literal(0)});
+    self.store(call.pointer(6), sum[1], {4, false, &single});
+    return sum[0];
 }
 
-void join_products(Draft& draft, spirv::Function& function) {
-    spirv::Module& module = draft.module;
+void join_products(Importer& self, spirv::Function& function) {
+    spirv::Module& module = self.module;
     if (module.capabilities.contains(CapabilityCooperativeMatrixKHR)) {
         module.extensions.insert("SPV_KHR_cooperative_matrix");
         module.require(CapabilityVulkanMemoryModel);
         module.memory_model.operands[1] = literal(MemoryModelVulkan);
-        const ProductJoiner joiner(draft, function);
+        const ProductJoiner joiner(self, function);
     }
 }
 

@@ -9,6 +9,7 @@
 #include "compiler/read/llvm/importer.hpp"
 #include "compiler/spirv/builder.hpp"
 #include "compiler/spirv/layout.hpp"
+#include "core/round_up.hpp"
 
 namespace kernlet::compiler::llvm {
 namespace {
@@ -46,7 +47,7 @@ class Runs {
 
     void run() {
         for (std::size_t i = 0; i < old_.size(); ++i) {
-            if (!is_placed_[i] && i >= examined_ && !self_.checks.any() &&
+            if (!is_placed_[i] && !again_.contains(i) && i >= examined_ && !self_.checks.any() &&
                 (load_at(i) || checks_alignment(i))) {
                 merge_from(i);
             }
@@ -63,7 +64,12 @@ class Runs {
         auto family() const { return std::tuple(variable, base, stride); }
         std::int64_t end() const { return start + size; }
     };
-    using Piece = std::span<const Load>;
+    /// Loads that are made together.
+    struct Piece {
+        std::span<const Load> loads;
+        /// Whether they are not aligned, so that wider loads take them in.
+        bool is_window = false;
+    };
 
     const spirv::Instruction* maker_of(Id value) const {
         return value != 0 && places_.contains(value) ? &old_[places_.at(value)] : nullptr;
@@ -134,17 +140,22 @@ class Runs {
         std::set<std::size_t> needed;
         std::vector<Load> loads;
         std::set<const Region*> written;
+        std::map<std::tuple<std::tuple<Id, Id, std::int64_t>, std::int64_t, Id, Id>, std::size_t>
+            first_of;
         std::uint64_t bytes = 0;
         for (end = first; end < first + farthest && bytes < most_bytes; ++end) {
             const spirv::Instruction& each = old_[end];
-            if (const auto load = is_placed_[end] ? std::nullopt : load_at(end)) {
+            if (const auto load =
+                    is_placed_[end] || again_.contains(end) ? std::nullopt : load_at(end)) {
                 const Region* region = region_at(each);
                 const bool overlaps = region->kind == Region::Kind::buffer &&
                                       self_.form.arguments[region->binding].overlaps;
                 if (!(overlaps ? !written.empty() : written.contains(region)) &&
                     is_at_hand(each[0], needed) && is_at_hand(each.guard, needed)) {
-                    loads.push_back(*load);
-                    bytes += std::max<std::int64_t>(load->size, 4);
+                    const auto [same, is_new] = first_of.try_emplace(
+                        {load->family(), load->start, each.type, each.guard}, end);
+                    is_new ? loads.push_back(*load) : void(again_[end] = same->second);
+                    bytes += is_new ? std::max<std::int64_t>(load->size, 4) : 0;
                 }
             } else if (each.op == OpStore) {
                 written.insert(region_at(each));
@@ -204,15 +215,50 @@ class Runs {
                is_given((*maker)[0]);
     }
 
+    /// Of its region's start.
+    std::uint64_t alignment_of(const Load& load) const {
+        const Region& region = *regions_.at(load.variable);
+        return region.kind == Region::Kind::buffer ? self_.form.arguments[region.binding].alignment
+                                                   : widest;
+    }
+
+    /// A GPU is slow with many narrow loads whose lanes lie apart. If they cannot be aligned, wide
+    /// loads take in all their bytes, and some before and after.
+    std::optional<Piece> window_at(std::span<const Load> loads) {
+        const Load& first = loads[0];
+        const Spacing spacing = spacing_of(first.base);
+        std::size_t count = 1;
+        while (count < loads.size() && loads[count].family() == first.family() &&
+               loads[count].size == first.size && loads[count].start <= loads[count - 1].end() &&
+               loads[count].end() - first.start <= 32) {
+            ++count;
+        }
+        const Piece piece{loads.first(count), true};
+        const spirv::Instruction* test =
+            maker_of(self_.range_tests[old_[piece.loads.back().place][0]]);
+        const bool is_worth = count >= 4 && size_of(piece.loads) > 10 && first.size <= 2 &&
+                              spacing.step * first.stride >= 8 &&
+                              (spacing.multiple * first.stride | first.start) % 4 != 0;
+        const Region& region = *regions_.at(first.variable);
+        const bool can = test && region.kind == Region::Kind::buffer && region.skew == 0 &&
+                         alignment_of(first) == widest;
+        return is_worth && can && self_.environment.target != Target::cpu ? std::optional(piece)
+                                                                          : std::nullopt;
+    }
+
     /// The most loads from the first on that fill a wider one.
-    Piece piece_at(Piece loads) {
+    Piece piece_at(std::span<const Load> loads) {
+        if (const auto window = window_at(loads)) {
+            return *window;
+        }
         const Load& first = loads[0];
         const Spacing spacing = spacing_of(first.base);
         // `cpu` needs no alignment, but is faster with single loads where lanes lie side by side.
         const std::uint64_t most = self_.environment.target == Target::cpu
                                        ? spacing.step * first.stride
-                                       : std::uint64_t{1} << std::countr_zero(
-                                             spacing.multiple * first.stride | first.start);
+                                       : std::uint64_t{1}
+                                             << std::countr_zero(spacing.multiple * first.stride |
+                                                                 first.start | alignment_of(first));
         std::size_t count = 1;
         std::int64_t end = first.end();
         for (std::size_t i = 1;
@@ -226,13 +272,19 @@ class Runs {
             }
             count = size >= 4 && std::has_single_bit(size) ? i + 1 : count;
         }
-        return loads.first(count);
+        return {loads.first(count)};
     }
 
     void place(std::size_t i) {
         if (!is_placed_[i]) {
             is_placed_[i] = true;
-            code_.keep(old_[i]);
+            const spirv::Instruction& each = old_[i];
+            code_.keep(again_.contains(i) ? spirv::Instruction{OpCopyObject,
+                                                               each.type,
+                                                               each.result,
+                                                               {old_[again_[i]].result},
+                                                               each.line}
+                                          : each);
         }
     }
 
@@ -270,17 +322,32 @@ class Runs {
         return all;
     }
 
-    static std::uint64_t size_of(Piece piece) {
-        return std::ranges::max_element(piece, {}, &Load::end)->end() - piece[0].start;
+    static std::uint64_t size_of(std::span<const Load> loads) {
+        return std::ranges::max_element(loads, {}, &Load::end)->end() - loads[0].start;
+    }
+    static std::uint64_t loads_in_window(Piece piece) {
+        return round_up(size_of(piece.loads) + widest - piece.loads[0].size, widest) / widest;
     }
 
-    /// 0 if it surely is.
-    Id is_aligned(Piece piece) {
-        const Load& first = piece[0];
-        const std::uint64_t size = size_of(piece),
+    /// What a piece needs besides the guards of its loads; 0 for nothing.
+    Id condition_of(Piece piece) {
+        const Load &first = piece.loads[0], &last = piece.loads.back();
+        const std::uint64_t size = size_of(piece.loads),
                             sure = std::uint64_t(first.stride)
                                    << std::min(draft_.zeros_of(first.base), 4U);
-        if (piece.size() == 1 || self_.environment.target == Target::cpu || sure % size == 0) {
+        if (piece.is_window) {
+            const spirv::Instruction& test = *maker_of(self_.range_tests[old_[last.place][0]]);
+            std::set<std::size_t> needed;
+            is_at_hand(test.result, needed);
+            std::ranges::for_each(needed, [&](std::size_t i) { place(i); });
+            const std::uint64_t further =
+                round_up(loads_in_window(piece) * widest - size, last.stride) / last.stride;
+            const Id fits = code_.test(
+                OpULessThan, {code_.uint(OpIAdd, {test[0], draft_.uint(further)}), test[1]});
+            return *module_.guard_tests.insert(fits).first;
+        }
+        if (piece.loads.size() == 1 || self_.environment.target == Target::cpu ||
+            sure % size == 0) {
             return 0;
         }
         const Id low = code_.uint(
@@ -288,34 +355,86 @@ class Runs {
         return code_.test(OpIEqual, {low, draft_.uint(0)});
     }
 
-    /// Notes what stands for each load.
-    void load_whole(Piece piece, Id guard, std::map<std::size_t, Id>& values) {
-        spirv::Instruction chain = chain_of(piece[0]);
-        const std::uint64_t size = size_of(piece);
-        const Id type = piece.size() == 1 ? old_[piece[0].place].type
-                        : size == 4       ? draft_.word
-                                          : module_.vector_type(draft_.word, size / 4);
-        const Id pointer = code_.value(
-            chain.op, module_.pointer_type(module_.storage_of(chain.result), type), chain.operands);
-        const std::uint64_t alignment = piece.size() == 1 || self_.environment.target == Target::cpu
-                                            ? std::uint64_t{old_[piece[0].place][2]}
-                                            : size;
+    Id load(spirv::Operands chain, Id type, std::uint64_t alignment, Id guard = 0) {
+        const auto storage = regions_.at(chain[0])->kind == Region::Kind::buffer
+                                 ? StorageClassStorageBuffer
+                                 : StorageClassWorkgroup;
+        const Id pointer =
+            code_.value(OpRawAccessChainNV, module_.pointer_type(storage, type), std::move(chain));
         const Id whole = code_.value(
             OpLoad, type, {pointer, literal(MemoryAccessAlignedMask), literal(alignment)});
         code_.function.code.back().guard = guard;
-        for (const Load& load : piece) {
-            values[load.place] = piece.size() == 1 ? whole
-                                                   : part_of(whole, load.start - piece[0].start,
-                                                             load.size, old_[load.place].type);
+        return whole;
+    }
+
+    void load_words(spirv::Operands chain, std::uint64_t size, std::uint64_t alignment, Id guard,
+                    std::vector<Id>& words) {
+        const Id whole = load(std::move(chain),
+                              size == 4 ? draft_.word : module_.vector_type(draft_.word, size / 4),
+                              alignment, guard);
+        for (std::uint32_t i = 0; i < size / 4; ++i) {
+            words.push_back(size == 4 ? whole
+                                      : code_.uint(OpCompositeExtract, {whole, literal(i)}));
         }
     }
 
-    Id part_of(Id words, std::uint64_t offset, std::uint64_t size, Id type) {
+    /// Its words, moved down so that the first load's bytes come first.
+    std::vector<Id> load_window(Piece piece) {
+        const Load& first = piece.loads[0];
+        const auto with = [&](Op op, Id a, std::uint64_t b) {
+            return code_.uint(op, {a, draft_.uint(b)});
+        };
+        const Id start = with(OpIAdd, with(OpIMul, first.base, first.stride), first.start);
+        const Id index = with(OpShiftRightLogical, start, std::countr_zero(widest));
+        std::vector<Id> words;
+        for (std::uint64_t i = 0; i < loads_in_window(piece); ++i) {
+            load_words(
+                {first.variable, draft_.uint(widest), with(OpIAdd, index, i), draft_.uint(0)},
+                widest, widest, 0, words);
+        }
+        words.resize(words.size() + 2, draft_.uint(0));
+        for (std::int64_t bytes = widest / 2; bytes >= first.size; bytes /= 2) {
+            const Id stays =
+                code_.test(OpIEqual, {with(OpBitwiseAnd, start, bytes), draft_.uint(0)});
+            for (std::size_t i = 0; i + 2 < words.size(); ++i) {
+                const Id moved =
+                    bytes >= 4
+                        ? words[i + bytes / 4]
+                        : code_.uint(OpBitwiseOr,
+                                     {with(OpShiftRightLogical, words[i], 8 * bytes),
+                                      with(OpShiftLeftLogical, words[i + 1], 32 - 8 * bytes)});
+                words[i] = code_.uint(OpSelect, {stays, words[i], moved});
+            }
+        }
+        return words;
+    }
+
+    /// Notes what stands for each load.
+    void load_piece(Piece piece, Id guard, std::map<std::size_t, Id>& values) {
+        const Load& first = piece.loads[0];
+        const std::uint64_t size = size_of(piece.loads), own = old_[first.place][2];
+        if (piece.loads.size() == 1) {
+            values[first.place] =
+                load(chain_of(first).operands, old_[first.place].type, own, guard);
+            return;
+        }
+        std::vector<Id> words;
+        if (piece.is_window) {
+            words = load_window(piece);
+        } else {
+            load_words(chain_of(first).operands, size,
+                       self_.environment.target == Target::cpu ? own : size, guard, words);
+        }
+        for (const Load& each : piece.loads) {
+            values[each.place] =
+                part_of(words, each.start - first.start, each.size, old_[each.place].type);
+        }
+    }
+
+    Id part_of(const std::vector<Id>& words, std::uint64_t offset, std::uint64_t size, Id type) {
         spirv::Operands parts;
         for (std::uint64_t at = offset; at < offset + size; at += 4) {
-            parts.emplace_back(module_.type_of(words) == draft_.word
-                                   ? words
-                                   : code_.uint(OpCompositeExtract, {words, literal(at / 4)}));
+            parts.emplace_back(words[at / 4]);
         }
         const Id bits =
             size > 4 ? code_.value(OpCompositeConstruct, module_.vector_type(draft_.word, size / 4),
@@ -381,7 +500,8 @@ class Runs {
         std::size_t end = 0;
         const std::vector<Load> loads = gather(first, end);
         std::vector<Piece> pieces;
-        for (Piece rest = loads; !rest.empty(); rest = rest.subspan(pieces.back().size())) {
+        for (std::span rest = loads; !rest.empty();
+             rest = rest.subspan(pieces.back().loads.size())) {
             pieces.push_back(piece_at(rest));
         }
         const std::set<Id> conditions = conditions_of(loads);
@@ -402,7 +522,7 @@ class Runs {
             is_at_hand(each.base, needed);
         }
         for (const Piece piece : pieces) {
-            is_at_hand(chain_of(piece[0])[2], needed);
+            is_at_hand(chain_of(piece.loads[0])[2], needed);
         }
         std::ranges::for_each(needed, [&](std::size_t i) { place(i); });
         code_.line = old_[first].line;
@@ -412,7 +532,7 @@ class Runs {
             is_plain = code_.both(is_plain, each);
         }
         for (const Piece piece : pieces) {
-            is_plain = code_.both(is_plain, is_aligned(piece));
+            is_plain = code_.both(is_plain, condition_of(piece));
         }
         const Id fast = module_.new_id(), slow = module_.new_id(), after = module_.new_id();
         if (is_plain != 0) {
@@ -423,7 +543,7 @@ class Runs {
         std::map<std::size_t, Id> values;
         for (const Piece piece : pieces) {
             // On cpu, a lane that is not active loads too.
-            load_whole(piece, self_.environment.target == Target::cpu ? is_plain : 0, values);
+            load_piece(piece, self_.environment.target == Target::cpu ? is_plain : 0, values);
         }
         std::map<std::size_t, Id> variables;
         const auto keep = [&](std::size_t load, Id value) {
@@ -441,7 +561,11 @@ class Runs {
                 repeat(old_[check], copies);
             }
             for (const auto& [load, value] : values) {
-                keep(load, repeat(old_[load], copies));
+                spirv::Instruction rare = old_[load];
+                // See flat::Access::is_rare.
+                rare.operands[1].word |=
+                    self_.is_vulkan ? MemoryAccessMaskNone : MemoryAccessNontemporalMask;
+                keep(load, repeat(rare, copies));
             }
             code_.go_on_at(after);
         }
@@ -464,6 +588,8 @@ class Runs {
     std::vector<bool> is_placed_;
     std::unordered_map<Id, std::size_t> places_;
     std::unordered_map<Id, const Region*> regions_;
+    /// For a load that repeats an earlier one, that one.
+    std::unordered_map<std::size_t, std::size_t> again_;
     /// Where the loads that are being merged start.
     std::size_t first_ = 0;
     /// No load before this starts a run.

@@ -113,24 +113,6 @@ std::uint32_t require_simd_groups(Importer& self, std::string_view what) {
 
 Id shuffle(Importer& self, Id value, Id lane) { return Lanes(self).shuffle(value, lane); }
 
-void thin_lane_barriers(Draft& draft, spirv::Function& function) {
-    // The barriers since the block's start or its last store. The first and the last stay.
-    std::vector<spirv::Instruction*> barriers;
-    for (spirv::Instruction& each : function.code) {
-        if (each.op == OpControlBarrier && each[0] == draft.uint(ScopeSubgroup)) {
-            if (barriers.size() > 1 && barriers.back()->operands[2] == each[2]) {
-                barriers.back()->op = OpNop;
-            }
-            barriers.push_back(&each);
-        } else if (each.type == 0 || spirv::is_atomic(each.op) ||
-                   (each.op == OpLoad && each.operands.size() > 1 &&
-                    (each[1] & MemoryAccessVolatileMask) != 0)) {
-            barriers.clear();
-        }
-    }
-    std::erase_if(function.code, [](const spirv::Instruction& each) { return each.op == OpNop; });
-}
-
 std::optional<Id> call_subgroup(Importer& self, const Intrinsic& call) {
     const std::string_view name = call.name;
     if (name == "ballot") {

@@ -1,5 +1,6 @@
 // The variables of the regions. Vulkan has no bytes that can be read as any type. So there a buffer
-// has one variable for each type of access, and any other memory is an array of its smallest piece.
+// has one variable for each type of access, as has group memory if the driver allows that. Any
+// other memory is an array of its smallest piece.
 
 #include <algorithm>
 #include <numeric>
@@ -33,6 +34,12 @@ class Declarer {
             }
         }
         std::ranges::for_each(function_.code, [&](const spirv::Instruction& each) { note(each); });
+        has_blocks_ = self_.is_vulkan &&
+                      self_.environment.features.contains("group_memory_blocks") &&
+                      std::ranges::any_of(uses_, [](const auto& each) {
+                          return each.second.region->kind == Region::Kind::group &&
+                                 each.second.types.size() > 1;
+                      });
         for (auto& [variable, use] : uses_) {
             use.is_used ? declare(variable, use) : void();
         }
@@ -55,7 +62,9 @@ class Declarer {
         bool is_used = false;
         /// The size of the smallest piece, and the type of all pieces if they have one.
         std::uint64_t piece = 8;
-        std::set<Id> scalars;
+        std::set<Id> scalars, types;
+        /// Among the blocks of group memory.
+        std::uint64_t start = 0;
         Id element = 0;
         /// For a buffer on Vulkan, by their elements.
         std::map<Id, Id> views;
@@ -68,6 +77,9 @@ class Declarer {
     bool stays_raw(const Use& use) const {
         return !self_.is_vulkan && (use.region->kind == Region::Kind::buffer ||
                                     use.region->kind == Region::Kind::group);
+    }
+    bool is_in_blocks(const Use& use) const {
+        return has_blocks_ && use.region->kind == Region::Kind::group;
     }
     std::uint64_t alignment_of(const spirv::Instruction& access) {
         return spirv::is_atomic(access.op) ? size_of(module_.pointee_of(access[0]))
@@ -86,6 +98,7 @@ class Declarer {
             use.is_used = true;
             use.piece = std::min({use.piece, size_of(scalar), alignment_of(each)});
             use.scalars.insert(scalar);
+            use.types.insert(type);
             if (use.region->kind == Region::Kind::buffer) {
                 Binding& binding = self_.program.bindings[use.region->binding];
                 binding.widest_access =
@@ -123,13 +136,17 @@ class Declarer {
                                         : module_.append(std::move(declared));
     }
 
-    void add_buffer(Id variable, const Region& region, Id element) {
-        const Id array = module_.declare(OpTypeRuntimeArray, 0, {element});
+    Id block_of(Id array, Id element) {
         const Id block = module_.declare(OpTypeStruct, 0, {array});
         module_.decorate(array, DecorationArrayStride, {literal(size_of(element))});
         module_.decorate(block, DecorationBlock);
         module_.decorate(block, DecorationOffset, {literal(0)}, 0);
-        add_global(variable, region, StorageClassStorageBuffer, block);
+        return block;
+    }
+
+    void add_buffer(Id variable, const Region& region, Id element) {
+        add_global(variable, region, StorageClassStorageBuffer,
+                   block_of(module_.declare(OpTypeRuntimeArray, 0, {element}), element));
         module_.decorate(variable, DecorationDescriptorSet, {literal(0)});
         module_.decorate(variable, DecorationBinding, {literal(region.binding)});
         if (const std::uint32_t bits = module_.scalar_of(element)[0]; bits < 32) {
@@ -156,6 +173,24 @@ class Declarer {
         if (use.views.size() > 1 && self_.program.bindings[use.region->binding].writable) {
             for (const auto& [type, each] : use.views) {
                 module_.decorate(each, DecorationAliased);
+            }
+        }
+        return variable;
+    }
+
+    /// All group memory, as an array of one type.
+    Id group_view(Id element) {
+        Id& variable = group_views_[element];
+        if (variable == 0) {
+            const Id array = array_of(element, group_size_ / size_of(element));
+            add_global(variable = module_.new_id(), {.name = "threadgroup"}, StorageClassWorkgroup,
+                       block_of(array, element));
+            module_.decorate(variable, DecorationAliased);
+            module_.extensions.insert("SPV_KHR_workgroup_memory_explicit_layout");
+            module_.require(CapabilityWorkgroupMemoryExplicitLayoutKHR);
+            if (const std::uint32_t bits = module_.scalar_of(element)[0]; bits < 32) {
+                module_.require(bits == 8 ? CapabilityWorkgroupMemoryExplicitLayout8BitAccessKHR
+                                          : CapabilityWorkgroupMemoryExplicitLayout16BitAccessKHR);
             }
         }
         return variable;
@@ -189,6 +224,10 @@ class Declarer {
         }
         if (region.kind == Region::Kind::group && region.binding == none) {
             self_.program.own_group_memory += round_up(region.size, 16);
+        }
+        if (is_in_blocks(use)) {
+            use.start = std::exchange(group_size_, group_size_ + round_up(region.size, 16));
+            return;
         }
         if (stays_raw(use)) {
             return add_global(variable, region, StorageClassWorkgroup,
@@ -225,7 +264,8 @@ class Declarer {
 
     /// The index of a chain among elements of `size` bytes.
     Id index_of(spirv::Builder& code, const spirv::Instruction& chain, std::uint64_t size) {
-        const std::uint64_t stride = module_.integer(chain[1]), offset = module_.integer(chain[3]);
+        const std::uint64_t stride = module_.integer(chain[1]),
+                            offset = module_.integer(chain[3]) + uses_[chain[0]].start;
         const std::uint64_t unit = std::gcd(std::gcd(stride, offset), size);
         if (const auto known = module_.constant_bits(chain[2])) {
             return module_.constant((*known * stride + offset) / size);
@@ -241,6 +281,10 @@ class Declarer {
 
     Id pointer_to(spirv::Builder& code, const spirv::Instruction& chain, Id element, Id index) {
         Use& use = uses_[chain[0]];
+        if (is_in_blocks(use)) {
+            return code.value(OpAccessChain, module_.pointer_type(StorageClassWorkgroup, element),
+                              {group_view(element), module_.constant(0), index});
+        }
         return use.region->kind == Region::Kind::buffer
                    ? code.value(OpAccessChain,
                                 module_.pointer_type(StorageClassStorageBuffer, element),
@@ -280,7 +324,8 @@ class Declarer {
         const spirv::Instruction& chain = chains_[each[0]];
         const Use& use = uses_[chain[0]];
         const Id type = module_.pointee_of(each[0]), scalar = module_.scalar_of(type).result;
-        const Id element = use.region->kind == Region::Kind::buffer ? type : use.element;
+        const Id element =
+            use.region->kind == Region::Kind::buffer || is_in_blocks(use) ? type : use.element;
         const Id first = index_of(code, chain, size_of(element));
         if (element == type) {
             each.operands[0] = pointer_to(code, chain, element, first);
@@ -328,6 +373,10 @@ class Declarer {
     std::map<Id, Use> uses_;
     std::unordered_map<Id, spirv::Instruction> chains_;
     std::vector<spirv::Instruction> own_;
+    /// Whether group memory has a variable for each type of access too.
+    bool has_blocks_ = false;
+    std::uint64_t group_size_ = 0;
+    std::map<Id, Id> group_views_;
 };
 
 } // namespace

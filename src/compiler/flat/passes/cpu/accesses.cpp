@@ -133,7 +133,7 @@ class AccessChooser final : public Copier {
         : Copier(from, to), library_(library), is_vector_(find_vectors(from)), host_(host) {
         std::size_t gathers = 0, patterns = 0, steps = 0;
         for (const Value value : deepest_first(from, [](const Node& node) {
-                 return node.op == Op::gather || node.op == Op::scatter;
+                 return (node.op == Op::gather || node.op == Op::scatter) && !node.access.is_rare;
              })) {
             const Node& node = from[value];
             // One that cannot fail is shorter than any call.

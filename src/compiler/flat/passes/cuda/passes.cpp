@@ -29,7 +29,7 @@ void lower_for_cuda(Code& code, const Program& program, const Environment& gpu, 
     if (has_parts(code)) {
         stages.run("shape_accesses", shape_accesses, code);
     }
-    stages.run("grant_registers", grant_registers, code);
+    stages.run("grant_registers", grant_registers, code, program.language);
 }
 
 } // namespace kernlet::compiler::flat

@@ -64,6 +64,6 @@ void load_with_defaults(Code& code);
 void reduce_logic(Code& code);
 
 /// Gives more registers to load into to a kernel with matrix products, or with long runs of loads.
-void grant_registers(Code& code);
+void grant_registers(Code& code, Language language = {});
 
 } // namespace kernlet::compiler::flat

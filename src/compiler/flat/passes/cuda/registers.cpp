@@ -86,15 +86,31 @@ int registers_needed(const Code& code) {
     return std::ranges::max(needed);
 }
 
+/// Metal kernels fetch nothing ahead, and count on many groups at once. So the driver's thrift is
+/// right, but for a long block that carries little into the next round, where it takes too many.
+std::uint32_t for_small_products(const Code& code) {
+    constexpr std::uint32_t half_of_all = 128;
+    constexpr int most_unbounded = 192;
+    const bool carries_little =
+        std::ranges::all_of(code.blocks, [&, loops = Loops(code)](const Block& block) {
+            return loops.latch[&block - code.blocks.data()] == no_block ||
+                   block.parameters.size() <= many_words;
+        });
+    return carries_little && registers_needed(code) > most_unbounded
+               ? std::min(half_of_all, most_for(code.group_size))
+               : 0;
+}
+
 } // namespace
 
-void grant_registers(Code& code) {
+void grant_registers(Code& code, Language language) {
     // A grant would limit a callee too.
     if (std::ranges::count(code.nodes, Op::call, &Node::op) != 0) {
         return;
     }
     if (std::ranges::any_of(code.nodes, is_matrix, &Node::op)) {
-        code.registers = most_for(code.group_size);
+        code.registers =
+            language == Language::msl ? for_small_products(code) : most_for(code.group_size);
     } else if (longest_run_of_loads(code) >= many_words && registers_needed(code) <= most_needed) {
         code.registers = for_loads;
     }
