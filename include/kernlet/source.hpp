@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kernlet/export.hpp>
+#include <kernlet/shape.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -91,8 +92,10 @@ KERNLET_API std::vector<std::string> entries(const Source& source,
                                              const KernelOptions& options = {});
 
 /// One entry point as a file's bytes. `format` is "spv" for SPIR-V that runs on every device, "ptx"
-/// for a GPU of `arch` (such as "sm_90"; by default any), or "ll" for LLVM IR. Opens no device.
+/// for a GPU of `arch` (such as "sm_90"; by default any), or "ll" for LLVM IR. MSL takes a
+/// `group_size`, by default 256 threads in a row. Opens no device.
 KERNLET_API std::string compile(const Source& source, std::string_view format,
-                                const KernelOptions& options = {}, std::string_view arch = {});
+                                const KernelOptions& options = {}, std::string_view arch = {},
+                                const std::optional<Extent>& group_size = {});
 
 } // namespace kernlet

@@ -202,12 +202,15 @@ void bind_kernel(nb::module_& module, nb::class_<Device>& device) {
         .def("__repr__", [](nb::handle self) { return helper("_display", "kernel_text")(self); });
 
     module.def("compile", compile);
-    module.def("compile_to",
-               [](nb::handle request, std::string_view format, std::string_view arch) {
-                   const std::string code =
-                       kernlet::compile(to_source(request), format, to_options(request), arch);
-                   return nb::bytes(code.data(), code.size());
-               });
+    module.def("compile_to", [](nb::handle request, std::string_view format, std::string_view arch,
+                                const std::vector<std::uint64_t>& sizes) {
+        const auto group_size = sizes.empty()
+                                    ? std::nullopt
+                                    : std::optional(Extent{sizes.at(0), sizes.at(1), sizes.at(2)});
+        const std::string code =
+            kernlet::compile(to_source(request), format, to_options(request), arch, group_size);
+        return nb::bytes(code.data(), code.size());
+    });
     module.def("entries",
                [](nb::handle request) { return entries(to_source(request), to_options(request)); });
     device.def(

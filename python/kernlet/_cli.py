@@ -80,7 +80,8 @@ def _compile(arguments: argparse.Namespace) -> int:
         constants=dict(arguments.constants),
         **_source_options(arguments),
     )
-    code = _core.compile_to(request, arguments.out.suffix[1:].lower(), arguments.arch)
+    suffix = arguments.out.suffix[1:].lower()
+    code = _core.compile_to(request, suffix, arguments.arch, arguments.group_size)
     try:
         if arguments.out.exists() and arguments.out.samefile(arguments.file):
             raise ArgumentError(f"{arguments.out} is the source itself. Give -o another file.")
@@ -114,6 +115,15 @@ def _constant(text: str) -> tuple[str, object]:
         raise argparse.ArgumentTypeError(f"'{text}' is not like size=64 or fused=true") from None
 
 
+def _group_size(text: str) -> list[int]:
+    sizes = text.split(",")
+    if len(sizes) > 3 or not all(
+        size.strip().isdecimal() and 0 < int(size) <= 1024 for size in sizes
+    ):
+        raise argparse.ArgumentTypeError("give up to three sizes from 1 to 1024, such as 8,8")
+    return [*map(int, sizes), 1, 1][:3]
+
+
 def _add_source_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("-D", dest="defines", action="append", default=[], metavar="NAME[=VALUE]")
     command.add_argument("-I", dest="include_dirs", action="append", default=[], metavar="FOLDER")
@@ -144,6 +154,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     write.add_argument("--entry", metavar="NAME", help="where the file has several")
     write.add_argument("--arch", default="", metavar="sm_90", help="the oldest GPU to run the PTX")
+    write.add_argument(
+        "--group-size", default=[], type=_group_size, metavar="X,Y,Z", help="for MSL"
+    )
     _add_source_options(write)
     write.set_defaults(run=_compile)
 

@@ -13,6 +13,7 @@
 #include "compiler/spirv/spirv.hpp"
 #include "compiler/spirv/tools.hpp"
 #include "compiler/write/write.hpp"
+#include "core/extent.hpp"
 #include "platform/threads.hpp"
 
 #include <fmt/format.h>
@@ -203,6 +204,41 @@ Program translate_msl(const Source& source, const KernelOptions& options,
     return program;
 }
 
+std::string msl_to_file(const Source& source, const KernelOptions& options, Environment environment,
+                        const std::optional<Extent>& group_size) {
+    const auto front = read_msl(source, options, environment);
+    const Program& declared = front->declared();
+    Form form = front->usual_form(environment.limits);
+    form.group_size = group_size.value_or(form.group_size);
+    if (form.group_size != declared.group_size.value_or(form.group_size) ||
+        (declared.max_group_threads != 0 && volume(form.group_size) > declared.max_group_threads)) {
+        throw ArgumentError(fmt::format("{}: the attributes of '{}' do not allow that group size.",
+                                        name_of(source), declared.entry));
+    }
+    if (!environment.is_any) {
+        return specialize(*front, form, options, environment).code;
+    }
+    environment.target = Target::spirv;
+    environment.driver = Driver::other;
+    for (const char* optional :
+         {"atomic_f32", "float_controls", "subnormals", "group_memory_blocks"}) {
+        environment.features.erase(optional);
+    }
+    auto [module, program] = front->import(form, environment);
+    for (const Binding& binding : program.bindings) {
+        if (binding.kind == BindingKind::sampler || binding.kind == BindingKind::threadgroup ||
+            binding.is_examined) {
+            throw module.error(fmt::format("the code depends on what a launch passes for '{}', so "
+                                           "it cannot be one file of SPIR-V",
+                                           binding.name));
+        }
+    }
+    passes::keep_entry(module, program.entry);
+    passes::expand_guards(module, environment.features);
+    module.extensions.insert("SPV_KHR_non_semantic_info");
+    return for_vulkan(module, Language::msl);
+}
+
 } // namespace
 
 Program translate(const Source& source, const KernelOptions& options,
@@ -218,16 +254,20 @@ Program translate(const Source& source, const KernelOptions& options,
 }
 
 std::string translate_to_file(const Source& source, const KernelOptions& options,
-                              const Environment& environment, bool portable) {
+                              const Environment& environment,
+                              const std::optional<Extent>& group_size) {
     std::string code;
     platform::on_large_stack([&] {
         const Language language = language_of(source, options);
         if (language == Language::msl) {
-            const Program program = translate_msl(source, options, environment);
-            code = program.specialize(program.usual_form).code;
+            code = msl_to_file(source, options, environment, group_size);
             return;
         }
-        if (!portable) {
+        if (group_size) {
+            throw ArgumentError(fmt::format(
+                "{}: only MSL leaves its group size open. Leave it out.", name_of(source)));
+        }
+        if (!environment.is_any) {
             code = translate_module(source, language, options, environment).code;
             return;
         }

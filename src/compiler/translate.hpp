@@ -8,8 +8,9 @@ namespace kernlet::compiler {
 Program translate(const Source& source, const KernelOptions& options,
                   const Environment& environment);
 
-/// That program's code, or with `portable` SPIR-V from before the passes, for any device to read.
+/// That program's code, or for any device SPIR-V from before the passes. `group_size` is for MSL.
 std::string translate_to_file(const Source& source, const KernelOptions& options,
-                              const Environment& environment, bool portable);
+                              const Environment& environment,
+                              const std::optional<Extent>& group_size);
 
 } // namespace kernlet::compiler

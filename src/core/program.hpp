@@ -44,6 +44,8 @@ struct Environment {
     Driver driver = Driver::other;
     /// Where subgroups have several sizes, how many a group may have and still choose one.
     std::uint32_t most_sized_subgroups = 0;
+    /// Whether it stands for any device that may read a file of SPIR-V.
+    bool is_any = false;
     /// If set, gives what `make` has given for this text before, or else calls it.
     std::function<std::string(std::string_view text, const std::function<std::string()>& make)>
         cached{};

@@ -1,5 +1,6 @@
 // A Module from SPIR-V's words, and back.
 
+#include "compiler/debugging.hpp"
 #include "compiler/spirv/module.hpp"
 
 #include <algorithm>
@@ -137,7 +138,8 @@ class Module::Reader {
         if (set == "NonSemantic.Shader.DebugInfo.100" && each[1] == debug_line) {
             line_ = module_.constant_bits(each[3]).value_or(0);
         }
-        return (set.starts_with("NonSemantic.") && set != "NonSemantic.DebugPrintf") ||
+        return (set.starts_with("NonSemantic.") && set != "NonSemantic.DebugPrintf" &&
+                set != check_set) ||
                set.find("DebugInfo") != std::string::npos;
     }
 

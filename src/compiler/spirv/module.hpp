@@ -159,7 +159,9 @@ class Module {
     void redeclare(Id variable, spv::StorageClass storage, Id pointee, Id initializer = 0);
     /// The input variable with this built-in, declared now as a `type` if there is none.
     Id builtin(spv::BuiltIn which, Id type);
-    void set_name(Id id, std::string_view name) { names_[{id, whole}] = name; }
+    void set_name(Id id, std::string_view name, std::uint32_t member = whole) {
+        names_[{id, member}] = name;
+    }
     /// Adds a decoration or changes its operand.
     void decorate(Id id, spv::Decoration kind, Operands operands = {},
                   std::uint32_t member = whole);

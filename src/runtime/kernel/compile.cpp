@@ -8,7 +8,7 @@
 namespace kernlet {
 
 std::string compile(const Source& source, std::string_view format, const KernelOptions& options,
-                    std::string_view arch) {
+                    std::string_view arch, const std::optional<Extent>& group_size) {
     using compiler::Target;
     if (format != "spv" && format != "ptx" && format != "ll") {
         throw ArgumentError(
@@ -23,7 +23,8 @@ std::string compile(const Source& source, std::string_view format, const KernelO
     environment.device = format == "ll" ? "cpu" : format == "ptx" ? "cuda" : "SPIR-V";
     environment.capability =
         arch.empty() ? backend::oldest_capability : backend::capability_named(arch, "arch");
-    return compiler::translate_to_file(source, options, environment, format == "spv");
+    environment.is_any = format == "spv";
+    return compiler::translate_to_file(source, options, environment, group_size);
 }
 
 } // namespace kernlet

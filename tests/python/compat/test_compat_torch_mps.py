@@ -112,3 +112,14 @@ def test_tensors_are_used_in_place(device):
     ramp = torch.zeros(2000, device=device.id, requires_grad=True)
     LIBRARY.ramp(ramp, 0, torch.tensor(0.5), 2)
     assert torch.equal(ramp, 0.5 + 2 * torch.arange(2000, device=device.id))
+
+
+def test_a_kernel_tells_the_size_of_its_threadgroup_variables():
+    library = compile_shader("""
+        kernel void turn(device float* x, uint i [[thread_position_in_grid]]) {
+            threadgroup float held[64];
+            held[i] = x[i];
+            metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+            x[i] = held[63 - i];
+        }""")
+    assert library.turn.static_thread_group_memory_length == 256

@@ -71,3 +71,16 @@ def test_integer_functions(device, scalar, lanes):
         wrapped = [reference(*row) % (1 << info.bits) for row in rows.tolist()]
         expected = np.array(wrapped, np.uint64).astype(dtype)
         np.testing.assert_array_equal(results[expression], expected, err_msg=expression)
+
+
+@pytest.mark.parametrize("scalar", ["int", "uint", "long"])
+def test_division_by_constants(device, scalar):
+    info = np.iinfo(DTYPES[scalar])
+    random = np.random.default_rng(0).integers(info.min, info.max, 500, DTYPES[scalar])
+    x = np.hstack([random, random >> 20, np.array([0, 1, info.min, info.max], random.dtype)])
+    divisors = [1, 2, 3, 7, 32, 641, 1000, 2**30, 2**31 - 1]
+    results = evaluate(device, [f"x {op} {d}" for d in divisors for op in "/%"], scalar, scalar, x)
+    for divisor in divisors:
+        rest = np.fmod(x, divisor)
+        np.testing.assert_array_equal(results[f"x % {divisor}"], rest)
+        np.testing.assert_array_equal(results[f"x / {divisor}"], (x - rest) // divisor)

@@ -5,6 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 
+import kernlet as kl
 from helpers import DOUBLE, SAXPY, pinned_zig, run_python, run_script
 from stand_in import assemble
 
@@ -50,6 +51,53 @@ def test_spirv_keeps_its_names_and_runs(device, tmp_path, name, source, entry):
     kernel(values=values, params={"scale": 2, "shift": (0, 10)}, threads=6)
     assert values.tolist() == [110, 112, 114, 116, 118, 120]
     assert kernel.group_size == (4, 1, 1)
+
+
+MSL = """using namespace metal;
+struct Params { float scale; half2 shift; };
+constant float extra [[function_constant(0)]];
+kernel void scaled(device float* values, constant Params& params, const device uchar4* bytes,
+                   uint i [[thread_position_in_grid]]) {
+    values[i] = TOTAL(exp2(float(bytes[i].y))) * params.scale + params.shift.y + extra;
+}"""
+
+
+@pytest.mark.parametrize("total", ["float", "simd_sum"])
+def test_msl_becomes_spirv_that_runs(device, tmp_path, total):
+    out = tmp_path / "out.spv"
+    options = ("-D", f"TOTAL={total}", "-C", "extra=100", "--group-size", "32")
+    assert compile_to(out, MSL, *options, name="k.metal").stderr == ""
+    subprocess.run(["spirv-val", "--target-env", "vulkan1.2", out], check=True)
+    kernel, values = device.kernel(out), np.zeros(32, np.float32)
+    given = {"params": {"scale": 2, "shift": (0, 10)}, "bytes": np.full((32, 4), 3, np.uint8)}
+    if total == "simd_sum" and device.limits["subgroup_size"] < 32:
+        with pytest.raises(kl.KernelError, match="32 or 64 threads"):
+            kernel(values=values, **given, threads=32)
+        return
+    kernel(values=values, **given, threads=32)
+    assert values.tolist() == [110 + 16 * (32 if total == "simd_sum" else 1)] * 32
+    assert kernel.group_size == (32, 1, 1)
+
+
+def test_msl_becomes_ptx_for_its_group_size(tmp_path):
+    out = tmp_path / "out.ptx"
+    options = ("-D", "TOTAL=simd_sum", "-C", "extra=1", "--group-size", "8,4")
+    assert compile_to(out, MSL, *options, name="k.metal").stderr == ""
+    assert "ntid 8, 4, 1" in out.read_text() and assemble(out.read_text(), "sm_75") == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "size", "message"),
+    [
+        ("k.wgsl", SAXPY, "8", "only MSL"),
+        ("k.metal", "kernel void f(device int* x) {}", "0", "sizes from 1 to 1024"),
+        ("k.metal", "kernel void f(device int* x) {}", "64,64", "1024"),
+        ("k.metal", "kernel void f(threadgroup int* t) {}", "8", "what a launch passes for 't'"),
+    ],
+)
+def test_a_group_size_or_a_kernel_that_no_file_can_have(tmp_path, name, source, size, message):
+    result = compile_to(tmp_path / "out.spv", source, "--group-size", size, name=name)
+    assert result.returncode != 0 and message in result.stderr
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_90"])

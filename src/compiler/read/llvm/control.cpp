@@ -11,6 +11,19 @@
 
 namespace kernlet::compiler::llvm {
 
+namespace {
+
+bool takes(const Global& callee, const Instruction& call) {
+    const auto kinds = [](const Type* type) { return std::pair(type->kind, type->bits); };
+    std::vector<const Type*> types{call.type};
+    std::ranges::transform(std::span(call.operands).subspan(1), std::back_inserter(types),
+                           &Operand::type);
+    return callee.function &&
+           std::ranges::equal(callee.function->signature, types, {}, kinds, kinds);
+}
+
+} // namespace
+
 std::pair<std::string_view, std::string_view> name_in(std::string_view symbol) {
     std::string_view name = symbol, scope;
     // The names of a nested one follow each other, each after its length.
@@ -81,11 +94,43 @@ Value Importer::call(const Global& callee, std::vector<Value> arguments, const I
 
 Value Importer::run_call(const Instruction& each, const Frame& frame) {
     const Value target = value_of(each.operands[0], &frame);
-    const Region& region = regions[target.pointer->region];
-    if (target.pointer->which != 0 || region.kind != Region::Kind::function) {
-        refuse("the function that this calls must be known at compile time");
+    std::set<std::uint32_t> callees = target.pointer->regions();
+    std::erase_if(callees, [&](std::uint32_t id) {
+        const Region& region = regions[id];
+        return region.kind != Region::Kind::function ||
+               (target.pointer->which != 0 && !takes(*region.global, each));
+    });
+    if (callees.empty()) {
+        refuse("this pointer leads to no function");
     }
-    const Global& callee = *region.global;
+    if (callees.size() == 1) {
+        return run_call(each, frame, *regions[*callees.begin()].global);
+    }
+    // Each function that it may lead to gets a branch.
+    std::vector<Edge> ends;
+    const State before = state;
+    for (const std::uint32_t id : callees) {
+        const std::uint32_t test = draft.current;
+        const bool is_last = id == *callees.rbegin();
+        if (!is_last) {
+            draft.branch(
+                draft.pure(spv::OpIEqual, draft.boolean, {target.pointer->which, draft.uint(id)}));
+            draft.cut();
+        }
+        state = before;
+        const Value result = run_call(each, frame, *regions[id].global);
+        if (draft.current != none) {
+            ends.push_back({{draft.current},
+                            state,
+                            each.result == none ? Cells() : Cells{as_cell(*each.type, result)}});
+        }
+        is_last ? void() : draft.open(std::array{Draft::Way{test, 1}});
+    }
+    const Cells result = ends.empty() ? Cells() : join(std::move(ends));
+    return result.empty() ? Value() : from_cells(*each.type, result);
+}
+
+Value Importer::run_call(const Instruction& each, const Frame& frame, const Global& callee) {
     std::vector<Value> arguments;
     arguments.reserve(callee.function ? callee.function->slots : 0);
     for (const Operand& operand : std::span(each.operands).subspan(1)) {

@@ -10,9 +10,12 @@ void remove_dead_code(spirv::Module& module, bool is_last) {
     std::unordered_multimap<Id, const spirv::Instruction*> sources;
     std::unordered_set<Id> own, needed;
     std::vector<const spirv::Instruction*> pending{&function.head};
+    // A copy of a pointer is there to name its variable.
     const auto has_effect = [&](const spirv::Instruction& each) {
         return each.type == 0 ? each.op != spv::OpStore || !own.contains(each[0])
                               : spirv::is_atomic(each.op) ||
+                                    (each.op == spv::OpCopyObject &&
+                                     module.definition(each.type).op == spv::OpTypePointer) ||
                                     module.definition(each.type).op == spv::OpTypeVoid;
     };
     for (const spirv::Instruction& each : module.globals) {

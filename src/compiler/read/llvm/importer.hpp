@@ -284,6 +284,7 @@ class Importer {
     std::uint32_t region_of(std::uint32_t global);
     Value bind(std::uint32_t binding);
     Value run_call(const Instruction& each, const Frame& frame);
+    Value run_call(const Instruction& each, const Frame& frame, const Global& callee);
     void run_branch(Frame& frame, const Instruction& each);
     void send(Frame& frame, std::uint32_t target, Draft::Way way, State with);
     void test_cases(Frame& frame, const Instruction& each, std::span<const std::size_t> cases);
@@ -358,6 +359,8 @@ void join_products(Importer& self, spirv::Function& function);
 void merge_loads(Importer& self, spirv::Function& function);
 /// For a kernel with tensor cores.
 void spread_over_banks(Importer& self, spirv::Function& function);
+/// A binding's type, with the names and the layout that the source gives it.
+Id declared_type(Draft& draft, const compiler::Type& type);
 /// Declares each region that has an access. Only cuda and cpu keep raw access chains, and only into
 /// buffers and group memory: any other becomes chains into arrays of numbers.
 void declare_variables(Importer& self, spirv::Function& function);

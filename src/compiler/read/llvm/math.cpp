@@ -46,7 +46,20 @@ Id extreme(Importer& self, Id a, Id b, bool is_signed, bool is_least) {
 
 std::optional<Id> call_math(Importer& self, const Intrinsic& call) {
     Draft& draft = self.draft;
-    const std::string_view name = call.name;
+    std::string_view name = call.name;
+    // Some of clang's built-in functions.
+    if (name.starts_with("llvm.") && (name.ends_with(".f32") || name.ends_with(".i32"))) {
+        name = name.substr(5, name.size() - 9);
+    }
+    if (name == "ctlz" || name == "cttz") {
+        const Id bits =
+            name == "ctlz" ? call[0] : draft.pure(spv::OpBitReverse, draft.word, {call[0]});
+        return draft.apply(spv::OpISub, draft.uint(31),
+                           self.extended("GLSL.std.450", draft.word, GLSLstd450FindUMsb, {bits}));
+    }
+    if (name == "llvm.assume") {
+        return 0;
+    }
     if (self.is_vulkan) {
         const auto row = std::ranges::find(flat::operations(), name == "fma" ? "fused" : name,
                                            &flat::Operation::name);
@@ -80,8 +93,8 @@ std::optional<Id> call_math(Importer& self, const Intrinsic& call) {
     if (name == "fmod") {
         return draft.pure(spv::OpFRem, draft.single, {call[0], call[1]});
     }
-    if (name == "count_bits" || name == "reverse_bits") {
-        return draft.pure(name == "count_bits" ? spv::OpBitCount : spv::OpBitReverse, draft.word,
+    if (name == "ctpop" || name == "count_bits" || name == "reverse_bits") {
+        return draft.pure(name != "reverse_bits" ? spv::OpBitCount : spv::OpBitReverse, draft.word,
                           {call[0]});
     }
     if (name == "least" || name == "most") {

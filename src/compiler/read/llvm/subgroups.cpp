@@ -95,6 +95,15 @@ std::uint32_t require_simd_groups(Importer& self, std::string_view what) {
     const Limits& limits = environment.limits;
     const auto sizes = subgroup_sizes_for(self.program.group_size.value(), environment);
     self.program.knows_of_groups = true;
+    if (environment.is_any) {
+        Draft& draft = self.draft;
+        self.module.require(CapabilityGroupNonUniform);
+        const Id more = draft.with(OpISub, read_builtin(self, BuiltInSubgroupSize), simd_lanes);
+        self.report(execution::FaultKind::assertion,
+                    draft.compare(OpULessThan, draft.uint(simd_lanes), more),
+                    "a subgroup has 32 or 64 threads");
+        return 2;
+    }
     if (std::ranges::count(sizes, simd_lanes) != 0) {
         self.program.subgroup_size = simd_lanes;
         return 1;

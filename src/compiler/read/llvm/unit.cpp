@@ -113,6 +113,7 @@ class Unit::Parser {
   private:
     [[noreturn]] void refuse(std::string_view word) const {
         const std::string what = word == "<"        ? "clang's own vectors. Write vec<T, N> instead"
+                                 : word == "{"      ? "pointers to methods"
                                  : word == "double" ? "double, which Metal lacks"
                                                     : fmt::format("what LLVM calls '{}'", word);
         throw Refusal{"a kernel cannot use " + what, line_};
@@ -241,9 +242,6 @@ class Unit::Parser {
 
     Operand read_expression(Words& words, std::string_view kind, const Type* type) {
         words.find("(");
-        if (words.peek().starts_with('-') || is_digit(words.peek()[0])) {
-            refuse("virtual");
-        }
         Instruction address;
         if (kind == "getelementptr") {
             read_address(words, address);
@@ -406,9 +404,6 @@ class Unit::Parser {
         } else if (name == "alloca") {
             each.op = Opcode::alloca;
             each.type = read_type(words);
-            if (words.peek() != "align") {
-                throw Refusal{"the length of an array must be a constant", line_};
-            }
         } else if (name == "getelementptr") {
             each.op = Opcode::getelementptr;
             read_address(words, each);
@@ -494,9 +489,15 @@ class Unit::Parser {
         }
         slots_.clear();
         find_labels(text);
-        Words parameters(head.substr(head.find('@')));
+        const std::size_t name = head.find('@');
+        Words result(head.substr(head.rfind(' ', name - 2)));
+        function.signature = {result.peek() == "}" ? &unit_.types_.emplace_back()
+                                                   : read_type(result)};
+        Words parameters(head.substr(name));
         for (parameters.find("("); !parameters.accept(")"); ++function.parameters) {
-            parameters.peek() == "..." ? refuse("...") : void(read_operand(parameters));
+            parameters.peek() == "..."
+                ? refuse("...")
+                : function.signature.push_back(read_operand(parameters).type);
         }
         while (!text.empty()) {
             std::string_view line = take_line(text);

@@ -120,6 +120,8 @@ struct Function {
     /// Set for a function in the user's file.
     std::string name;
     const Metadata::Node* description = nullptr;
+    /// The types of its result and of its parameters.
+    std::vector<const Type*> signature;
     /// The first slots are the parameters.
     std::uint32_t parameters = 0, slots = 0;
     std::vector<Variable> variables;

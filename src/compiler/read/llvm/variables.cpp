@@ -29,6 +29,9 @@ class Declarer {
 
     void run() {
         for (Region& region : self_.regions) {
+            if (self_.environment.is_any && region.kind == Region::Kind::buffer) {
+                show_declared_type(region);
+            }
             if (region.variable != 0 && region.kind != Region::Kind::resource) {
                 uses_[region.variable].region = &region;
             }
@@ -53,7 +56,12 @@ class Declarer {
                 code.keep(std::move(each));
             }
         });
-        function_.code.insert(function_.code.begin() + 1, own_.begin(), own_.end());
+        const auto start = std::ranges::find_if(
+            function_.code.begin() + 1, function_.code.end(),
+            [](const spirv::Instruction& each) { return each.op != OpVariable; });
+        std::ranges::stable_partition(
+            own_, [](const spirv::Instruction& each) { return each.op == OpVariable; });
+        function_.code.insert(start, own_.begin(), own_.end());
     }
 
   private:
@@ -137,22 +145,40 @@ class Declarer {
     }
 
     Id block_of(Id array, Id element) {
-        const Id block = module_.declare(OpTypeStruct, 0, {array});
         module_.decorate(array, DecorationArrayStride, {literal(size_of(element))});
+        return block_of(array);
+    }
+    Id block_of(Id member) {
+        const Id block = module_.declare(OpTypeStruct, 0, {member});
         module_.decorate(block, DecorationBlock);
         module_.decorate(block, DecorationOffset, {literal(0)}, 0);
         return block;
     }
 
+    /// A binding has the name and the type of the first variable that the code names.
+    void show_declared_type(const Region& region) {
+        const Id variable = module_.new_id();
+        bind(variable, region,
+             block_of(declared_type(self_.draft, *self_.program.bindings[region.binding].type)));
+        if (!region.is_null) {
+            const Id type = module_.type_of(variable);
+            own_.push_back({OpCopyObject, type, module_.new_id(type), {variable}});
+        }
+    }
+
     void add_buffer(Id variable, const Region& region, Id element) {
-        add_global(variable, region, StorageClassStorageBuffer,
-                   block_of(module_.declare(OpTypeRuntimeArray, 0, {element}), element));
-        module_.decorate(variable, DecorationDescriptorSet, {literal(0)});
-        module_.decorate(variable, DecorationBinding, {literal(region.binding)});
+        bind(variable, region,
+             block_of(module_.declare(OpTypeRuntimeArray, 0, {element}), element));
         if (const std::uint32_t bits = module_.scalar_of(element)[0]; bits < 32) {
             module_.require(bits == 8 ? CapabilityStorageBuffer8BitAccess
                                       : CapabilityStorageBuffer16BitAccess);
         }
+    }
+
+    void bind(Id variable, const Region& region, Id block) {
+        add_global(variable, region, StorageClassStorageBuffer, block);
+        module_.decorate(variable, DecorationDescriptorSet, {literal(0)});
+        module_.decorate(variable, DecorationBinding, {literal(region.binding)});
         const bool overlaps = self_.form.arguments[region.binding].overlaps;
         if (self_.is_vulkan && !self_.program.bindings[region.binding].writable && !overlaps) {
             module_.decorate(variable, DecorationNonWritable);

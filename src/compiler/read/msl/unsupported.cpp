@@ -17,6 +17,9 @@ std::string_view unsupported_feature(const Tokens& tokens, std::size_t i) {
         return "the supported textures are texture1d, texture2d, texture2d_array, texture3d and "
                "texturecube";
     }
+    if (word.is_any({"virtual", "new"})) {
+        return "Metal lacks this part of C++";
+    }
     if (word.is_any({"asm", "__asm", "__asm__"})) {
         return "inline assembly is not supported";
     }

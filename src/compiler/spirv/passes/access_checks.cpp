@@ -202,8 +202,20 @@ void lower_checks(Channel& channel) {
         if (each.op != spv::OpExtInst || !is_the_set(module.definition(each[0]))) {
             return code.keep(std::move(each));
         }
-        channel.fail_if(code, each[2], FaultKind(each[1]), module.definition(each[3]).text(0),
-                        as_words(code, each[4], each[5]));
+        // A file of SPIR-V may have them too.
+        const auto is_a = [&](std::size_t i, spv::Op op) {
+            const Instruction* type = module.global(module.type_of(each[i]));
+            return type && type->op == op;
+        };
+        const Instruction* text = each.operands.size() == 6 ? module.global(each[3]) : nullptr;
+        const auto kind = FaultKind(each[1]);
+        if (!text || text->op != spv::OpString || !is_a(2, spv::OpTypeBool) ||
+            !is_a(4, spv::OpTypeInt) || !is_a(5, spv::OpTypeInt) ||
+            (kind != FaultKind::bounds && kind != FaultKind::alignment &&
+             kind != FaultKind::assertion)) {
+            throw module.error(fmt::format("an instruction of {} is malformed", check_set));
+        }
+        channel.fail_if(code, each[2], kind, text->text(0), as_words(code, each[4], each[5]));
     });
     std::erase_if(module.globals, is_the_set);
     module.index_globals();
