@@ -22,8 +22,6 @@ def run(report: Report, device: kl.Device) -> None:
     a, b = random_floats(2, SIDE, SIDE)
     inputs = device.array(a), device.array(b)
     for language, suffix in (("wgsl", "wgsl"), ("msl", "metal")):
-        if language not in device.languages:
-            continue
         contenders, results = {}, []
         for name, debug in (("kernlet", True), ("without debug", False)):
             kernel = device.kernel(KERNELS / f"matmul.{suffix}", debug=debug)

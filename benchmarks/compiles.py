@@ -69,7 +69,7 @@ def growth(report: Report, device: kl.Device, shape: str, lines: int) -> None:
 
 
 def run(report: Report, device: kl.Device) -> None:
-    if "msl" in device.languages:
+    if device.backend != "vulkan":
         small_kernel(report, device)
     if kind_of(device) == "cpu":
         for count in (200, 800):

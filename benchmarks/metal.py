@@ -25,8 +25,6 @@ def waited(kernel: kl.Kernel, *buffers: kl.Buffer) -> None:
 
 
 def run(report: Report, device: kl.Device) -> None:
-    if "msl" not in device.languages:
-        return
     for name, dtype in [("half4", np.float16), ("bfloat4", bfloat16)]:
         x, y = np.random.default_rng(0).random((2, 2**22, 4), np.float32).astype(dtype)
         inputs = device.array(x), device.array(y)

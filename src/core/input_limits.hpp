@@ -32,7 +32,7 @@ inline constexpr std::size_t type_members = 100'000;
 /// The levels of any type in SPIR-V.
 inline constexpr std::size_t spirv_type_depth = 256;
 /// In bytes: a thread's own variables, and on cuda and cpu the constant arrays that are indexed.
-inline constexpr std::size_t thread_memory = 256 << 10;
+inline constexpr std::size_t thread_memory = 256 << 10, msl_thread_memory = 1 << 20;
 inline constexpr std::size_t constant_memory = 16 << 20;
 /// Every compiler inlines calls. Past so many of SPIR-V's instructions, that may make a shader at
 /// most so many times as long.

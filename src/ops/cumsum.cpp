@@ -33,24 +33,23 @@ void scan_in_levels(const Buffer& x, const Buffer& sums) {
 void scan_in_one_pass(const Buffer& x, const Buffer& sums) {
     constexpr Tiling tiling{256, 32};
     const Device device = x.device();
-    const Defines defines =
-        tiling.defines({{"T", x.dtype() == Scalar::float32 ? "float" : "uint"}});
-    const Kernel& clear = builtin(device, "scan_one_pass.metal", "clear", defines);
-    const Kernel& scan = builtin(device, "scan_one_pass.metal", "scan_one_pass", defines);
+    const Kernel& scan =
+        builtin(device, "scan_one_pass.comp", "scan_one_pass",
+                tiling.defines({{"IS_FLOAT", x.dtype() == Scalar::float32 ? "1" : "0"}}), 32);
 
     const auto tiles = static_cast<std::int64_t>(divide_up(x.size(), tiling.size()));
     // The counter, the leaves, and a 31st as many nodes above them, with each level rounded up.
     const std::int64_t words = tiles + tiles / 31 + 8;
     const Buffer board = device.empty<std::uint64_t>(words);
     // A launch, not zeros(): a graph must clear the board at each replay.
-    clear(threads(words), board);
-    scan(groups(tiles).group_size(tiling.threads), x, x.slice(0, x.size() / 4 * 4), sums, board,
-         x.size());
+    board.fill(0);
+    scan(groups(tiles), x, sums, board);
 }
 
 void scan(const Buffer& x, const Buffer& sums) {
     const Device device = x.device();
-    const bool one_pass = x.dtype().size() == 4 && device.features().contains("forward_progress");
+    const bool one_pass = x.dtype().size() == 4 && x.size() >> 31 == 0 &&
+                          device.features().contains("forward_progress");
     // The one pass writes four elements at once.
     if (one_pass && sums.offset() % 16 == 0) {
         scan_in_one_pass(x, sums);

@@ -9,6 +9,7 @@
 #include "backends/vulkan/subgroups.hpp"
 #include "backends/vulkan/values.hpp"
 #include "compiler/spirv/tools.hpp"
+#include "core/extent.hpp"
 #include "core/round_up.hpp"
 
 #include <kernlet/error.hpp>
@@ -62,7 +63,7 @@ void work_round_mesa(compiler::spirv::Module& module, Extent group_size, const C
     }
     round_doubles_by_floor(module);
     if (is_22 && uses_subgroups(module)) {
-        const std::uint64_t threads = group_size[0] * group_size[1] * group_size[2];
+        const std::uint64_t threads = volume(group_size);
         if (group_size[0] % lanes != 0 && threads != group_size[0]) {
             group_size = join_rows(module, group_size);
         }

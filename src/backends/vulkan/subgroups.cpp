@@ -1,5 +1,7 @@
 #include "backends/vulkan/subgroups.hpp"
 
+#include "core/extent.hpp"
+
 #include "backends/vulkan/private_builtins.hpp"
 
 #include <algorithm>
@@ -25,8 +27,8 @@ SubgroupChoice choose_subgroups(const Module& module, const Extent& group_size,
     const auto& sizes = has.subgroup_sizes;
     const std::uint32_t size = wanted != 0 ? wanted : has.properties11.subgroupSize;
     const bool can_require =
-        has.sizes_subgroups() && group_size[0] * group_size[1] * group_size[2] <=
-                                     std::uint64_t{size} * sizes.maxComputeWorkgroupSubgroups;
+        has.sizes_subgroups() &&
+        volume(group_size) <= std::uint64_t{size} * sizes.maxComputeWorkgroupSubgroups;
     // Where the size is allowed to vary, the shader reads the one that runs.
     SubgroupChoice choice =
         can_require

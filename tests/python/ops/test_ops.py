@@ -127,17 +127,17 @@ def test_arrays_of_three_levels_of_tiles_and_longer_than_software_vulkan_binds(d
     check_sums_and_extremes(device.array(host), host)
 
 
-def test_one_pass_scan_on_every_device_that_runs_msl(device):
+def test_the_one_pass_scan_on_every_device(device):
     """cumsum uses this kernel on cuda only. 34 tiles reach the second level of its tree."""
     needs_simd_groups(device)
     scan = device.kernel(
-        ROOT / "src/ops/kernels/scan_one_pass.metal",
-        "scan_one_pass",
-        defines={"T": "uint", "THREADS": 256, "ITEMS": 4},
+        ROOT / "src/ops/kernels/scan_one_pass.comp",
+        defines={"IS_FLOAT": 0, "THREADS": 256, "ITEMS": 4},
+        subgroup_size=32,
     )
     host = random_numbers(33 * 1024 + 7, np.uint32)
     x, sums = device.array(host), device.zeros(len(host), np.uint32)
-    scan(x, x[:-3], sums, device.zeros(64, np.uint64), len(host), groups=34, group_size=256)
+    scan(x, sums, device.zeros(64, np.uint64), groups=34)
     same(sums, host.cumsum(dtype=np.uint32))
 
 

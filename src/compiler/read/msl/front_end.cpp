@@ -39,12 +39,22 @@ constexpr const char* flags[] = {"--target=spir64",
                                  "-ffp-contract=off",
                                  "-Wno-narrowing"};
 
+/// The text of LLVM IR changes from one version to the next.
+constexpr std::string_view other_version = "kernlet_needs_another_clang";
+
 std::string run_clang(const Rewritten& kernel) {
     const Clang clang = Clang::find("MSL");
     const platform::TemporaryFolder workspace;
     Clang::Words words(std::begin(flags), std::end(flags));
-    words.push_back(clang.save(kernel.text, workspace.path / "kernel.cpp"));
+    words.push_back(clang.save(
+        fmt::format("#if __clang_major__ != 22\n#error {}\n#endif\n{}", other_version, kernel.text),
+        workspace.path / "kernel.cpp"));
     if (const auto log = clang.compile(words, workspace.path / "kernel.ll", kernel.program.entry)) {
+        if (log->find(fmt::format("error: {}", other_version)) != log->npos) {
+            throw DeviceError(fmt::format("MSL needs clang 22, and found another version. Run pip "
+                                          "install {}, and unset KERNLET_CLANG.",
+                                          Clang::pinned));
+        }
         throw kernel.explain(*log);
     }
     return platform::read_file(workspace.path / "kernel.ll");

@@ -2,6 +2,7 @@
 
 #include "compiler/spirv/passes/matrices.hpp"
 #include "compiler/spirv/passes/reports.hpp"
+#include "core/input_limits.hpp"
 
 namespace kernlet::compiler::passes {
 
@@ -18,7 +19,8 @@ void run_passes(Module& module, Program& program, Sites& sites, const KernelOpti
         hide_wrapping_counters(module);
     }
     match_group_strides(module, environment.target);
-    check_thread_memory(module);
+    check_thread_memory(module, program.language == Language::msl ? input_limits::msl_thread_memory
+                                                                  : input_limits::thread_memory);
     // MSL comes with its guards.
     if (program.language != Language::msl) {
         specialize_pointer_parameters(module);

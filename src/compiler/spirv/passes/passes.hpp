@@ -32,8 +32,8 @@ void expand_remainders(Module& module);
 /// in a block, but not every driver keeps to that.
 void match_group_strides(Module& module, Target target);
 
-/// Throws CompileError if a thread's own variables are past the limit.
-void check_thread_memory(const Module& module);
+/// Throws CompileError if a thread's own variables are past `limit` bytes.
+void check_thread_memory(const Module& module, std::uint64_t limit);
 
 /// Copies a function for each kind of pointer that it is called with. Afterwards a pointer
 /// parameter is a whole variable of the thread's own, a texture, a sampler or a variable pointer.

@@ -19,7 +19,7 @@ bool is_thread_variable(const Instruction& each) {
 
 } // namespace
 
-void check_thread_memory(const Module& module) {
+void check_thread_memory(const Module& module, std::uint64_t limit) {
     Layouts layouts(module);
     std::uint64_t bytes = 0;
     const auto count = [&](const Instruction& each) {
@@ -34,10 +34,10 @@ void check_thread_memory(const Module& module) {
     for (const auto& [id, function] : module.functions) {
         std::ranges::for_each(function.code, count);
     }
-    if (bytes > input_limits::thread_memory) {
+    if (bytes > limit) {
         throw module.error(fmt::format("a thread's own variables take {} bytes, past the limit of "
                                        "{} KiB. Use a storage buffer.",
-                                       bytes, input_limits::thread_memory >> 10));
+                                       bytes, limit >> 10));
     }
 }
 
