@@ -100,5 +100,4 @@ def metal_kernel_calls(report: Report, device: kl.Device) -> None:
 
 def run(report: Report, device: kl.Device) -> None:
     whole_arrays(Bench(report, device))
-    if "msl" in device.languages:
-        metal_kernel_calls(report, device)
+    metal_kernel_calls(report, device)

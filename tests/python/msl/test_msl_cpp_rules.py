@@ -13,9 +13,11 @@ def test_operators_keep_their_meaning(device):
         enum class Mode : uchar { a = 1, b = 200 };
         constexpr Mode operator|(Mode x, Mode y) { return Mode(uchar(x) | uchar(y)); }
         struct Fields { uint scale : 4; int low : 5; uint rest : 23; ulong wide : 40; };
-        struct Writer { uint bits; thread Writer& operator<<(uint d) { bits = bits * 16 + d; return *this; } };
+        struct Writer { uint bits; thread Writer& operator<<(uint d) { bits = bits * 16 + d;
+            return *this; } };
         struct Ratio { int n; friend Ratio operator/(Ratio a, int b) { return {a.n - b}; } };
-        template <class T> thread const T& larger(thread const T& a, thread const T& b) { return a < b ? b : a; }
+        template <class T> thread const T& larger(thread const T& a, thread const T& b) {
+            return a < b ? b : a; }
         int same(int x) { return x; }"""
     cases = {
         "FLAG << (one + 3)": 48,
@@ -63,14 +65,18 @@ def test_objects_behave_as_in_cpp(device):
         struct Other { short b = 2; };
         struct Both : Base, Other { float c = 3; Both(int k) : Base{k} {} };
         struct Guard { thread int& log; int id; ~Guard() { log = log * 10 + id; } };
-        struct Counted { int copies = 0; Counted() = default; Counted(thread const Counted& o) : copies(o.copies + 1) {} };
+        struct Counted { int copies = 0; Counted() = default;
+            Counted(thread const Counted& o) : copies(o.copies + 1) {} };
         union Bits { float f; uint u; uchar b[4]; half2 h; };
         struct Node { int value; thread Node* next; };
-        struct Span { thread int *first, *last; thread int* begin() { return first; } thread int* end() { return last; } };
-        template <class D> struct Shape { int twice() { return 2 * static_cast<thread D*>(this)->size(); } };
+        struct Span { thread int *first, *last; thread int* begin() { return first;
+            } thread int* end() { return last; } };
+        template <class D> struct Shape { int twice() {
+            return 2 * static_cast<thread D*>(this)->size(); } };
         struct Square : Shape<Square> { int side; int size() { return side * side; } };
         template <class... T> int digits(T... x) { int t = 0; ((t = 10 * t + x), ...); return t; }
-        template <int N> int power(int x) { if constexpr (N == 0) return 1; else return x * power<N - 1>(x); }
+        template <int N> int power(int x) { if constexpr (N == 0) return 1;
+            else return x * power<N - 1>(x); }
         constexpr int fibonacci(int n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
         void halve(int n, thread int& steps) { if (n > 1) { ++steps; halve(n / 2, steps); } }
         int total(initializer_list<int> items) { int t = 0; for (int i : items) t += i; return t; }
@@ -85,9 +91,12 @@ def test_objects_behave_as_in_cpp(device):
         constant float computed = sqrt(6.25f);"""
     cases = {
         "Both x(one + 4); thread Other& o = x; return float3(x.get(), o.b, x.c);": [5, 2, 3],
-        "Both xs[3] = {1, 2, 3}; thread Other* o = xs + one; return static_cast<thread Both*>(o)->a;": 2,
-        "int log = 0; { Guard a{log, 1}, b{log, 2}; if (one) { Guard c{log, 3}; } } return log;": 321,
-        "int log = 0; for (int i = 1; ; ++i) { Guard g{log, i}; if (i == one) continue; if (i > 2) break; } return log;": 123,
+        "Both xs[3] = {1, 2, 3}; thread Other* o = xs + one; "
+        "return static_cast<thread Both*>(o)->a;": 2,
+        "int log = 0; { Guard a{log, 1}, b{log, 2}; if (one) { Guard c{log, 3}; "
+        "} } return log;": 321,
+        "int log = 0; for (int i = 1; ; ++i) { Guard g{log, i}; if (i == one) continue; "
+        "if (i > 2) break; } return log;": 123,
         "Counted a, b = a; Counted many[5]; return int2(by_value(b), many[one + 3].copies);": [
             2,
             0,
@@ -119,18 +128,23 @@ def test_objects_behave_as_in_cpp(device):
             3,
             1,
         ],
-        "struct { int a; float b; } s = {one, 2}; auto& [a, b] = s; a += 4; return float2(s.a, b);": [
+        "struct { int a; float b; } s = {one, 2}; auto& [a, b] = s; a += 4; "
+        "return float2(s.a, b);": [
             5,
             2,
         ],
         "float4(table[one][one + 1], rows[one - 1][one], word[one], computed)": [6, 5, 101, 2.5],
-        "int t = 0; switch (one + 1) { case 1: t += 1; case 2: t += 2; default: t += 4; break; case 9: t = 9; } return t;": 6,
-        "int t = 0; if (int k = one + 1; k > 1) t = k; do { if (t) continue; t = 9; } while (false); return t;": 2,
-        "int a = 1, b = 2; thread int* p[] = {&a, &b}; thread int** q = p + one; **q = 7; return int2(a, b);": [
+        "int t = 0; switch (one + 1) { case 1: t += 1; case 2: t += 2; default: t += 4; break; "
+        "case 9: t = 9; } return t;": 6,
+        "int t = 0; if (int k = one + 1; k > 1) t = k; do { if (t) continue; t = 9; "
+        "} while (false); return t;": 2,
+        "int a = 1, b = 2; thread int* p[] = {&a, &b}; thread int** q = p + one; **q = 7; "
+        "return int2(a, b);": [
             1,
             7,
         ],
-        "int big[2000] = {5}; big[1500 * one] = 3; return big[one - 1] + big[1499 + one] + big[one];": 8,
+        "int big[2000] = {5}; big[1500 * one] = 3; "
+        "return big[one - 1] + big[1499 + one] + big[one];": 8,
         "float m[2][2] = {{1, 2}, {3, 4}}; thread float* p = &m[0][0]; return p[one + 2];": 4,
         "struct P { int x, y; }; P p = {.y = one}; return int2(p.x, p.y);": [0, 1],
         "volatile int v = one; v = v + 1; return v;": 2,

@@ -84,3 +84,12 @@ def test_division_by_constants(device, scalar):
         rest = np.fmod(x, divisor)
         np.testing.assert_array_equal(results[f"x % {divisor}"], rest)
         np.testing.assert_array_equal(results[f"x / {divisor}"], (x - rest) // divisor)
+
+
+def test_a_saturating_sum_beside_a_division(device):
+    edges = np.uint64([0, 1, 37, 5 << 32, 2**63, 2**64 - 1])
+    x, y = (each.ravel() for each in np.meshgrid(edges, edges))
+    sums = ["x + y < x ? ~0ul : x + y", "x + min(y, ~x)", "x + y | -ulong(x + y < y)"]
+    results = evaluate(device, [*sums, "x / 7"], "ulong", "ulong", x, y)
+    for each in sums:
+        np.testing.assert_array_equal(results[each], x + np.minimum(y, ~x), each)

@@ -20,7 +20,8 @@ def test_a_stray_access_reaches_nothing_else(device):
             threadgroup_barrier(mem_flags::mem_threadgroup);
             x[at] = own[at] = shared[at] = 9;
             threadgroup_barrier(mem_flags::mem_threadgroup);
-            out[i] = x[at] + own[at] + shared[at] + table[at] + 100 * (low + high + before[i] + after[i]);
+            out[i] = x[at] + own[at] + shared[at] + table[at];
+            out[i] += 100 * (low + high + before[i] + after[i]);
         }}""")
     places = np.int64([2, 4, -1, 2**32 + 1, -(2**32), 2**31, 2**40, 7])
     whole, out = device.zeros(192, np.int32), np.zeros(8, np.int32)
@@ -98,7 +99,8 @@ def test_a_simd_group_reduces_in_lockstep(device):
     needs_simd_groups(device)
     steps = "".join(f"t[l] += t[l + {distance}];" for distance in (32, 16, 8, 4, 2, 1))
     total = np.zeros(1, np.uint32)
-    device.kernel(f"""{HEADER} kernel void run(device uint* y, uint l [[thread_index_in_threadgroup]]) {{
+    device.kernel(f"""{HEADER}
+    kernel void run(device uint* y, uint l [[thread_index_in_threadgroup]]) {{
         threadgroup volatile uint t[64];
         t[l] = l;
         threadgroup_barrier(mem_flags::mem_threadgroup);
@@ -134,7 +136,8 @@ kernel void product(const device A* a, const device B* b, device float* c,
                     uint i [[thread_index_in_threadgroup]]) {{
     threadgroup A left[32 * 64];
     threadgroup B right[64 * 64];
-    for (uint k = i; k < 32 * 64 / 4; k += 64) ((threadgroup vec<A, 4>*)left)[k] = ((const device vec<A, 4>*)a)[k];
+    for (uint k = i; k < 32 * 64 / 4; k += 64)
+        ((threadgroup vec<A, 4>*)left)[k] = ((const device vec<A, 4>*)a)[k];
     for (uint k = i; k < 64 * 64; k += 64) right[TURNED ? k % 64 * 64 + k / 64 : k] = b[k];
     threadgroup_barrier(mem_flags::mem_threadgroup);
     simdgroup_float8x8 sums[ROWS][4];
@@ -149,7 +152,8 @@ kernel void product(const device A* a, const device B* b, device float* c,
             simdgroup_multiply_accumulate(sums[n / 4][n % 4], x, y, sums[n / 4][n % 4]);
         }}
     }}
-    for (int n = 0; n < 4 * ROWS; ++n) simdgroup_store(sums[n / 4][n % 4], c + n / 4 * 512 + i / 32 * 32 + n % 4 * 8, 64);
+    for (int n = 0; n < 4 * ROWS; ++n)
+        simdgroup_store(sums[n / 4][n % 4], c + n / 4 * 512 + i / 32 * 32 + n % 4 * 8, 64);
 }}"""
 
 

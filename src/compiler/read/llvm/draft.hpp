@@ -106,6 +106,8 @@ class Draft {
 
     // numbers.cpp
     Facts& operator[](Id value) { return facts_[value]; }
+    /// No value so far has this id, or a higher one.
+    Id end() const { return facts_.size(); }
     Id type_of(Kind kind, unsigned bits);
     Id type_of(const Type& type) { return type_of(type.kind, type.bits); }
     Id constant(Id type, std::uint64_t bits);

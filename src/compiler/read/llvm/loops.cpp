@@ -16,6 +16,8 @@ struct Importer::Plan {
         /// As in Facts, of all its values.
         unsigned zeros = 64;
         std::uint32_t depends = 0;
+        /// Whether its highest bit may be set.
+        bool may_be_negative = false;
         /// A pointer moves by multiples of `unit`, and may lead into other regions than at first.
         std::uint64_t unit = 0;
         std::set<std::uint32_t> regions{};
@@ -57,7 +59,8 @@ class Loop {
         for (std::size_t rounds = 0, doubtful = 0; !frame_.waiting[first_].empty(); ++rounds) {
             const std::size_t exits = count_exits();
             const std::uint32_t outer = std::exchange(frame_.farthest_untaken, 0);
-            run_round(std::exchange(frame_.waiting[first_], {}));
+            self_.run_block(frame_, first_, std::exchange(frame_.waiting[first_], {}));
+            end_round();
             const bool is_counted = std::exchange(frame_.farthest_untaken, outer) > last_;
             doubtful += count_exits() > exits;
             if (!frame_.waiting[first_].empty() &&
@@ -73,11 +76,14 @@ class Loop {
     bool roll(bool may_unroll) {
         start();
         self_.loops.push_back({may_unroll});
+        const Id first_value = self_.module.new_id();
         std::vector<Slot> slots = enter();
         const std::uint32_t header = draft_.current;
         const State before = self_.state;
         const std::size_t escaped = self_.escaped.size();
-        run_round({{{header}, std::move(self_.state)}});
+        self_.run_block(frame_, first_, {{{header}, std::move(self_.state)}});
+        const Assumption goes_on(*this, first_value);
+        end_round();
         self_.loops.pop_back();
         if (frame_.waiting[first_].empty()) {
             return true;
@@ -106,6 +112,56 @@ class Loop {
         Id variable = 0, which = 0;
     };
 
+    /// For its lifetime a counter has the range that the loop's first test leaves it.
+    class Assumption {
+      public:
+        Assumption(const Loop& loop, Id first_value) : draft_(loop.draft_), first_(first_value) {
+            const auto is_tested = [&](const Edge& each) {
+                return each.way.block == draft_.current;
+            };
+            std::vector<Edge> inside;
+            for (std::uint32_t id = loop.first_; id <= loop.last_; ++id) {
+                std::ranges::copy(loop.frame_.waiting[id], std::back_inserter(inside));
+            }
+            if (inside.size() != 1 || !is_tested(inside[0]) ||
+                draft_.blocks[draft_.current].condition < first_) {
+                return;
+            }
+            Id test = draft_.blocks[draft_.current].condition;
+            // What the loop has computed so far may be met again, and get a narrower range.
+            for (Id value = first_; value < draft_.end(); ++value) {
+                before_.push_back(draft_[value]);
+            }
+            const bool is_negated = draft_[test].op == spv::OpLogicalNot;
+            test = is_negated ? draft_[test].operands[0] : test;
+            const bool holds = (inside[0].way.side == 0) != is_negated,
+                       is_signed = draft_[test].op == spv::OpSLessThan;
+            const Id counter = draft_[test].operands[holds ? 0 : 1],
+                     limit = draft_[test].operands[holds ? 1 : 0];
+            if ((is_signed || draft_[test].op == spv::OpULessThan) && counter > first_ &&
+                draft_[counter].op == spv::OpLoad && draft_[counter].type == draft_.word) {
+                const auto range_of = [&](Id value) {
+                    return is_signed ? draft_.signed_range(value) : draft_.unsigned_range(value);
+                };
+                const Range own = range_of(counter);
+                draft_[counter].range = {
+                    own.low, std::clamp(range_of(limit).high - int{holds}, own.low, own.high)};
+            }
+        }
+        Assumption(const Assumption&) = delete;
+        Assumption& operator=(const Assumption&) = delete;
+        ~Assumption() {
+            for (Id value = first_; const Facts& facts : before_) {
+                draft_[value++] = facts;
+            }
+        }
+
+      private:
+        Draft& draft_;
+        const Id first_;
+        std::vector<Facts> before_;
+    };
+
     /// Takes back any earlier attempt.
     void start() {
         draft_.roll_back(checkpoint_);
@@ -129,8 +185,8 @@ class Loop {
                                      [](const auto& edges) { return edges.size(); });
     }
 
-    void run_round(std::vector<Edge> edges) {
-        self_.run_block(frame_, first_, std::move(edges));
+    /// Runs the blocks after the first.
+    void end_round() {
         self_.run_blocks(frame_, first_ + 1, last_);
         // What a round has declared ends with it.
         for (std::size_t position = frame_.base;
@@ -163,6 +219,9 @@ class Loop {
     Id recall(Id variable, const Carried& carried, unsigned bits, unsigned zeros = 0) {
         Facts facts = draft_.anything(self_.module.pointee_of(variable));
         facts.range.high = bits < 32 ? (1 << bits) - 1 : facts.range.high;
+        if (carried.kind == Kind::integer && !carried.may_be_negative) {
+            facts.range = {0, std::int64_t(~0ULL >> (65 - bits))};
+        }
         facts.zeros = zeros;
         facts.depends = carried.depends | 1U << std::min<std::size_t>(depth_, 31);
         return draft_.recall(variable, facts);
@@ -219,7 +278,13 @@ class Loop {
         carried.depends |= draft_[value].depends & Facts::from_outside;
         // No access needs more.
         const unsigned zeros = std::min(draft_[value].zeros, 4U);
-        return std::exchange(carried.zeros, std::min(carried.zeros, zeros)) <= zeros;
+        const bool is_negative =
+            carried.kind == Kind::integer &&
+            std::uint64_t(draft_.unsigned_range(value).high) >> (8 * carried.size - 1) != 0;
+        const bool holds = carried.zeros <= zeros && (carried.may_be_negative || !is_negative);
+        carried.zeros = std::min(carried.zeros, zeros);
+        carried.may_be_negative |= is_negative;
+        return holds;
     }
 
     /// Stores a cell for the next round. Says whether the plan had allowed for its value.

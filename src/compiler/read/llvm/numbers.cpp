@@ -244,12 +244,6 @@ Id Draft::compare(Op op, Id a, Id b) {
             return compare(op, convert(word, a), convert(word, b));
         }
     }
-    // NVIDIA's Vulkan driver miscompiles this test for a carry beside a remainder.
-    if (const auto [first, second, unused] = facts_[a].operands;
-        op == OpULessThan && facts_[a].type == wide && facts_[a].op == OpIAdd &&
-        (first == b || second == b)) {
-        return pure(op, boolean, {with(OpBitwiseXor, first, ~0ULL), second});
-    }
     // A bool that has been through memory.
     if (const auto [condition, first, second] = facts_[a].operands;
         op == OpIEqual && known(b) && facts_[a].op == OpSelect && known(first) && known(second)) {

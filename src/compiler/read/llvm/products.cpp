@@ -190,6 +190,27 @@ class ProductJoiner {
         return elements;
     }
 
+    /// The same for one sum, whose own terms then share their right operands.
+    std::vector<Id> multiply_alone(spirv::Builder& code, const std::vector<Term>& terms) {
+        std::vector<Term> upper, lower;
+        for (const Term& term : terms) {
+            const auto free = std::ranges::find_if(lower, [&](const Term& each) {
+                return each.left[0] == 0 && each.right == term.right;
+            });
+            if (free != lower.end()) {
+                *free = term;
+            } else {
+                upper.push_back(term);
+                lower.push_back({{}, term.right});
+            }
+        }
+        std::vector<Id> sums = multiply(code, upper, lower);
+        for (std::size_t i = 0; i < sums.size() / 2; ++i) {
+            sums[i] = code.value(OpFAdd, draft_.single, {sums[i], sums[i + 2]});
+        }
+        return sums;
+    }
+
     void finish(spirv::Builder& code) {
         while (!chains_.empty()) {
             std::array<Chain, 2> two{std::move(chains_.front())};
@@ -205,7 +226,9 @@ class ProductJoiner {
                 chains_.erase(partner);
             }
             const std::vector<Id> large = multiply(code, two[0].terms[0], two[1].terms[0]);
-            const std::vector<Id> small = multiply(code, two[0].terms[1], two[1].terms[1]);
+            const std::vector<Id> small = two[1].terms[0].empty()
+                                              ? multiply_alone(code, two[0].terms[1])
+                                              : multiply(code, two[0].terms[1], two[1].terms[1]);
             for (std::uint32_t i = 0; i < 4; ++i) {
                 const Id sum =
                     small.empty()

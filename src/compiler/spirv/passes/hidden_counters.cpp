@@ -1,29 +1,12 @@
 #include "compiler/spirv/builder.hpp"
 #include "compiler/spirv/passes/counters.hpp"
+#include "compiler/spirv/passes/hiding.hpp"
 #include "compiler/spirv/passes/passes.hpp"
 
 namespace kernlet::compiler::passes {
 namespace {
 
 using namespace spirv;
-
-/// A zero that no compiler sees through, but that each computes before the loop: a fourth power is
-/// 0 or 1 modulo 16.
-Id hidden_zero(Builder& code, Id type) {
-    Module& module = code.module;
-    const Id group =
-        code.load_builtin(spv::BuiltInWorkgroupId, module.vector_type(module.uint_type(), 3));
-    const Id any = code.uint(spv::OpCompositeExtract, {group, literal(0)});
-    const Id square = code.uint(spv::OpIMul, {any, any});
-    Id zero = code.uint(spv::OpBitwiseAnd,
-                        {code.uint(spv::OpIMul, {square, square}), module.constant(12)});
-    const Id scalar = module.scalar_of(type).result;
-    zero = module.definition(scalar)[0] == 32 ? code.as(scalar, zero)
-                                              : code.value(spv::OpSConvert, scalar, {zero});
-    return scalar == type ? zero
-                          : code.value(spv::OpCompositeConstruct, type,
-                                       Operands(module.definition(type)[1], zero));
-}
 
 /// Ends the loop when its counter equals its last value. That is counted rightly, and still
 /// unrolled.

@@ -42,6 +42,9 @@ void run_passes(Module& module, Program& program, Sites& sites, const KernelOpti
     if (environment.target != Target::cpu) {
         fence_lockstep_reductions(module);
     }
+    if (vulkan && environment.driver == Driver::nvidia) {
+        hide_wide_sums(module);
+    }
     if (vulkan) {
         expand_remainders(module);
         widen_exponents(module);

@@ -78,6 +78,10 @@ void silence_surplus_threads(Module& module, const Extent& group_size);
 /// loop.
 void hide_wrapping_counters(Module& module);
 
+/// NVIDIA's Vulkan driver miscompiles what it takes for a saturating sum of 64 bits, in a kernel
+/// that also divides such numbers. This keeps it from finding one.
+void hide_wide_sums(Module& module);
+
 /// Gives `ldexp` an exponent of 32 bits, the only size that Mesa's compiler takes.
 void widen_exponents(Module& module);
 
