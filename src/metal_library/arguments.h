@@ -20,7 +20,9 @@ template <class P> using value_of = typename value_of_parameter<P>::type;
 
 /// The host reads a buffer's layout from its type, so that has to be instantiated.
 template <class P> constexpr bool instantiates = sizeof(P) != 0;
-template <class T> constexpr bool instantiates<T*> = instantiates<conditional_t<is_same_v<remove_cv_t<T>, void>, char, T>>;
+template <class T>
+constexpr bool instantiates<T*> =
+    instantiates<conditional_t<is_same_v<remove_cv_t<T>, void>, char, T>>;
 
 /// For a parameter that a function constant turns off.
 template <class P> KERNLET_INLINE P absent() {

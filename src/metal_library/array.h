@@ -4,7 +4,6 @@ namespace metal {
 template <class T, size_t N> struct array {
     using value_type = T;
     using size_type = size_t;
-    
 
     T __elements[N];
 

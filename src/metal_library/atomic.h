@@ -25,7 +25,9 @@ template <class T> using Operand = typename metal::atomic<T>::__stored;
 /// The unsigned integer that a T is moved and compared as.
 template <class T> using AtomicBits = by_size<sizeof(T), uchar, ushort, uint, ulong>;
 
-template <class T> KERNLET_INLINE AtomicBits<T> bits_of(T value) { return as_type<AtomicBits<T>>(value); }
+template <class T> KERNLET_INLINE AtomicBits<T> bits_of(T value) {
+    return as_type<AtomicBits<T>>(value);
+}
 
 template <class T> KERNLET_INLINE T load(const volatile void* object) {
     static_assert(sizeof(T) >= 4 || is_same_v<T, bool>, "an atomic holds a bool, or 32 or 64 bits");
@@ -34,7 +36,8 @@ template <class T> KERNLET_INLINE T load(const volatile void* object) {
 
 template <class T> KERNLET_INLINE T exchange(const volatile void* object, T value) {
     if constexpr (sizeof(T) == 1) {
-        return value ? intrinsic::atomic_or(object, uchar(1)) : intrinsic::atomic_and(object, uchar(0));
+        return value ? intrinsic::atomic_or(object, uchar(1))
+                     : intrinsic::atomic_and(object, uchar(0));
     } else {
         return as_type<T>(intrinsic::atomic_exchange(object, bits_of(value)));
     }
@@ -49,7 +52,8 @@ template <class T> KERNLET_INLINE T exchange_if(const volatile void* object, T v
     }
 }
 
-template <class T, class Change> KERNLET_INLINE T update(const volatile void* object, Change change) {
+template <class T, class Change>
+KERNLET_INLINE T update(const volatile void* object, Change change) {
     for (T old = load<T>(object);;) {
         const T found = exchange_if<T>(object, change(old), old);
         if (bits_of(found) == bits_of(old)) {
@@ -84,7 +88,11 @@ template <class T>
 KERNLET_INLINE void atomic_store_explicit(volatile atomic<T>* object, __kl::Operand<T> value,
                                           memory_order order) {
     const __kl::Ordered ordered(order);
-    if constexpr (sizeof(T) == 1) { __kl::exchange<T>(object, value); } else { __kl::intrinsic::atomic_store(object, __kl::bits_of(value)); }
+    if constexpr (sizeof(T) == 1) {
+        __kl::exchange<T>(object, value);
+    } else {
+        __kl::intrinsic::atomic_store(object, __kl::bits_of(value));
+    }
 }
 
 template <class T>
@@ -107,7 +115,8 @@ KERNLET_INLINE bool atomic_compare_exchange_weak_explicit(volatile atomic<T>* ob
 /// `changed` is what becomes of `old`, for the types that no instruction takes.
 #define KERNLET_FETCH(name, for_unsigned, for_signed, operand, changed)                            \
     template <class T>                                                                             \
-    KERNLET_INLINE T name(volatile atomic<T>* object, __kl::Operand<T> value, memory_order order) { \
+    KERNLET_INLINE T name(volatile atomic<T>* object, __kl::Operand<T> value,                      \
+                          memory_order order) {                                                    \
         namespace intrinsic = __kl::intrinsic;                                                     \
         const __kl::Ordered ordered(order);                                                        \
         if constexpr (is_same_v<T, float> || is_same_v<T, bool>) {                                 \

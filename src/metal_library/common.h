@@ -26,7 +26,8 @@ namespace __kl {
 // With one NaN these give the other operand.
 template <class T> KERNLET_INLINE constexpr T min_of(T x, T y) {
     if constexpr (rank<T> == integer_rank) {
-        return compiling() ? (y < x ? y : x) : T(intrinsic::least(+x, +y, negative_values<decltype(+x)>));
+        return compiling() ? (y < x ? y : x)
+                           : T(intrinsic::least(+x, +y, negative_values<decltype(+x)>));
     } else {
         const builtin<T> a = x, b = y;
         return !compiling() ? intrinsic::fmin(a, b) : (b < a) | (a != a) ? b : a;
@@ -34,7 +35,8 @@ template <class T> KERNLET_INLINE constexpr T min_of(T x, T y) {
 }
 template <class T> KERNLET_INLINE constexpr T max_of(T x, T y) {
     if constexpr (rank<T> == integer_rank) {
-        return compiling() ? (x < y ? y : x) : T(intrinsic::most(+x, +y, negative_values<decltype(+x)>));
+        return compiling() ? (x < y ? y : x)
+                           : T(intrinsic::most(+x, +y, negative_values<decltype(+x)>));
     } else {
         const builtin<T> a = x, b = y;
         return !compiling() ? intrinsic::fmax(a, b) : (a < b) | (a != a) ? b : a;
@@ -105,7 +107,10 @@ template <class... V, class = __kl::common_t<V...>> KERNLET_INLINE constexpr boo
 template <class A, class B, class C, class T = __kl::common_t<A, B>, class = __kl::integer_t<C>>
 KERNLET_INLINE constexpr auto select(A if_false, B if_true, C condition) {
     using R = conditional_t<__kl::rank<T> != __kl::no_number, __kl::like<C, T>, T>;
-    return __kl::each<R>([](auto p, auto q, bool c) { return __kl::compiling() ? (c ? q : p) : __kl::intrinsic::either(c, q, p); }, R(if_false), R(if_true),
-                         __kl::like<R, bool>(condition));
+    return __kl::each<R>(
+        [](auto p, auto q, bool c) {
+            return __kl::compiling() ? (c ? q : p) : __kl::intrinsic::either(c, q, p);
+        },
+        R(if_false), R(if_true), __kl::like<R, bool>(condition));
 }
 } // namespace metal

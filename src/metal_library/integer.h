@@ -7,7 +7,9 @@ template <class T> constexpr T highest = T(unsigned_of<T>(-1) >> negative_values
 template <class T> constexpr T lowest = T(~highest<T>);
 
 KERNLET_INLINE int leading_zeros(uint x) { return 31 - intrinsic::highest_bit(x); }
-KERNLET_INLINE int leading_zeros(ulong x) { return x >> 32 ? leading_zeros(uint(x >> 32)) : 32 + leading_zeros(uint(x)); }
+KERNLET_INLINE int leading_zeros(ulong x) {
+    return x >> 32 ? leading_zeros(uint(x >> 32)) : 32 + leading_zeros(uint(x));
+}
 KERNLET_INLINE int ones(uint x) { return intrinsic::count_bits(x); }
 KERNLET_INLINE int ones(ulong x) { return ones(uint(x)) + ones(uint(x >> 32)); }
 KERNLET_INLINE uint reversed(uint x) { return intrinsic::reverse_bits(x); }

@@ -72,13 +72,16 @@ template <class T> T scan_product(T);
 template <class T> void note_transposed(T a0, T a1, T transposed0, T transposed1);
 template <class A, class B> bool can_multiply(A a0, A a1, B b0, B b1);
 /// a * b + c.
-template <class A, class B> float multiply_tiles(A a0, A a1, B b0, B b1, float c0, float c1, float* second);
+template <class A, class B>
+float multiply_tiles(A a0, A a1, B b0, B b1, float c0, float c1, float* second);
 
 /// Of the first level.
 uint texture_size(const void* texture, int axis);
 /// `z` may be a layer or a face. T is float, int or uint.
-template <class T> T read_texel(const void* texture, uint x, uint y, uint z, uint level, T* g, T* b, T* a);
-template <class T> void write_texel(const void* texture, uint x, uint y, uint z, uint level, T r, T g, T b, T a);
+template <class T>
+T read_texel(const void* texture, uint x, uint y, uint z, uint level, T* g, T* b, T* a);
+template <class T>
+void write_texel(const void* texture, uint x, uint y, uint z, uint level, T r, T g, T b, T a);
 
 /// Tells the checker that this thread returns early.
 void leave();

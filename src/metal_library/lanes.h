@@ -92,4 +92,3 @@ template <class F, class V> KERNLET_INLINE constexpr auto fold(F f, const V& v) 
     template <class... A, class R = __kl::Common<A...>> KERNLET_INLINE constexpr R name(A... a) {  \
         return __kl::each<R>([](auto... lane) { return scalar(lane...); }, R(a)...);               \
     }
-

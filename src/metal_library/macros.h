@@ -5,7 +5,8 @@
 #define NULL nullptr
 #define offsetof __builtin_offsetof
 #if KERNLET_ASSERTS
-#define assert(...) (bool(__VA_ARGS__) ? void() : ::kernlet::msl::__kl::intrinsic::require(false, #__VA_ARGS__))
+#define assert(...)                                                                                \
+    (bool(__VA_ARGS__) ? void() : ::kernlet::msl::__kl::intrinsic::require(false, #__VA_ARGS__))
 #else
 #define assert(...) ((void)0)
 #endif

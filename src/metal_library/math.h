@@ -13,7 +13,9 @@ KERNLET_INLINE float with_sign_of(float x, float y) {
     return as_type<float>(magnitude_bits(x) | (as_type<uint>(y) & 0x80000000));
 }
 /// Ties go away from zero. The float below one half keeps a sum from rounding up to the next tie.
-KERNLET_INLINE float nearest(float x) { return intrinsic::trunc(x + with_sign_of(0x1.fffffep-2f, x)); }
+KERNLET_INLINE float nearest(float x) {
+    return intrinsic::trunc(x + with_sign_of(0x1.fffffep-2f, x));
+}
 } // namespace __kl
 
 namespace metal {

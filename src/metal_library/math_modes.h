@@ -4,7 +4,8 @@
 namespace __kl {
 template <class... T> using wide_t = like<floating_t<T...>, float>;
 
-using intrinsic::quick_cos, intrinsic::quick_divide, intrinsic::quick_exp2, intrinsic::quick_log2, intrinsic::quick_sin;
+using intrinsic::quick_cos, intrinsic::quick_divide, intrinsic::quick_exp2, intrinsic::quick_log2,
+    intrinsic::quick_sin;
 KERNLET_INLINE float quick_exp(float x) { return quick_exp2(x * M_LOG2E_F); }
 KERNLET_INLINE float quick_exp10(float x) { return quick_exp2(x * (M_LN10_F * M_LOG2E_F)); }
 KERNLET_INLINE float quick_log(float x) { return quick_log2(x) * M_LN2_F; }

@@ -16,7 +16,9 @@ template <class Scalar> struct Componentwise {
 };
 
 /// What the device combines in place of a T.
-template <class T> using Combined = conditional_t<rank<T> != integer_rank, float, conditional_t<sizeof(T) == 8, ulong, uint>>;
+template <class T>
+using Combined =
+    conditional_t<rank<T> != integer_rank, float, conditional_t<sizeof(T) == 8, ulong, uint>>;
 
 /// `is_ordered` says that the device takes integers for unsigned, and that it matters.
 #define KERNLET_OPERATION(Name, name, result, is_ordered, scanned)                                 \
@@ -30,7 +32,7 @@ template <class T> using Combined = conditional_t<rank<T> != integer_rank, float
                 constexpr C sign = C(1) << (8 * sizeof(C) - 1);                                    \
                 return T(intrinsic::reduce_##name(C(value) ^ sign) ^ sign);                        \
             } else {                                                                               \
-                return T(intrinsic::reduce_##name(C(value)));   \
+                return T(intrinsic::reduce_##name(C(value)));                                      \
             }                                                                                      \
         }                                                                                          \
     };
@@ -56,7 +58,8 @@ KERNLET_INLINE uint ballot(bool vote) {
         return bits ^ differences ^ differences << distance;
     };
     const uint bits = intrinsic::ballot(vote);
-    return intrinsic::has_tensor_cores() ? swapped(swapped(bits, 0x0c0c0c0c, 2), 0x00f000f0, 4) : bits;
+    return intrinsic::has_tensor_cores() ? swapped(swapped(bits, 0x0c0c0c0c, 2), 0x00f000f0, 4)
+                                         : bits;
 }
 
 /// The value of another lane where `is_active` says that there is one, and else zero.
@@ -102,7 +105,8 @@ template <class T> KERNLET_INLINE T shift_and_fill(T value, T filling, int delta
 
 /// Combines the values of a run's active lanes, or if it `scans` of those before this one. With
 /// none the result is `total`.
-template <class Operation, unsigned width, bool scans, class T> KERNLET_INLINE T combine(T value, T total) {
+template <class Operation, unsigned width, bool scans, class T>
+KERNLET_INLINE T combine(T value, T total) {
     if constexpr (width == 32 && shape<T>::lanes > 1) {
         for (int i = 0; i < shape<T>::lanes; ++i) {
             total[i] = combine<Operation, width, scans>(value[i], total[i]);
@@ -156,13 +160,13 @@ struct __is_valid_simdgroup_type<vec<T, N>> : __is_valid_simdgroup_type<T> {};
 
 #define KERNLET_REDUCE(name, Operation, width)                                                     \
     template <class T> KERNLET_INLINE T name(T value) {                                            \
-        return __kl::combine<__kl::Operation, width, false>(value, value);                                   \
+        return __kl::combine<__kl::Operation, width, false>(value, value);                         \
     }
 
 #define KERNLET_SCAN(prefix, name, Operation, identity, width)                                     \
     KERNLET_REDUCE(prefix##_##name, Operation, width)                                              \
     template <class T> KERNLET_INLINE T prefix##_prefix_exclusive_##name(T value) {                \
-        return __kl::combine<__kl::Operation, width, true>(value, T(identity));                        \
+        return __kl::combine<__kl::Operation, width, true>(value, T(identity));                    \
     }                                                                                              \
     template <class T> KERNLET_INLINE T prefix##_prefix_inclusive_##name(T value) {                \
         return __kl::Operation::apply(prefix##_prefix_exclusive_##name<T>(value), value);          \
@@ -187,11 +191,10 @@ struct __is_valid_simdgroup_type<vec<T, N>> : __is_valid_simdgroup_type<T> {};
     KERNLET_REDUCE(prefix##_xor, LaneXor, width)                                                   \
     KERNLET_SHUFFLE(prefix##_shuffle, __kl::run_shuffle<width>(value, n))                          \
     KERNLET_SHUFFLE(prefix##_broadcast, __kl::run_shuffle<width>(value, n))                        \
-    KERNLET_SHUFFLE(prefix##_shuffle_xor, __kl::run_shuffle<width>(value, __kl::lane() ^ n))  \
+    KERNLET_SHUFFLE(prefix##_shuffle_xor, __kl::run_shuffle<width>(value, __kl::lane() ^ n))       \
     KERNLET_SHUFFLE(prefix##_shuffle_rotate_down,                                                  \
-                    __kl::run_shuffle<width>(value, __kl::lane() + n))                        \
-    KERNLET_SHUFFLE(prefix##_shuffle_rotate_up,                                                    \
-                    __kl::run_shuffle<width>(value, __kl::lane() - n))                        \
+                    __kl::run_shuffle<width>(value, __kl::lane() + n))                             \
+    KERNLET_SHUFFLE(prefix##_shuffle_rotate_up, __kl::run_shuffle<width>(value, __kl::lane() - n)) \
     KERNLET_SHUFFLE(prefix##_shuffle_down, __kl::run_shift<width>(value, n))                       \
     KERNLET_SHUFFLE(prefix##_shuffle_up, __kl::run_shift<width>(value, -n))                        \
     KERNLET_FILL(prefix##_shuffle_and_fill_down, +, width)                                         \
@@ -204,11 +207,10 @@ struct __is_valid_simdgroup_type<vec<T, N>> : __is_valid_simdgroup_type<T> {};
     KERNLET_INLINE bool prefix##_all(bool vote) { return !prefix##_any(!vote); }                   \
     KERNLET_INLINE bool prefix##_is_helper_thread() { return false; }                              \
     KERNLET_INLINE bool prefix##_is_first() {                                                      \
-        return __kl::lowest_bit(__kl::run_ballot<width>(true)) == __kl::lane() % width;  \
+        return __kl::lowest_bit(__kl::run_ballot<width>(true)) == __kl::lane() % width;            \
     }                                                                                              \
     template <class T> KERNLET_INLINE T prefix##_broadcast_first(T value) {                        \
-        return __kl::run_shuffle<width>(value,                                                     \
-                                        __kl::lowest_bit(__kl::run_ballot<width>(true)));     \
+        return __kl::run_shuffle<width>(value, __kl::lowest_bit(__kl::run_ballot<width>(true)));   \
     }
 
 KERNLET_LANE_FUNCTIONS(simd, 32)

@@ -29,8 +29,12 @@ enum thread_scope {
     thread_scope_device,
 };
 
-KERNLET_INLINE void threadgroup_barrier(mem_flags flags) { __kl::intrinsic::group_barrier(int(flags)); }
-KERNLET_INLINE void simdgroup_barrier(mem_flags flags) { __kl::intrinsic::lane_barrier(int(flags)); }
+KERNLET_INLINE void threadgroup_barrier(mem_flags flags) {
+    __kl::intrinsic::group_barrier(int(flags));
+}
+KERNLET_INLINE void simdgroup_barrier(mem_flags flags) {
+    __kl::intrinsic::lane_barrier(int(flags));
+}
 
 KERNLET_INLINE void atomic_thread_fence(mem_flags, memory_order order,
                                         thread_scope scope = thread_scope_device) {

@@ -12,8 +12,9 @@ template <class T, metal::access access, Dimension dimension> class Texture {
                              metal::vec<float, axes == 3 || dimension == cube ? 3 : 2>>;
 
   public:
-    using __tag = texture_type<dimension, metal::is_floating_point_v<T> ? 0 : 1 + metal::is_signed_v<T>,
-                               access == metal::access::write || access == metal::access::read_write>;
+    using __tag =
+        texture_type<dimension, metal::is_floating_point_v<T> ? 0 : 1 + metal::is_signed_v<T>,
+                     access == metal::access::write || access == metal::access::read_write>;
 
     Texture() = default;
     KERNLET_INLINE Texture(const Image& image) : image_(image) {}
@@ -30,8 +31,10 @@ template <class T, metal::access access, Dimension dimension> class Texture {
     KERNLET_INLINE metal::vec<T, 4> read(At position, uint first = 0, uint second = 0) const {
         static_assert(access != metal::access::write,
                       "A texture with access::write cannot be read");
-        return metal::vec<T, 4>(load<W>(image_, widen<uint>(Position(position), layered ? first : 0), layered ? second : first));
-}
+        return metal::vec<T, 4>(load<W>(image_,
+                                        widen<uint>(Position(position), layered ? first : 0),
+                                        layered ? second : first));
+    }
 
     template <class At = Position>
     KERNLET_INLINE void write(metal::vec<T, 4> texel, At position, uint first = 0,
@@ -39,7 +42,8 @@ template <class T, metal::access access, Dimension dimension> class Texture {
         static_assert(access == metal::access::write || access == metal::access::read_write,
                       "Writing a texture needs access::write or access::read_write");
         const uint3 at = widen<uint>(Position(position), layered ? first : 0);
-        intrinsic::write_texel<W>(image_.argument, at.x, at.y, at.z, layered ? second : first, texel.x, texel.y, texel.z, texel.w);
+        intrinsic::write_texel<W>(image_.argument, at.x, at.y, at.z, layered ? second : first,
+                                  texel.x, texel.y, texel.z, texel.w);
     }
 
     template <class... Options>
@@ -94,7 +98,7 @@ namespace metal {
         using __kl::image::Texture<T, A, __kl::image::dimension>::Texture;                         \
     };                                                                                             \
     template <class T, access A> KERNLET_INLINE bool is_null_texture(const name<T, A>& texture) {  \
-        return texture.__is_null();                                                  \
+        return texture.__is_null();                                                                \
     }
 
 KERNLET_TEXTURE(texture1d, d1)

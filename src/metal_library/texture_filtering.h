@@ -61,7 +61,7 @@ struct Span {
     float weight;
 };
 
-/// One call of `sample` or `gather`. 
+/// One call of `sample` or `gather`.
 template <class W, Dimension dimension> struct Lookup {
     KERNLET_INLINE Lookup(const Image& image, const sampler& settings, float3 coordinates)
         : image(image), settings(settings), at(coordinates) {
@@ -97,8 +97,9 @@ template <class W, Dimension dimension> struct Lookup {
 
     KERNLET_INLINE Texel<W> sample() const {
         const float wanted = limit(lod, settings.__lods.min, settings.__lods.max);
-        const float mip =
-            settings.__mips == metal::mip_filter::none ? 0 : limit(wanted, 0.f, image.levels() - 1.f);
+        const float mip = settings.__mips == metal::mip_filter::none
+                              ? 0
+                              : limit(wanted, 0.f, image.levels() - 1.f);
         if constexpr (metal::is_same_v<W, float>) {
             const bool linear =
                 wanted > 0 ? settings.__minify_linearly : settings.__magnify_linearly;
@@ -127,7 +128,9 @@ template <class W, Dimension dimension> struct Lookup {
     }
 
   private:
-    static KERNLET_INLINE uint nearest_level(float mip) { return uint(metal::ceil(mip + 0.5f)) - 1; }
+    static KERNLET_INLINE uint nearest_level(float mip) {
+        return uint(metal::ceil(mip + 0.5f)) - 1;
+    }
 
     /// The square of how many texels of level 0 a change of coordinates crosses.
     KERNLET_INLINE float squared_step(float3 change) const {
@@ -162,9 +165,13 @@ template <class W, Dimension dimension> struct Lookup {
 
     KERNLET_INLINE Texel<W> fetch(const Level& level, int x, int y, int z) const {
         if constexpr (dimension == cube) {
-            return load<W>(image, uint3(contains(level, x, y, z) ? int3(x, y, z) : across_edge(level, x, y, z)), level.index);
+            return load<W>(
+                image,
+                uint3(contains(level, x, y, z) ? int3(x, y, z) : across_edge(level, x, y, z)),
+                level.index);
         } else {
-            const uint3 at(wrap(x, level.width, settings.__s), dimension == d1 ? 0 : wrap(y, level.height, settings.__t),
+            const uint3 at(wrap(x, level.width, settings.__s),
+                           dimension == d1 ? 0 : wrap(y, level.height, settings.__t),
                            dimension == d3 ? wrap(z, level.depth, settings.__r) : z);
             return contains(level, at.x, at.y, at.z) ? load<W>(image, at, level.index) : border();
         }

@@ -59,7 +59,8 @@ struct sampler {
         (set(options), ...);
     }
     constexpr sampler() = default;
-    /// One that the host passed. Its number is a kernlet::Filter, and above that a kernlet::Address.
+    /// One that the host passed. Its number is a kernlet::Filter, and above that a
+    /// kernlet::Address.
     static KERNLET_INLINE sampler __of(const void* argument) {
         const uint number = __kl::intrinsic::argument_number(argument);
         return sampler(filter(number % 256), mip_filter(number % 256), address(number / 256));

@@ -84,8 +84,6 @@ using metal::enable_if_t;
 using metal::is_same_v;
 using metal::remove_cv_t;
 
-
-
 // Only operators live beside these classes, so that argument-dependent lookup finds nothing else.
 namespace values {
 

@@ -31,7 +31,8 @@ struct alignas(vector_alignment<T, N, Packed>) vector : named_lanes<T, N> {
     // Assigning to a temporary, such as a swizzle that was read, must not compile.
     vector& operator=(const vector&) & = default;
     // As templates these two leave it trivial to copy.
-    template <class = void> KERNLET_INLINE vector(const volatile vector& from) : named_lanes<T, N>{} {
+    template <class = void>
+    KERNLET_INLINE vector(const volatile vector& from) : named_lanes<T, N>{} {
         for (int i = 0; i < N; ++i) {
             (*this)[i] = from[i];
         }
@@ -80,7 +81,8 @@ struct alignas(vector_alignment<T, N, Packed>) vector : named_lanes<T, N> {
     }
 
     KERNLET_INLINE volatile T& operator[](long index) const volatile& {
- return __at<volatile T>(const_cast<vector&>(*this), index); }
+        return __at<volatile T>(const_cast<vector&>(*this), index);
+    }
     KERNLET_INLINE constexpr T& operator[](long index) & { return __at<T>(*this, index); }
     KERNLET_INLINE constexpr const T& operator[](long index) const& {
         return __at<const T>(*this, index);
@@ -98,7 +100,8 @@ struct alignas(vector_alignment<T, N, Packed>) vector : named_lanes<T, N> {
     template <int... Lane> KERNLET_INLINE auto __write(lane_list<Lane...> lanes) volatile& {
         return const_cast<vector&>(*this).__write(lanes);
     }
-    template <int... Lane> KERNLET_INLINE constexpr swizzle<vector, Lane % 4 ...> __write(lane_list<Lane...>) & {
+    template <int... Lane>
+    KERNLET_INLINE constexpr swizzle<vector, Lane % 4 ...> __write(lane_list<Lane...>) & {
         return {*this};
     }
 #define KERNLET_NAMED_SWIZZLE(name, ...)                                                           \
