@@ -67,7 +67,7 @@ Id Draft::add(spv::Op op, Id type, spirv::Operands operands, Id guard) {
 Id Draft::pure(spv::Op op, Id type, spirv::Operands operands) {
     spirv::Words key{op, type};
     key.insert(key.end(), operands.begin(), operands.end());
-    return reuse(std::move(key), false, [&] {
+    return reuse(key, false, [&] {
         Facts& facts = facts_[add(op, type, operands)];
         facts.depends = 0;
         for (std::size_t i = 0; i < operands.size(); ++i) {
@@ -100,8 +100,8 @@ Id Draft::find_reusable(const spirv::Words& key, bool nearby) const {
     return block == home ? value : 0;
 }
 
-Id Draft::note_reusable(spirv::Words key, Id value) {
-    Reusable& entry = reusable_[std::move(key)];
+Id Draft::note_reusable(const spirv::Words& key, Id value) {
+    Reusable& entry = reusable_[key];
     if (current != 0) {
         reusable_order_.emplace_back(&entry, entry.block == 0 ? Reusable{} : entry);
     }

@@ -94,9 +94,9 @@ class Draft {
     Id pure(spv::Op op, Id type, spirv::Operands operands);
     /// Whether an equal `key` has come before on every way here, or with `nearby` in this block.
     /// If not, it is noted with what `make` gives.
-    template <class Make> Id reuse(spirv::Words key, bool nearby, Make make) {
+    template <class Make> Id reuse(const spirv::Words& key, bool nearby, Make make) {
         const Id known = find_reusable(key, nearby);
-        return known != 0 ? known : note_reusable(std::move(key), make());
+        return known != 0 ? known : note_reusable(key, make());
     }
     Id new_variable(Id type);
     /// Loads a variable, which holds a value as `like` describes.
@@ -164,7 +164,7 @@ class Draft {
 
     Id new_value(spv::Op op, Id type);
     Id find_reusable(const spirv::Words& key, bool nearby) const;
-    Id note_reusable(spirv::Words key, Id value);
+    Id note_reusable(const spirv::Words& key, Id value);
     std::optional<Id> fold(spv::Op op, Id a, Id b);
     Range range_of(spv::Op op, Id a, Id b) const;
     Id with_range(Id value, Range range, unsigned zeros);

@@ -16,9 +16,10 @@ using spirv::literal;
 
 bool calls_any(const Unit& unit, std::initializer_list<std::string_view> intrinsics) {
     return std::ranges::any_of(unit.globals, [&](const Global& each) {
-        const auto [name, scope] = name_in(each.symbol);
-        return scope == "intrinsic" && std::ranges::any_of(intrinsics, [&](std::string_view start) {
-                   return name.starts_with(start);
+        const auto name = name_in(each.symbol);
+        return name.second == "intrinsic" &&
+               std::ranges::any_of(intrinsics, [&](std::string_view start) {
+                   return name.first.starts_with(start);
                });
     });
 }

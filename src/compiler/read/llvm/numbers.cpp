@@ -290,7 +290,7 @@ Id Draft::convert(Id type, Id value, bool is_signed) {
         return with_range(pure(is_signed ? OpSConvert : OpUConvert, wide, {value}),
                           is_signed ? signed_range(value) : unsigned_range(value), from.zeros);
     }
-    const auto [a, b, unused] = from.operands;
+    const Id a = from.operands[0], b = from.operands[1];
     if ((from.op == OpUConvert || from.op == OpSConvert) && facts_[a].type == word) {
         return a;
     }

@@ -79,8 +79,7 @@ class Lanes {
         operands.insert(operands.begin(), draft_.uint(ScopeSubgroup));
         spirv::Words key{op, guard};
         key.insert(key.end(), operands.begin(), operands.end());
-        return draft_.reuse(std::move(key), true,
-                            [&] { return draft_.add(op, type, operands, guard); });
+        return draft_.reuse(key, true, [&] { return draft_.add(op, type, operands, guard); });
     }
 
     Importer& self_;

@@ -59,8 +59,8 @@ class Declarer {
         const auto start = std::ranges::find_if(
             function_.code.begin() + 1, function_.code.end(),
             [](const spirv::Instruction& each) { return each.op != OpVariable; });
-        std::ranges::stable_partition(
-            own_, [](const spirv::Instruction& each) { return each.op == OpVariable; });
+        std::stable_partition(own_.begin(), own_.end(),
+                              [](const spirv::Instruction& each) { return each.op == OpVariable; });
         function_.code.insert(start, own_.begin(), own_.end());
     }
 

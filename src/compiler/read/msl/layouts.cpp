@@ -105,12 +105,12 @@ class LayoutReader {
                          std::countr_zero(bytes));
     }
 
-    static Type repeated(TypeRef element, std::uint64_t length) {
+    static Type repeated(const TypeRef& element, std::uint64_t length) {
         const std::uint64_t stride = element->size;
         return {.kind = Type::Kind::array,
                 .name = fmt::format("array<{}, {}>", element->name.substr(0, 1000), length),
                 .size = length * stride,
-                .element = std::move(element),
+                .element = element,
                 .length = length,
                 .stride = stride};
     }
