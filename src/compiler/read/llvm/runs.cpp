@@ -6,9 +6,8 @@
 #include <numeric>
 
 #include "compiler/debugging.hpp"
-#include "compiler/read/llvm/importer.hpp"
+#include "compiler/read/llvm/pieces.hpp"
 #include "compiler/spirv/builder.hpp"
-#include "compiler/spirv/layout.hpp"
 #include "core/round_up.hpp"
 
 namespace kernlet::compiler::llvm {
@@ -17,7 +16,6 @@ namespace {
 using namespace spv;
 using spirv::literal;
 
-constexpr std::uint64_t widest = 16;
 /// Each word takes a register from the test on.
 constexpr std::uint64_t most_bytes = 224;
 /// How many instructions a load may move ahead of.
@@ -25,25 +23,11 @@ constexpr std::size_t farthest = 4000;
 /// And how far before the first the instructions for its own guard may lie.
 constexpr std::size_t farthest_repeated = 40;
 
-/// A guess at what differs between the indices of two threads: the power of two that it is a
-/// multiple of, and its least step.
-struct Spacing {
-    std::uint64_t multiple = widest, step = widest;
-};
-
-class Runs {
+class Runs : Listing {
   public:
     Runs(Importer& self, spirv::Function& function)
-        : self_(self), draft_(self.draft), module_(self.module), layouts_(module_),
-          old_(std::exchange(function.code, {})), code_(module_, function),
-          is_placed_(old_.size()) {
-        for (std::size_t i = 0; i < old_.size(); ++i) {
-            places_[old_[i].result] = i;
-        }
-        for (const Region& region : self.regions) {
-            regions_[region.variable] = &region;
-        }
-    }
+        : Listing(self, std::exchange(function.code, {})), code_(module_, function),
+          is_placed_(old_.size()) {}
 
     void run() {
         for (std::size_t i = 0; i < old_.size(); ++i) {
@@ -56,62 +40,10 @@ class Runs {
     }
 
   private:
-    struct Load {
-        std::size_t place;
-        Id variable, base;
-        std::int64_t stride, start, size;
-
-        auto family() const { return std::tuple(variable, base, stride); }
-        std::int64_t end() const { return start + size; }
-    };
-    /// Loads that are made together.
-    struct Piece {
-        std::span<const Load> loads;
-        /// Whether they are not aligned, so that wider loads take them in.
-        bool is_window = false;
-    };
-
-    const spirv::Instruction* maker_of(Id value) const {
-        return value != 0 && places_.contains(value) ? &old_[places_.at(value)] : nullptr;
-    }
-    const spirv::Instruction& chain_of(const Load& load) const {
-        return *maker_of(old_[load.place][0]);
-    }
-    const Region* region_at(const spirv::Instruction& access) const {
-        const spirv::Instruction* chain = maker_of(access[0]);
-        return chain && chain->op == OpRawAccessChainNV ? regions_.at((*chain)[0]) : nullptr;
-    }
-
     bool checks_alignment(std::size_t place) const {
         const spirv::Instruction& each = old_[place];
         return each.op == OpExtInst && each[1] == std::uint32_t(execution::FaultKind::alignment) &&
                module_.set_of(each) == check_set;
-    }
-
-    std::optional<Load> load_at(std::size_t place) {
-        const spirv::Instruction& each = old_[place];
-        const Region* region = each.op == OpLoad ? region_at(each) : nullptr;
-        if (!region || (each[1] & MemoryAccessVolatileMask) != 0 ||
-            (region->kind != Region::Kind::buffer &&
-             (region->kind != Region::Kind::group || self_.is_vulkan))) {
-            return std::nullopt;
-        }
-        const spirv::Instruction& chain = *maker_of(each[0]);
-        Load load{place,
-                  chain[0],
-                  chain[2],
-                  std::int64_t(module_.integer(chain[1])),
-                  std::int64_t(module_.integer(chain[3])),
-                  std::int64_t(layouts_.of(each.type).size)};
-        if (const spirv::Instruction* sum = maker_of(load.base); sum && sum->op == OpIAdd) {
-            if (const auto added = module_.constant_bits((*sum)[1])) {
-                load.base = (*sum)[0];
-                load.start += load.stride * std::int32_t(*added);
-            }
-        }
-        return maker_of(load.base) && module_.type_of(load.base) == draft_.word
-                   ? std::optional(load)
-                   : std::nullopt;
     }
 
     static bool is_pure(const spirv::Instruction& each) {
@@ -169,112 +101,6 @@ class Runs {
         return loads;
     }
 
-    /// What the launch brings, such as the length of a row, is taken to be aligned.
-    Spacing spacing_of(Id value, int depth = 12) {
-        const spirv::Instruction* maker = maker_of(value);
-        if (const auto known = module_.constant_bits(value)) {
-            return {std::uint64_t{1} << std::countr_zero(*known | widest)};
-        }
-        if (!maker || depth == 0) {
-            return {1, 1};
-        }
-        const auto operand = [&](std::size_t i) { return spacing_of((*maker)[i], depth - 1); };
-        const std::uint64_t factor =
-            maker->operands.size() == 2 ? module_.constant_bits((*maker)[1]).value_or(0) : 0;
-        const auto times = [](Spacing a, Spacing b) {
-            return Spacing{std::min(a.multiple * b.multiple, widest),
-                           std::min(a.step * b.step, widest)};
-        };
-        if (maker->op == OpIAdd || maker->op == OpISub) {
-            const Spacing a = operand(0), b = operand(1);
-            return {std::min(a.multiple, b.multiple), std::min(a.step, b.step)};
-        }
-        if (maker->op == OpIMul || (maker->op == OpShiftLeftLogical && factor)) {
-            const std::uint64_t by = maker->op == OpIMul ? factor : 1ULL << factor;
-            return times(operand(0),
-                         factor ? Spacing{std::uint64_t{1} << std::countr_zero(by | widest),
-                                          std::min(by, widest)}
-                                : operand(1));
-        }
-        if (maker->op == OpUConvert || maker->op == OpSConvert) {
-            return operand(0);
-        }
-        const std::uint64_t sure = std::uint64_t{1} << std::min(draft_.zeros_of(value), 4U);
-        return is_given(value) ? Spacing() : Spacing{sure, sure};
-    }
-
-    /// Whether it is read from a fixed place in an argument, or is a quotient of such a number.
-    bool is_given(Id value) const {
-        const spirv::Instruction* maker = maker_of(value);
-        if (maker && maker->op == OpLoad) {
-            return region_at(*maker) && module_.constant_bits((*maker_of((*maker)[0]))[2]);
-        }
-        return maker &&
-               (maker->op == OpSDiv || maker->op == OpUDiv || maker->op == OpIMul ||
-                maker->op == OpShiftRightLogical || maker->op == OpShiftRightArithmetic) &&
-               is_given((*maker)[0]);
-    }
-
-    /// Of its region's start.
-    std::uint64_t alignment_of(const Load& load) const {
-        const Region& region = *regions_.at(load.variable);
-        return region.kind == Region::Kind::buffer ? self_.form.arguments[region.binding].alignment
-                                                   : widest;
-    }
-
-    /// A GPU is slow with many narrow loads whose lanes lie apart. If they cannot be aligned, wide
-    /// loads take in all their bytes, and some before and after.
-    std::optional<Piece> window_at(std::span<const Load> loads) {
-        const Load& first = loads[0];
-        const Spacing spacing = spacing_of(first.base);
-        std::size_t count = 1;
-        while (count < loads.size() && loads[count].family() == first.family() &&
-               loads[count].size == first.size && loads[count].start <= loads[count - 1].end() &&
-               loads[count].end() - first.start <= 32) {
-            ++count;
-        }
-        const Piece piece{loads.first(count), true};
-        const spirv::Instruction* test =
-            maker_of(self_.range_tests[old_[piece.loads.back().place][0]]);
-        const bool is_worth = count >= 4 && size_of(piece.loads) > 10 && first.size <= 2 &&
-                              spacing.step * first.stride >= 8 &&
-                              (spacing.multiple * first.stride | first.start) % 4 != 0;
-        const Region& region = *regions_.at(first.variable);
-        const bool can = test && region.kind == Region::Kind::buffer && region.skew == 0 &&
-                         alignment_of(first) == widest;
-        return is_worth && can && self_.environment.target != Target::cpu ? std::optional(piece)
-                                                                          : std::nullopt;
-    }
-
-    /// The most loads from the first on that fill a wider one.
-    Piece piece_at(std::span<const Load> loads) {
-        if (const auto window = window_at(loads)) {
-            return *window;
-        }
-        const Load& first = loads[0];
-        const Spacing spacing = spacing_of(first.base);
-        // `cpu` needs no alignment, but is faster with single loads where lanes lie side by side.
-        const std::uint64_t most = self_.environment.target == Target::cpu
-                                       ? spacing.step * first.stride
-                                       : std::uint64_t{1}
-                                             << std::countr_zero(spacing.multiple * first.stride |
-                                                                 first.start | alignment_of(first));
-        std::size_t count = 1;
-        std::int64_t end = first.end();
-        for (std::size_t i = 1;
-             i < loads.size() && loads[i].family() == first.family() && loads[i].start <= end;
-             ++i) {
-            end = std::max(end, loads[i].end());
-            const auto size = std::uint64_t(end - first.start);
-            if (size > std::min(most, widest) ||
-                (loads[i].start - first.start) % loads[i].size != 0) {
-                break;
-            }
-            count = size >= 4 && std::has_single_bit(size) ? i + 1 : count;
-        }
-        return {loads.first(count)};
-    }
-
     void place(std::size_t i) {
         if (!is_placed_[i]) {
             is_placed_[i] = true;
@@ -322,9 +148,6 @@ class Runs {
         return all;
     }
 
-    static std::uint64_t size_of(std::span<const Load> loads) {
-        return std::ranges::max_element(loads, {}, &Load::end)->end() - loads[0].start;
-    }
     static std::uint64_t loads_in_window(Piece piece) {
         return round_up(size_of(piece.loads) + widest - piece.loads[0].size, widest) / widest;
     }
@@ -579,15 +402,8 @@ class Runs {
         }
     }
 
-    Importer& self_;
-    Draft& draft_;
-    spirv::Module& module_;
-    spirv::Layouts layouts_;
-    const std::vector<spirv::Instruction> old_;
     spirv::Builder code_;
     std::vector<bool> is_placed_;
-    std::unordered_map<Id, std::size_t> places_;
-    std::unordered_map<Id, const Region*> regions_;
     /// For a load that repeats an earlier one, that one.
     std::unordered_map<std::size_t, std::size_t> again_;
     /// Where the loads that are being merged start.
