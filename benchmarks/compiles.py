@@ -1,4 +1,4 @@
-"""The time to compile a kernel that no cache has seen."""
+"""The time to compile a kernel that no cache has seen. MSL's code is made at its first launch."""
 
 from __future__ import annotations
 
@@ -26,9 +26,10 @@ def novel(saxpy: str) -> str:
 
 def small_kernel(report: Report, device: kl.Device) -> None:
     metal = (KERNELS / "saxpy.metal").read_text()
+    x, y = device.zeros(1024), device.zeros(1024)
     contenders: dict[str, Work] = {
-        "kernlet": lambda: device.kernel(novel(subjects.WGSL)),
-        "the same in MSL": lambda: device.kernel(novel(metal)),
+        "kernlet": lambda: device.kernel(novel(subjects.WGSL))(x, y, 2.0, threads=1024).wait(),
+        "the same in MSL": lambda: device.kernel(novel(metal))(x, y, 2.0, threads=1024).wait(),
     }
     if kind_of(device) == "cuda" and (cupy := optional("cupy")):
         contenders["CuPy"] = lambda: cupy.RawKernel(novel(subjects.CUDA), "saxpy").compile()
@@ -43,17 +44,18 @@ def many_updates(report: Report, device: kl.Device, count: int) -> None:
         def work() -> None:
             salt = random.getrandbits(24)
             body = "\n".join(f"o[{to}] += o[{at}] + {salt}u;" for to, at in places)
-            made.append((device.kernel(source.replace("BODY", body)), salt))
+            out = device.zeros(64, np.uint32)
+            device.kernel(source.replace("BODY", body))(out, threads=1).wait()
+            made.append((out, salt))
 
         return work
 
     seconds = race({name: compiling(source) for name, source in UPDATES.items()}, rounds=3)
-    for kernel, salt in made:
-        out, expected = np.zeros(64, np.uint32), [0] * 64
-        kernel(out, threads=1)
+    for out, salt in made:
+        expected = [0] * 64
         for to, at in places:
             expected[to] = (expected[to] + expected[at] + salt) % 2**32
-        assert out.tolist() == expected
+        assert out.numpy().tolist() == expected
     work = f"cold compile of {count} bounds-checked updates in WGSL"
     report.add(work, device, seconds, {"the same in MSL": 0.5} if count == 200 else {})
 
