@@ -216,6 +216,9 @@ class AccessChooser final : public Copier {
                     whole.values[i] = select(active, move.values[i], kept);
                     ++i;
                 }
+                // Or LLVM makes a masked store of it, which AMD's processors take slowly.
+                whole.node.access.is_volatile |=
+                    host_.vector_bytes == 32 && from.region_of(node).kind == Region::Kind::group;
                 return whole.stepping(first, *step);
             }
             const bool can_mask =
