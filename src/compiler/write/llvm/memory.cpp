@@ -114,7 +114,7 @@ std::vector<std::string> Function::write_scalar_access(const Node& node) {
     return results;
 }
 
-/// Eight lanes at a time, by shuffles that stay within each half of a vector.
+/// A register's lanes at a time, by shuffles that stay within each 16 bytes of it.
 std::vector<std::string> Function::write_lane_loads(const Node& node) {
     using Names = std::vector<std::string>;
     const auto joined = [&](Names parts, std::uint32_t length) {
@@ -128,16 +128,21 @@ std::vector<std::string> Function::write_lane_loads(const Node& node) {
         }
         return parts[0];
     };
-    const std::string first = address(node), eight = element_type(code_, node, 8);
-    const std::uint32_t count = node.count, in_half = 4 / count;
+    const std::uint32_t count = node.count, in_four = 4 / count,
+                        width = std::min(code_.lanes, module_.has_bit_masks ? 16U : 8U);
+    const std::string first = address(node), type = element_type(code_, node, width);
+    std::array<std::vector<std::uint32_t>, 2> every_other;
+    for (std::uint32_t i = 0; i < 2 * width; ++i) {
+        every_other[i % 2].push_back(i / 8 * 4 + i % 4 + i / 4 % 2 * width);
+    }
     std::vector<Names> results(count);
-    for (std::uint32_t lane = 0; lane < code_.lanes; lane += 8) {
+    for (std::uint32_t lane = 0; lane < code_.lanes; lane += width) {
         Names rows;
         for (std::uint32_t row = 0; row < count; ++row) {
             Names loads;
-            for (std::uint32_t i = 0; i < 2 * in_half; ++i) {
+            for (std::uint32_t i = 0; i < width / count; ++i) {
                 const Value further =
-                    node.in[3 + lane + i / in_half * 4 + row * in_half + i % in_half];
+                    node.in[3 + lane + i / in_four * 4 + row * in_four + i % in_four];
                 const std::string at =
                     make("getelementptr i8, ptr {}, {}", first, typed(further, 1));
                 loads.push_back(
@@ -148,10 +153,9 @@ std::vector<std::string> Function::write_lane_loads(const Node& node) {
         for (std::uint32_t stage = 1; stage < count; stage *= 2) {
             const Names before = rows;
             for (std::size_t i = 0; i < count / 2; ++i) {
-                rows[i] =
-                    shuffled(eight, before[2 * i], before[2 * i + 1], {0, 2, 8, 10, 4, 6, 12, 14});
+                rows[i] = shuffled(type, before[2 * i], before[2 * i + 1], every_other[0]);
                 rows[count / 2 + i] =
-                    shuffled(eight, before[2 * i], before[2 * i + 1], {1, 3, 9, 11, 5, 7, 13, 15});
+                    shuffled(type, before[2 * i], before[2 * i + 1], every_other[1]);
             }
         }
         for (std::uint32_t i = 0; i < count; ++i) {
@@ -160,7 +164,7 @@ std::vector<std::string> Function::write_lane_loads(const Node& node) {
     }
     Names whole;
     std::ranges::transform(results, std::back_inserter(whole),
-                           [&](const Names& each) { return joined(each, 8); });
+                           [&](const Names& each) { return joined(each, width); });
     return whole;
 }
 
