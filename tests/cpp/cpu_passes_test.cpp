@@ -106,6 +106,19 @@ TEST(CpuPasses, NeighboursMoveAsOneVectorAndOthersAsTheProcessorCan) {
     EXPECT_TRUE(holds(with_accesses(chase, 32), R"(u32 = load r0\[v\d+\*8\])", 8));
 }
 
+TEST(CpuPasses, LoadsInOnePatternShareItsTest) {
+    const Code code = with_accesses(R"(
+          v2: u32 = shift_right v1, 1
+          v3: u32 = add v2, group_id.y
+          v4: u32 = add v3, 100
+          v5: u32 = gather r0[v3*4] true
+          v6: u32 = gather r0[v4*4] true
+          scatter r0[v1*4] true, v5
+          scatter r0[v1*4] true, v6)",
+                                    32);
+    EXPECT_TRUE(holds(code, "u32x8 = subtract"));
+}
+
 TEST(CpuPasses, AGatherWhoseLanesTurnOutAlikeStillCompiles) {
     Code code = parse(R"(
         kernel group=64 lanes=8

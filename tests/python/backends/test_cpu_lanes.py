@@ -66,6 +66,34 @@ def test_a_masked_lane_touches_no_memory(device, name, group):
             np.testing.assert_array_equal(np.asarray(y), expected, err_msg=[*ACCESSES][which])
 
 
+@pytest.mark.parametrize("name, width", [("u32", 1), ("vec2u", 2), ("vec4u", 4)])
+@pytest.mark.without_debug
+def test_lanes_may_leave_the_pattern_that_they_start_in(device, name, width):
+    kernel = device.kernel(f"""
+        @group(0) @binding(0) var<storage, read> x: array<{name}>;
+        @group(0) @binding(1) var<storage, read_write> y: array<{name}>;
+        @group(0) @binding(2) var<uniform> start: u32;
+        var<workgroup> sums: array<{name}, 32>;
+        @compute @workgroup_size(32)
+        fn main(@builtin(local_invocation_index) i: u32) {{
+            var place = i / 2 * 5 + i % 2;
+            for (var round = 0u; round < arrayLength(&y) / 8; round++) {{
+                sums[i] += x[start + place] + 3 * x[start + place + 7];
+                place += i * round / 40;
+            }}
+            y[i] = sums[i];
+        }}""")
+    x = np.random.default_rng(0).integers(1, 1000, (120, width), np.uint32)
+    padded = np.vstack([x, np.zeros((1, width), np.uint32)])
+    i = np.arange(32)
+    places = i // 2 * 5 + i % 2 + np.cumsum([0 * i, *(i * r // 40 for r in range(3))], 0)
+    for start in (0, 9, 60, 2**32 - 3):
+        near, far = (padded[np.minimum((start + places + gap) % 2**32, 120)] for gap in (0, 7))
+        y = np.zeros((32, width), np.uint32)
+        kernel(x, y, start, groups=1)
+        np.testing.assert_array_equal(y, (near + 3 * far).sum(0))
+
+
 @pytest.mark.parametrize("group", [4, 8, 64])
 @pytest.mark.without_debug
 def test_a_lane_that_leaves_a_loop_keeps_its_doubles(device, group):

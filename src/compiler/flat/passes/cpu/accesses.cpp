@@ -102,19 +102,22 @@ struct Move {
             otherwise);
     }
 
-    /// The same where the indices are likely to be the first lane's plus these.
-    Terms unless_as_foreseen(Term live, Offsets foreseen,
+    /// The same where the indices are likely to be the first lane's plus these. `spread` differs
+    /// between lanes as they do.
+    Terms unless_as_foreseen(Term live, Term spread, Offsets foreseen,
                              const std::function<Terms()>& otherwise) const {
+        const Term first = lane(index, 0),
+                   last = first + code().constant(index.type(), std::ranges::max(foreseen));
         Term added = like(index, 0);
         for (std::uint32_t each = 0; each < foreseen.size(); ++each) {
             added =
                 with_lane(added, code().uint(each), code().constant(index.type(), foreseen[each]));
             foreseen[each] *= node.access.stride;
         }
-        const Term first = lane(index, 0);
+        const Term is_so = all(equal(spread - lane(spread, 0), added));
         return code().choose(
-            all(live & equal(index - first, added) & !less(index, first)),
-            [&] { return lane_by_lane(first, foreseen); }, otherwise, true);
+            all(live) & is_so & !less(last, first), [&] { return lane_by_lane(first, foreseen); },
+            otherwise, true);
     }
 
     /// The lanes of a mask, wherever they lie.
@@ -161,6 +164,18 @@ class AccessChooser final : public Copier {
     }
     Offsets foresee(const Node& node) const {
         return is_vector_[node.in[2]] ? Offsets() : foresee_pattern(from, is_vector_, node.in[1]);
+    }
+    /// A sum without its terms that are alike in all lanes. Neighbouring accesses share it.
+    Term spread_of(Value value, int depth = 6) {
+        const Node& node = from[value];
+        if (!is_vector_[value]) {
+            return to.constant(node.type, 0);
+        }
+        if (node.op != Op::add || depth == 0) {
+            return read(value);
+        }
+        const Term first = spread_of(node.in[0], depth - 1);
+        return first + spread_of(node.in[1], depth - 1);
     }
     Term first_of(Value value) { return read(is_vector_[value] ? from[value].in[0] : value); }
 
@@ -264,8 +279,8 @@ class AccessChooser final : public Copier {
             return apart();
         }
         if (const Offsets foreseen = foresee(from[value]); !foreseen.empty()) {
-            return move.unless_as_foreseen(move.stores() ? inside & active : inside, foreseen,
-                                           apart);
+            return move.unless_as_foreseen(move.stores() ? inside & active : inside,
+                                           spread_of(from[value].in[1]), foreseen, apart);
         }
         if (move.stores()) {
             return move.unless_neighbours(inside & active, apart);
