@@ -69,6 +69,37 @@ def test_neighbours_are_read_rightly_at_any_alignment_and_at_both_ends(device, n
         np.testing.assert_array_equal(out, expected, f"{start, length, first, pitch}")
 
 
+@pytest.mark.parametrize(
+    ("loop", "visited"),
+    [
+        ("uint k = i; k < 256; k += 32", lambda i: range(i, 256, 32)),
+        ("ushort k = i; k < 250; k += 32", lambda i: range(i, 250, 32)),
+        ("int k = 255 - i; k >= 0; k -= 32", lambda i: range(255 - i, -1, -32)),
+        ("uchar k = i + 128; k >= 128; k += 32", lambda i: range(i + 128, 256, 32)),
+        ("uint k = i % 4; k < 4000; k += 4", lambda i: range(i % 4, 4000, 4)),
+        ("uint k = i + 1; k < 256; k *= 2", lambda i: (i + 1) << np.arange(8)),
+    ],
+)
+def test_a_loop_that_starts_at_the_threads_own_place(device, loop, visited):
+    kernel = device.kernel(f"""{HEADER}
+        kernel void sums(device const int* x, device int* out,
+                         uint i [[thread_index_in_threadgroup]]) {{
+            int sum = 0;
+            for ({loop}) {{
+                if (x[k] == 0) continue;
+                if (x[k] == 9) break;
+                sum += x[k] + 1;
+            }}
+            out[i] = sum;
+        }}""")
+    x = np.random.default_rng(0).integers(0, 10, 230, np.int32)
+    out = np.zeros(32, np.int32)
+    kernel(x, out, groups=1, group_size=32)
+    for i in range(32):
+        seen = [x[k] for k in visited(i) if k < len(x) and x[k] != 0] + [9]
+        assert out[i] == sum(value + 1 for value in seen[: seen.index(9)]), i
+
+
 def test_a_load_does_not_pass_a_store_to_the_same_bytes(device):
     kernel = device.kernel("""
         kernel void shift(const device uint* from, device uint* to, constant uint& at) {

@@ -152,6 +152,8 @@ class Draft {
     std::uint32_t current = 0;
     /// Given to each new instruction and block.
     std::uint32_t line = 0, call = 0;
+    /// How many comparisons ranges have decided, where constants alone would not.
+    std::size_t foreseen = 0;
 
   private:
     struct Hash {

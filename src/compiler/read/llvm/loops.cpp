@@ -1,5 +1,6 @@
 // A loop is written on the guess that nothing changes in it, and again until the guess holds. It is
-// unrolled instead where that keeps an array out of memory, or where the source asks for it.
+// unrolled instead where that keeps an array out of memory, where the source asks for it, or where
+// it is short and a GPU's driver cannot count its rounds.
 
 #include <algorithm>
 #include <numeric>
@@ -26,7 +27,7 @@ struct Importer::Plan {
     /// By the position of their variable, and by their offset.
     std::map<std::pair<std::uint32_t, std::uint64_t>, Carried> carried;
     std::set<std::uint32_t> in_memory;
-    bool unrolls = false;
+    bool unrolls = false, may_be_short = true;
 };
 
 namespace {
@@ -35,7 +36,7 @@ constexpr std::size_t most_unrolled_rounds = 256, most_unrolled_length = 40'000;
 /// Each round that may be the last nests the next.
 constexpr std::size_t most_doubtful_rounds = 32;
 /// What a `#pragma unroll` alone is worth.
-constexpr std::size_t most_asked_length = 4000;
+constexpr std::size_t most_asked_length = 4000, most_short_length = 1000;
 
 /// Thrown to the loop at this depth.
 struct Unroll {
@@ -50,6 +51,16 @@ class Loop {
         self.join(std::exchange(frame.waiting[first], {}));
         entry_ = {{draft_.current}, std::move(self.state)};
         checkpoint_ = draft_.checkpoint();
+    }
+
+    /// Whether only ranges show that it has a first round, as in `for (i = lane; i < 256; i +=
+    /// 32)`.
+    bool has_hidden_count() {
+        start();
+        const std::size_t before = draft_.foreseen;
+        const std::uint32_t outer = std::exchange(frame_.farthest_untaken, 0);
+        self_.run_block(frame_, first_, {{{draft_.current}, std::move(self_.state)}});
+        return std::exchange(frame_.farthest_untaken, outer) > last_ && draft_.foreseen > before;
     }
 
     /// Says whether it could.
@@ -391,12 +402,15 @@ void Importer::run_loop(Frame& frame, std::uint32_t first) {
     const std::size_t own_depth = loops.size();
     Loop loop(*this, frame, first, *plan);
     // On cpu each line counts several times, and clang unrolls well enough alone.
-    const bool is_asked =
-        frame.function.blocks[first].asks_to_unroll && environment.target != Target::cpu;
-    if ((plan->unrolls || is_asked) &&
-        loop.unroll(plan->unrolls ? most_unrolled_length : most_asked_length)) {
+    const std::size_t room = plan->unrolls                                   ? most_unrolled_length
+                             : environment.target == Target::cpu             ? 0
+                             : frame.function.blocks[first].asks_to_unroll   ? most_asked_length
+                             : plan->may_be_short && loop.has_hidden_count() ? most_short_length
+                                                                             : 0;
+    if (room != 0 && loop.unroll(room)) {
         return;
     }
+    plan->may_be_short = false;
     try {
         while (!loop.roll(!plan->unrolls)) {
         }

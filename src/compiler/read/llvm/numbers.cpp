@@ -233,6 +233,7 @@ Id Draft::compare(Op op, Id a, Id b) {
     }
     if (is_signed || (x.high >= 0 && y.high >= 0)) {
         if (x.high < y.low || (op == OpIEqual ? x.low > y.high : x.low >= y.high)) {
+            foreseen += !known(a) || !known(b);
             return truth(op != OpIEqual && x.high < y.low);
         }
         if (facts_[a].type == wide && std::min(x.low, y.low) >= 0 &&
