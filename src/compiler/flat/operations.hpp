@@ -151,7 +151,7 @@ enum class Op : std::uint8_t {
     call,   // guard, then the arguments of `callee`; `count` results
     result, // what a function gives, as its last node
 
-    // Among the active lanes of a subgroup.
+    // Among the active lanes of a subgroup. A whole one reduces neighbours first, as Apple's do.
     ballot,
     shuffle,        // value, lane
     reduce,         // value, identity, and the constant length of the runs of lanes; by `combiner`

@@ -82,6 +82,20 @@ def test_functions_take_in_just_the_active_lanes(device, prefix, width, extra):
                     assert model(x, lane, width) == got, f"{call} in thread {at}"
 
 
+def test_a_sum_adds_neighbours_first(device):
+    if device.id.startswith("vulkan"):
+        pytest.skip("the driver chooses the order")
+    kernel = device.kernel("""
+        kernel void sums(device float* x, uint i [[thread_position_in_grid]]) {
+            x[i] = metal::simd_sum(x[i]);
+        }""")
+    x = expected = np.random.default_rng(0).standard_normal((100, 32), np.float32)
+    for _ in range(5):
+        expected = expected[:, ::2] + expected[:, 1::2]
+    kernel(x, groups=100, group_size=32)
+    np.testing.assert_array_equal(x, expected.repeat(32, 1))
+
+
 def test_functions_take_vectors_and_every_width_of_number(device):
     needs_simd_groups(device)
     kernel = device.kernel("""

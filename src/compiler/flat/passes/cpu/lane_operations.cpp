@@ -143,7 +143,7 @@ Term among_lanes(Library& library, const Code& code, const Node& node, const Ter
     const auto width = std::uint32_t(x[2].node().bits);
     Term total = select(mask, x[0], identity);
     if (node.op == Op::reduce) {
-        for (std::uint32_t distance = width / 2; distance != 0; distance /= 2) {
+        for (std::uint32_t distance = 1; distance < width; distance *= 2) {
             total = apply(node.combiner, total,
                           permuted(total, [&](std::uint32_t own) { return own ^ distance; }));
         }

@@ -10,7 +10,7 @@ Term among(Term active, Term value, Term lane) {
 
 Term in_whole_warp(const Node& node, Term value, Term identity, std::uint32_t width) {
     if (node.op == Op::reduce) {
-        for (std::uint32_t distance = width / 2; distance != 0; distance /= 2) {
+        for (std::uint32_t distance = 1; distance < width; distance *= 2) {
             value = apply(node.combiner, value,
                           apply(Op::shuffle_xor, value, value.builder->uint(distance)));
         }
