@@ -54,6 +54,39 @@ def test_a_null_pointer_has_no_elements(device):
         kernel(device.zeros(8, np.int32), None, 8, 0, threads=1).wait()
 
 
+NULL_READS = (
+    HEADER
+    + """
+constant bool is_scaled [[function_constant(0)]];
+struct Scale { float factor; half shift; };
+template <bool has_tags> float pick(const threadgroup int* tags, float value, uint i) {
+    const int tag = tags[i];
+    return has_tags ? tag : value;
+}
+
+kernel void run(device float* x, constant Scale& scale [[function_constant(is_scaled)]],
+                device const char* bias, uint i [[thread_position_in_grid]]) {
+    const Scale copy = scale;
+    const char unused = bias[0], second = bias[1];
+    x[i] = pick<WAY == 1>(nullptr, x[i] + 1, i);
+    if (is_scaled || WAY == 2) x[i] += copy.shift;
+    if (WAY == 3 && second == 0) x[i] = 0;
+}"""
+)
+
+
+@pytest.mark.parametrize(("way", "read"), [(0, None), (1, "= tags"), (2, "= scale"), (3, "= bias")])
+def test_a_read_through_null_is_a_fault_only_if_it_is_used(device, way, read):
+    options = {"constants": {"is_scaled": False}, "defines": {"WAY": way}, "checked": True}
+    kernel, x = device.kernel(NULL_READS, **options), np.arange(8, dtype=np.float32)
+    if read:
+        with pytest.raises(kl.KernelError, match=read):
+            kernel(x, None, None, threads=8).wait()
+    else:
+        kernel(x, None, None, threads=8).wait()
+        np.testing.assert_array_equal(x, np.arange(1, 9))
+
+
 def test_a_simdgroup_matrix_must_fit_its_buffer(device):
     needs_simd_groups(device)
     kernel = device.kernel(

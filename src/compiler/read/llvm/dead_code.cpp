@@ -4,7 +4,8 @@
 
 namespace kernlet::compiler::llvm {
 
-void remove_dead_code(spirv::Module& module, bool is_last) {
+void remove_dead_code(spirv::Module& module, bool is_last,
+                      const std::unordered_map<Id, Id>& reported_values) {
     spirv::Function& function = module.functions.at(module.entry());
     // For a value its instruction, and for a variable of the thread's own the stores to it too.
     std::unordered_multimap<Id, const spirv::Instruction*> sources;
@@ -16,7 +17,14 @@ void remove_dead_code(spirv::Module& module, bool is_last) {
                               : spirv::is_atomic(each.op) ||
                                     (each.op == spv::OpCopyObject &&
                                      module.definition(each.type).op == spv::OpTypePointer) ||
-                                    module.definition(each.type).op == spv::OpTypeVoid;
+                                    (module.definition(each.type).op == spv::OpTypeVoid &&
+                                     !reported_values.contains(each.result));
+    };
+    const auto served = [&](const spirv::Instruction& each) -> Id {
+        const auto reported = reported_values.find(each.result);
+        return reported != reported_values.end() ? reported->second
+               : each.type == 0                  ? each[0]
+                                                 : each.result;
     };
     for (const spirv::Instruction& each : module.globals) {
         sources.emplace(each.result, &each);
@@ -25,8 +33,7 @@ void remove_dead_code(spirv::Module& module, bool is_last) {
         if (each.op == spv::OpVariable) {
             own.insert(each.result);
         }
-        has_effect(each) ? pending.push_back(&each)
-                         : void(sources.emplace(each.type == 0 ? each[0] : each.result, &each));
+        has_effect(each) ? pending.push_back(&each) : void(sources.emplace(served(each), &each));
     }
     const auto need = [&](Id id) {
         if (needed.insert(id).second) {
@@ -45,7 +52,7 @@ void remove_dead_code(spirv::Module& module, bool is_last) {
         }
     }
     std::erase_if(function.code, [&](const spirv::Instruction& each) {
-        return !has_effect(each) && !needed.contains(each.type == 0 ? each[0] : each.result);
+        return !has_effect(each) && !needed.contains(served(each));
     });
     std::erase_if(module.globals, [&](const spirv::Instruction& each) {
         return is_last && !needed.contains(each.result);

@@ -186,7 +186,9 @@ class Draft {
 void structure(Draft& draft, spirv::Function& function);
 
 /// Removes the instructions and variables that no effect depends on. `is_last` takes the types and
-/// constants too, which a Draft may hand out again.
-void remove_dead_code(spirv::Module& module, bool is_last = false);
+/// constants too, which a Draft may hand out again. Each of `reported_values` is a report, with the
+/// value that it stays for.
+void remove_dead_code(spirv::Module& module, bool is_last = false,
+                      const std::unordered_map<Id, Id>& reported_values = {});
 
 } // namespace kernlet::compiler::llvm

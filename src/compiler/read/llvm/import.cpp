@@ -147,17 +147,21 @@ Id Importer::extended(const char* set, Id type, std::uint32_t instruction,
 }
 
 void Importer::report(execution::FaultKind kind, Id failed, const std::string& text, Id index,
-                      Id length) {
+                      Id length, Id value) {
     if (draft.known(failed) == 0) {
         return;
     }
     // A thread keeps only its first fault, so the same test need not come twice.
-    draft.reuse({spv::OpNop, failed, draft.known(failed) ? draft.line : 0}, false, [&] {
+    const spirv::Words key{spv::OpNop, failed, draft.known(failed) ? draft.line : 0, value};
+    const Id made = draft.reuse(key, false, [&] {
         return extended(check_set, nothing(), std::uint32_t(kind),
                         {failed,
                          module.find_or_declare(spv::OpString, 0, spirv::text_operands(text)),
                          index != 0 ? index : draft.uint(0), length != 0 ? length : draft.uint(0)});
     });
+    if (value != 0) {
+        reported_values[made] = value;
+    }
 }
 
 void Importer::run() {
@@ -224,7 +228,7 @@ spirv::Module import(const Unit& unit, const Form& form, const Environment& envi
          {id, literal(spv::ExecutionModeLocalSize), literal(x), literal(y), literal(z)}});
 
     structure(importer.draft, function);
-    remove_dead_code(module);
+    remove_dead_code(module, false, importer.reported_values);
     if (!checks.any()) {
         thin_lane_barriers(importer.draft, function);
     }

@@ -164,9 +164,10 @@ class Importer {
     [[noreturn]] void refuse(std::string message) const {
         throw Refusal{std::move(message), draft.line};
     }
-    /// Has the launch report a fault wherever `failed` holds.
+    /// Has the launch report a fault wherever `failed` holds, and with `value` only if that is
+    /// used.
     void report(execution::FaultKind kind, Id failed, const std::string& text, Id index = 0,
-                Id length = 0);
+                Id length = 0, Id value = 0);
     Id set_named(const char* name);
     Id extended(const char* set, Id type, std::uint32_t instruction, spirv::Operands operands);
     Id nothing() { return module.type(spv::OpTypeVoid); }
@@ -205,6 +206,9 @@ class Importer {
     /// Of an access to `size` bytes of one region, by the threads for which `guard` holds.
     Place locate(std::uint32_t region, const Pointer& at, std::uint32_t size, Id guard,
                  bool must_be_aligned = false);
+    /// Zeros, whose use is a fault. A read that nothing uses is none: kernels count on Metal's
+    /// compiler to drop it.
+    Cells read_null(std::uint32_t region, const Pointer& at, std::uint64_t size, Id guard);
     /// Whether a pointer's subscripts hold.
     Id is_valid(const Pointer& at);
     Id chain(std::uint32_t region, const Place& place, Id type);
@@ -266,6 +270,8 @@ class Importer {
     /// second.
     /// `merge_loads` leaves one of the two.
     std::set<Id> shortcuts;
+    /// For a report, the value without which it is dead code.
+    std::unordered_map<Id, Id> reported_values;
     /// The format and the arguments of a call that prints, and the lanes of the next argument.
     spirv::Operands printed, printed_lanes;
 

@@ -175,6 +175,9 @@ Cells Importer::fetch_from(std::uint32_t id, const Pointer& from, std::uint64_t 
     if (draft.known(guard) == 0 || !admits(id, from, false)) {
         return {};
     }
+    if (checks.bounds && (id == 0 || (region.kind == Region::Kind::buffer && region.is_null))) {
+        return read_null(id, from, size, guard);
+    }
     if (region.kind == Region::Kind::table && is_fixed_within(from, size, region)) {
         return constant_cells(*region.global, from.offset.constant, size);
     }

@@ -152,7 +152,7 @@ class Locator {
 
 /// Names the element of a bad access as the source counts it.
 void report_outside(Importer& self, std::uint32_t region, const Pointer& at, std::uint32_t size,
-                    Id failed) {
+                    Id failed, Id value = 0) {
     Draft& draft = self.draft;
     const std::uint64_t element = at.element != 0 ? at.element : size;
     const Id first = self.total(at.offset), zero = draft.constant(draft.wide, 0);
@@ -161,7 +161,7 @@ void report_outside(Importer& self, std::uint32_t region, const Pointer& at, std
                                  draft.with(spv::OpIAdd, first, size - 1));
     self.report(FaultKind::bounds, failed, region == 0 ? "nullptr" : self.regions[region].name,
                 draft.with(spv::OpSDiv, byte, element),
-                draft.with(spv::OpUDiv, Locator(self, region).size(draft.wide), element));
+                draft.with(spv::OpUDiv, Locator(self, region).size(draft.wide), element), value);
 }
 
 } // namespace
@@ -309,6 +309,16 @@ Id Importer::is_valid(const Pointer& at) {
         all = draft.both(all, holds);
     }
     return all;
+}
+
+Cells Importer::read_null(std::uint32_t region, const Pointer& at, std::uint64_t size, Id guard) {
+    const Id zero = draft.add(spv::OpCopyObject, draft.word, {draft.uint(0)});
+    report_outside(*this, region, at, std::max<std::uint64_t>(size, 1), guard, zero);
+    Cells cells;
+    for (std::uint64_t offset = 0; offset < size; offset = cells.back().end()) {
+        cells.push_back({offset, size - offset >= 4 ? 4U : 1U, Kind::integer, zero});
+    }
+    return cells;
 }
 
 Place Importer::locate(std::uint32_t region, const Pointer& at, std::uint32_t size, Id guard,
