@@ -73,15 +73,21 @@ Clang::Words link_arguments(const compiler::Program& program, const fs::path& ob
     return words;
 }
 
-/// Adds up the report of -fstack-usage, whose lines are "function <tab> bytes <tab> kind".
+/// Adds up the report of -fstack-usage, whose lines are "place:function <tab> bytes <tab> kind".
+/// The parts of a long kernel take turns, so only the largest counts.
 std::uint64_t stack_usage(const fs::path& file) {
-    std::uint64_t total = 0;
+    std::uint64_t total = 0, largest_part = 0;
     std::ifstream report(file);
     for (std::string function, rest;
          std::getline(report, function, '\t') && std::getline(report, rest);) {
-        total += std::strtoull(rest.c_str(), nullptr, 10);
+        const std::uint64_t bytes = std::strtoull(rest.c_str(), nullptr, 10);
+        if (function.substr(function.rfind(':') + 1).starts_with("part")) {
+            largest_part = std::max(largest_part, bytes);
+        } else {
+            total += bytes;
+        }
     }
-    return total;
+    return total + largest_part;
 }
 
 } // namespace

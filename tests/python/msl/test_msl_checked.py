@@ -121,3 +121,21 @@ def test_pointers_convert_to_and_from_integers(device):
     out = np.zeros(4, np.uint32)
     kernel(out, threads=1)
     assert out.tolist() == [16, 1, 2, 3]
+
+
+def test_a_long_kernel_has_room_for_its_checks(device):
+    """On cpu its parts have large frames, but only one is on the stack at a time."""
+    needs_simd_groups(device)
+    products = "".join(
+        f"simdgroup_load(a, x + {64 * i}); simdgroup_multiply_accumulate(sum, a, a, sum);\n"
+        for i in range(120)
+    )
+    source = f"""kernel void squares(device const float* x, device float* out) {{
+        simdgroup_float8x8 a, sum(0.0f);
+        {products}
+        simdgroup_store(sum, out);
+    }}"""
+    x = np.random.default_rng(0).integers(-4, 5, (120, 8, 8)).astype(np.float32)
+    out = device.zeros((8, 8))
+    device.kernel(HEADER + source, debug=True)(x, out, threads=32, group_size=32).wait()
+    np.testing.assert_array_equal(out.numpy(), (x @ x).sum(0))
