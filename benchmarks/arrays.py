@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 import kernlet as kl
-from harness import Report, Work, race
+from harness import Report, Work, kind_of, race
 from kernlet.compat.mlx import metal_kernel
 from operations import Bench, from_peer, to_peer
 
@@ -18,13 +18,13 @@ kernel void twice(device const float* x, device float* y, uint i [[thread_positi
 
 
 def compare(
-    bench: Bench, label: str, ours: Work, theirs: Work, moved: int, target: float | None = None
+    bench: Bench, label: str, ours: Work, theirs: Work, moved: int, **by_backend: float
 ) -> None:
     peer, _, wait = bench.peer("PyTorch")
     seconds = race(
         {"kernlet": bench.repeated(ours, bench.device.wait), peer: bench.repeated(theirs, wait)}
     )
-    targets = {peer: target} if target and bench.device.backend == "cuda" else {}
+    targets = {peer: by_backend.get(kind_of(bench.device), 0)}
     amount = moved * bench.repeats / 1e9
     bench.report.add(label, bench.device, seconds, targets, unit="GB/s", amount=amount)
 
@@ -44,7 +44,9 @@ def whole_arrays(bench: Bench) -> None:
         # NumPy adds down a column in a row, which loses more bits.
         assert np.allclose(from_peer(peer, theirs(other, axis))[::97], expected, rtol=1e-5), peer
         label = f"ops.{name}, {size}² float32, {'first' if axis == 0 else 'last'} axis"
-        compare(bench, label, lambda: ours(x, axis), lambda: theirs(other, axis), x.nbytes, 0.85)
+        compare(
+            bench, label, lambda: ours(x, axis), lambda: theirs(other, axis), x.nbytes, cuda=0.85
+        )
 
     for name in ("sum", "max", "argmax"):
         reduction(name, 0)
@@ -59,6 +61,8 @@ def whole_arrays(bench: Bench) -> None:
         lambda: x.astype(np.float16),
         narrow,
         x.nbytes * 3 // 2,
+        cuda=0.9,
+        vulkan=0.9,
     )
     fill = other.fill_ if peer == "PyTorch" else other.fill
     compare(bench, f"fill, {size}² float32", lambda: x.fill(1.5), lambda: fill(1.5), x.nbytes)

@@ -109,8 +109,8 @@ def measure(report: Report, device: kl.Device, file: File) -> tuple[tuple[int, .
     ours = race(parts, rounds=3)
     theirs = file.peer(gpu) if shutil.which("llama-bench") else {}
     targets = {"answer": {"cuda": 1.5, "vulkan": 1.1, "cpu": 0.8}[device.backend]}
-    if gpu and file.kind == "F16":
-        targets["prompt"] = 1
+    if gpu:
+        targets["prompt"] = 1.5 if device.backend == "cuda" else int(file.kind == "F16")
     for part, count in (("answer", ANSWER), ("prompt", PROMPT)):
         seconds = {"kernlet": ours[part]} | ({PEER: theirs[part]} if theirs else {})
         work, target = f"{file.name}, {part} of {count}", {PEER: targets.get(part, 0)}

@@ -21,6 +21,7 @@ SECTIONS = [
     "operations",
     "arrays",
     "matrices",
+    "tiles",
     "compute",
     "loops",
     "compiles",
@@ -31,7 +32,7 @@ SECTIONS = [
     "startup",
     "sweeps",
 ]
-PEERS = ("wgpu", "slangpy", "cupy", "torch", "numpy", "scipy", "numba")
+PEERS = ("wgpu", "slangpy", "cupy", "torch", "triton", "numpy", "scipy", "numba")
 
 
 def run_section(name: str, report: Report, device: kl.Device) -> bool:

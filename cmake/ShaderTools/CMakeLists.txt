@@ -74,6 +74,14 @@ insert_before("${front}/ParseHelper.cpp" "// Convert atomic_uint into members of
   "TVariable counter(&identifier, type); fixOffset(loc, counter); type.getQualifier() = counter.getType().getQualifier();")
 replace_in("${front}/ParseHelper.cpp" "explicitOffset = false;" "explicitOffset = type.getQualifier().hasOffset();")
 
+# It refuses cooperative matrices of doubles, and chooses between two with an OpSelect, which takes none.
+replace_in("${front}/ParseHelper.cpp" "case EbtSpirvType:\n            break;\n        default:\n            error(loc, \"coopmat"
+  "case EbtSpirvType: case EbtDouble: break; default: error(loc, \"coopmat")
+insert_before("${root}/SPIRV/GlslangToSpv.cpp" "// OpSelect can do all other types"
+  "if (node->getType().isCoopMat() || node->getType().isTensorLayoutNV() || node->getType().isTensorViewNV()) return false;")
+# A tile's second decode function only repeats the first for several elements at once.
+replace_in("${root}/SPIRV/GlslangToSpv.cpp" "if (vectorFuncId != 0) {" "if (false) {")
+
 file(GLOB sources "${front}/*.cpp" "${front}/preprocessor/*.cpp" "${root}/glslang/GenericCodeGen/*.cpp"
      "${root}/glslang/ResourceLimits/ResourceLimits.cpp" "${root}/SPIRV/*.cpp")
 list(FILTER sources EXCLUDE REGEX "/(doc|disassemble|SpvTools|glslang_tab)\\.cpp$")

@@ -1,7 +1,7 @@
 """A Llama model on one device. A token is five launches a layer, replayed as one graph."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,8 @@ from weights import Matrix, converted, shape_of
 
 # A prompt runs in batches of at most BATCH tokens. Under FEW, unpacking the weights does not pay.
 BATCH, FEW = 512, 32
+# The tokens that attend together on tiles.
+ROWS = 64
 # A product is sliced until it has about this many threads, which fill a large GPU.
 THREADS = 1 << 18
 
@@ -52,7 +54,7 @@ class Model:
             self.run_layers(1)
         with device.record() as self.step:
             self.run_layers(1, predict=True)
-            choose = self.kernel("choose", "choose", WORDS=self.vocabulary, THREADS=self.group)
+            choose = self.kernel("choose.wgsl", "choose", WORDS=self.vocabulary, THREADS=self.group)
             choose(self.logits, self.position, self.tokens, self.temperature, self.seed, groups=1)
 
     def load(self, kind: Kind | None) -> None:
@@ -99,7 +101,7 @@ class Model:
         require(not unread, f"The tensor {min(unread, default='')}")
 
     def compile(self, file: str, entry: str, **defines: Any) -> kl.Kernel:
-        path, label = Path(__file__).with_name(f"{file}.wgsl"), defines.get("FINISH", "")
+        path, label = Path(__file__).with_name(file), defines.get("FINISH", "")
         return self.device.kernel(
             path, entry, defines=self.sizes | defines, label=f"{entry} {label}".strip()
         )
@@ -120,7 +122,7 @@ class Model:
         buffers.setdefault("measured", buffers.get("x"))
 
         def launch(entry: str, **more: Any) -> None:
-            kernel = self.kernel("product", entry, **defines)
+            kernel = self.kernel("product.wgsl", entry, **defines)
             kernel(**{name: b for name, b in buffers.items() if kernel.bindings[name].used}, **more)
 
         if "tokens" in buffers:
@@ -135,20 +137,28 @@ class Model:
             results = kl.ops.matmul(x, weights)
             launch("finish", plain=results, sizes=sizes, threads=(matrix.pairs, count))
 
+    def attention(self, count: int) -> Callable[..., object]:
+        """The kernel for so many tokens, with its grid."""
+        heads = self.checkpoint.heads
+        if count > 1 and "tiles" in self.device.features:
+            kernel = self.kernel("attention_tiles.comp", "main", ROWS=ROWS)
+            return functools.partial(kernel, count=count, groups=(heads, -(-count // ROWS)))
+        slices = max(self.group // 2 // self.sizes["HEAD"], 1) if count == 1 else 1
+        kernel = self.kernel("attention.wgsl", "attend", SLICES=slices)
+        return functools.partial(kernel, groups=(heads, count))
+
     def run_layers(self, count: int, predict: bool = False) -> None:
         """Caches `count` tokens from `position` on. To `predict` is to work out the logits too."""
         gains = iter(self.gains)
         normed = {"x": self.gained, "measured": self.stream}
         added = {"stream": self.stream, "out": self.gained}
-        slices = max(self.group // 2 // self.sizes["HEAD"], 1) if count == 1 else 1
-        attend = self.kernel("attention", "attend", SLICES=slices)
+        attend = self.attention(count)
         self.product(self.embedding, "add", count, tokens=self.tokens, gains=next(gains), **added)
         for (qkv, mix, up, down), cache in zip(self.layers, self.caches, strict=True):
             self.product(qkv, "rotate", count, out=self.queries, **normed, **cache)
             if cache is self.caches[-1] and not predict:
                 return
-            grid = (self.checkpoint.heads, count)
-            attend(self.position, self.queries, **cache, out=self.mixed, groups=grid)
+            attend(self.position, self.queries, *cache.values(), self.mixed)
             self.product(mix, "add", count, x=self.mixed, gains=next(gains), **added)
             self.product(up, "activate", count, hidden=self.hidden, **normed)
             self.product(down, "add", count, x=self.hidden, gains=next(gains), **added)

@@ -4,6 +4,7 @@
 #include "compiler/flat/flatten/flatten.hpp"
 #include "compiler/flat/passes/cpu/passes.hpp"
 #include "compiler/flat/passes/cuda/passes.hpp"
+#include "compiler/flat/tiles/tiles.hpp"
 #include "compiler/read/glsl/glsl.hpp"
 #include "compiler/read/msl/front_end.hpp"
 #include "compiler/read/source/language.hpp"
@@ -132,9 +133,13 @@ Program finish(spirv::Shader shader, const Preprocessed* text, const KernelOptio
     const bool for_debugger = sites->checks.any() && environment.target == Target::cpu;
     flat::Code code = flat::flatten(module, program, environment.target, for_debugger);
     stages.note("flatten", code);
-    flat::optimize(code, stages,
-                   environment.target == Target::cuda ? flat::unrolling_on_cuda
-                                                      : flat::Unrolling());
+    const flat::Unrolling unrolling = environment.target != Target::cuda ? flat::Unrolling()
+                                      : module.tile_layouts.empty()      ? flat::unrolling_on_cuda
+                                                                    : flat::unrolling_for_tiles;
+    flat::optimize(code, stages, unrolling);
+    if (!module.tile_layouts.empty()) {
+        flat::lower_tiles(code, program, environment, file, stages);
+    }
     if (environment.target == Target::cuda) {
         for_cuda(std::move(code), program, environment, stages, file);
     } else {

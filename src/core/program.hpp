@@ -25,6 +25,13 @@ enum class Target : std::uint8_t { spirv, cuda, cpu };
 /// The compilers behind a target whose faults kernlet works round.
 enum class Driver : std::uint8_t { other, nvidia, mesa_software };
 
+/// The products of tiles that a device can make for groups of `threads` threads, or with 0 for any.
+/// Their sizes are multiples of those of `steps`.
+struct TileShape {
+    MatrixShape steps;
+    std::uint32_t threads = 0;
+};
+
 /// The device that a shader is translated for.
 struct Environment {
     Target target = Target::spirv;
@@ -41,6 +48,7 @@ struct Environment {
     /// On cuda, the compute capability: 90 is 9.0.
     std::uint32_t capability = 0;
     std::vector<MatrixShape> matrix_shapes{};
+    std::vector<TileShape> tile_shapes{};
     Driver driver = Driver::other;
     /// Where subgroups have several sizes, how many a group may have and still choose one.
     std::uint32_t most_sized_subgroups = 0;

@@ -75,6 +75,30 @@ template <class A, class B> bool can_multiply(A a0, A a1, B b0, B b1);
 template <class A, class B>
 float multiply_tiles(A a0, A a1, B b0, B b1, float c0, float c1, float* second);
 
+// For a group's tiles, whose sides are multiples of 16. `number` is a `tile_number`.
+/// Comes before the others.
+template <int Simdgroups> void in_team();
+/// The thread's elements, and its own columns or else 0.
+int tile_share(int rows, int columns), tile_columns(int rows, int columns);
+/// Whether the thread only repeats another's.
+bool is_spare(int rows, int columns);
+bool share_slots(int rows, int columns, int other_rows, int other_columns, int axis);
+/// The element's row times 1024, plus its column.
+int tile_place(int rows, int columns, int element);
+// These put tiles on a stack, and take them off it.
+void give_tile(const void*share, int number, int rows, int columns), take_tile(void*share);
+/// The sizes, strides and offsets are those of the tensor's rows, and then of its columns.
+void move_tile(const void* data, bool stores, int number, int use, int rows, int columns,
+               bool turned, int, int, int, int, int, int);
+void multiply_given(int number, bool turns_left, bool turns_right, bool is_relaxed);
+void fold_given(int kept_axis, int operation);
+
+// What the compiler knows of a number.
+int upper_bound(int);
+bool is_zero(int);
+/// Refuses the kernel unless that is true.
+void insist(bool, const char* reason);
+
 /// Of the first level.
 uint texture_size(const void* texture, int axis);
 /// `z` may be a layer or a face. T is float, int or uint.

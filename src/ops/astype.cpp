@@ -65,20 +65,32 @@ Buffer converted(const Buffer& x, const DType& dtype) {
     const std::size_t to_size = dtype.size() / parts;
     const std::size_t count = x.count() * parts;
 
-    Defines defines{{"BITS", wide ? "64u" : "32u"}, {"THREADS", "128"}};
-    // One kernel takes every pair of types. A kernel for one pair is faster, but must be compiled.
-    if (count >= 1 << 18) {
-        defines.insert({{"SOURCE", from.wgsl()}, {"TARGET", to.wgsl()}});
-    }
     const Buffer words = device.empty<std::uint32_t>(divide_up(count * to_size, 4));
-    const std::size_t step = window_size(device, 16) / 1024 * 256;
-    for (std::size_t begin = 0; begin < count; begin += step) {
-        const std::size_t end = std::min(begin + step, count);
-        const Buffer part = words.slice(begin * to_size / 4, divide_up(end * to_size, 4));
-        builtin(device, "astype.wgsl", "astype", defines)(
-            threads(static_cast<std::int64_t>(std::min(end - begin, part.size()))),
-            words_of(bytes_of(x).slice(begin * from_size, end * from_size)), part, from, to);
+    const auto launch = [&](std::size_t begin, std::size_t end, std::size_t each, Defines defines) {
+        defines.insert({{"BITS", wide ? "64u" : "32u"}, {"THREADS", "128"}});
+        const std::size_t step = window_size(device, 16) / 1024 * 256;
+        for (; begin < end; begin += step) {
+            const std::size_t last = std::min(begin + step, end);
+            builtin(device, "astype.wgsl", "astype", defines)(
+                threads(static_cast<std::int64_t>(divide_up(last - begin, each))),
+                words_of(bytes_of(x).slice(begin * from_size, last * from_size)),
+                words.slice(begin * to_size / 4, divide_up(last * to_size, 4)), from, to);
+        }
+    };
+
+    // One kernel takes every pair of types. A kernel for one pair is faster, but must be compiled.
+    const std::size_t bulk = count >= 1 << 18 ? count / 256 * 256 : 0;
+    const std::size_t in_word = divide_up(4, to_size);
+    Defines pair{{"SOURCE", from.wgsl()}, {"TARGET", to.wgsl()}};
+    // A processor's lanes load neighbouring words faster than neighbouring quads.
+    const std::size_t each =
+        device.kind() == DeviceKind::gpu ? 16 / std::min(from_size, to_size) : in_word;
+    if (device.kind() == DeviceKind::gpu) {
+        pair.insert({{"SOURCE_QUADS", std::to_string(each * from_size / 16)},
+                     {"TARGET_QUADS", std::to_string(each * to_size / 16)}});
     }
+    launch(0, bulk, each, pair);
+    launch(bulk, count, in_word, {});
     return bytes_of(words).slice(0, count * to_size).view(dtype).reshape(x.shape());
 }
 

@@ -46,7 +46,7 @@ const Kernel& kernel_for(const Product& product, const std::string& name, Define
     if (product.c.memory.dtype() != product.scalar()) {
         defines.emplace("UNROUNDED", "1");
     }
-    return name == "matmul_tensor"
+    return name == "matmul_tensor" || name == "matmul_tiles"
                ? builtin(product.device(), name + ".comp", name, defines, tensor_lanes)
                : builtin(product.device(), name + ".wgsl", name, defines);
 }
@@ -76,13 +76,17 @@ Stack packed(const Stack& operand, std::size_t pack) {
     return copy;
 }
 
-/// The operand, or a copy of it, which can be read eight elements at a time along that axis.
+/// The elements in 16 bytes.
+std::size_t pack_of(const Stack& operand) { return 16 / operand.memory.dtype().size(); }
+
+/// The operand, or a copy of it, which can be read in such packs along that axis.
 Stack in_packs(const Stack& operand, Stack::AxisOf line) {
-    if (operand.in_packs(line, 8)) {
+    if (operand.in_packs(line, pack_of(operand))) {
         return operand;
     }
-    return line == &Stack::columns ? packed(operand, 8)
-                                   : packed(operand.transposed(), 8).transposed();
+    const std::size_t pack = std::max<std::size_t>(pack_of(operand), 4);
+    return line == &Stack::columns ? packed(operand, pack)
+                                   : packed(operand.transposed(), pack).transposed();
 }
 
 /// `a` as matmul_panels.wgsl reads it.
@@ -151,20 +155,26 @@ void launch(const MatmulPlan& plan, const Stack& c) {
         return run("matmul_rows", grid_of(across, parts, matrices), product.a.bytes());
     case Method::stream:
         return run("matmul_stream", grid_of(across, parts, matrices), product.a.bytes());
-    case Method::tiles:
+    case Method::blocks:
         defines.emplace("A_ALONG_K", product.a_along_k() ? "1" : "0");
         defines.emplace("B_ALONG_K", product.b_along_k() ? "1" : "0");
         define("QUADS",
                product.a.in_packs(a_line(product), 4) && product.b.in_packs(b_line(product), 4));
         define("C_QUADS", c.in_packs(&Stack::columns, 4));
-        return run("matmul_tiles", tiles, product.a.bytes());
+        return run("matmul_blocks", tiles, product.a.bytes());
     case Method::tensor:
+    case Method::tiles:
         product.a = in_packs(product.a, a_line(product));
         product.b = in_packs(product.b, b_line(product));
         defines.emplace("A_ALONG_K", product.a_along_k() ? "1" : "0");
         defines.emplace("B_ALONG_K", product.b_along_k() ? "1" : "0");
-        define("C_PACKS", c.in_packs(&Stack::columns, 8));
-        return run("matmul_tensor",
+        if (plan.method == Method::tensor) {
+            define("C_PACKS", c.in_packs(&Stack::columns, 8));
+        } else {
+            defines.emplace("PACK", std::to_string(pack_of(product.a)));
+            defines.emplace("C_BY_ROWS", c.columns.stride == 1 ? "1" : "0");
+        }
+        return run(plan.method == Method::tensor ? "matmul_tensor" : "matmul_tiles",
                    grid_of(divide_up(product.m(), plan.height), across, matrices * parts),
                    product.a.bytes());
     case Method::panels:

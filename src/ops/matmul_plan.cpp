@@ -126,7 +126,7 @@ const Tile& choose(const Product& product, std::span<const Tile> tiles, std::siz
     return tiles.back();
 }
 
-/// See matmul_tiles.wgsl.
+/// See matmul_blocks.wgsl.
 struct Tile {
     std::size_t down, across, row_quads, column_quads, depth;
     /// The fewest tiles for which it pays, and the count that fills a GPU.
@@ -140,7 +140,7 @@ struct Tile {
     }
 };
 
-MatmulPlan plan_tiles(const Product& product) {
+MatmulPlan plan_blocks(const Product& product) {
     static constexpr Tile tiles[] = {
         {8, 16, 4, 2, 8, 200, 256}, {16, 16, 2, 2, 16, 32, 128}, {8, 8, 2, 2, 8, 16, 1024},
         {8, 16, 1, 2, 16, 8, 512},  {4, 8, 1, 1, 8, 0, 2048},
@@ -153,7 +153,7 @@ MatmulPlan plan_tiles(const Product& product) {
                                      {"ROW_QUADS", tile.row_quads},
                                      {"COLUMN_QUADS", tile.column_quads},
                                      {"DEPTH", tile.depth}});
-    return with_runs({product, Method::tiles, defines, tile.height(), tile.width()},
+    return with_runs({product, Method::blocks, defines, tile.height(), tile.width()},
                      {tile.depth, 128 / tile.depth, tile.wanted});
 }
 
@@ -203,6 +203,48 @@ MatmulPlan plan_tensor(const Product& product) {
                      {tile.depth, 256 / tile.depth, tile.wanted});
 }
 
+/// See matmul_tiles.comp.
+struct GroupTile {
+    std::size_t rows, columns, depth, group;
+    std::size_t least, wanted;
+
+    std::size_t height() const { return rows; }
+    std::size_t width() const { return columns; }
+    std::size_t threads() const { return group; }
+    /// One stage of a and b, or what c passes through.
+    std::size_t bytes(const Product& product) const {
+        return std::max((rows + columns) * (depth + 8) * size_of(product.scalar()),
+                        size_of(product.scalar()) == 2 ? (rows + 8) * (columns + 8) * 2 : 0);
+    }
+};
+
+/// NVIDIA's Vulkan driver makes slower code of tiles than of matmul_tensor.comp, and float32 has no
+/// tensor cores to gain from.
+bool tiles_pay(const Product& product) {
+    return product.device().backend() == "cuda" && product.scalar() != Scalar::float32;
+}
+
+MatmulPlan plan_tiles(const Product& product) {
+    static constexpr GroupTile narrow[] = {
+        {128, 256, 64, 256, 128, 128}, {128, 128, 64, 128, 128, 256}, {64, 128, 64, 128, 32, 128},
+        {64, 64, 64, 128, 8, 256},     {32, 128, 64, 128, 1, 256},    {32, 32, 64, 128, 0, 512},
+    };
+    static constexpr GroupTile wide[] = {
+        {64, 128, 16, 128, 128, 256},
+        {64, 64, 16, 128, 16, 512},
+        {32, 32, 16, 128, 0, 1024},
+    };
+    const GroupTile& tile =
+        choose(product, size_of(product.scalar()) == 2 ? std::span<const GroupTile>(narrow) : wide,
+               std::max<std::size_t>(product.k() / 2048, 1));
+    const Defines defines = numbers({{"HEIGHT", tile.rows},
+                                     {"WIDTH", tile.columns},
+                                     {"DEPTH", tile.depth},
+                                     {"THREADS", tile.group}});
+    return with_runs({product, Method::tiles, defines, tile.rows, tile.columns},
+                     {tile.depth, 256 / tile.depth, tile.wanted});
+}
+
 } // namespace
 
 MatmulPlan plan_matmul(const Product& product) {
@@ -223,7 +265,9 @@ MatmulPlan plan_matmul(const Product& product) {
     if (side <= thin) {
         return plan_rows(turned);
     }
-    return has_tensor_cores(turned) ? plan_tensor(turned) : plan_tiles(turned);
+    return tiles_pay(turned)          ? plan_tiles(turned)
+           : has_tensor_cores(turned) ? plan_tensor(turned)
+                                      : plan_blocks(turned);
 }
 
 } // namespace kernlet::ops

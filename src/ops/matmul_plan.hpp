@@ -9,7 +9,7 @@
 namespace kernlet::ops {
 
 /// Each is a file in kernels/, whose name is "matmul_" and this.
-enum class Method : std::uint8_t { plain, dots, rows, stream, tiles, tensor, panels };
+enum class Method : std::uint8_t { plain, dots, rows, stream, blocks, tensor, tiles, panels };
 
 /// The kernel that suits a product, and how it is set.
 struct MatmulPlan {

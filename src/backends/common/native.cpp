@@ -51,6 +51,21 @@ std::vector<MatrixShape> native_matrix_shapes() {
     return shapes;
 }
 
+std::vector<compiler::TileShape> native_tile_shapes() {
+    using enum Scalar;
+    std::vector<compiler::TileShape> shapes;
+    for (const auto& [input, result] : {std::pair(float16, float32),
+                                        {float16, float16},
+                                        {bfloat16, float32},
+                                        {float32, float32},
+                                        {float64, float64},
+                                        {int8, int32},
+                                        {uint8, uint32}}) {
+        shapes.push_back({{16, 16, 16, input, result}});
+    }
+    return shapes;
+}
+
 } // namespace
 
 compiler::Environment native_environment(compiler::Target target) {
@@ -80,8 +95,10 @@ compiler::Environment native_environment(compiler::Target target) {
                             "dot_product",
                             "memory_model",
                             "scalar_layout",
+                            "tiles",
                             "variable_pointers"};
     environment.matrix_shapes = native_matrix_shapes();
+    environment.tile_shapes = native_tile_shapes();
     Limits& limits = environment.limits;
     if (target == compiler::Target::cpu) {
         environment.vector_bytes = platform::vector_bytes();

@@ -48,6 +48,7 @@ Features features_of(const Capabilities& has) {
              {"scalar_layout", has.v12.scalarBlockLayout},
              {"bf16", has.bfloat16.type && storage16},
              {"cooperative_matrix", !has.matrix_shapes.empty()},
+             {"tiles", !has.tile_shapes.empty()},
              {"float_controls", floats.shaderRoundingModeRTEFloat16 &&
                                     floats.shaderRoundingModeRTEFloat32 &&
                                     floats.shaderSignedZeroInfNanPreserveFloat16 &&
@@ -151,6 +152,9 @@ Capabilities::Capabilities(const PhysicalDevice& physical)
     if (cooperative_matrix.cooperativeMatrix) {
         matrix_shapes = matrix_shapes_of(physical.handle, bfloat16.cooperative_matrix);
     }
+    if (tiles.has_all() && v12.bufferDeviceAddress && core.features.shaderInt64) {
+        tile_shapes = tile_shapes_of(physical.handle, bfloat16.cooperative_matrix);
+    }
     if (const char* wanted = std::getenv("KERNLET_VULKAN_LIMITS");
         wanted && std::string_view(wanted) == "minimum") {
         lower_to_minimum(properties.properties.limits);
@@ -158,10 +162,11 @@ Capabilities::Capabilities(const PhysicalDevice& physical)
 
     // No kernel can use these, and some drivers do more work with them on.
     v11.protectedMemory = VK_FALSE;
-    v12.bufferDeviceAddress = VK_FALSE;
     v12.bufferDeviceAddressCaptureReplay = VK_FALSE;
     v12.bufferDeviceAddressMultiDevice = VK_FALSE;
-    // Nor these, which some drivers forbid beside robust access.
+    // Only a tile's decode function takes an address.
+    v12.bufferDeviceAddress = !tile_shapes.empty();
+    // No kernel can use these either, which some drivers forbid beside robust access.
     v12.descriptorBindingUniformBufferUpdateAfterBind = VK_FALSE;
     v12.descriptorBindingStorageBufferUpdateAfterBind = VK_FALSE;
     v12.descriptorBindingUniformTexelBufferUpdateAfterBind = VK_FALSE;
@@ -210,6 +215,9 @@ void Capabilities::choose_extensions(VkPhysicalDevice physical) {
     }
     option(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME, core, cooperative_matrix,
            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_COOPERATIVE_MATRIX_FEATURES_KHR);
+    if (cooperative_matrix.sType) {
+        option(TileFeatures::extension, core, tiles, VkStructureType(TileFeatures::number));
+    }
     option(Bfloat16Features::extension, core, bfloat16, VkStructureType(Bfloat16Features::number));
     option(VK_KHR_SHADER_CLOCK_EXTENSION_NAME, core, clock,
            VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_CLOCK_FEATURES_KHR);
@@ -227,6 +235,7 @@ compiler::Environment Capabilities::environment() const {
             .limits = limits_of(*this),
             .spirv_version = api_version >= VK_API_VERSION_1_3 ? 0x00010600u : 0x00010500u,
             .matrix_shapes = matrix_shapes,
+            .tile_shapes = tile_shapes,
             .driver = properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE
                           ? compiler::Driver::mesa_software
                       : properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY

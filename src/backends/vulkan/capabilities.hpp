@@ -30,6 +30,7 @@ struct Capabilities : Resource {
     VkPhysicalDeviceShaderAtomicFloat2FeaturesEXT atomic_float2{};
     VkPhysicalDeviceCooperativeMatrixFeaturesKHR cooperative_matrix{};
     Bfloat16Features bfloat16{};
+    TileFeatures tiles{};
     VkPhysicalDeviceShaderClockFeaturesKHR clock{};
     VkPhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR uniform_control_flow{};
     VkPhysicalDeviceShaderMaximalReconvergenceFeaturesKHR reconvergence{};
@@ -44,6 +45,7 @@ struct Capabilities : Resource {
     VkPhysicalDeviceExternalMemoryHostPropertiesEXT host_import{};
     VkPhysicalDeviceMemoryProperties memory{};
     std::vector<MatrixShape> matrix_shapes;
+    std::vector<compiler::TileShape> tile_shapes;
 
     const VkPhysicalDeviceLimits& limits() const { return properties.properties.limits; }
     /// Whether a kernel can require a size of subgroup.

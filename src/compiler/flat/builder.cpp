@@ -159,8 +159,9 @@ void Builder::branch(Term condition, Label& if_true, const Terms& true_arguments
     link(if_false, false_arguments);
 }
 
-void Builder::barrier() {
+void Builder::barrier(bool is_unseen) {
     current().barrier = true;
+    current().is_unseen = is_unseen;
     cut();
 }
 

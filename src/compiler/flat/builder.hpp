@@ -67,7 +67,7 @@ class Builder {
     /// Goes on in a new block.
     void cut();
     /// The same, after the group has met.
-    void barrier();
+    void barrier(bool is_unseen = false);
     /// Goes on at a label, and gives what its edges passed. Those edges are used up.
     Terms place(Label& label);
     /// The same for a loop's header: later jumps to it lead back.

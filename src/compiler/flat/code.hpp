@@ -1,6 +1,7 @@
 #pragma once
 
-#include "compiler/flat/operations.hpp"
+#include "compiler/flat/number.hpp"
+#include "compiler/spirv/tile_layout.hpp"
 #include "core/extent.hpp"
 
 #include <algorithm>
@@ -37,6 +38,8 @@ enum Input : std::uint8_t {
 };
 
 inline constexpr std::uint32_t subgroup_size = 32;
+/// On cuda, of a region that `is_staging`. Tensor cores swizzle by the bits of an address.
+inline constexpr std::uint32_t staging_alignment = 1024;
 
 /// Something that a kernel can address.
 struct Region {
@@ -67,6 +70,8 @@ struct Region {
     std::uint64_t slot = 0, capacity = 0;
     /// Whether a kernel may take it that nothing else changes or reads the bytes that it touches.
     bool is_exclusive = false;
+    /// Whether it is group memory through which the compiler moves tiles, and no variable.
+    bool is_staging = false;
 };
 
 /// `count` elements at the byte `offset + index * stride + inner` of a region. That sum has
@@ -131,6 +136,8 @@ struct Block {
     Value condition = 0;
     /// Whether the group meets before it takes the one edge.
     bool barrier = false;
+    /// Whether only tiles need that. A shader cannot count on it, so no check does.
+    bool is_unseen = false;
     /// For a header, whether the next compiler should leave its loop as it is.
     bool stays_rolled = false;
     /// For a branch, the edge that it nearly always takes.
@@ -156,6 +163,14 @@ struct Argument {
     bool is_vector = false;
 };
 
+/// A matrix of which each thread of the group holds a share.
+struct Tile {
+    spirv::TileLayout layout;
+    Number number;
+    /// For the operands of a product. A relaxed one may cut float32 to 11 digits.
+    bool is_signed = false, is_relaxed = false;
+};
+
 /// What a kernel or a function has besides its blocks.
 struct Outline {
     /// Of a function.
@@ -166,6 +181,8 @@ struct Outline {
     bool is_part = false;
     std::vector<Region> regions;
     std::vector<Call> calls;
+    /// Those of each operation on tiles follow each other, from its `which` on.
+    std::vector<Tile> tiles;
     /// Whether a block never holds nodes of two calls.
     bool keeps_calls = false;
     /// Whether it is still as long as the shader made it, and so held to `input_limits`.

@@ -106,7 +106,7 @@ void Copier::copy_nodes(BlockId id) {
 void Copier::copy_branch(BlockId id) {
     const Block& block = from.blocks[id];
     if (block.barrier) {
-        to.barrier();
+        to.barrier(block.is_unseen);
     }
     if (block.edges.size() == 1) {
         follow(id, block.edges[0]);

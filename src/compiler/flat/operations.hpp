@@ -137,6 +137,9 @@ enum class Op : std::uint8_t {
     atomic,       // leaves the `combiner` of what it finds and its value, and gives the first
     compare_swap, // expected, value
     prefetch,     // no access, wherever it points
+    start_copy, // on cuda: `count` words to an address in group memory, or if the last holds zeros
+    tile_load,  // then a Window (tiles/window.hpp); gives the thread's share
+    tile_store, // then a Window and the share
 
     // These too. `access` names a texture, and `which` the region of a sampler.
     read_texel,      // x, y, z or the layer, level
@@ -162,12 +165,35 @@ enum class Op : std::uint8_t {
     matrix_f16_half, // with half as many steps along k
     matrix_bf16,
     matrix_f32,
+    matrix_tf32,
+    matrix_f64,
+    matrix_f64_half, // with half as many rows
     matrix_s8,
     matrix_u8,
     lane_barrier,
     active_lanes,  // on cuda, a bit for each
     shuffle_among, // on cuda: those bits, value, lane
     shuffle_xor,   // on cuda, among all 32: value, distance
+
+    // On the shares of Code::tiles. No such operation is left after `lower_tiles`.
+    tile_product, // a, b and c
+    tile_move,    // the constants of a Picking (tiles/places.hpp), and a share; gives another's
+
+    // On cuda. Work that has started joins a batch, and a wait leaves a constant number of those.
+    // A product is of four subgroups: whether to add to c, whether a and whether b lies across k,
+    // two words that describe b, two for a or its four registers, and c. It overwrites that c.
+    start_product_f16,
+    start_product_bf16,
+    start_product_tf32,
+    start_product_s8,
+    start_product_u8,
+    spare_copy,     // one that may be overwritten
+    begin_products, // after the last write to their registers
+    batch_products,
+    await_products,
+    batch_copies,
+    await_copies,
+    publish_staging, // lets products see what the thread has written to group memory
 
     group_fence,
     device_fence,
@@ -240,6 +266,13 @@ inline bool is_subgroup(Op op) { return has(op, Operation::subgroup); }
 inline bool is_division(Op op) { return op >= Op::divide && op <= Op::remainder_signed; }
 inline bool is_elementary(Op op) { return op >= Op::sin && op <= Op::exponent_of; }
 inline bool is_atomic(Op op) { return op >= Op::atomic_load && op <= Op::compare_swap; }
+inline bool is_tile_operation(Op op) {
+    return op == Op::tile_load || op == Op::tile_store || op == Op::tile_product ||
+           op == Op::tile_move;
+}
+inline bool starts_product(Op op) {
+    return op >= Op::start_product_f16 && op <= Op::start_product_u8;
+}
 inline bool is_matrix(Op op) { return op >= Op::matrix_product && op <= Op::matrix_u8; }
 
 } // namespace kernlet::compiler::flat

@@ -65,9 +65,7 @@ inline Term fused(Term a, Term b, Term c) { return a.builder->add(Op::fused, a.t
 
 // Only the first operand of these needs a test for NaN, which a constant spares.
 inline Term minimum(Term a, Term b) {
-    return a.constant() && b.constant() && !is_float(a.type()) ? select(less(a, b), a, b)
-           : b.constant()                                      ? apply(Op::minimum, b, a)
-                                                               : apply(Op::minimum, a, b);
+    return b.constant() ? apply(Op::minimum, b, a) : apply(Op::minimum, a, b);
 }
 inline Term maximum(Term a, Term b) {
     return b.constant() ? apply(Op::maximum, b, a) : apply(Op::maximum, a, b);

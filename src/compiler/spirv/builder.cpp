@@ -42,6 +42,37 @@ void rewrite(Module& module, const std::function<void(Builder&, Instruction&)>& 
     }
 }
 
+void define_function(Module& module, Id id, Id result, const Operands& parameters,
+                     const std::function<Id(Builder&, const std::vector<Id>&)>& body) {
+    Operands signature = parameters;
+    signature.insert(signature.begin(), result);
+    Function& function = module.functions[id];
+    function.head = {spv::OpFunction,
+                     result,
+                     id,
+                     {literal(spv::FunctionControlMaskNone),
+                      module.type(spv::OpTypeFunction, std::move(signature))}};
+    std::vector<Id> given;
+    for (const Id type : parameters) {
+        function.parameters.push_back(
+            {spv::OpFunctionParameter, type, given.emplace_back(module.new_id(type))});
+    }
+    Builder code(module, function);
+    code.label(module.new_id());
+    const Id value = body(code, given);
+    value != 0 ? code.add(spv::OpReturnValue, {value}) : code.add(spv::OpReturn);
+}
+
+Id add_function(Module& module, const Operands& parameters,
+                const std::function<void(Builder&)>& body) {
+    const Id nothing = module.type(spv::OpTypeVoid), id = module.new_id(nothing);
+    define_function(module, id, nothing, parameters, [&](Builder& code, const std::vector<Id>&) {
+        body(code);
+        return Id{0};
+    });
+    return id;
+}
+
 void before_entry(Module& module, const std::function<void(Builder&)>& prologue) {
     const Id old = module.entry(), id = module.new_id();
     Function& function = module.functions[id];

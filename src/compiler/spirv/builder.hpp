@@ -51,6 +51,13 @@ void rewrite(Module& module, Function& function,
 /// The same for every function.
 void rewrite(Module& module, const std::function<void(Builder&, Instruction&)>& visit);
 
+/// `result` and `parameters` are types. `body` gets the parameters, and gives the result or 0.
+void define_function(Module& module, Id id, Id result, const Operands& parameters,
+                     const std::function<Id(Builder&, const std::vector<Id>&)>& body);
+/// The same for a new one that gives nothing.
+Id add_function(Module& module, const Operands& parameters,
+                const std::function<void(Builder&)>& body);
+
 /// Makes a new entry function, which does what `prologue` writes and then calls the old one.
 void before_entry(Module& module, const std::function<void(Builder&)>& prologue);
 

@@ -14,6 +14,12 @@ std::optional<std::string_view> feature_for(std::uint32_t capability) {
     using namespace spv;
     switch (capability) {
     case CapabilityCooperativeMatrixKHR: return "cooperative_matrix";
+    case CapabilityTensorAddressingNV:
+    case CapabilityCooperativeMatrixReductionsNV:
+    case CapabilityCooperativeMatrixConversionsNV:
+    case CapabilityCooperativeMatrixPerElementOperationsNV:
+    case CapabilityCooperativeMatrixTensorAddressingNV:
+    case CapabilityCooperativeMatrixBlockLoadsNV: return "tiles";
     case CapabilityBFloat16CooperativeMatrixKHR: return "bf16";
     case CapabilityShader:
     case CapabilityShaderNonUniform:
@@ -88,18 +94,71 @@ bool compares_depth(const Instruction& each) {
            each.op == spv::OpImageSampleProjDrefExplicitLod || each.op == spv::OpImageDrefGather;
 }
 
+/// Whether it gets a buffer address other than the one that a decode function is given.
+bool makes_address(const Module& module, const Instruction& each) {
+    const auto holds_address = [&](const auto& self, Id type) -> bool {
+        const Instruction& declared = module.definition(type);
+        if (declared.op == spv::OpTypePointer) {
+            return declared[0] == spv::StorageClassPhysicalStorageBuffer;
+        }
+        return declared.op >= spv::OpTypeArray && declared.op <= spv::OpTypeStruct &&
+               std::ranges::any_of(declared.operands, [&](Id part) {
+                   return module.definition(part).type == 0 && self(self, part);
+               });
+    };
+    switch (each.op) {
+    case spv::OpConvertUToPtr:
+    case spv::OpConvertPtrToU: return true;
+    case spv::OpBitcast:
+        return holds_address(holds_address, each.type) !=
+               holds_address(holds_address, module.type_of(each[0]));
+    case spv::OpLoad:
+        return module.storage_of(each[0]) != spv::StorageClassFunction &&
+               holds_address(holds_address, each.type);
+    default: return false;
+    }
+}
+
 } // namespace
 
+void require_tiles(const Module& module, const Environment& environment) {
+    if (!environment.features.contains("tiles")) {
+        throw module.error(
+            fmt::format("the shader has tiles and so needs the feature 'tiles', which {} lacks: "
+                        "its driver has no VK_NV_cooperative_matrix2. Run it on cuda or cpu.",
+                        environment.device));
+    }
+}
+
 void check_capabilities(const Module& module, Id entry, const Environment& environment) {
+    const bool decodes = module.capabilities.contains(spv::CapabilityCooperativeMatrixBlockLoadsNV);
     for (const Id id : module.reached_from(entry)) {
-        if (module.functions.contains(id) &&
-            std::ranges::any_of(module.functions.at(id).code, compares_depth)) {
-            throw module.error(
-                "the shader uses a comparison (shadow) sampler, which kernlet does not offer");
+        if (!module.functions.contains(id)) {
+            continue;
+        }
+        for (const Instruction& each : module.functions.at(id).code) {
+            if (compares_depth(each)) {
+                throw module.error(
+                    "the shader uses a comparison (shadow) sampler, which kernlet does not offer");
+            }
+            if (decodes && makes_address(module, each)) {
+                throw module.error("the shader uses a buffer address, which kernlet offers only as "
+                                   "the first parameter of a tile's decode function");
+            }
         }
     }
+    const auto is_tile = [&](const Instruction& each) {
+        return each.op == spv::OpTypeCooperativeMatrixKHR &&
+               module.constant_bits(each[1]) == spv::ScopeWorkgroup;
+    };
+    if (std::ranges::any_of(module.globals, is_tile) ||
+        std::ranges::count(module.capabilities, "tiles", feature_for) != 0) {
+        require_tiles(module, environment);
+    }
     for (const std::uint32_t capability : module.capabilities) {
-        const auto feature = feature_for(capability);
+        const auto feature = decodes && capability == spv::CapabilityPhysicalStorageBufferAddresses
+                                 ? "tiles"
+                                 : feature_for(capability);
         if (feature && (feature->empty() || environment.features.contains(*feature))) {
             continue;
         }

@@ -8,4 +8,7 @@ namespace kernlet::compiler::spirv {
 /// Throws a CompileError that names a capability of the module which the device lacks.
 void check_capabilities(const Module& module, Id entry, const Environment& environment);
 
+/// The same for a shader that has tiles.
+void require_tiles(const Module& module, const Environment& environment);
+
 } // namespace kernlet::compiler::spirv

@@ -8,19 +8,24 @@ inline bool is_cooperative(const Module& module, Id type) {
     return type != 0 && module.definition(type).op == spv::OpTypeCooperativeMatrixKHR;
 }
 
-/// The type of a cooperative matrix, which the threads of a subgroup hold together.
+/// The type of a cooperative matrix, which the threads of a subgroup or of a group hold together.
 struct MatrixType {
     MatrixType(const Module& module, Id type)
         : element(module.definition(type)[0]), scope(module.integer(module.definition(type)[1])),
           rows(module.integer(module.definition(type)[2])),
           columns(module.integer(module.definition(type)[3])),
-          use(module.integer(module.definition(type)[4])) {}
+          use(module.integer(module.definition(type)[4])),
+          layout(module.tile_layouts.contains(type) ? &module.tile_layouts.at(type) : nullptr) {}
 
+    bool is_tile() const { return scope == spv::ScopeWorkgroup; }
     /// The elements that each thread holds on cuda and cpu.
-    std::uint64_t share() const { return std::uint64_t(rows) * columns / 32; }
+    std::uint64_t share() const {
+        return layout ? layout->share() : std::uint64_t(rows) * columns / 32;
+    }
 
     Id element;
     std::uint32_t scope, rows, columns, use;
+    const TileLayout* layout;
 };
 
 inline bool is_matrix_transfer(spv::Op op) {
@@ -60,11 +65,23 @@ class AccessPaths {
             Operands path = of(each[0]);
             path.insert(path.end(), each.operands.begin() + 1, each.operands.end());
             paths_[each.result] = std::move(path);
+        } else if (each.op == spv::OpRawAccessChainNV) {
+            paths_[each.result] = {each[0]};
         }
     }
     Operands of(Id pointer) const {
         const auto found = paths_.find(pointer);
         return found == paths_.end() ? Operands{pointer} : found->second;
+    }
+
+    /// Of the variable where a path starts. The members of a block with no name stand for
+    /// themselves.
+    static std::string name_of(const Module& module, const Operands& path) {
+        const std::string name = module.name(path[0]);
+        const Id type = module.pointee_of(path[0]);
+        return name.empty() && path.size() > 1 && module.definition(type).op == spv::OpTypeStruct
+                   ? module.name(type, module.integer(path[1]))
+                   : name;
     }
 
   private:

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "compiler/spirv/tile_layout.hpp"
+
 #include <kernlet/error.hpp>
 
 #include <cstdint>
@@ -190,6 +192,9 @@ class Module {
 
     /// The comparisons that a reader has made for its own guards.
     std::set<Id> guard_tests;
+
+    /// By type, once `lay_out_tiles` has run.
+    std::map<Id, TileLayout> tile_layouts;
 
     /// A call that a reader has inlined. `caller` counts these from 1, or is 0 for the entry point.
     struct InlinedCall {

@@ -1,7 +1,8 @@
 // Converts between any two number types. It works on their bits, so every device gives the same
 // results, whatever its own rounding and whichever small types it has.
 //
-// BITS is 32, or 64 if either type needs that. SOURCE and TARGET may be constants.
+// BITS is 32, or 64 if either type needs that. SOURCE and TARGET may be constants. Then a thread may
+// read and write whole quads of words: SOURCE_QUADS and TARGET_QUADS of them.
 
 struct Format {
     // Of one number. A complex element has two.
@@ -17,8 +18,15 @@ const UNSIGNED = 1u;
 const SIGNED = 2u;
 const FLOAT = 3u;
 
+#ifdef SOURCE_QUADS
+@group(0) @binding(0) var<storage, read> x_quads: array<vec4u>;
+@group(0) @binding(1) var<storage, read_write> y_quads: array<vec4u>;
+var<private> x: array<u32, 4 * SOURCE_QUADS>;
+var<private> y: array<u32, 4 * TARGET_QUADS>;
+#else
 @group(0) @binding(0) var<storage, read> x: array<u32>;
 @group(0) @binding(1) var<storage, read_write> y: array<u32>;
+#endif
 @group(0) @binding(2) var<uniform> source_format: Format;
 @group(0) @binding(3) var<uniform> target_format: Format;
 
@@ -99,24 +107,61 @@ fn to_float(number: Number, format: Format) -> Bits {
     return bits | (Bits(number.negative) << (format.bits - 1u));
 }
 
-fn read_number(i: u32) -> Number {
+// These two take fewer steps, between floats of which one has the more bits in both of its fields.
+fn narrowed(magnitude: Bits, source: Format, format: Format) -> Bits {
+    // The first exponent at which the result is normal.
+    let normal = u32(bias_of(source) - bias_of(format) + 1);
+    let biased = clamp(u32(magnitude >> source.fraction), 1u, normal);
+    let digits = magnitude - (Bits(biased - 1u) << source.fraction);
+    let shift = min(source.fraction - format.fraction + normal - biased, BITS - 1u);
+    let below_half = (Bits(1) << (shift - 1u)) - Bits(1);
+    return min((digits + below_half + ((digits >> shift) & Bits(1))) >> shift, infinity_of(format));
+}
+
+fn widened(magnitude: Bits, source: Format, format: Format) -> Bits {
+    let rise = bias_of(format) - bias_of(source);
+    let shift = clamp(i32(source.fraction) - top_bit(magnitude), 0, rise);
+    let bits = (magnitude << (format.fraction - source.fraction + u32(shift)))
+        + (Bits(rise - shift) << format.fraction);
+    return select(select(bits, Bits(0), magnitude == Bits(0)), infinity_of(format),
+                  magnitude >= infinity_of(source));
+}
+
+fn resized(bits: Bits, source: Format, format: Format) -> Bits {
+    let magnitude = bits & ones(source.bits - 1u);
+    var result: Bits;
+    if format.bits < source.bits {
+        result = narrowed(magnitude, source, format);
+    } else {
+        result = widened(magnitude, source, format);
+    }
+    result |= Bits(magnitude > infinity_of(source)) << (format.fraction - 1u);
+    return result | ((bits >> (source.bits - 1u)) << (format.bits - 1u));
+}
+
+fn read_bits(i: u32) -> Bits {
     let format = SOURCE;
 #if BITS == 64
     if format.bits == 64u {
-        return decode(Bits(x[2u * i]) | (Bits(x[2u * i + 1u]) << 32u), format);
+        return Bits(x[2u * i]) | (Bits(x[2u * i + 1u]) << 32u);
     }
 #endif
     let in_word = 32u / format.bits;
-    return decode(Bits(x[i / in_word] >> (i % in_word * format.bits)) & ones(format.bits), format);
+    return Bits(x[i / in_word] >> (i % in_word * format.bits)) & ones(format.bits);
 }
 
 // A complex number gives its real part.
 fn converted(i: u32) -> Bits {
+    let source = SOURCE;
     let format = TARGET;
-    let numbers = SOURCE.numbers;
-    let number = read_number(i * numbers);
+    let bits = read_bits(i * source.numbers);
+    if source.kind == FLOAT && format.kind == FLOAT && source.bits != format.bits {
+        return resized(bits, source, format);
+    }
+    let number = decode(bits, source);
     if format.kind == BOOLEAN {
-        return Bits((number.digits | read_number((i + 1u) * numbers - 1u).digits) != Bits(0));
+        let last = decode(read_bits((i + 1u) * source.numbers - 1u), source);
+        return Bits((number.digits | last.digits) != Bits(0));
     }
     if format.kind == FLOAT {
         return to_float(number, format);
@@ -124,18 +169,37 @@ fn converted(i: u32) -> Bits {
     return to_integer(number, format);
 }
 
-// A thread writes one element, or as many as fill a word.
-@compute @workgroup_size(THREADS)
-fn astype(@builtin(global_invocation_id) id: vec3u) {
+// Writes one element, or as many as fill a word.
+fn convert(place: u32) {
     let format = TARGET;
     let in_word = max(32u / format.bits, 1u);
     var bits = Bits(0);
     for (var i = 0u; i < in_word; i++) {
-        bits |= converted(id.x * in_word + i) << (i * format.bits);
+        bits |= converted(place * in_word + i) << (i * format.bits);
     }
     let words = max(format.bits * format.numbers / 32u, 1u);
-    y[id.x * words] = u32(bits);
+    y[place * words] = u32(bits);
     for (var i = 1u; i < words; i++) {
-        y[id.x * words + i] = select(0u, high_word(bits), i == 1u);
+        y[place * words + i] = select(0u, high_word(bits), i == 1u);
     }
+}
+
+@compute @workgroup_size(THREADS)
+fn astype(@builtin(global_invocation_id) id: vec3u) {
+#ifdef SOURCE_QUADS
+    for (var i = 0u; i < 4u * SOURCE_QUADS; i += 4u) {
+        let quad = x_quads[id.x * SOURCE_QUADS + i / 4u];
+        for (var j = 0u; j < 4u; j++) {
+            x[i + j] = quad[j];
+        }
+    }
+    for (var i = 0u; i < 4u * TARGET_QUADS / max(TARGET.bits * TARGET.numbers / 32u, 1u); i++) {
+        convert(i);
+    }
+    for (var i = 0u; i < 4u * TARGET_QUADS; i += 4u) {
+        y_quads[id.x * TARGET_QUADS + i / 4u] = vec4(y[i], y[i + 1u], y[i + 2u], y[i + 3u]);
+    }
+#else
+    convert(id.x);
+#endif
 }

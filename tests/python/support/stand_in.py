@@ -40,6 +40,7 @@ def build_driver(folder):
 
 def assemble(ptx, arch):
     """What ptxas has against this code; nothing if it is valid."""
+    arch += "a" * (f".target {arch}a" in ptx)
     files = metadata.files("nvidia-cuda-nvcc")
     ptxas = next(file.locate() for file in files if file.name == "ptxas")
     with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:

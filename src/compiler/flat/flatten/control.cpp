@@ -17,10 +17,23 @@ using spirv::Instructions;
 
 class Inliner {
   public:
-    explicit Inliner(Flattener& self) : self_(self), code_(self.code) {}
+    explicit Inliner(Flattener& self) : self_(self), code_(self.code) {
+        self.call = [this](Id function, const std::vector<Item>& arguments) {
+            const Instruction call{spv::OpFunctionCall,
+                                   self_.module.functions.at(function).head.type,
+                                   function,
+                                   {function},
+                                   code_.line};
+            if (!inline_call(call, arguments)) {
+                throw self_.module.error("a function for the elements of a tile never returns");
+            }
+            code_.line = call.line;
+            return self_.scalars(function);
+        };
+    }
 
     /// Says whether the function can return. If so, it has defined the result of `call`.
-    bool inline_call(const Instruction& call) {
+    bool inline_call(const Instruction& call, const std::vector<Item>& arguments = {}) {
         const spirv::Function& function = self_.module.functions.at(call[0]);
         auto& order = orders_[call[0]];
         if (order.empty()) {
@@ -33,7 +46,7 @@ class Inliner {
                             input_limits::instructions));
         }
         for (std::size_t i = 0; i < function.parameters.size(); ++i) {
-            self_.define(function.parameters[i], self_.item(call[i + 1]));
+            self_.define(function.parameters[i], arguments.at(i));
         }
         const std::uint32_t caller = std::exchange(code_.call, code_.code.calls.size());
         code_.code.calls.push_back({self_.module.name(call[0]), caller, call.line});
@@ -123,7 +136,11 @@ class Inliner {
             if (&each == &block.back()) {
                 translate_branch(frame, block.front().result, each);
             } else if (each.op == spv::OpFunctionCall) {
-                if (!inline_call(each)) {
+                std::vector<Item> arguments;
+                for (const Id argument : std::span(each.operands).subspan(1)) {
+                    arguments.push_back(self_.item(argument));
+                }
+                if (!inline_call(each, arguments)) {
                     return;
                 }
             } else if (each.op != spv::OpSelectionMerge && each.op != spv::OpLoopMerge) {

@@ -213,6 +213,16 @@ void pack_or_unpack(Flattener& self, const Instruction& each) {
     self.define(each, packs ? self.reinterpret(parts, part.bits, result) : parts);
 }
 
+/// Beside tiles, `exp` and `exp2` are only as accurate as Vulkan asks, and as its drivers make
+/// them. Attention would otherwise spend a sixth of its time on the last bits, and on subnormal
+/// numbers.
+bool has_quick_power(const Flattener& self, const Instruction& each) {
+    return (each[1] == GLSLstd450Exp || each[1] == GLSLstd450Exp2) && self.target == Target::cuda &&
+           self.language != Language::msl && !self.module.tile_layouts.empty() &&
+           self.number_of(each.type).bits <= 32 &&
+           !self.module.capabilities.contains(spv::CapabilityDenormPreserve);
+}
+
 } // namespace
 
 bool flatten_extended(Flattener& self, const Instruction& each) {
@@ -234,6 +244,11 @@ bool flatten_extended(Flattener& self, const Instruction& each) {
                                  : which == GLSLstd450Sin  ? Op::quick_sin
                                                            : Op::quick_cos,
                                  self.widened(each[2])[0])});
+    } else if (has_quick_power(self, each)) {
+        map_components(self, each, 2, false, [&](const Terms& x) {
+            return apply(Op::quick_exp2,
+                         which == GLSLstd450Exp ? x[0] * std::numbers::log2e : x[0]);
+        });
     } else if (Terms result = geometry(self, each); !result.empty()) {
         self.finish(each, std::move(result));
     } else {

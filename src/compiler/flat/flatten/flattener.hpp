@@ -12,23 +12,6 @@ namespace kernlet::compiler::flat {
 using spirv::Id;
 using spirv::Instruction;
 
-/// One of SPIR-V's scalar types.
-struct Number {
-    enum class Kind : std::uint8_t { boolean, integer, real, brain };
-
-    Kind kind = Kind::integer;
-    unsigned bits = 32;
-
-    bool is_real() const { return kind >= Kind::real; }
-    /// What holds it between operations.
-    Type stored() const;
-    /// The stored value in the type that arithmetic uses: a float of 32 bits or more, or an integer
-    /// with its sign extended if `is_signed`.
-    Term widen(Term value, bool is_signed = false) const;
-    /// The other way, rounding or wrapping.
-    Term narrow(Term value) const;
-};
-
 struct Pointer {
     /// For a variable pointer, whose region is `which`, and for an array or struct of zeros.
     static constexpr std::uint32_t any_region = ~0U, zeros = ~1U;
@@ -84,7 +67,9 @@ class Flattener {
     /// Of a scalar, a vector or a matrix.
     Number number_of(Id type) const;
     Number number_in(Id value) const { return number_of(module.type_of(value)); }
-    bool is_large(Id type) { return layouts.of(type).scalars > 64; }
+    bool is_large(Id type) {
+        return layouts.of(type).scalars > 64 && !module.tile_layouts.contains(type);
+    }
     Terms zeros(Id type);
     /// `from` holds numbers of `from_bits` bits each; the result has the same bits as `to`s.
     Terms reinterpret(const Terms& from, unsigned from_bits, Number to);
@@ -115,6 +100,23 @@ class Flattener {
     Term guard_of(const Instruction& each) {
         return each.guard ? scalar(each.guard) : code.boolean(true);
     }
+
+    // tiles.cpp
+
+    Tile tile_of(Id type) const { return {module.tile_layouts.at(type), number_of(type)}; }
+    /// The position in Code::tiles of the first of these.
+    std::uint32_t list_tiles(std::initializer_list<Tile> tiles);
+    /// Calls `body` in a loop with the row and the column of each of the thread's elements, and
+    /// with that element of each of the `shares`. Gives the share of what `body` gives, if
+    /// anything. Spare threads skip the loop, and get their results from those that they repeat.
+    Terms for_each_element(const Tile& tile, const std::vector<Terms>& shares,
+                           const std::function<Terms(Term, Term, const Terms&)>& body,
+                           bool stays_rolled = false);
+
+    /// Inlines a function that has to return, and gives its result.
+    std::function<Terms(Id function, const std::vector<Item>& arguments)> call;
+    /// The one region that a buffer address can lead into: that of the tile being decoded.
+    std::uint32_t decoded_region = 0;
 
     const spirv::Module& module;
     spirv::Layouts layouts;
@@ -157,6 +159,11 @@ bool flatten_atomic(Flattener& self, const Instruction& each);
 bool flatten_subgroup(Flattener& self, const Instruction& each);
 bool flatten_image(Flattener& self, const Instruction& each);
 bool flatten_matrix(Flattener& self, const Instruction& each);
+bool flatten_tile(Flattener& self, const Instruction& each);
+bool flatten_tensor(Flattener& self, const Instruction& each);
+
+/// The byte in its region that a pointer names, as a u64.
+Term offset_of(const Pointer& at);
 
 /// Applies `function` to the widened components of the operands from `first` on, of which scalars
 /// count for every component, and finishes the instruction with that.

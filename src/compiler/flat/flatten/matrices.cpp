@@ -224,6 +224,21 @@ Terms multiply_on_cuda(const Fragment& a, const Fragment& b, Fragment c, bool is
     return c.values;
 }
 
+Terms multiply_tiles(Flattener& self, const Fragment& a, const Fragment& b, const Fragment& c,
+                     bool is_signed, bool is_relaxed) {
+    const auto tile = [&](const Fragment& each) {
+        return Tile{*each.type.layout, each.number, is_signed, is_relaxed};
+    };
+    Node node{.op = Op::tile_product,
+              .type = c.number.stored(),
+              .which = self.list_tiles({tile(a), tile(b), tile(c)}),
+              .count = std::uint32_t(c.values.size())};
+    for (const Fragment* each : {&a, &b, &c}) {
+        std::ranges::copy(values_of(each->values), std::back_inserter(node.in));
+    }
+    return self.code.add_several(std::move(node));
+}
+
 Term saturating_sum(Term a, Term b, bool is_signed) {
     const Term sum = a + b;
     return is_signed ? select(is_negative((sum ^ a) & (sum ^ b)), (a >> 31) + 0x7fffffff, sum)
@@ -240,8 +255,9 @@ Terms multiply(Flattener& self, const Instruction& each) {
     if (saturates) {
         start.values = self.zeros(each.type);
     }
-    Terms sums = self.target == Target::cuda ? multiply_on_cuda(a, b, start, is_signed)
-                                             : multiply_on_cpu(a, b, start, is_signed);
+    Terms sums = c.type.is_tile() ? multiply_tiles(self, a, b, start, is_signed, self.is_fast(each))
+                 : self.target == Target::cuda ? multiply_on_cuda(a, b, start, is_signed)
+                                               : multiply_on_cpu(a, b, start, is_signed);
     for (std::size_t i = 0; saturates && i < sums.size(); ++i) {
         sums[i] = saturating_sum(c.values[i], sums[i], is_signed);
     }

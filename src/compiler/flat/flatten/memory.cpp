@@ -9,12 +9,6 @@
 namespace kernlet::compiler::flat {
 namespace {
 
-Term offset_of(const Pointer& at) {
-    Builder& code = *at.index.builder;
-    return convert(Type::u64, at.index) * code.constant(Type::u64, at.stride) +
-           convert(Type::u64, at.inner) + code.constant(Type::u64, at.offset);
-}
-
 /// The bytes in a region that a variable pointer can reach; at most 4 Gi of `unit`s of a buffer.
 Term size_of(Builder& code, std::uint32_t region, std::uint64_t unit) {
     if (code.code.regions[region].kind == Region::Kind::group) {
@@ -26,7 +20,11 @@ Term size_of(Builder& code, std::uint32_t region, std::uint64_t unit) {
 }
 
 /// The regions that a variable pointer may lead into.
-std::vector<std::uint32_t> candidates(const Code& code, const Pointer& at) {
+std::vector<std::uint32_t> candidates(const Flattener& self, const Pointer& at) {
+    if (at.storage == spv::StorageClassPhysicalStorageBuffer) {
+        return {self.decoded_region};
+    }
+    const Code& code = self.code.code;
     const auto kind =
         at.storage == spv::StorageClassWorkgroup ? Region::Kind::group : Region::Kind::buffer;
     std::vector<std::uint32_t> found;
@@ -142,7 +140,7 @@ Term array_length(Flattener& self, const Pointer& array, Type type) {
         return length_in(array.region);
     }
     Term length = self.code.uint(0);
-    for (const std::uint32_t region : candidates(self.code.code, array)) {
+    for (const std::uint32_t region : candidates(self, array)) {
         length = select(equal(array.which, self.code.uint(region)), length_in(region), length);
     }
     return length;
@@ -162,6 +160,12 @@ Term compare_pointers(Flattener& self, const Instruction& each) {
 }
 
 } // namespace
+
+Term offset_of(const Pointer& at) {
+    Builder& code = *at.index.builder;
+    return convert(Type::u64, at.index) * code.constant(Type::u64, at.stride) +
+           convert(Type::u64, at.inner) + code.constant(Type::u64, at.offset);
+}
 
 Pointer Flattener::pointer(Id id) {
     const Item found = item(id);
@@ -230,10 +234,12 @@ Terms Flattener::access(Op op, const Pointer& at, Term guard, Number number, std
     Terms results(count, code.constant(number.stored(), 0));
     if (at.region == Pointer::any_region) {
         // Each region that it may lead into gets a try.
-        for (const std::uint32_t region : candidates(code.code, at)) {
+        for (const std::uint32_t region : candidates(*this, at)) {
             const Term offset = offset_of(at), size = size_of(code, region, bytes);
-            const Term here = equal(at.which, code.uint(region)) & less(offset, size) &
-                              !less(size, offset + double(bytes * count));
+            Term here = less(offset, size) & !less(size, offset + double(bytes * count));
+            here = here & (at.storage == spv::StorageClassPhysicalStorageBuffer
+                               ? is_zero(offset & double(bytes - 1))
+                               : equal(at.which, code.uint(region)));
             const Pointer there{region, at.type, 0, 1, offset, code.uint(0), bytes};
             const Terms found = access(op, there, guard & here, number, count, operands, combiner);
             for (std::uint32_t i = 0; !stores && i < count; ++i) {

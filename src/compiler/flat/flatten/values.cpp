@@ -1,4 +1,4 @@
-// Numbers, constants and composites.
+// Constants and composites.
 
 #include "compiler/flat/flatten/flattener.hpp"
 #include "compiler/spirv/tools.hpp"
@@ -8,41 +8,6 @@
 #include <algorithm>
 
 namespace kernlet::compiler::flat {
-
-Type Number::stored() const {
-    if (kind == Kind::boolean) {
-        return Type::boolean;
-    }
-    const bool real = is_real() && bits >= 32;
-    return bits == 64 ? (real ? Type::f64 : Type::u64) : (real ? Type::f32 : Type::u32);
-}
-
-Term Number::widen(Term value, bool is_signed) const {
-    if (bits >= 32 || kind == Kind::boolean) {
-        return value;
-    }
-    if (kind == Kind::integer) {
-        return is_signed
-                   ? apply(Op::shift_right_signed, value << (32 - bits), like(value, 32 - bits))
-                   : value;
-    }
-    return kind == Kind::brain ? bitcast(Type::f32, value << 16) : from_half(value);
-}
-
-Term Number::narrow(Term value) const {
-    if (bits >= 32 || kind == Kind::boolean) {
-        return value;
-    }
-    if (kind == Kind::integer) {
-        return value & ((1U << bits) - 1);
-    }
-    if (kind == Kind::real) {
-        return to_half(value);
-    }
-    const Term word = bitcast(Type::u32, value);
-    return select(less(like(word, 0x7f800000), word & 0x7fffffff), like(word, 0x7fc0),
-                  (word + 0x7fff + (word >> 16 & 1)) >> 16);
-}
 
 Number Flattener::number_of(Id type) const {
     const Instruction& declared = module.definition(type);
@@ -252,7 +217,9 @@ bool Flattener::translate_composite(const Instruction& each) {
         break;
     }
     case spv::OpBitcast:
-        result = reinterpret(scalars(each[0]), number_in(each[0]).bits, number_of(each.type));
+        result = module.definition(each.type).op == spv::OpTypePointer
+                     ? scalars(each[0])
+                     : reinterpret(scalars(each[0]), number_in(each[0]).bits, number_of(each.type));
         break;
     default: return false;
     }
@@ -265,6 +232,7 @@ void Flattener::translate(const Instruction& each) {
         !flatten_integer(*this, each) && !flatten_real(*this, each) &&
         !flatten_extended(*this, each) && !flatten_atomic(*this, each) &&
         !flatten_subgroup(*this, each) && !flatten_image(*this, each) &&
+        !flatten_tile(*this, each) && !flatten_tensor(*this, each) &&
         !flatten_matrix(*this, each)) {
         throw unsupported(each);
     }

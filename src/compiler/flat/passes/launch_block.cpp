@@ -20,7 +20,7 @@ void place_slots(std::vector<Slot>& slots) {
     }
     for (std::uint64_t offset = sizeof(execution::Grid); Slot & slot : slots) {
         const auto padded = std::int64_t(round_up(slot.capacity, 16));
-        slot.capacity = slot.capacity <= 1024 && padded <= room ? slot.capacity : 0;
+        slot.capacity = padded <= room ? slot.capacity : 0;
         room -= slot.capacity != 0 ? padded : 0;
         offset += round_up(std::exchange(slot.offset, offset) + slot.capacity, 16);
     }
@@ -28,17 +28,20 @@ void place_slots(std::vector<Slot>& slots) {
 
 } // namespace
 
+bool may_lie_in_launch(const Binding& binding) {
+    return binding.type && !binding.writable && !binding.overlaps &&
+           !is_runtime_sized(*binding.type) && binding.type->size <= 1024;
+}
+
 void lay_out_launch(Code& code, Program& program, Target target) {
     std::vector<Slot>& slots = program.slots;
     for (const Binding& binding : program.bindings) {
-        const bool one_value = binding.type && !binding.writable && !binding.overlaps &&
-                               !is_runtime_sized(*binding.type);
-        slots.push_back(
-            !binding.used                          ? Slot{}
-            : binding.kind == BindingKind::texture ? Slot{sizeof(execution::Texture)}
-            : binding.kind == BindingKind::sampler
-                ? Slot{sizeof(execution::Sampler)}
-                : Slot{sizeof(execution::Buffer), 1, one_value ? binding.type->size : 0});
+        slots.push_back(!binding.used                          ? Slot{}
+                        : binding.kind == BindingKind::texture ? Slot{sizeof(execution::Texture)}
+                        : binding.kind == BindingKind::sampler
+                            ? Slot{sizeof(execution::Sampler)}
+                            : Slot{sizeof(execution::Buffer), 1,
+                                   may_lie_in_launch(binding) ? binding.type->size : 0});
     }
     for (const Node& node : code.nodes) {
         if (has_address(node.op) && code.region_of(node).kind == Region::Kind::buffer) {

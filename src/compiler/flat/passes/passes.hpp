@@ -7,11 +7,14 @@
 
 namespace kernlet::compiler::flat {
 
-/// How far loops are unrolled that gain only by losing their tests.
+/// How far loops are unrolled.
 struct Unrolling {
-    /// In nodes, what all the code and what one loop may grow to.
+    /// For those that gain only by losing their tests: in nodes, what all the code and what one
+    /// loop may grow to.
     std::size_t room = 0, each = 0;
     bool with_barriers = false;
+    /// The same for any loop, and its rounds.
+    std::size_t most_in_all = 20'000, most = 1500, rounds = 64;
 };
 
 /// Runs the next five until they find nothing more.
@@ -24,6 +27,10 @@ void promote_variables(Code& code);
 /// `unrolled` written out round by round.
 void simplify(Code& code, const std::set<BlockId>& unrolled = {});
 
+/// Leaves one of the parameters of a block that are equal in every round, as are those of a tile
+/// with one number in each row. The code then needs `simplify`.
+void merge_parameters(Code& code);
+
 /// Drops each load that repeats an earlier one of its block, with no effect between them.
 void reuse_loads(Code& code);
 
@@ -35,6 +42,9 @@ std::set<BlockId> loops_to_unroll(const Code& code, const Unrolling& unrolling);
 /// Computes both sides of each branch whose arms are short and harmless, as those of `a || b` often
 /// are. Says whether it found any, after which the code needs `simplify`.
 bool select_instead_of_branching(Code& code);
+
+/// Whether it takes one small value, which need not be in a buffer.
+bool may_lie_in_launch(const Binding& binding);
 
 /// Fills in `program.slots`, and what each binding's region says of its slot.
 void lay_out_launch(Code& code, Program& program, Target target);

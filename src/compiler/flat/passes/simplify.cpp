@@ -151,7 +151,7 @@ class Rebuilder {
         }
         builder_.line = block.line;
         if (block.barrier) {
-            builder_.barrier();
+            builder_.barrier(block.is_unseen);
         }
         if (block.edges.size() == 1) {
             const auto [label, arguments] = follow(block.edges.data());

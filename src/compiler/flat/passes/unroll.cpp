@@ -6,10 +6,6 @@
 namespace kernlet::compiler::flat {
 namespace {
 
-constexpr std::size_t most_rounds = 64;
-/// What one loop may grow to, and what all of them may add.
-constexpr std::size_t most_nodes = 1500, most_nodes_in_all = 20'000;
-
 /// Runs a loop's counters, to learn how many rounds it has.
 class Rounds {
   public:
@@ -17,7 +13,7 @@ class Rounds {
         : code_(code), header_(header), latch_(latch) {}
 
     /// `exit` is the block with the one edge that leaves. Nothing if the count is unknown or large.
-    std::optional<std::size_t> count(const Block& exit, bool leaves_if) {
+    std::optional<std::size_t> count(const Block& exit, bool leaves_if, std::size_t most_rounds) {
         const auto& edges = code_.blocks[latch_].edges;
         const Edge& back = *std::ranges::find(edges, header_, &Edge::to);
         pass(code_.blocks[header_ - 1].edges[0]);
@@ -71,13 +67,14 @@ class Rounds {
 
 /// The size of a loop once it is unrolled; 0 if it should not be. Up to `room`, any loop should.
 std::size_t unrolled_size(const Code& code, const Loops& loops, BlockId header, std::size_t room,
-                          bool with_barriers) {
+                          const Unrolling& unrolling) {
     std::size_t size = 0, exits = 0;
     BlockId exit = header;
     bool indexes_own_array = false;
     for (BlockId id = header; id <= loops.latch[header]; ++id) {
         const Block& block = code.blocks[id];
-        if (loops.innermost[id] != header || (block.barrier && !with_barriers)) {
+        if (loops.innermost[id] != header || (block.barrier && !unrolling.with_barriers) ||
+            block.stays_rolled) {
             return 0;
         }
         size += 1 + std::ranges::count_if(
@@ -86,6 +83,8 @@ std::size_t unrolled_size(const Code& code, const Loops& loops, BlockId header, 
             const Node& node = code[value];
             indexes_own_array |= has_address(node.op) && !code.has_fixed_address(node) &&
                                  code.region_of(node).kind >= Region::Kind::thread;
+            // Such a loop is pipelined instead.
+            room = is_tile_operation(node.op) ? 0 : room;
         }
         for (const Edge& edge : block.edges) {
             if (!loops.contains(header, edge.to)) {
@@ -99,8 +98,9 @@ std::size_t unrolled_size(const Code& code, const Loops& loops, BlockId header, 
         !code.dominates(exit, loops.latch[header])) {
         return 0;
     }
-    const auto rounds = Rounds(code, header, loops.latch[header])
-                            .count(last, !loops.contains(header, last.edges[0].to));
+    const auto rounds =
+        Rounds(code, header, loops.latch[header])
+            .count(last, !loops.contains(header, last.edges[0].to), unrolling.rounds);
     size *= rounds.value_or(0);
     return indexes_own_array || size <= room ? size : 0;
 }
@@ -108,7 +108,7 @@ std::size_t unrolled_size(const Code& code, const Loops& loops, BlockId header, 
 } // namespace
 
 std::set<BlockId> loops_to_unroll(const Code& code, const Unrolling& unrolling) {
-    const auto [room, each, with_barriers] = unrolling;
+    const std::size_t room = unrolling.room, each = unrolling.each;
     const Loops loops(code);
     std::set<BlockId> chosen;
     // Their elements gain the most from being registers.
@@ -120,9 +120,9 @@ std::set<BlockId> loops_to_unroll(const Code& code, const Unrolling& unrolling) 
                                      : unrolled_size(code, loops, header,
                                                      std::min(has_matrices ? 8 * each : each,
                                                               room - std::min(room, total)),
-                                                     with_barriers);
-        const std::size_t most = has_matrices ? 8 * most_nodes : most_nodes;
-        if (size != 0 && size <= most && (total += size) <= most_nodes_in_all + most) {
+                                                     unrolling);
+        const std::size_t most = unrolling.most * (has_matrices ? 8 : 1);
+        if (size != 0 && size <= most && (total += size) <= unrolling.most_in_all + most) {
             chosen.insert(header);
         }
     }

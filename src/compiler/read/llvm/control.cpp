@@ -150,7 +150,7 @@ Value Importer::run_call(const Instruction& each, const Frame& frame, const Glob
     }
     if (scope == "intrinsic" || name.starts_with("llvm.")) {
         for (const auto family : {call_math, call_about_launch, call_subgroup, call_atomic,
-                                  call_product, call_texture, call_report}) {
+                                  call_product, call_tile, call_texture, call_report}) {
             if (const std::optional<Id> result = family(*this, intrinsic)) {
                 return *result;
             }

@@ -66,8 +66,9 @@ Importer::Importer(const Unit& unit, const Form& form, const Environment& enviro
     add_region({});
     program.knows_of_groups = false;
     // On Vulkan, matrices need a memory model in which these would need more.
+    has_atomics = calls_any(unit, {"atomic", "fence"});
     has_tensor_cores = llvm::has_tensor_cores(environment) && calls_any(unit, {"multiply_tiles"}) &&
-                       !(is_vulkan && calls_any(unit, {"atomic", "fence"}));
+                       !(is_vulkan && has_atomics);
     // A Vulkan driver may start a new subgroup at each row.
     has_one_row = has_tensor_cores ||
                   (is_vulkan && calls_any(unit, {"lane", "ballot", "shuffle", "reduce", "scan"}));
@@ -238,11 +239,12 @@ spirv::Module import(const Unit& unit, const Form& form, const Environment& envi
     join_products(importer, function);
     merge_loads(importer, function);
     remove_dead_code(module);
-    if (importer.has_tensor_cores && !checks.any()) {
+    if (importer.has_tensor_cores && !checks.any() && module.tile_layouts.empty()) {
         spread_over_banks(importer, function);
     }
     declare_variables(importer, function);
     remove_dead_code(module, true);
+    define_element_functions(importer);
     require_types(module, environment);
     return module;
 }

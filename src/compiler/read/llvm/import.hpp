@@ -16,4 +16,7 @@ inline constexpr std::string_view entry_symbol = "kernlet_main";
 spirv::Module import(const Unit& unit, const Form& form, const Environment& environment,
                      const Checks& checks, const std::string& file, Program& program);
 
+/// The threads of a group that its matmul2d ask for: 0 if there is none, and ~0 if they disagree.
+std::uint32_t tile_threads(const Unit& unit);
+
 } // namespace kernlet::compiler::llvm

@@ -258,6 +258,8 @@ class Importer {
 
     /// The threads of a group lie in one row, and with tensor cores in another order.
     bool has_one_row = false, has_tensor_cores = false;
+    /// Or fences.
+    bool has_atomics = false;
     /// Whether threads of different groups, or of one, may read each other's writes to buffers.
     bool shares_buffers = false;
     /// Whether a volatile store to group memory has come since the last barrier.
@@ -274,6 +276,14 @@ class Importer {
     std::unordered_map<Id, Id> reported_values;
     /// The format and the arguments of a call that prints, and the lanes of the next argument.
     spirv::Operands printed, printed_lanes;
+
+    struct GivenTile {
+        Id value, type;
+        bool is_signed = false;
+    };
+    /// The stack of tiles.cpp, and the functions that it may need: an id, and what defines it.
+    std::vector<GivenTile> given_tiles;
+    std::map<spirv::Words, std::pair<Id, std::function<void()>>> element_functions;
 
     /// A loop that is being written with its rounds in one.
     struct OpenLoop {
@@ -332,6 +342,7 @@ std::optional<Id> call_report(Importer& self, const Intrinsic& call);
 std::optional<Id> call_atomic(Importer& self, const Intrinsic& call);
 std::optional<Id> call_subgroup(Importer& self, const Intrinsic& call);
 std::optional<Id> call_product(Importer& self, const Intrinsic& call);
+std::optional<Id> call_tile(Importer& self, const Intrinsic& call);
 std::optional<Id> call_texture(Importer& self, const Intrinsic& call);
 
 /// A function of flat/library/math.hpp, `fused`, `divide` or `sqrt`, within Metal's bounds.
@@ -370,5 +381,7 @@ Id declared_type(Draft& draft, const compiler::Type& type);
 /// Declares each region that has an access. Only cuda and cpu keep raw access chains, and only into
 /// buffers and group memory: any other becomes chains into arrays of numbers.
 void declare_variables(Importer& self, spirv::Function& function);
+/// Adds the functions that tiles call, once dead code is gone.
+void define_element_functions(Importer& self);
 
 } // namespace kernlet::compiler::llvm

@@ -107,7 +107,7 @@ class ProductJoiner {
 
     void visit(spirv::Builder& code, spirv::Instruction& each) {
         const auto yields = [&](const Chain& chain) { return chain.whole == each[0]; };
-        if (each.op == OpCooperativeMatrixMulAddKHR) {
+        if (each.op == OpCooperativeMatrixMulAddKHR && !module_.tile_layouts.contains(each.type)) {
             return add(code, each);
         }
         if (each.op == OpCompositeExtract && std::ranges::any_of(chains_, yields)) {

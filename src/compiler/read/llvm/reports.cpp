@@ -1,4 +1,4 @@
-// The intrinsics that print and assert.
+// The intrinsics that print and assert, and those that ask what is known.
 
 #include "compiler/debugging.hpp"
 #include "compiler/read/llvm/importer.hpp"
@@ -31,6 +31,14 @@ std::optional<Id> call_report(Importer& self, const Intrinsic& call) {
     if (call.name == "require") {
         self.report(execution::FaultKind::assertion, draft.negated(call[0]),
                     string_at(self, call.pointer(1)));
+    } else if (call.name == "insist") {
+        if (draft.known(call[0]) != 1) {
+            self.refuse(string_at(self, call.pointer(1)));
+        }
+    } else if (call.name == "upper_bound") {
+        return draft.uint(draft.signed_range(call[0]).high);
+    } else if (call.name == "is_zero") {
+        return draft.truth(draft.known(call[0]) == 0);
     } else if (call.name == "leave") {
         self.checks.barrier ? mark_early_return(self) : void();
     } else if (call.name == "put_string") {

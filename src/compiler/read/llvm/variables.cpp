@@ -10,6 +10,7 @@
 #include "compiler/read/llvm/importer.hpp"
 #include "compiler/spirv/builder.hpp"
 #include "compiler/spirv/layout.hpp"
+#include "compiler/spirv/tensor_transfer.hpp"
 #include "core/round_up.hpp"
 
 namespace kernlet::compiler::llvm {
@@ -52,6 +53,12 @@ class Declarer {
             } else if (is_access(each) && chains_.contains(each[0]) &&
                        !stays_raw(uses_[chains_[each[0]][0]])) {
                 access(code, each);
+            } else if (spirv::is_tensor_transfer(each.op) && self_.is_vulkan) {
+                const spirv::Instruction& chain = chains_[each[0]];
+                const Id element = element_for(uses_[chain[0]], module_.pointee_of(each[0]));
+                each.operands[0] =
+                    pointer_to(code, chain, element, index_of(code, chain, size_of(element)));
+                code.keep(std::move(each));
             } else if (each.op != OpRawAccessChainNV || stays_raw(uses_[each[0]])) {
                 code.keep(std::move(each));
             }
@@ -89,6 +96,10 @@ class Declarer {
     bool is_in_blocks(const Use& use) const {
         return has_blocks_ && use.region->kind == Region::Kind::group;
     }
+    /// Of the array through which an access of this type goes.
+    Id element_for(const Use& use, Id type) const {
+        return use.region->kind == Region::Kind::buffer || is_in_blocks(use) ? type : use.element;
+    }
     std::uint64_t alignment_of(const spirv::Instruction& access) {
         return spirv::is_atomic(access.op) ? size_of(module_.pointee_of(access[0]))
                                            : access.operands.back().word;
@@ -99,6 +110,13 @@ class Declarer {
             chains_[each.result] = each;
         } else if (each.op == OpArrayLength) {
             uses_.at(each[0]).is_used = true;
+        } else if (spirv::is_tensor_transfer(each.op)) {
+            const Id scalar = module_.pointee_of(each[0]);
+            Use& use = uses_.at(chains_[each[0]][0]);
+            use.is_used = true;
+            use.piece = std::min(use.piece, size_of(scalar));
+            use.scalars.insert(scalar);
+            use.types.insert(scalar);
         } else if (is_access(each) && chains_.contains(each[0])) {
             const spirv::Instruction& chain = chains_[each[0]];
             Use& use = uses_.at(chain[0]);
@@ -350,8 +368,7 @@ class Declarer {
         const spirv::Instruction& chain = chains_[each[0]];
         const Use& use = uses_[chain[0]];
         const Id type = module_.pointee_of(each[0]), scalar = module_.scalar_of(type).result;
-        const Id element =
-            use.region->kind == Region::Kind::buffer || is_in_blocks(use) ? type : use.element;
+        const Id element = element_for(use, type);
         const Id first = index_of(code, chain, size_of(element));
         if (element == type) {
             each.operands[0] = pointer_to(code, chain, element, first);

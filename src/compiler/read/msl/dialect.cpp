@@ -59,8 +59,10 @@ void rewrite_private_builtin(Rewrite& rewrite, std::size_t i) {
     Tokens& tokens = rewrite.tokens;
     const std::string_view name = tokens[i].text.substr(std::string_view("__metal_").size());
     const std::size_t close = tokens[i + 1].partner;
-    if (name == "get_simdgroup_size") {
-        tokens.replace(i, "(32 +");
+    if (name == "get_simdgroup_size" || name == "get_thread_index_in_simdgroup") {
+        tokens.replace(i, name.ends_with("size")
+                              ? "(32 +"
+                              : "(::kernlet::msl::__kl::built_in::thread_index_in_simdgroup() +");
         tokens.insert_after(close, ")");
         return;
     }

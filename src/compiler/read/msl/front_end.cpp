@@ -105,8 +105,12 @@ Form Front::usual_form(const Limits& limits) const {
     const Program& program = declared();
     const std::uint64_t most =
         program.max_group_threads != 0 ? program.max_group_threads : limits.max_group_threads;
-    Form form{program.group_size.value_or(Extent{
-        std::bit_floor(std::min({Form::usual_threads, most, limits.max_group_threads})), 1, 1})};
+    const std::uint64_t for_tiles = llvm::tile_threads(*unit_);
+    const std::uint64_t threads =
+        for_tiles != 0 && for_tiles != ~0U
+            ? for_tiles
+            : std::bit_floor(std::min({Form::usual_threads, most, limits.max_group_threads}));
+    Form form{program.group_size.value_or(Extent{threads, 1, 1})};
     for (const Binding& binding : program.bindings) {
         // Whole runs in a buffer, one level of four channels, and a little group memory.
         form.arguments.push_back({binding.type                               ? 16U

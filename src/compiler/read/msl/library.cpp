@@ -22,6 +22,7 @@ struct Part {
 };
 
 constexpr std::string_view texture_words = "texture{1d,2d,2d_array,3d,cube} sampler access";
+constexpr std::string_view cooperative_words = "cooperative_tensor execution_simdgroup{,s}";
 
 /// The templates of the parts that are always there.
 constexpr std::string_view basic_templates =
@@ -81,6 +82,11 @@ constexpr Part parts[] = {
      "simdgroup_{matrix,{float,half,bfloat}8x8,load,store,multiply{,_accumulate}} "
      "make_filled_simdgroup_matrix",
      "simd_sum "},
+    {"tensor.h", "tensor{,_handle,_offset,_inline} {,d}extents dynamic_extent", "array"},
+    {"tensor_layouts.h", cooperative_words, "tensor simdgroup_matrix"},
+    {"cooperative_tensor.h", cooperative_words},
+    {"tensor_products.h", "mpp"},
+    {"tensor_operations.h", "mpp", "cooperative_tensor numeric_limits"},
     {"texture_sampler.h", texture_words},
     {"texture_levels.h", texture_words},
     {"texture_filtering.h", texture_words},

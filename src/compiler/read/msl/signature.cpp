@@ -108,6 +108,11 @@ class Reader {
         if (const auto kind = kind_of(module_, {range.begin, std::min(name, range.end)})) {
             return *kind;
         }
+        if (tokens_.find(range, {"tensor"}) != none) {
+            throw tokens_.error(range.begin,
+                                "a tensor that the host binds is not supported. Take a "
+                                "pointer, and make a tensor_inline of it.");
+        }
         const bool resources = tokens_.find(range, {"array", "array_ref"}) != none;
         throw tokens_.error(range.begin,
                             resources

@@ -29,9 +29,14 @@ std::string_view unsupported_feature(const Tokens& tokens, std::size_t i) {
         (word.is("raytracing") && tokens[i + 1].is("::"))) {
         return "ray tracing is not supported";
     }
-    if ((word.is("mpp") && tokens[i + 1].is("::")) ||
-        (is_template && word.is_any({"tensor", "cooperative_tensor"}))) {
-        return "Metal 4 tensors are not supported";
+    if (word.is_any({"convolution2d", "convolution2d_descriptor"})) {
+        return "of Metal's tensor operations, only matmul2d is supported";
+    }
+    if (word.is_any({"execution_thread", "execution_threads", "execution_dsimdgroups"})) {
+        return "a matmul2d takes execution_simdgroup or execution_simdgroups";
+    }
+    if (matches(word.text, "int4b_format uint4b_format")) {
+        return "a tensor holds half, bfloat, float, int, int8_t or uint8_t";
     }
     if (word.is("threadgroup_imageblock") || (is_template && word.is("imageblock"))) {
         return "imageblocks are not supported";

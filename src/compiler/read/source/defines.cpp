@@ -13,13 +13,21 @@ std::vector<std::string> all_defines(Language language, std::string_view text,
                                      const KernelOptions& options) {
     std::map<std::string, std::string> defines;
     if (language == Language::msl) {
-        defines = {{"__METAL__", "1"},           {"__LITTLE_ENDIAN__", "1"},
-                   {"TARGET_OS_OSX", "1"},       {"TARGET_OS_IPHONE", "0"},
-                   {"TARGET_OS_SIMULATOR", "0"}, {"__METAL_VERSION__", "320"},
-                   {"__METAL_MACOS__", "1"},     {"__HAVE_BFLOAT__", "1"},
-                   {cplusplus, "201703L"},       {"__has_attribute(x)", "0"},
-                   {"__has_builtin(x)", "0"},    {"__has_feature(x)", "0"},
-                   {"__has_extension(x)", "0"},  {"__has_cpp_attribute(x)", "0"}};
+        defines = {{"__METAL__", "1"},
+                   {"__LITTLE_ENDIAN__", "1"},
+                   {"TARGET_OS_OSX", "1"},
+                   {"TARGET_OS_IPHONE", "0"},
+                   {"TARGET_OS_SIMULATOR", "0"},
+                   {"__METAL_VERSION__", "320"},
+                   {"__METAL_MACOS__", "1"},
+                   {"__HAVE_BFLOAT__", "1"},
+                   {"__HAVE_TENSOR__", "1"},
+                   {cplusplus, "201703L"},
+                   {"__has_attribute(x)", "0"},
+                   {"__has_builtin(x)", "0"},
+                   {"__has_feature(x)", "0"},
+                   {"__has_extension(x)", "0"},
+                   {"__has_cpp_attribute(x)", "0"}};
     } else if (language == Language::glsl) {
         defines = glsl::predefined_macros(text);
     }

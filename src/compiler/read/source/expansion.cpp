@@ -279,8 +279,8 @@ class Expansion final : public wave::Host {
 
 bool is_metal_header(std::string_view name) {
     return (name.starts_with("metal_") && name.find('.') == std::string::npos) ||
-           name.starts_with("simd/") || name == "TargetConditionals.h" || name == "stdint.h" ||
-           name == "stddef.h";
+           name.starts_with("simd/") || name.starts_with("MetalPerformancePrimitives/") ||
+           name == "TargetConditionals.h" || name == "stdint.h" || name == "stddef.h";
 }
 
 void expand_directives(Preprocessed& result, const Source& source, Language language,

@@ -212,7 +212,7 @@ void lower_checks(Channel& channel) {
         if (!text || text->op != spv::OpString || !is_a(2, spv::OpTypeBool) ||
             !is_a(4, spv::OpTypeInt) || !is_a(5, spv::OpTypeInt) ||
             (kind != FaultKind::bounds && kind != FaultKind::alignment &&
-             kind != FaultKind::assertion)) {
+             kind != FaultKind::assertion && kind != FaultKind::nan)) {
             throw module.error(fmt::format("an instruction of {} is malformed", check_set));
         }
         channel.fail_if(code, each[2], kind, text->text(0), as_words(code, each[4], each[5]));

@@ -57,7 +57,10 @@ class Checker {
             Id length = 0;
             if (composite.op == spv::OpTypeStruct) {
                 member = module_.integer(chain[i]);
-                part.block = i == 1 ? chain[0] : 0;
+                // Nothing says where the array behind a decode function's pointer ends.
+                const bool is_decoded =
+                    module_.storage_of(chain[0]) == spv::StorageClassPhysicalStorageBuffer;
+                part.block = i == 1 && !is_decoded ? chain[0] : 0;
                 part.member = member;
             } else if (composite.op == spv::OpTypeRuntimeArray && part.block != 0) {
                 length = code.uint(spv::OpArrayLength, {part.block, literal(part.member)});

@@ -1,4 +1,5 @@
 #include "compiler/spirv/passes/reports.hpp"
+#include "compiler/spirv/tensor_transfer.hpp"
 
 #include <algorithm>
 #include <spirv/unified1/GLSL.std.450.h>
@@ -20,7 +21,8 @@ bool only_computes(spv::Op op) {
 bool may_change_memory(const Instruction& each) {
     return each.op == spv::OpStore || each.op == spv::OpCopyMemory || is_atomic(each.op) ||
            each.op == spv::OpFunctionCall || each.op == spv::OpControlBarrier ||
-           each.op == spv::OpMemoryBarrier || each.op == spv::OpCooperativeMatrixStoreKHR;
+           each.op == spv::OpMemoryBarrier || each.op == spv::OpCooperativeMatrixStoreKHR ||
+           each.op == spv::OpCooperativeMatrixStoreTensorNV || element_function(each) != 0;
 }
 
 class ReadSinker {

@@ -50,12 +50,18 @@ void spell_out_matrices(Module& module) {
     });
 }
 
-void prepare_matrices(Module& module, Program& program, const Environment& environment) {
-    if (!module.capabilities.contains(spv::CapabilityCooperativeMatrixKHR)) {
+void prepare_matrices(Module& module, Program& program, const Checks& checks,
+                      const Environment& environment) {
+    if (!module.capabilities.contains(spv::CapabilityCooperativeMatrixKHR) &&
+        !module.capabilities.contains(spv::CapabilityTensorAddressingNV)) {
         return;
     }
     check_matrix_shapes(module, program, environment);
+    spell_out_tensors(module, checks, environment.target);
     check_matrix_bounds(module);
+    if (environment.target != Target::spirv && checks.any()) {
+        check_tensor_elements(module, checks);
+    }
     if (environment.target != Target::spirv) {
         spell_out_matrices(module);
     }

@@ -1,6 +1,7 @@
 #include "compiler/spirv/layout.hpp"
 #include "compiler/spirv/matrix_type.hpp"
 #include "compiler/spirv/passes/reports.hpp"
+#include "compiler/spirv/tensor_transfer.hpp"
 
 #include <fmt/format.h>
 
@@ -56,12 +57,18 @@ void check_matrix_alignment(Channel& channel) {
     AccessPaths paths;
     rewrite(module, [&](Builder& code, Instruction& each) {
         paths.note(each);
-        if (!is_matrix_transfer(each.op)) {
+        if (!is_matrix_transfer(each.op) && !is_tensor_transfer(each.op)) {
             return code.keep(std::move(each));
         }
-        const MatrixTransfer transfer(module, each);
-        const std::uint32_t alignment = std::min(
-            16U, transfer.line_length() * module.definition(transfer.matrix.element)[0] / 8);
+        // A tensor may have any strides.
+        std::uint32_t alignment = 16;
+        Id line_stride = module.constant(0);
+        if (is_matrix_transfer(each.op)) {
+            const MatrixTransfer transfer(module, each);
+            alignment = std::min(16U, transfer.line_length() *
+                                          module.definition(transfer.matrix.element)[0] / 8);
+            line_stride = transfer.stride;
+        }
         const std::uint64_t unit = layouts.of(module.pointee_of(each[0])).size;
         const Operands path = paths.of(each[0]);
         if (!module.global(path[0]) && unit % alignment != 0) {
@@ -72,21 +79,18 @@ void check_matrix_alignment(Channel& channel) {
         }
         Remainder start(code, alignment), stride(code, alignment);
         Id type = module.pointee_of(path[0]);
-        std::string name = module.name(path[0]);
         for (const Id index : std::span(path).subspan(1)) {
             const bool is_struct = module.definition(type).op == spv::OpTypeStruct;
             const std::uint32_t member = is_struct ? module.integer(index) : 0;
             is_struct ? start.add(layouts.of(type).offsets[member])
                       : start.add(index, layouts.of(type).stride);
-            // The members of a block with no name stand for themselves.
-            name = name.empty() && is_struct ? module.name(type, member) : name;
             type = module.part_of(type, member);
         }
-        stride.add(transfer.stride, unit);
+        stride.add(line_stride, unit);
         const Id starts_well = start.is_zero();
         if (const Id aligned = code.both(starts_well, stride.is_zero())) {
             channel.fail_if(code, code.both(each.guard, code.test(spv::OpLogicalNot, {aligned})),
-                            execution::FaultKind::alignment, name,
+                            execution::FaultKind::alignment, AccessPaths::name_of(module, path),
                             {.length = module.constant(alignment)});
             each.guard = code.both(each.guard, aligned);
         }

@@ -14,6 +14,7 @@ void run_passes(Module& module, Program& program, Sites& sites, const KernelOpti
     keep_entry(module, program.entry);
     check_inlined_length(module);
     use_core_instructions(module);
+    lay_out_tiles(module, size, environment);
     const bool exact = options.exact.value_or(!knows_of_groups(module));
     if (environment.driver != Driver::other) {
         hide_wrapping_counters(module);
@@ -27,7 +28,7 @@ void run_passes(Module& module, Program& program, Sites& sites, const KernelOpti
         note_measured_arrays(module, program);
         check_bounds(module);
     }
-    prepare_matrices(module, program, environment);
+    prepare_matrices(module, program, sites.checks, environment);
     if (vulkan) {
         check_texel_bounds(module);
     }

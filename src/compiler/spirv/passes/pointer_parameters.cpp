@@ -1,5 +1,6 @@
 #include "compiler/spirv/builder.hpp"
 #include "compiler/spirv/passes/passes.hpp"
+#include "compiler/spirv/tensor_transfer.hpp"
 #include "core/input_limits.hpp"
 
 #include <fmt/format.h>
@@ -65,6 +66,8 @@ class Specializer {
                 arguments[0] = copy_for(each[0], recipes);
                 visit(arguments[0]);
                 each.operands = std::move(arguments);
+            } else if (const Id called = element_function(each)) {
+                visit(called);
             }
         }
     }

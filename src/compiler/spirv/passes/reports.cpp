@@ -16,28 +16,6 @@ using execution::Ring;
 /// A kept fault has its kind in these lowest bits, and its site above them.
 constexpr std::uint32_t kind_bits = 4;
 
-/// A function that takes some uints and gives nothing.
-Id add_function(Module& module, std::size_t parameters, const std::function<void(Builder&)>& body) {
-    const Id nothing = module.type(spv::OpTypeVoid), uint = module.uint_type();
-    Operands signature(parameters + 1, uint);
-    signature[0] = nothing;
-    const Id id = module.new_id(nothing);
-    Function& function = module.functions[id];
-    function.head = {spv::OpFunction,
-                     nothing,
-                     id,
-                     {literal(spv::FunctionControlMaskNone),
-                      module.type(spv::OpTypeFunction, std::move(signature))}};
-    while (function.parameters.size() < parameters) {
-        function.parameters.push_back({spv::OpFunctionParameter, uint, module.new_id(uint)});
-    }
-    Builder code(module, function);
-    code.label(module.new_id());
-    body(code);
-    code.add(spv::OpReturn);
-    return id;
-}
-
 void call(Builder& code, Operands function_and_arguments) {
     code.value(spv::OpFunctionCall, code.module.type(spv::OpTypeVoid),
                std::move(function_and_arguments));
@@ -163,7 +141,7 @@ void Channel::send_faults() {
     if (kept_ == 0) {
         return;
     }
-    const Id sender = add_function(module, 0, [&](Builder& code) { write_fault_sender(code); });
+    const Id sender = add_function(module, {}, [&](Builder& code) { write_fault_sender(code); });
     before_entry(module, [](Builder&) {});
     rewrite(module, [&](Builder& code, Instruction& each) {
         // The checker on cpu reports when a barrier opens. What it saw may follow from this fault.
@@ -221,8 +199,8 @@ void Channel::print(Builder& code, PrintFormat format, Operands words) {
     words.insert(words.begin(), module.constant(sites.add(code.line, {}, std::move(format))));
     Id& sender = record_senders_[words.size()];
     if (sender == 0) {
-        sender =
-            add_function(module, words.size(), [&](Builder& body) { write_record_sender(body); });
+        sender = add_function(module, Operands(words.size(), module.uint_type()),
+                              [&](Builder& body) { write_record_sender(body); });
     }
     words.insert(words.begin(), sender);
     call(code, std::move(words));

@@ -1,5 +1,6 @@
 #include "compiler/spirv/builder.hpp"
 #include "compiler/spirv/passes/passes.hpp"
+#include "compiler/spirv/tensor_transfer.hpp"
 
 namespace kernlet::compiler::passes {
 namespace {
@@ -57,6 +58,17 @@ void share_accesses(Module& module, bool buffers) {
         case spv::OpCooperativeMatrixStoreKHR:
             mark_pointer(4, spv::MemoryAccessMakePointerAvailableMask);
             break;
+        case spv::OpCooperativeMatrixLoadTensorNV:
+        case spv::OpCooperativeMatrixStoreTensorNV: {
+            // Its own operands follow those for memory.
+            const TensorTransfer transfer(each);
+            const Operands rest(each.operands.begin() + transfer.own_position, each.operands.end());
+            each.operands.resize(transfer.own_position, 0);
+            mark_pointer(3, transfer.stores ? spv::MemoryAccessMakePointerAvailableMask
+                                            : spv::MemoryAccessMakePointerVisibleMask);
+            each.operands.insert(each.operands.end(), rest.begin(), rest.end());
+            break;
+        }
         case spv::OpImageRead: mark_texel(2, spv::ImageOperandsMakeTexelVisibleMask); break;
         case spv::OpImageWrite: mark_texel(3, spv::ImageOperandsMakeTexelAvailableMask); break;
         default: break;

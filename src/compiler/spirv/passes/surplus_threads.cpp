@@ -23,16 +23,18 @@ Id variable_named(const Module& module, std::string_view name) {
 }
 
 bool writes_outside_the_group(const Module& module, const Instruction& each) {
+    const bool stores_matrix = each.op == spv::OpCooperativeMatrixStoreKHR ||
+                               each.op == spv::OpCooperativeMatrixStoreTensorNV;
     const bool through_pointer = each.op == spv::OpStore || each.op == spv::OpCopyMemory ||
-                                 each.op == spv::OpCooperativeMatrixStoreKHR ||
+                                 stores_matrix ||
                                  (is_atomic(each.op) && each.op != spv::OpAtomicLoad);
     if (!through_pointer) {
         return each.op == spv::OpImageWrite;
     }
     const auto storage = module.storage_of(each[0]);
-    if (each.op == spv::OpCooperativeMatrixStoreKHR && storage != spv::StorageClassWorkgroup) {
+    if (stores_matrix && storage != spv::StorageClassWorkgroup) {
         throw module.error("exact cannot hold for a store of a cooperative matrix, which all the "
-                           "threads of a subgroup make together");
+                           "threads that hold it make together");
     }
     return storage == spv::StorageClassStorageBuffer || storage == spv::StorageClassUniform ||
            storage == spv::StorageClassImage;
@@ -45,7 +47,8 @@ bool cooperates(const Module& module) {
                (each.op >= spv::OpGroupNonUniformElect &&
                 each.op <= spv::OpGroupNonUniformQuadSwap);
     };
-    return std::ranges::any_of(module.globals,
+    return !module.tile_layouts.empty() ||
+           std::ranges::any_of(module.globals,
                                [](const Instruction& each) {
                                    return each.op == spv::OpVariable &&
                                           each[0] == spv::StorageClassWorkgroup;

@@ -17,6 +17,19 @@ bool is_thread_variable(const Instruction& each) {
            (each[0] == spv::StorageClassFunction || each[0] == spv::StorageClassPrivate);
 }
 
+bool has_zero(const Module& module, Id type) {
+    const Instruction& declared = module.definition(type);
+    const auto part_has_zero = [&](Id part) { return has_zero(module, part); };
+    switch (declared.op) {
+    case spv::OpTypeTensorLayoutNV:
+    case spv::OpTypeTensorViewNV: return false;
+    case spv::OpTypePointer: return declared[0] != spv::StorageClassPhysicalStorageBuffer;
+    case spv::OpTypeArray: return part_has_zero(declared[0]);
+    case spv::OpTypeStruct: return std::ranges::all_of(declared.operands, part_has_zero);
+    default: return true;
+    }
+}
+
 } // namespace
 
 void check_thread_memory(const Module& module, std::uint64_t limit) {
@@ -47,7 +60,8 @@ void zero_variables(Module& module, bool of_group) {
                (of_group && each.op == spv::OpVariable && each[0] == spv::StorageClassWorkgroup);
     };
     const auto zero = [&](Instruction& each) {
-        if (is_chosen(each) && each.operands.size() == 1) {
+        if (is_chosen(each) && each.operands.size() == 1 &&
+            has_zero(module, module.pointee_of(each.result))) {
             each.operands.emplace_back(module.zero(module.pointee_of(each.result)));
         }
     };

@@ -68,6 +68,9 @@ std::string_view product_of(Op op) {
     case Op::matrix_f16_short: return "m16n8k16.row.col.f16.f16.f16.f16";
     case Op::matrix_f16_half: return "m16n8k8.row.col.f32.f16.f16.f32";
     case Op::matrix_bf16: return "m16n8k16.row.col.f32.bf16.bf16.f32";
+    case Op::matrix_tf32: return "m16n8k8.row.col.f32.tf32.tf32.f32";
+    case Op::matrix_f64: return "m16n8k4.row.col.f64.f64.f64.f64";
+    case Op::matrix_f64_half: return "m8n8k4.row.col.f64.f64.f64.f64";
     case Op::matrix_s8: return "m16n8k32.row.col.s32.s8.s8.s32";
     default: return "m16n8k32.row.col.s32.u8.u8.s32";
     }
@@ -90,6 +93,17 @@ void Function::write_pure(Value value) {
     }
     if (node.op == Op::select) {
         return line("selp.{} {}, {}, {}, {}", suffix(node.type), result, x[1], x[2], x[0]);
+    }
+    const auto is_word = [&](Value in) {
+        const Node& from = code_[in];
+        return from.op == Op::constant
+                   ? from.bits >> 32 == 0
+                   : from.op == Op::convert && code_[from.in[0]].type == Type::u32;
+    };
+    if (node.op == Op::multiply && type == Type::u64 && std::ranges::all_of(node.in, is_word)) {
+        return line("mul.wide.u32 {}, {}", result, listed(node.in, [&](Value in) {
+                        return name(code_[in].op == Op::constant ? in : code_[in].in[0]);
+                    }));
     }
     const std::string_view pattern = instruction_of(node.op, type);
     if (pattern.empty()) {
@@ -177,14 +191,14 @@ void Function::write_among_lanes(Value value) {
         line("griddepcontrol.wait");
         return append(text_, "after{}:\n", value);
     default:
-        const std::size_t b = (node.in.size() - node.count) / 3;
+        const std::size_t both = node.in.size() - node.count, b = (both + 1) / 3;
         std::vector<std::string> results;
         while (results.size() < node.count) {
             results.push_back(name(value, results.size()));
         }
-        const std::string left = operands(0, 2 * b), right = operands(2 * b, b);
+        const std::string left = operands(0, both - b), right = operands(both - b, b);
         line("mma.sync.aligned.{} {{{}}}, {{{}}}, {{{}}}, {{{}}}", product_of(node.op),
-             fmt::join(results, ", "), left, right, operands(3 * b, node.count));
+             fmt::join(results, ", "), left, right, operands(both, node.count));
     }
 }
 

@@ -25,6 +25,7 @@ Function::Function(const Code& code, const std::vector<std::optional<std::uint64
             extracts_[code[value].in[0]].push_back(value);
         }
     }
+    keep_sums_in_place();
 }
 
 std::string_view Function::suffix(Type type) {
@@ -39,6 +40,10 @@ std::string Function::name(Value value, std::uint32_t result) const {
     const Node& node = code_[value];
     if (node.op == Op::extract && code_[node.in[0]].op != Op::call) {
         return name(node.in[0], node.which);
+    }
+    // Even a move of its sums would make the driver wait for such a product.
+    if (starts_product(node.op) && !code_.is_constant(node.in[0], 0)) {
+        return name(node.in[node.in.size() - node.count + result]);
     }
     if (node.op != Op::constant) {
         return register_name(node.type, numbers_[value] + result);
@@ -82,6 +87,10 @@ void Function::write_ambient(Value value) {
              : node.which >= group_id  ? "ctaid"
                                        : "tid",
              node.which == block_count ? 'x' : "xyz"[node.which % 3]);
+    } else if (node.op == Op::start) {
+        line("{} {}, {}",
+             code_.region_of(node).kind == Region::Kind::group ? "cvt.u64.u32" : "mov.u64",
+             name(value), starts_[node.access.region]);
     } else if (node.op == Op::argument && node.type == Type::boolean) {
         line("setp.ne.u32 {}, %a{}, 0", name(value), node.which);
     } else if (node.op == Op::argument) {
@@ -137,7 +146,9 @@ void Function::write_moves(const Edge& edge) {
         }
     }
     for (std::size_t i = 0; const Value parameter : code_.blocks[edge.to].parameters) {
-        line("mov.{} {}, {}", suffix(code_[parameter].type), name(parameter), sources[i++]);
+        if (const std::string& source = sources[i++]; source != name(parameter)) {
+            line("mov.{} {}, {}", suffix(code_[parameter].type), name(parameter), source);
+        }
     }
 }
 
@@ -198,6 +209,8 @@ std::string Function::write() {
                 write_call(value);
             } else if (has_address(node.op)) {
                 write_access(value);
+            } else if (node.op >= Op::start_product_f16 && node.op <= Op::publish_staging) {
+                write_in_background(value);
             } else if (is_pure(node.op)) {
                 write_pure(value);
             } else {

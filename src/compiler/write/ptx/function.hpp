@@ -51,6 +51,11 @@ class Function {
     void write_conversion(Value value);
     void write_among_lanes(Value value);
 
+    // background.cpp
+    /// Gives sums that go round a loop one register each. Otherwise the driver moves them twice.
+    void keep_sums_in_place();
+    void write_in_background(Value value);
+
     // memory.cpp
     std::string_view space_of(const Region& region) const;
     void declare_region(std::uint32_t region);

@@ -97,6 +97,8 @@ std::string Function::address(const Node& node) {
         if (type == Type::u64 && (widens || code_[term].type != type) && factor >> 31 == 0) {
             line("mul.wide.{} {}, {}, {}", widens ? "s32" : "u32", next,
                  widens ? held(code_[term].in[0]) : part, factor);
+        } else if (factor == 1 && code_[term].type == type) {
+            line("mov.{} {}, {}", suffix(type), next, part);
         } else {
             if (code_[term].type != type) {
                 line("cvt.{}.{} {}, {}", suffix(type), suffix(code_[term].type), next,
@@ -149,6 +151,10 @@ void Function::write_access(Value value) {
     case Op::atomic_load: return line("{}ld{} {}, {}", when, how, braced(results), at);
     case Op::store:
     case Op::atomic_store: return line("{}st{} {}, {}", when, how, at, braced(values));
+    case Op::start_copy:
+        return line("{}cp.async.{}.shared.global [{}], {}, {}{}", when,
+                    node.count == 4 ? "cg" : "ca", values[0], at, 4 * node.count,
+                    code_.is_constant(node.in[4], 0) ? "" : ", " + values[1]);
     case Op::load_tiles:
     case Op::load_tiles_turned:
         return line("{}ldmatrix.sync.aligned.m8n8.x{}{}.shared.b16 {}, {}", when, node.count,

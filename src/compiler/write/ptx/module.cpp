@@ -34,20 +34,27 @@ std::uint32_t target_for(std::uint32_t capability) {
 
 Written write_ptx(const flat::Code& code, const Program& program, std::uint32_t capability) {
     using namespace ptx;
-    Written out{
-        fmt::format(".version 7.8\n.target sm_{}\n.address_size 64\n\n", target_for(capability))};
+    const bool for_hopper = std::ranges::any_of(code.nodes, flat::starts_product, &Node::op);
+    Written out{fmt::format(".version {}\n.target sm_{}{}\n.address_size 64\n\n",
+                            for_hopper ? "8.0" : "7.8", target_for(capability),
+                            for_hopper ? "a" : "")};
+    bool stages = false;
     std::vector<std::optional<std::uint64_t>> dynamic(code.regions.size());
     for (const std::uint32_t id : find_used_regions(code)) {
         if (code.regions[id].kind == Region::Kind::group) {
+            stages |= code.regions[id].is_staging;
+            out.group_memory =
+                round_up(out.group_memory, code.regions[id].is_staging ? staging_alignment : 16);
             dynamic[id] = out.group_memory;
             out.group_memory += round_up(code.regions[id].size, 16);
         }
     }
-    if (out.group_memory <= declared_group_memory) {
+    if (out.group_memory <= declared_group_memory && !stages) {
         std::ranges::fill(dynamic, std::nullopt);
         out.group_memory = 0;
     } else {
-        out.text += ".extern .shared .align 16 .b8 group_memory[];\n\n";
+        append(out.text, ".extern .shared .align {} .b8 group_memory[];\n\n",
+               stages ? staging_alignment : 16);
     }
     for (const Code* function : functions_of(code)) {
         if (!function->is_part) {

@@ -36,8 +36,8 @@ class Watcher final : public Copier {
             const Region& region = from.regions[id];
             const bool buffer =
                 region.kind == Region::Kind::buffer && region.writable && region.binding < declared;
-            if (buffer ||
-                (region.kind == Region::Kind::group && region.name != early_return_mark)) {
+            if (buffer || (region.kind == Region::Kind::group && !region.is_staging &&
+                           region.name != early_return_mark)) {
                 variables_[id] = {
                     .name = sites.add_name(region.name.empty() ? "(unnamed)" : region.name),
                     .strides = buffer ? strides_of(*program.bindings[region.binding].type)
@@ -73,7 +73,7 @@ class Watcher final : public Copier {
         if (block.edges.empty()) {
             return tell({Kind::end});
         }
-        if (!block.barrier) {
+        if (!block.barrier || block.is_unseen) {
             return Copier::copy_branch(id);
         }
         // Two barriers differ even on one line, as in two calls of one function.

@@ -10,6 +10,9 @@ namespace kernlet::compiler::flat {
 inline constexpr std::uint32_t overlapping_capability = 90;
 
 inline constexpr Unrolling unrolling_on_cuda{.room = 10'000, .each = 1000, .with_barriers = true};
+/// One loop over a tile's elements that stayed would keep the tile out of registers everywhere.
+inline constexpr Unrolling unrolling_for_tiles{
+    .room = 10'000, .each = 1000, .most_in_all = 300'000, .most = 60'000, .rounds = 512};
 
 /// Brings a kernel to what `write_ptx` takes. It needs `lay_out_launch`. As a rule a block is a
 /// group, and no buffer has 2^31 elements. With `looping` neither holds: each block runs many
@@ -63,7 +66,11 @@ void load_with_defaults(Code& code);
 /// Leaves one operation at most for each function of two bools, since the driver miscompiles more.
 void reduce_logic(Code& code);
 
-/// Gives more registers to load into to a kernel with matrix products, or with long runs of loads.
+/// For each thread, if a multiprocessor is to hold so many such groups.
+std::uint32_t most_registers(const Extent& group, std::uint32_t groups = 1);
+
+/// Gives more registers to load into to a kernel with matrix products, or with long runs of loads,
+/// unless `lower_tiles` has chosen their number.
 void grant_registers(Code& code, Language language = {});
 
 } // namespace kernlet::compiler::flat

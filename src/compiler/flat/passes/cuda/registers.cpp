@@ -17,13 +17,6 @@ constexpr std::uint32_t for_loads = 64;
 constexpr int most_needed = 60;
 constexpr int many_words = 32;
 
-/// With which a multiprocessor holds one such group. It gives them out by eights, to four warps at
-/// a time.
-std::uint32_t most_for(const Extent& group) {
-    const std::uint64_t threads = round_up(volume(group), 4 * subgroup_size);
-    return std::min<std::uint32_t>(65536 / threads / 8 * 8, 255);
-}
-
 int words_in(Type type) { return int(width_of(type) / 32); }
 
 bool is_load(const Node& node) { return node.op == Op::load || node.op == Op::load_or; }
@@ -97,20 +90,27 @@ std::uint32_t for_small_products(const Code& code) {
                    block.parameters.size() <= many_words;
         });
     return carries_little && registers_needed(code) > most_unbounded
-               ? std::min(half_of_all, most_for(code.group_size))
+               ? std::min(half_of_all, most_registers(code.group_size))
                : 0;
 }
 
 } // namespace
 
+// A multiprocessor gives them out by eights, to four warps at a time.
+std::uint32_t most_registers(const Extent& group, std::uint32_t groups) {
+    const std::uint64_t threads = round_up(volume(group) * groups, 4 * subgroup_size);
+    return std::min<std::uint32_t>(65536 / threads / 8 * 8, 255);
+}
+
 void grant_registers(Code& code, Language language) {
     // A grant would limit a callee too.
     if (std::ranges::count(code.nodes, Op::call, &Node::op) != 0) {
+        code.registers = 0;
+    } else if (code.registers != 0) {
         return;
-    }
-    if (std::ranges::any_of(code.nodes, is_matrix, &Node::op)) {
+    } else if (std::ranges::any_of(code.nodes, is_matrix, &Node::op)) {
         code.registers =
-            language == Language::msl ? for_small_products(code) : most_for(code.group_size);
+            language == Language::msl ? for_small_products(code) : most_registers(code.group_size);
     } else if (longest_run_of_loads(code) >= many_words && registers_needed(code) <= most_needed) {
         code.registers = for_loads;
     }

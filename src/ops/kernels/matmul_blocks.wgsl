@@ -1,4 +1,4 @@
-// c = a @ b in tiles.
+// c = a @ b from blocks in registers, with no matrix instruction.
 //
 // A group of DOWN x ACROSS threads makes a tile of c, DEPTH steps along k at a time. A thread keeps
 // ROW_QUADS x COLUMN_QUADS blocks of 4 x 4 in registers. The next slabs of a and b are fetched
@@ -101,7 +101,7 @@ fn store(part: u32, matrix: u32, row: u32, column: u32, sums: vec4<Sum>) {
 }
 
 @compute @workgroup_size(THREADS)
-fn matmul_tiles(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) thread: u32) {
+fn matmul_blocks(@builtin(workgroup_id) tile: vec3u, @builtin(local_invocation_index) thread: u32) {
     // 32 neighbouring threads form a patch of 4 x 8, which reads the fewest different quads.
     let patch_index = thread / 32u;
     let place = vec2u(patch_index % (ACROSS / 8u) * 8u + thread / 2u % 8u,
