@@ -1,4 +1,4 @@
-// Attention for a batch of `count` tokens. A group takes one head of ROWS tokens through the cache,
+// Attention for a batch of `count` tokens. A group takes one head of ROWS tokens through the keys,
 // ROWS positions at a time. HEAD, QUERIES and KEYS count pairs of numbers.
 #version 450
 #extension GL_NV_cooperative_matrix2 : require
@@ -8,8 +8,8 @@
 layout(local_size_x = 128) in;
 readonly buffer Position { uint position; };
 readonly buffer Queries { float queries[]; };
-readonly buffer Keys { uint keys[]; };
-readonly buffer Values { uint values[]; };
+readonly buffer Keys { float16_t keys[]; };
+readonly buffer Values { float16_t values[]; };
 writeonly buffer Mixed { float mixed[]; };
 uniform uint count;
 
@@ -21,21 +21,11 @@ const float NOTHING = -1e30;
 #define Sums Tile(float, ROWS, WIDTH, Accumulator)
 #define along_rows(result, tile, f) coopMatReduceNV(result, tile, gl_CooperativeMatrixReduceRowNV, f)
 
-// As `cached` in product.wgsl lays them out.
-uint cached(uint at, uint step, uint lane) {
-    uint key = gl_WorkGroupID.x / (QUERIES / KEYS) * HEAD;
-    return (at / HEAD * KEYS + key + step / 4 * 4) * HEAD + lane * 4 + step % 4;
+// ROWS rows of one head, in a matrix that has `pairs` in each.
+tensorLayoutNV<2, gl_CooperativeMatrixClampModeConstantNV> rows(uint first, uint all, uint pairs) {
+    return sliceTensorLayoutNV(setTensorLayoutStrideNV(setTensorLayoutDimensionNV(createTensorLayoutNV(
+        2, gl_CooperativeMatrixClampModeConstantNV), all, 2 * HEAD), 2 * pairs, 1), first, ROWS, 0, WIDTH);
 }
-float16_t half_of(uint word, uint i) { return unpackFloat2x16(word)[i % 2]; }
-float16_t key(const in uint r, const in uint c, const in float16_t x, const in uint first) {
-    uint at = min(first + c, position + count - 1);
-    return r < 2 * HEAD ? half_of(keys[cached(at, r / 2, at % HEAD)], r) : x;
-}
-float16_t value(const in uint r, const in uint c, const in float16_t x, const in uint first) {
-    uint at = min(first + r, position + count - 1);
-    return c < 2 * HEAD ? half_of(values[cached(at, at % HEAD, c / 2)], c) : x;
-}
-
 float add(const in float x, const in float y) { return x + y; }
 float most(const in float x, const in float y) { return max(x, y); }
 float either(const in float x, const in float y) { return x; }
@@ -47,22 +37,21 @@ float seen(const in uint r, const in uint c, const in float x, const in uint key
 
 void main() {
     // The last tokens have the most to do, so they go first.
-    uint first = (gl_NumWorkGroups.y - 1 - gl_WorkGroupID.y) * ROWS, head = 2 * HEAD * gl_WorkGroupID.x;
-    tensorLayoutNV<2, gl_CooperativeMatrixClampModeConstantNV> own =
-        createTensorLayoutNV(2, gl_CooperativeMatrixClampModeConstantNV);
-    own = setTensorLayoutStrideNV(setTensorLayoutDimensionNV(own, count, 2 * HEAD), 2 * QUERIES, 1);
-    own = sliceTensorLayoutNV(own, first, ROWS, 0, WIDTH);
-    Sums sums = Sums(0), asked, spread;
-    coopMatLoadTensorNV(asked, queries, head, own);
+    uint first = (gl_NumWorkGroups.y - 1 - gl_WorkGroupID.y) * ROWS, start = position;
+    uint head = gl_WorkGroupID.x * 2 * HEAD, key_head = gl_WorkGroupID.x / (QUERIES / KEYS) * 2 * HEAD;
+    Sums sums = Sums(0), spread;
+    coopMatLoadTensorNV(spread, queries, head, rows(first, count, QUERIES));
+    Tile(float16_t, ROWS, WIDTH, A) asked = Tile(float16_t, ROWS, WIDTH, A)(spread);
 
     Scores top = Scores(NOTHING), total = Scores(0), in_row, fade;
-    for (uint at = 0; at < position + first + ROWS; at += ROWS) {
+    for (uint at = 0; at < start + first + ROWS; at += ROWS) {
         Tile(float16_t, WIDTH, ROWS, B) some_keys;
         Tile(float16_t, ROWS, WIDTH, B) some_values;
-        coopMatPerElementNV(some_keys, Tile(float16_t, WIDTH, ROWS, B)(0), key, at);
-        coopMatPerElementNV(some_values, Tile(float16_t, ROWS, WIDTH, B)(0), value, at);
-        Scores scores = coopMatMulAdd(Tile(float16_t, ROWS, WIDTH, A)(asked), some_keys, Scores(0));
-        coopMatPerElementNV(scores, scores, seen, at, position + first);
+        coopMatLoadTensorNV(some_keys, keys, key_head, rows(at, start + count, KEYS),
+                            createTensorViewNV(2, false, 1, 0));
+        coopMatLoadTensorNV(some_values, values, key_head, rows(at, start + count, KEYS));
+        Scores scores = coopMatMulAdd(asked, some_keys, Scores(0));
+        if (at + ROWS > start + first) coopMatPerElementNV(scores, scores, seen, at, start + first);
 
         Scores last_top = top;
         along_rows(in_row, scores, most);
@@ -75,5 +64,5 @@ void main() {
         sums = coopMatMulAdd(Tile(float16_t, ROWS, ROWS, A)(scores), some_values, sums * spread);
     }
     along_rows(spread, total, either);
-    coopMatStoreTensorNV(sums / spread, mixed, head, own);
+    coopMatStoreTensorNV(sums / spread, mixed, head, rows(first, count, QUERIES));
 }

@@ -1,7 +1,7 @@
 """A Llama model on one device. A token is five launches a layer, replayed as one graph."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from weights import Matrix, converted, shape_of
 
 # A prompt runs in batches of at most BATCH tokens. Under FEW, unpacking the weights does not pay.
 BATCH, FEW = 512, 32
-# The tokens that attend together on tiles.
+# The tokens that attend together on tiles. On a GPU, a batch is filled up to a multiple of them.
 ROWS = 64
 # A product is sliced until it has about this many threads, which fill a large GPU.
 THREADS = 1 << 18
@@ -33,6 +33,7 @@ class Model:
         head, heads, key_heads = len(checkpoint.frequencies), checkpoint.heads, checkpoint.key_heads
         self.sizes = {"HEAD": head, "QUERIES": heads * head, "KEYS": key_heads * head}
         self.kernel = functools.cache(self.compile)
+        self.batch = functools.lru_cache(2)(self.record_batch)
         self.load(kind)
 
         angles = np.arange(context)[:, None] * checkpoint.frequencies
@@ -49,6 +50,7 @@ class Model:
             {name: device.zeros(cached, np.uint32) for name in ("keys", "values")}
             for _ in range(checkpoint.layers)
         ]
+        self.scratch = functools.cache(lambda role, shape, dtype: device.empty(shape, dtype))
 
         with device.record() as self.remember:
             self.run_layers(1)
@@ -130,39 +132,51 @@ class Model:
         elif count == 1:
             launch("multiply", groups=matrix.tiles)
         else:
-            x, sizes = self.device.empty((count, matrix.columns), real), self.device.empty(count)
-            weights = self.device.empty((matrix.columns, 2 * matrix.pairs), real)
+            rows = len(self.stream)
+            x = self.scratch("x", (rows, matrix.columns), real)[:count]
+            weights = self.scratch("weights", (matrix.columns, 2 * matrix.pairs), real)
+            results = self.scratch("results", (rows, 2 * matrix.pairs), real)[:count]
+            sizes = self.scratch("sizes", rows, np.float32)
             launch("shrink", plain=x, sizes=sizes, groups=count)
             launch("unpack", plain=weights, threads=(matrix.pairs, blocks))
-            results = kl.ops.matmul(x, weights)
+            kl.ops.matmul(x, weights, out=results)
             launch("finish", plain=results, sizes=sizes, threads=(matrix.pairs, count))
 
-    def attention(self, count: int) -> Callable[..., object]:
-        """The kernel for so many tokens, with its grid."""
-        heads = self.checkpoint.heads
+    def attend(self, count: int, cache: dict[str, kl.Buffer]) -> None:
+        heads, head = self.checkpoint.heads, self.sizes["HEAD"]
         if count > 1 and "tiles" in self.device.features:
-            kernel = self.kernel("attention_tiles.comp", "main", ROWS=ROWS)
-            return functools.partial(kernel, count=count, groups=(heads, -(-count // ROWS)))
-        slices = max(self.group // 2 // self.sizes["HEAD"], 1) if count == 1 else 1
-        kernel = self.kernel("attention.wgsl", "attend", SLICES=slices)
-        return functools.partial(kernel, groups=(heads, count))
+            shape = self.context, self.sizes["KEYS"]
+            plain = [self.scratch(name, (shape[0], 2 * shape[1]), np.float16) for name in cache]
+            gather = self.kernel("gather.wgsl", "gather")
+            gather(self.position, count, *cache.values(), *plain, threads=shape[::-1])
+            attend = self.kernel("attention_tiles.comp", "main", ROWS=ROWS)
+            grid = (heads, -(-count // ROWS))
+            attend(self.position, self.queries, *plain, self.mixed, count=count, groups=grid)
+        else:
+            slices = max(self.group // 2 // head, 1) if count == 1 else 1
+            attend = self.kernel("attention.wgsl", "attend", SLICES=slices)
+            attend(self.position, self.queries, **cache, out=self.mixed, groups=(heads, count))
 
     def run_layers(self, count: int, predict: bool = False) -> None:
         """Caches `count` tokens from `position` on. To `predict` is to work out the logits too."""
         gains = iter(self.gains)
         normed = {"x": self.gained, "measured": self.stream}
         added = {"stream": self.stream, "out": self.gained}
-        attend = self.attention(count)
         self.product(self.embedding, "add", count, tokens=self.tokens, gains=next(gains), **added)
         for (qkv, mix, up, down), cache in zip(self.layers, self.caches, strict=True):
             self.product(qkv, "rotate", count, out=self.queries, **normed, **cache)
             if cache is self.caches[-1] and not predict:
                 return
-            attend(self.position, self.queries, *cache.values(), self.mixed)
+            self.attend(count, cache)
             self.product(mix, "add", count, x=self.mixed, gains=next(gains), **added)
             self.product(up, "activate", count, hidden=self.hidden, **normed)
             self.product(down, "add", count, x=self.hidden, gains=next(gains), **added)
         self.product(self.output, "store", count, out=self.logits, **normed)
+
+    def record_batch(self, count: int) -> kl.Graph:
+        with self.device.record() as graph:
+            self.run_layers(count)
+        return graph
 
     def generate(
         self, prompt: Sequence[int], limit: int, temperature: float = 0, seed: int = 0
@@ -182,7 +196,13 @@ class Model:
         while left := len(prompt) - 1 - done:
             count = min(left, BATCH) if left >= FEW else 1
             self.position.write([done])
-            self.run_layers(count) if count > 1 else self.remember()
+            if count == 1:
+                self.remember()
+            elif self.wide:
+                # What the filling leaves in the caches is overwritten before it counts.
+                self.batch(min(-(-count // ROWS) * ROWS, BATCH, self.context - done))()
+            else:
+                self.run_layers(count)
             done += count
         self.position.write([done])
 

@@ -1,6 +1,7 @@
 // A matrix times each token's vector. The normalization before it, and whatever FINISH does after
 // it, cost no launch of their own. HEAD, QUERIES, KEYS and PAIRS count pairs of numbers.
 enable f16;
+#include "cache.wgsl"
 #include "matrix.wgsl"
 
 @group(1) @binding(0) var<storage, read> x: array<vec4f>;
@@ -16,11 +17,6 @@ enable f16;
 @group(1) @binding(9) var<storage, read_write> keys: array<u32>;
 @group(1) @binding(10) var<storage, read_write> values: array<u32>;
 
-// Where a word lies that the attention's thread `lane` reads as its `step`th in a run.
-fn cached(at: u32, pair: u32, step: u32, lane: u32) -> u32 {
-    return (at / HEAD * KEYS + pair / HEAD * HEAD + step / 4 * 4) * HEAD + lane * 4 + step % 4;
-}
-
 // The rows are queries, keys and values. The first two turn by an angle that tells their position.
 fn rotate(token: u32, pair: u32, sum: vec2f) {
     let at = position + token;
@@ -29,9 +25,9 @@ fn rotate(token: u32, pair: u32, sum: vec2f) {
     if pair < QUERIES {
         out[token * QUERIES + pair] = turned * inverseSqrt(2.0 * HEAD);
     } else if pair < QUERIES + KEYS {
-        keys[cached(at, pair - QUERIES, pair % HEAD, at % HEAD)] = pack2x16float(turned);
+        keys[key_place(at, pair - QUERIES)] = pack2x16float(turned);
     } else {
-        values[cached(at, pair - QUERIES - KEYS, at % HEAD, pair % HEAD)] = pack2x16float(sum);
+        values[value_place(at, pair - QUERIES - KEYS)] = pack2x16float(sum);
     }
 }
 

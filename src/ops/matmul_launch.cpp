@@ -115,7 +115,7 @@ Stack::AxisOf b_line(const Product& product) {
 
 } // namespace
 
-void launch(const MatmulPlan& plan, const Stack& c) {
+void launch(const MatmulPlan& plan, Stack c) {
     Product product{plan.product.a, plan.product.b, c};
     const DeviceKind kind = product.device().kind();
     const std::size_t parts = plan.parts();
@@ -160,6 +160,8 @@ void launch(const MatmulPlan& plan, const Stack& c) {
         defines.emplace("B_ALONG_K", product.b_along_k() ? "1" : "0");
         define("QUADS",
                product.a.in_packs(a_line(product), 4) && product.b.in_packs(b_line(product), 4));
+        // The gaps between the rows of parts may be written too.
+        c.columns.length = parts > 1 && c.rows.length > 1 ? c.rows.stride : c.columns.length;
         define("C_QUADS", c.in_packs(&Stack::columns, 4));
         return run("matmul_blocks", tiles, product.a.bytes());
     case Method::tensor:
@@ -186,7 +188,7 @@ void launch(const MatmulPlan& plan, const Stack& c) {
 void add_parts(const Product& product, const Stack& parts) {
     const Device device = product.device();
     const Stack& c = product.c;
-    Params params = params_of(product, 1, 0);
+    Params params = params_of({parts, parts, c}, 1, 0);
     params.parts = word(parts.count() / c.count());
 
     // Many parts of a small result are shared among teams.
@@ -201,6 +203,9 @@ void add_parts(const Product& product, const Stack& parts) {
     Defines defines{{"LANES", std::to_string(lanes)}, {"TEAMS", std::to_string(teams)}};
     if (c.span() == c.count() && (c.columns.stride == 1 || c.columns.length == 1)) {
         defines.emplace("DENSE", "1");
+    }
+    if (parts.span() != parts.count()) {
+        defines.emplace("GAPS", "1");
     }
     kernel_for(product, "matmul_sum", std::move(defines))(grid_of(divide_up(c.count(), lanes)),
                                                           parts.bytes(), c.bytes(), params);

@@ -80,12 +80,15 @@ std::size_t window_for(const Product& product) {
 /// Has `fill` write `count` results like c to one stack, and adds them up into c. If they would not
 /// fit a binding, it makes the halves of c instead.
 void multiply_in_parts(const Product& product, std::size_t count, auto&& fill) {
-    if (count * product.c.count() > window_for(product)) {
+    // A GPU writes rows of whole quads faster.
+    const std::size_t pitch =
+        product.device().kind() != DeviceKind::cpu && product.n() > 64 ? round_up(product.n(), 4) : product.n();
+    if (count * product.matrices() * product.m() * pitch > window_for(product)) {
         multiply_halves(product, outermost(product.c));
         return;
     }
-    const Stack parts(product.device().empty({count * product.matrices(), product.m(), product.n()},
-                                             product.sum_scalar()));
+    const Stack parts = Stack(product.device().empty({count * product.matrices(), product.m(), pitch},
+                                             product.sum_scalar())).part(&Stack::columns, 0, product.n());
     fill(parts);
     add_parts(product, parts);
 }

@@ -46,7 +46,7 @@ layout(push_constant) uniform Params { PARAMS(FIELD) } params;
 #define TURNED createTensorViewNV(2, false, 1, 0)
 
 // Groups that run together stay within so many rows of tiles, and so share a and b in the cache.
-const uint BAND = 16;
+const uint BAND = 32;
 
 void main() {
     uint index = gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;

@@ -40,7 +40,7 @@ NAMES = {
 
 def skip_what_a_driver_lacks(device, error):
     if device.backend == "vulkan" and any(
-        words in str(error) for words in ("MxNxK", "multiplies tiles in", "has no tile of")
+        words in str(error) for words in ("MxNxK", "multiplies tiles in", "has no tile of", "driver ignores")
     ):
         pytest.skip(str(error))
 

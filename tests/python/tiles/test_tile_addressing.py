@@ -237,6 +237,24 @@ def test_a_function_decodes_blocks(device, debug):
     assert np.array_equal(c, a @ b)
 
 
+def test_a_tensor_in_group_memory_keeps_its_bounds(device):
+    kernel = build(
+        device,
+        """buffer Result { float y[]; };
+        shared float ones[64 * 64];
+        void main() {
+            for (uint i = gl_LocalInvocationIndex; i < 4096; i += THREADS) ones[i] = 1;
+            barrier();
+            C(float, 64, 64) tile;
+            coopMatLoadTensorNV(tile, ones, 0, part(50, 19, 0, 64, 0, 64));
+            coopMatStoreTensorNV(tile, y, 0, part(64, 64, 0, 64, 0, 64));
+        }""",
+    )
+    y = np.full((64, 64), 7, np.float32)
+    kernel(y, groups=1)
+    assert np.array_equal(y, np.pad(np.ones((50, 19)), [(0, 14), (0, 45)]))
+
+
 def test_other_buffer_addresses_are_refused(device):
     source = DECODE.replace(
         "void main() {", "buffer P { Pointer p; }; void main() { c[0] = p.block.scale;"
