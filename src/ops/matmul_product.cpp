@@ -81,14 +81,17 @@ std::size_t window_for(const Product& product) {
 /// fit a binding, it makes the halves of c instead.
 void multiply_in_parts(const Product& product, std::size_t count, auto&& fill) {
     // A GPU writes rows of whole quads faster.
-    const std::size_t pitch =
-        product.device().kind() != DeviceKind::cpu && product.n() > 64 ? round_up(product.n(), 4) : product.n();
+    const std::size_t pitch = product.device().kind() != DeviceKind::cpu && product.n() > 64
+                                  ? round_up(product.n(), 4)
+                                  : product.n();
     if (count * product.matrices() * product.m() * pitch > window_for(product)) {
         multiply_halves(product, outermost(product.c));
         return;
     }
-    const Stack parts = Stack(product.device().empty({count * product.matrices(), product.m(), pitch},
-                                             product.sum_scalar())).part(&Stack::columns, 0, product.n());
+    const Stack parts =
+        Stack(product.device().empty({count * product.matrices(), product.m(), pitch},
+                                     product.sum_scalar()))
+            .part(&Stack::columns, 0, product.n());
     fill(parts);
     add_parts(product, parts);
 }

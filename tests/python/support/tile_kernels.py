@@ -39,9 +39,8 @@ NAMES = {
 
 
 def skip_what_a_driver_lacks(device, error):
-    if device.backend == "vulkan" and any(
-        words in str(error) for words in ("MxNxK", "multiplies tiles in", "has no tile of", "driver ignores")
-    ):
+    lacks = "MxNxK", "multiplies tiles in", "has no tile of", "driver ignores"
+    if device.backend == "vulkan" and any(words in str(error) for words in lacks):
         pytest.skip(str(error))
 
 

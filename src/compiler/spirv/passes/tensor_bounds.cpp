@@ -57,9 +57,10 @@ void fit_tensor(Builder& code, Instruction& transfer, const Operands& path,
     }
     if (transfer.op == spv::OpCooperativeMatrixLoadTensorNV &&
         module.definition(module.type_of(path[0]))[0] == spv::StorageClassWorkgroup) {
-        throw module.error("on Vulkan, a tile cannot be loaded from a tensor in group memory, whose "
-                           "bounds NVIDIA's driver ignores. Use coopMatLoad, a buffer, or the "
-                           "device cuda.");
+        throw module.error(
+            "on Vulkan, a tile cannot be loaded from a tensor in group memory, whose "
+            "bounds NVIDIA's driver ignores. Use coopMatLoad, a buffer, or the "
+            "device cuda.");
     }
     Layouts layouts(module);
     Wide wide(code);
