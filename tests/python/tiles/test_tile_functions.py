@@ -91,6 +91,33 @@ def test_sums_become_either_operand_and_can_be_transposed(device, rows, columns,
     assert np.array_equal(apply(device, x, threads, body), expected)
 
 
+@pytest.mark.parametrize("left", ["kept", "A(float16_t, 64, 64)(given)"])
+def test_a_left_operand_outlasts_the_rounds_that_multiply_again(device, left):
+    kernel = build(
+        device,
+        f"""readonly buffer X {{ float x[]; }};
+        readonly buffer Y {{ float16_t y[]; }};
+        buffer Z {{ float z[]; }};
+        uniform uint rows;
+        void main() {{
+            C(float, 64, 64) given, sums = C(float, 64, 64)(0);
+            coopMatLoadTensorNV(given, x, 0, part(64, 64, 0, 64, 0, 64));
+            A(float16_t, 64, 64) kept = A(float16_t, 64, 64)(given);
+            for (uint at = 0; at < rows; at += 64) {{
+                B(float16_t, 64, 64) right;
+                coopMatLoadTensorNV(right, y, 0, part(rows, 64, at, 64, 0, 64));
+                C(float, 64, 64) first = coopMatMulAdd({left}, right, C(float, 64, 64)(0));
+                sums = coopMatMulAdd(A(float16_t, 64, 64)(first), right, sums);
+            }}
+            coopMatStoreTensorNV(sums, z, 0, part(64, 64, 0, 64, 0, 64));
+        }}""",
+    )
+    x, y = whole_numbers((64, 64), np.float32), whole_numbers((3, 64, 64), np.float16, 1)
+    z = np.zeros_like(x)
+    kernel(x, y, z, rows=192, groups=1)
+    assert np.array_equal(z, (x @ y @ y).sum(0))
+
+
 def test_rows_that_start_alike_and_then_part_stay_apart(device):
     x = whole_numbers((64, 64), np.float32)
     body = """result = C(T, R, N)(0);

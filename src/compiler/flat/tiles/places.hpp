@@ -51,7 +51,8 @@ class Places {
                                             : own_lane(code_) / layout_.lanes_across);
     }
     Term first_column() const {
-        return across() * (layout_.columns / layout_.across) +
+        const std::uint32_t width = layout_.columns / layout_.across;
+        return across() * width +
                modulo(code_.input(local_index), layout_.lanes_across) * layout_.run;
     }
     Term more_rows(Term i) const {

@@ -115,8 +115,7 @@ class LoopPlanner {
     bool is_chain(Value value) const {
         const Plan::Multiplication& product = plan_.products.at(value);
         // Registers of a could not be written again while the product lasts.
-        const Plan::Operand& a = product.operands[0];
-        if (product.method != Method::in_background || (!a.room && a.fixed_in == no_block)) {
+        if (product.method != Method::in_background || !product.operands[0].room) {
             return false;
         }
         const std::vector<Value>& parameters = code_.blocks[header_].parameters;

@@ -22,6 +22,7 @@ class StagingPlanner {
                 uses_[source_of(value)] -= code_[value].op == Op::extract;
             }
         }
+        find_fresh();
         for_each(Op::tile_product, &StagingPlanner::plan_product);
         for_each(Op::tile_load, &StagingPlanner::plan_load);
         for_each(Op::tile_store, &StagingPlanner::plan_passage);
@@ -37,6 +38,41 @@ class StagingPlanner {
                 }
             }
         }
+    }
+
+    void find_fresh() {
+        fresh_.resize(code_.nodes.size());
+        const auto is_fresh_in = [&](BlockId id, Value value) {
+            return fresh_[value] && loops_.innermost[code_[value].block] == loops_.innermost[id];
+        };
+        for (BlockId id = 0; id < code_.blocks.size(); ++id) {
+            for (const Value value : code_.blocks[id].nodes) {
+                fresh_[value] = code_[value].op == Op::tile_product ||
+                                std::ranges::any_of(code_[value].in,
+                                                    [&](Value in) { return is_fresh_in(id, in); });
+                if (code_[value].op == Op::tile_product) {
+                    ++as_left_[code_[value].in[0]];
+                }
+            }
+            for (const Edge& edge : code_.blocks[id].edges) {
+                for (std::size_t i = 0;
+                     loops_.latch[edge.to] == no_block && i < edge.arguments.size(); ++i) {
+                    const Value parameter = code_.blocks[edge.to].parameters[i];
+                    fresh_[parameter] =
+                        fresh_[parameter] || is_fresh_in(edge.to, edge.arguments[i]);
+                }
+            }
+        }
+    }
+
+    /// The assembler of CUDA 13.0 may overwrite the registers of a `wgmma`'s left operand although
+    /// a later round still needs them. So only one that is made anew for it stays in registers.
+    bool is_used_up(Value product) const {
+        return as_left_.at(code_[product].in[0]) == 1 &&
+               std::ranges::all_of(share_of(code_, product, 0), [&](Value each) {
+                   return fresh_[each] && loops_.innermost[code_[each].block] ==
+                                              loops_.innermost[code_[product].block];
+               });
     }
 
     Value source_of(Value value) const {
@@ -110,7 +146,8 @@ class StagingPlanner {
             choose_method(a, c, by_rows[0], by_rows[1], code_.group_size, environment_);
         for (const std::size_t side : {0, 1}) {
             Plan::Operand& operand = product.operands[side];
-            if (side == 0 && operand.load == 0 && can_hold(a, c, product.method)) {
+            if (side == 0 && operand.load == 0 && can_hold(a, c, product.method) &&
+                (product.method != Method::in_background || is_used_up(value))) {
                 continue;
             }
             const bool is_fixed = operand.fixed_in != no_block;
@@ -180,6 +217,10 @@ class StagingPlanner {
     const bool on_gpu_;
     /// For each node, the uses of its results that no staged operand accounts for.
     std::vector<std::size_t> uses_;
+    /// For each value, whether it comes from a product in the same round of the same loop.
+    std::vector<bool> fresh_;
+    /// How many products' left operands start with a value.
+    std::map<Value, std::size_t> as_left_;
 };
 
 } // namespace

@@ -60,7 +60,7 @@ struct Factor {
         // All count in 16 bytes: the start, the way to the next panel, and that to the next 8
         // lines.
         return {((first >> 4) & 0x3fff) + (staged.start >> 4) +
-                    (further / 16 + ((lies_along_k() ? 1 : panel / 16) << 16)),
+                    std::uint32_t{further / 16 + ((lies_along_k() ? 1 : panel / 16) << 16)},
                 code.uint(8 * span / 16 | mode << 30)};
     }
 };
@@ -107,7 +107,8 @@ Terms held_words(const Product& product, std::uint32_t band, std::uint32_t k) {
 /// The first row and column of the four subgroups that this is one of.
 std::pair<Term, Term> corner_of(const TileLayout& c, Term subgroup) {
     const Places places(*subgroup.builder, c);
-    return {places.down_of(subgroup) / 4 * 64, places.across_of(subgroup) * (c.columns / c.across)};
+    const std::uint32_t own_width = c.columns / c.across;
+    return {places.down_of(subgroup) / 4 * 64, places.across_of(subgroup) * own_width};
 }
 
 Terms joined(Terms a, const Terms& b) {

@@ -317,7 +317,7 @@ class TileWriter final : public Copier {
             return define_parameters(header, place_block(header));
         }
         finish_writing();
-        open_.emplace(pipeline->second, header);
+        open_.emplace(Open{pipeline->second, header});
         if (!open_->plan.loads.empty() && plan_.stages > 1) {
             fill_ring(passed);
         }

@@ -156,7 +156,7 @@ class Tiles {
         auto& [id, define] = self_.element_functions[key];
         if (id == 0) {
             id = module_.new_id(result);
-            define = [&module = module_, id, result, parameters, body = std::move(body)] {
+            define = [&module = module_, id = id, result, parameters, body = std::move(body)] {
                 spirv::define_function(module, id, result, parameters, body);
             };
         }
