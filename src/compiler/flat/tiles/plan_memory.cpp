@@ -23,6 +23,7 @@ std::uint32_t place_rooms(std::deque<Plan::Room>& rooms, std::uint32_t stages) {
         return room.offset + room.form.size() * (room.is_ring ? stages : 1);
     };
     std::vector<Plan::Room*> sorted;
+    sorted.reserve(rooms.size());
     for (Plan::Room& room : rooms) {
         sorted.push_back(&room);
     }
