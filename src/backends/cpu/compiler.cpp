@@ -39,7 +39,9 @@ constexpr const char* common_flags[] = {
     "-w"};
 
 /// Under `debug`. With less optimization the checks would be too slow, and with more, lines vanish.
-constexpr const char* debugger_flags[] = {"-O1", "-g", "-fno-omit-frame-pointer"};
+/// The scheduler would start a slow instruction before the lines above it.
+constexpr const char* debugger_flags[] = {"-O1", "-g", "-fno-omit-frame-pointer", "-mllvm",
+                                          "-enable-misched=false"};
 using compiler::Clang;
 
 bool is_debugged(const compiler::Program& program) {

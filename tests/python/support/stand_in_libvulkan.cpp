@@ -227,6 +227,7 @@ VkResult read_timestamp(VkDevice, VkQueryPool pool, std::uint32_t index, std::ui
 PFN_vkVoidFunction replaced(std::string_view name, PFN_vkVoidFunction real) {
     const auto any = [](auto* function) { return reinterpret_cast<PFN_vkVoidFunction>(function); };
     static const std::map<std::string_view, PFN_vkVoidFunction> ours{
+        {"vkGetInstanceProcAddr", any(vkGetInstanceProcAddr)},
         {"vkGetPhysicalDeviceProperties", any(get_properties)},
         {"vkGetPhysicalDeviceProperties2", any(get_properties2)},
         {"vkGetPhysicalDeviceFeatures2", any(get_features2)},
