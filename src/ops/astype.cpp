@@ -81,15 +81,17 @@ Buffer converted(const Buffer& x, const DType& dtype) {
     // One kernel takes every pair of types. A kernel for one pair is faster, but must be compiled.
     const std::size_t bulk = count >= 1 << 18 ? count / 256 * 256 : 0;
     const std::size_t in_word = divide_up(4, to_size);
-    Defines pair{{"SOURCE", from.wgsl()}, {"TARGET", to.wgsl()}};
-    // A processor's lanes load neighbouring words faster than neighbouring quads.
-    const std::size_t each =
-        device.kind() == DeviceKind::gpu ? 16 / std::min(from_size, to_size) : in_word;
-    if (device.kind() == DeviceKind::gpu) {
-        pair.insert({{"SOURCE_QUADS", std::to_string(each * from_size / 16)},
-                     {"TARGET_QUADS", std::to_string(each * to_size / 16)}});
+    if (bulk != 0) {
+        Defines pair{{"SOURCE", from.wgsl()}, {"TARGET", to.wgsl()}};
+        std::size_t each = in_word;
+        // A processor's lanes load neighbouring words faster than neighbouring quads.
+        if (device.kind() == DeviceKind::gpu) {
+            each = 16 / std::min(from_size, to_size);
+            pair.insert({{"SOURCE_QUADS", std::to_string(each * from_size / 16)},
+                         {"TARGET_QUADS", std::to_string(each * to_size / 16)}});
+        }
+        launch(0, bulk, each, std::move(pair));
     }
-    launch(0, bulk, each, pair);
     launch(bulk, count, in_word, {});
     return bytes_of(words).slice(0, count * to_size).view(dtype).reshape(x.shape());
 }

@@ -40,11 +40,12 @@ class StagingPlanner {
         }
     }
 
+    bool is_fresh_in(BlockId id, Value value) const {
+        return fresh_[value] && loops_.innermost[code_[value].block] == loops_.innermost[id];
+    }
+
     void find_fresh() {
         fresh_.resize(code_.nodes.size());
-        const auto is_fresh_in = [&](BlockId id, Value value) {
-            return fresh_[value] && loops_.innermost[code_[value].block] == loops_.innermost[id];
-        };
         for (BlockId id = 0; id < code_.blocks.size(); ++id) {
             for (const Value value : code_.blocks[id].nodes) {
                 fresh_[value] = code_[value].op == Op::tile_product ||
@@ -70,8 +71,7 @@ class StagingPlanner {
     bool is_used_up(Value product) const {
         return as_left_.at(code_[product].in[0]) == 1 &&
                std::ranges::all_of(share_of(code_, product, 0), [&](Value each) {
-                   return fresh_[each] && loops_.innermost[code_[each].block] ==
-                                              loops_.innermost[code_[product].block];
+                   return is_fresh_in(code_[product].block, each);
                });
     }
 

@@ -310,13 +310,12 @@ class TileWriter final : public Copier {
         for (const auto& [product, planned] : plan_.products) {
             prepare_operands(product, header);
         }
+        finish_writing();
         const auto pipeline = plan_.pipelines.find(header);
         if (pipeline == plan_.pipelines.end()) {
-            finish_writing();
             to.jump(labels[header], passed);
             return define_parameters(header, place_block(header));
         }
-        finish_writing();
         open_.emplace(Open{pipeline->second, header});
         if (!open_->plan.loads.empty() && plan_.stages > 1) {
             fill_ring(passed);

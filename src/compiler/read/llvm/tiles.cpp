@@ -78,7 +78,11 @@ class Tiles {
         return last;
     }
 
+    /// Each round of a loop over a thread's elements calls this, and only the first call counts.
     void join_team() const {
+        if (module_.capabilities.contains(CapabilityTensorAddressingNV)) {
+            return;
+        }
         spirv::require_tiles(module_, self_.environment);
         const std::uint32_t wanted = tile_threads(self_.unit);
         if (wanted != threads() || std::ranges::count(self_.form.is_partial, true) != 0) {

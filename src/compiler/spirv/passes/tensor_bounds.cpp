@@ -56,7 +56,7 @@ void fit_tensor(Builder& code, Instruction& transfer, const Operands& path,
                            "the array itself.");
     }
     if (transfer.op == spv::OpCooperativeMatrixLoadTensorNV &&
-        module.definition(module.type_of(path[0]))[0] == spv::StorageClassWorkgroup) {
+        module.storage_of(path[0]) == spv::StorageClassWorkgroup) {
         throw module.error(
             "on Vulkan, a tile cannot be loaded from a tensor in group memory, whose "
             "bounds NVIDIA's driver ignores. Use coopMatLoad, a buffer, or the "
