@@ -40,6 +40,8 @@ foreach(layer core platform metal_library compiler backends runtime ops c_interf
   add_subdirectory(src/${layer})
 endforeach()
 
+add_subdirectory(src/slang_runner)
+
 # CMake wants a source, though all the code comes from the layers.
 file(CONFIGURE OUTPUT generated/empty.cpp CONTENT "")
 add_library(kernlet SHARED "${PROJECT_BINARY_DIR}/generated/empty.cpp")
@@ -50,6 +52,7 @@ target_include_directories(kernlet PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DI
 set_target_properties(kernlet PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_link_options(kernlet PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
                                     LINKER:-Bsymbolic-functions)
+add_dependencies(kernlet kernlet-slang)
 kernlet_link_pinned_clang()
 
 include(cmake/Install.cmake)

@@ -11,6 +11,7 @@ function(kernlet_install name library_folder include_folder)
   endif()
   install(TARGETS kernlet EXPORT ${name} LIBRARY DESTINATION "${library_folder}" ${link} ${ARGN}
           INCLUDES DESTINATION "${include_folder}")
+  install(TARGETS kernlet-slang RUNTIME DESTINATION "${library_folder}" ${ARGN})
   install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/kernlet" DESTINATION "${include_folder}" ${ARGN})
   install(EXPORT ${name} NAMESPACE kernlet:: FILE kernletConfig.cmake DESTINATION "${config_folder}"
           ${ARGN})

@@ -68,6 +68,10 @@ replace_in("${front}/ParseContextBase.cpp" "type.getArraySizes()->getOuterNode()
 insert_before("${front}/ParseHelper.cpp" "memberQualifier = newMemberQualification;"
   "newMemberQualification.explicitOffset = memberQualifier.hasOffset();")
 
+# It takes the argument `sampler2D(a, b)` for a variable `ab`, where those are a function's parameters.
+replace_in("${front}/ParseHelper.cpp" "TIntermNode* remappedArgument = intermTyped;\n        {\n            TIntermSymbol*"
+  "TIntermNode* remappedArgument = intermTyped;\n if (!intermTyped->getAsAggregate()) {\n TIntermSymbol*")
+
 # It drops an atomic counter's binding, and neither checks its offset nor gives it the default.
 replace_in("${front}/ParseContextBase.cpp" "if (!intermediate.getAutoMapBindings()) {" "{")
 insert_before("${front}/ParseHelper.cpp" "// Convert atomic_uint into members of a buffer block"

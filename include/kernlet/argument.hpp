@@ -12,13 +12,25 @@
 #include <optional>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 namespace kernlet {
 
 class Texture;
+struct Argument;
+
+/// What an Argument takes as it is, rather than as a Value.
+template <class T>
+concept Bindable = std::same_as<T, Buffer> || std::same_as<T, Texture> ||
+    std::same_as<T, Sampler> || std::same_as<T, std::nullptr_t> || std::same_as<T, Argument>;
+template <class Range>
+concept BindableRange =
+    std::ranges::input_range<Range> && Bindable<std::ranges::range_value_t<Range>>;
 
 /// One argument of a launch. It refers to a buffer or texture, so it must not outlive the call.
 struct Argument {
+    using List = std::vector<Argument>;
+
     /// A default Argument skips its position, as if it had been left out.
     Argument() = default;
     /// An unused binding, or MSL's null pointer.
@@ -27,11 +39,17 @@ struct Argument {
     Argument(const Strided& array) : content(&array.memory()), strided(&array) {}
     Argument(const Texture& texture) : content(&texture) {}
     Argument(const Sampler& sampler) : content(std::in_place_type<Sampler>, sampler) {}
+    /// For an array of bindings.
+    template <BindableRange Range>
+    Argument(const Range& items)
+        : content(std::in_place_type<List>, std::ranges::begin(items), std::ranges::end(items)) {}
     template <std::convertible_to<Value> T>
-    requires(!std::same_as<std::remove_cvref_t<T>, Sampler>) Argument(T&& value)
+    requires(!Bindable<std::remove_cvref_t<T>> && !BindableRange<std::remove_cvref_t<T>>)
+        Argument(T&& value)
         : content(std::in_place_type<Value>, std::forward<T>(value)) {}
 
-    std::variant<std::monostate, std::nullptr_t, const Buffer*, const Texture*, Sampler, Value>
+    std::variant<std::monostate, std::nullptr_t, const Buffer*, const Texture*, Sampler, List,
+                 Value>
         content;
     /// Set if the buffer is the memory of this array.
     const Strided* strided = nullptr;

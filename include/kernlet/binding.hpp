@@ -19,7 +19,8 @@ class Layout;
 /// One of a kernel's parameters, as the shader declares it.
 struct KERNLET_API Binding {
     std::string name;
-    /// "storage", "uniform", "push_constant", "texture", "sampler" or "threadgroup".
+    /// "storage", "uniform", "push_constant", "texture", "texel_buffer", "sampler" or
+    /// "threadgroup".
     std::string_view kind;
     bool writable = false;
     /// Whether this entry point needs it.
@@ -34,6 +35,11 @@ struct KERNLET_API Binding {
     bool runtime_sized = false;
     /// The fewest bytes that its argument may have.
     std::size_t min_size = 0;
+    /// Whether its whole value is one pointer, so that a buffer for it stands for its address.
+    bool is_pointer = false;
+    /// For an array of bindings, which takes a list: its length, or 0 if that is left to the list.
+    /// All else describes one item.
+    std::optional<std::uint32_t> count{};
     /// For a binding `x`: whether the entry point reads `x_shape`, `x_strides` or `x_ndim`, which a
     /// launch fills if they are left out, and the position of the `x_strides` that it reads.
     bool is_described = false;

@@ -107,6 +107,9 @@ class KERNLET_API Buffer {
     /// Queues a copy of the buffer as it stands at this point in the queue.
     Readback read() const;
 
+    /// What a shader's pointer to the first element holds. It stays valid while any view of this
+    /// memory lives, and launches that follow pointers stay in order with all other uses of it.
+    std::uint64_t address() const;
     /// Where other libraries on this device find the first element. See Device::interop.
     /// The memory is not reused before all work on the hardware has been waited for.
     std::uintptr_t export_address() const;

@@ -17,9 +17,9 @@
 
 namespace kernlet {
 
-enum class Language : std::uint8_t { wgsl, msl, spirv, glsl };
+enum class Language : std::uint8_t { wgsl, msl, spirv, glsl, slang, hlsl };
 
-/// "wgsl", "msl", "spirv" or "glsl", and the way back.
+/// "wgsl", "msl", "spirv", "glsl", "slang" or "hlsl", and the way back.
 KERNLET_API std::string_view name_of(Language language);
 KERNLET_API Language language_named(std::string_view name);
 

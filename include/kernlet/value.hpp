@@ -1,11 +1,13 @@
 #pragma once
 
 #include <kernlet/dtype.hpp>
+#include <kernlet/export.hpp>
 
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <ranges>
 #include <span>
 #include <string>
@@ -16,13 +18,18 @@
 
 namespace kernlet {
 
+class Buffer;
+
 /// Host data for a read-only binding. kernlet converts and packs it by the shader's layout.
 class Value {
   public:
     using Bytes = std::vector<std::byte>;
     using List = std::vector<Value>;
     using Fields = std::vector<std::pair<std::string, Value>>;
-    using Content = std::variant<std::int64_t, std::uint64_t, double, bool, Bytes, List, Fields>;
+    /// Null for a null pointer.
+    using Pointer = std::shared_ptr<const Buffer>;
+    using Content =
+        std::variant<std::int64_t, std::uint64_t, double, bool, Bytes, List, Fields, Pointer>;
 
     Value(std::same_as<bool> auto flag) : content(flag) {}
     Value(std::signed_integral auto number) : content(static_cast<std::int64_t>(number)) {}
@@ -32,6 +39,9 @@ class Value {
     Value(std::floating_point auto number) : content(static_cast<double>(number)) {}
     Value(Float16 number) : Value(static_cast<float>(number)) {}
     Value(BFloat16 number) : Value(static_cast<float>(number)) {}
+    /// For a pointer in the shader: the buffer's address.
+    KERNLET_API Value(const Buffer& buffer);
+    Value(std::same_as<std::nullptr_t> auto) : content(Pointer()) {}
     Value(Fields members) : content(std::move(members)) {}
     Value(std::initializer_list<Value> items) : content(List(items)) {}
 

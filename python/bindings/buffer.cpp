@@ -135,6 +135,9 @@ void bind_buffer(nb::module_& module, nb::class_<Device>& device) {
             "write", write, "data"_a.none(), "level"_a = 0,
             "Overwrite it in queue order with as many bytes: host data, a buffer, or one level of\n"
             "a texture.")
+        .def_prop_ro(
+            "address", &Buffer::address,
+            "What a shader's pointer to its first element holds, as long as the buffer lives.")
         .def("fill", fill, "value"_a.none(), "Set every element, on the device.")
         .def("copy", &Buffer::copy, "A new buffer with the same contents.")
         .def(

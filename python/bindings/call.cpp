@@ -70,8 +70,9 @@ class Call {
         }
     }
 
-    void convert(nb::handle object, std::size_t position) {
-        auto& content = arguments_[position].content;
+    /// Says whether it is a buffer, a texture, a sampler, a float or None.
+    static bool convert_directly(nb::handle object, Argument& argument) {
+        auto& content = argument.content;
         if (const auto* buffer = instance_of<Buffer>(object)) {
             content = buffer;
         } else if (PyFloat_CheckExact(object.ptr())) {
@@ -82,6 +83,31 @@ class Call {
             content = texture;
         } else if (const auto* sampler = instance_of<Sampler>(object)) {
             content.emplace<Sampler>(*sampler);
+        } else {
+            return false;
+        }
+        return true;
+    }
+
+    void convert_list(nb::handle object, std::size_t position) {
+        // Another thread may change a list while the launch waits.
+        const nb::tuple& items = lists_.emplace_back(object);
+        auto& list = arguments_[position].content.emplace<Argument::List>(items.size());
+        for (std::size_t i = 0; i < list.size(); ++i) {
+            if (!convert_directly(items[i], list[i])) {
+                list[i].content = to_value(items[i], kernel_, bindings_[position]);
+            }
+        }
+    }
+
+    void convert(nb::handle object, std::size_t position) {
+        auto& content = arguments_[position].content;
+        if (convert_directly(object, arguments_[position])) {
+            return;
+        }
+        if (bindings_[position].count &&
+            (PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()))) {
+            convert_list(object, position);
         } else if (!PyTorch::for_tensor(object) &&
                    (is_array(object) ||
                     (is_numpy_record(object) && !bindings_[position].writable))) {
@@ -144,6 +170,7 @@ class Call {
     alignas(Argument) std::array<std::byte, 6144> space_;
     std::pmr::monotonic_buffer_resource arena_{space_.data(), space_.size()};
     std::pmr::vector<Argument> arguments_{&arena_};
+    std::vector<nb::tuple> lists_;
     HostArguments host_{kernel_};
     TensorArguments tensors_{self_, arena_};
 };

@@ -14,14 +14,19 @@ void HostArguments::add(nb::handle array, const Binding& binding, Argument& argu
         throw ArgumentError(fmt::format("{}: '{}' is {}, but {}", kernel_.label(), binding.name,
                                         binding.type, problem));
     };
-    if (binding.kind == "storage" && kernel_.device().recording()) {
+    if (binding.is_pointer && nb::cast<int>(array.attr("ndim")) > 0) {
+        fail("the argument is a NumPy array, which has no address on the device.\nMake a buffer "
+             "with array(), and pass that.");
+    }
+    if ((binding.kind == "storage" || binding.kind == "texel_buffer") &&
+        kernel_.device().recording()) {
         fail("a graph cannot record a NumPy array for it.\nMake a buffer with array(), and pass "
              "that.");
     }
     if (binding.writable && !nb::cast<bool>(array.attr("flags").attr("writeable"))) {
         fail("the NumPy array is read-only, and the shader may write it.\nPass a copy.");
     }
-    if (!binding.writable && !binding.runtime_sized) {
+    if (!binding.writable && !binding.runtime_sized && binding.kind != "texel_buffer") {
         // Of a fixed size, so a value: its bytes if they are laid out right, else its numbers.
         const HostArray host = HostArray::convert(array);
         if (!binding.accepts(host.dtype, host.shape)) {

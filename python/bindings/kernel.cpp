@@ -130,7 +130,7 @@ void bind_binding(nb::module_& module) {
                         "One of a kernel's parameters, as the shader declares it.")
         .def_ro("name", &Binding::name)
         .def_ro("kind", &Binding::kind,
-                "storage, uniform, push_constant, texture, sampler or threadgroup.")
+                "storage, uniform, push_constant, texture, texel_buffer, sampler or threadgroup.")
         .def_ro("writable", &Binding::writable)
         .def_ro("used", &Binding::used, "Whether this entry point needs it.")
         .def_ro("group", &Binding::group)
@@ -138,6 +138,9 @@ void bind_binding(nb::module_& module) {
         .def_ro("type", &Binding::type, "As the shader spells it.")
         .def_ro("runtime_sized", &Binding::runtime_sized,
                 "Whether its length is left to the argument.")
+        .def_ro(
+            "count", &Binding::count,
+            "For an array of bindings, its length, or 0 if that is left to the list. Else None.")
         .def_ro("min_size", &Binding::min_size, "The fewest bytes that its argument may have.")
         .def_prop_ro(
             "dtype",
@@ -239,7 +242,7 @@ void bind_kernel(nb::module_& module, nb::class_<Device>& device) {
         "constants"_a = nb::none(), "defines"_a = nb::none(), "include_dirs"_a.none() = nb::tuple(),
         "checked"_a = false, "label"_a = nb::none(), "exact"_a = nb::none(),
         "debug"_a.none() = false, "subgroup_size"_a = nb::none(),
-        "Compile one entry point of WGSL, MSL, GLSL or SPIR-V.\n\n"
+        "Compile one entry point of WGSL, MSL, GLSL, Slang, HLSL or SPIR-V.\n\n"
         "`source` is text, a pathlib.Path, or SPIR-V as bytes or words. `constants` sets "
         "overrides,\n"
         "specialization constants and function constants, by name or id. `defines` and "

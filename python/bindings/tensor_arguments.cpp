@@ -11,7 +11,9 @@ namespace kernlet::python {
 bool TensorArguments::takes(nb::handle object, const Binding& binding) {
     static const nb::handle dlpack = PyUnicode_InternFromString("__dlpack__");
     static const nb::handle cuda_array = PyUnicode_InternFromString("__cuda_array_interface__");
-    return (binding.kind == "storage" || binding.kind == "uniform") &&
+    return (binding.kind == "storage" || binding.kind == "uniform" ||
+            binding.kind == "texel_buffer") &&
+           !binding.is_pointer &&
            (PyTorch::for_tensor(object) ||
             (!PyLong_Check(object.ptr()) && !is_numpy_float(object) && !is_numpy_integer(object) &&
              (nb::hasattr(object, dlpack) || nb::hasattr(object, cuda_array))));

@@ -28,12 +28,10 @@ Value from_int(nb::handle object) {
 }
 
 struct Converter {
-    const Kernel& kernel;
-    const Binding& binding;
+    const std::function<std::string()>& wanted;
 
     [[noreturn]] void fail(std::string_view problem) const {
-        throw ArgumentError(fmt::format("{}: '{}' is {}, but {}", kernel.label(), binding.name,
-                                        binding.type, problem));
+        throw ArgumentError(fmt::format("{}, but {}", wanted(), problem));
     }
 
     Value convert(nb::handle object, int depth) const {
@@ -52,6 +50,12 @@ struct Converter {
         }
         if (depth > max_depth) {
             fail("the argument is nested without end.");
+        }
+        if (object.is_none()) {
+            return nullptr;
+        }
+        if (nb::isinstance<Buffer>(object)) {
+            return nb::cast<const Buffer&>(object);
         }
         if (PyBytes_Check(pointer)) {
             const auto bytes = nb::borrow<nb::bytes>(object);
@@ -90,7 +94,15 @@ struct Converter {
 } // namespace
 
 Value to_value(nb::handle object, const Kernel& kernel, const Binding& binding) {
-    return Converter{kernel, binding}.convert(object, 0);
+    const std::function<std::string()> wanted = [&] {
+        return fmt::format("{}: '{}' is {}", kernel.label(), binding.name, binding.type);
+    };
+    return Converter{wanted}.convert(object, 0);
+}
+
+Value to_value(nb::handle object, std::string_view wanted) {
+    const std::function<std::string()> text = [&] { return std::string(wanted); };
+    return Converter{text}.convert(object, 0);
 }
 
 } // namespace kernlet::python

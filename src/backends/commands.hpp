@@ -28,6 +28,9 @@ struct Bound {
     /// copies it before the call returns.
     const std::byte* value = nullptr;
     Texture* texture = nullptr;
+    /// For a texel buffer, what `range` holds.
+    const TextureFormat* format = nullptr;
+    TextureView view;
     Sampler sampler;
 };
 
@@ -47,6 +50,8 @@ struct Launch {
     Range indirect;
     /// For a program with sites, its execution::Fault in shared memory.
     Range fault;
+    /// Whether it may touch any buffer that has an address.
+    bool follows_addresses = false;
 };
 
 /// Equal sizes above 0, at any offsets, not overlapping.
@@ -60,10 +65,12 @@ struct Clear {
     Range range;
 };
 
-/// Copies one whole mip level, tightly packed, in either direction.
+/// Copies a box of texels in one mip level, tightly packed, in either direction.
 struct TextureCopy {
     Texture* texture = nullptr;
     std::uint32_t level = 0;
+    /// x first. The box is not empty.
+    Extent origin{}, size{};
     /// Its offset is a multiple of 256.
     Range bytes;
     bool to_texture = true;

@@ -35,7 +35,7 @@ class Memory : public Resource {
     /// Where the host sees offset 0, or null. The device sees what the host wrote before a command
     /// was queued, and the host sees what the device wrote once that batch is complete.
     std::byte* host = nullptr;
-    /// Where another library on this device sees offset 0, or 0.
+    /// Where kernels see offset 0, or 0. So do other libraries, unless Info::addresses is none.
     std::uint64_t address = 0;
     /// Add this to an offset before testing its alignment: imported memory may start anywhere.
     std::uint64_t skew = 0;
@@ -59,6 +59,15 @@ struct TextureLayout {
     std::uint64_t level_bytes(std::uint32_t level) const {
         const Extent extent = level_size(level);
         return extent[0] * extent[1] * extent[2] * format->texel_size();
+    }
+    /// That of a texture which holds only the view.
+    TextureLayout of(const TextureView& view) const {
+        TextureLayout part{dimension, format, level_size(view.level), view.levels};
+        if (view.has_one_layer()) {
+            part.dimension = TextureDimension::d2;
+            part.size[2] = 1;
+        }
+        return part;
     }
 };
 

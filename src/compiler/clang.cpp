@@ -1,8 +1,8 @@
 #include "compiler/clang.hpp"
 
+#include "compiler/packages.hpp"
 #include "platform/files.hpp"
 #include "platform/process.hpp"
-#include "platform/shared_library.hpp"
 
 #include <kernlet/error.hpp>
 
@@ -25,24 +25,6 @@ std::string how_to_get_clang() {
     return fmt::format(
         "Run pip install {}, or set KERNLET_CLANG to a clang of version {} or later.",
         Clang::pinned, oldest_clang);
-}
-
-/// Where the package ziglang may be, best first.
-std::vector<fs::path> package_folders() {
-    const fs::path& own = platform::own_folder();
-    std::vector<fs::path> folders{own};
-    if (own.filename() == "kernlet") {
-        folders.push_back(own.parent_path());
-    }
-    // Python may have several such folders. They show in the paths of its extensions.
-    for (const fs::path& library : platform::loaded_libraries()) {
-        for (fs::path folder = library; folder.has_relative_path(); folder = folder.parent_path()) {
-            if (folder.filename() == "site-packages" || folder.filename() == "dist-packages") {
-                folders.push_back(folder);
-            }
-        }
-    }
-    return folders;
 }
 
 /// What a log says of a tool's end.

@@ -75,7 +75,7 @@ Checks checks_for(const KernelOptions& options, const Environment& environment, 
         }
     }
     // The other languages have their group memory zeroed.
-    checks.uninitialized &= language == Language::msl || language == Language::spirv;
+    checks.uninitialized &= language != Language::wgsl && language != Language::glsl;
     return checks;
 }
 

@@ -134,11 +134,52 @@ std::vector<Binding> arrange_bindings(std::vector<Binding> variables, std::strin
                                   .kind = BindingKind::sampler,
                                   .group = binding->group,
                                   .index = binding->index,
-                                  .used = binding->used};
+                                  .used = binding->used,
+                                  .count = binding->count};
             binding = bindings.insert(binding + 1, sampler) - 1;
         }
     }
     return bindings;
+}
+
+void add_elements(std::vector<Binding>& bindings, const Form& form) {
+    const std::uint32_t group = free_group(bindings);
+    for (const Element element : elements_of(bindings, form)) {
+        Binding binding = bindings[element.array];
+        const bool is_combined = bindings.back().element && bindings.back().texture.combined;
+        binding.name += fmt::format("[{}]", element.index);
+        binding.group = group;
+        binding.index = bindings.size() - (is_combined ? 1 : 0);
+        binding.used =
+            is_combined ? bindings.back().used : !form.arguments[bindings.size()].is_null;
+        binding.count.reset();
+        binding.element = element;
+        bindings.push_back(std::move(binding));
+    }
+    for (Binding& binding : bindings) {
+        binding.used &= !binding.count;
+    }
+}
+
+void add_usual_lists(std::span<const Binding> bindings, Form& form) {
+    form.arguments.resize(bindings.size());
+    const std::vector<Form::Argument> usual = form.arguments;
+    for (std::size_t i = 0; i < bindings.size(); ++i) {
+        if (const auto count = bindings[i].count) {
+            form.arguments[i].number = std::clamp(*count, 1U, 16U);
+        }
+    }
+    for (const Element element : elements_of(bindings, form)) {
+        form.arguments.push_back(usual[element.array]);
+    }
+}
+
+std::uint32_t free_group(std::span<const Binding> bindings) {
+    std::uint32_t group = 0;
+    while (std::ranges::count(bindings, group, &Binding::group) > 0) {
+        ++group;
+    }
+    return group;
 }
 
 void unwrap_block(Binding& binding) {

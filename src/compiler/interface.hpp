@@ -13,6 +13,15 @@ std::string choose_entry(const std::vector<std::string>& names, const std::strin
 /// Puts declared variables into positional order, one for each slot, and gives each a name.
 std::vector<Binding> arrange_bindings(std::vector<Binding> variables, std::string_view file);
 
+/// Appends a binding for each of `elements_of`, in a group of their own. The arrays become unused.
+void add_elements(std::vector<Binding>& bindings, const Form& form);
+
+/// Gives `form` a list for each array of bindings, of its length but at most 16.
+void add_usual_lists(std::span<const Binding> bindings, Form& form);
+
+/// The number of a group that has no binding yet.
+std::uint32_t free_group(std::span<const Binding> bindings);
+
 /// A block of GLSL or SPIR-V that only wraps one member stands for that member.
 void unwrap_block(Binding& binding);
 

@@ -7,6 +7,7 @@
 #include "compiler/flat/tiles/tiles.hpp"
 #include "compiler/read/glsl/glsl.hpp"
 #include "compiler/read/msl/front_end.hpp"
+#include "compiler/read/slang/slang.hpp"
 #include "compiler/read/source/language.hpp"
 #include "compiler/read/source/source_text.hpp"
 #include "compiler/read/wgsl/wgsl.hpp"
@@ -18,6 +19,8 @@
 #include "platform/threads.hpp"
 
 #include <fmt/format.h>
+
+#include <algorithm>
 
 namespace kernlet::compiler {
 namespace {
@@ -89,18 +92,21 @@ void for_cpu(flat::Code code, Program& program, Sites& sites, const Environment&
     program.group_memory = written.group_memory;
 }
 
-spirv::Shader read_module(const Source& source, Language language, const Preprocessed& text,
-                          const KernelOptions& options, const Environment& environment) {
+/// Fills `text`, except for SPIR-V.
+spirv::Shader read_module(const Source& source, Language language, const KernelOptions& options,
+                          const Environment& environment, Preprocessed& text) {
     const std::string file = name_of(source);
-    return language == Language::wgsl
-               ? read_wgsl(text, options, environment)
-               : spirv::load(language == Language::glsl ? glsl::compile(text, options, environment)
-                                                        : spirv::words_of(source.code, file),
-                             file, options, environment);
-}
-
-Preprocessed text_of(const Source& source, Language language, const KernelOptions& options) {
-    return language == Language::spirv ? Preprocessed{} : preprocess(source, language, options);
+    if (language == Language::spirv) {
+        return spirv::load(spirv::words_of(source.code, file), language, file, options,
+                           environment);
+    }
+    if (slang::reads(language)) {
+        return slang::read(source, language, options, environment, text);
+    }
+    text = preprocess(source, language, options);
+    return language == Language::wgsl ? read_wgsl(text, options, environment)
+                                      : spirv::load(glsl::compile(text, options, environment),
+                                                    language, file, options, environment);
 }
 
 /// Runs the passes on SPIR-V. `text` is null for that language.
@@ -153,15 +159,40 @@ Program finish(spirv::Shader shader, const Preprocessed* text, const KernelOptio
     return std::move(program);
 }
 
+/// With an array of bindings, it takes the usual form only as far as errors may show.
 Program translate_module(const Source& source, Language language, const KernelOptions& options,
                          const Environment& environment) {
-    const Preprocessed text = text_of(source, language, options);
-    spirv::Shader shader = read_module(source, language, text, options, environment);
+    const auto text = std::make_shared<Preprocessed>();
+    const Preprocessed* const lines = language == Language::spirv ? nullptr : text.get();
+    spirv::Shader shader = read_module(source, language, options, environment, *text);
     shader.program.language = language;
-    shader.program.includes = text.includes();
-    Stages stages(name_of(source), shader.program.entry);
-    return finish(std::move(shader), language == Language::spirv ? nullptr : &text, options,
-                  environment, stages);
+    shader.program.includes = text->includes();
+    if (std::ranges::none_of(shader.program.bindings,
+                             [](const Binding& each) { return each.count.has_value(); })) {
+        Stages stages(name_of(source), shader.program.entry);
+        return finish(std::move(shader), lines, options, environment, stages);
+    }
+    Program program = shader.program;
+    add_usual_lists(program.bindings, program.usual_form);
+    const auto with_elements =
+        [kept = std::make_shared<const spirv::Shader>(std::move(shader))](const Form& form) {
+            spirv::Shader copy = *kept;
+            add_elements(copy.program.bindings, form);
+            return copy;
+        };
+    spirv::Shader trial = with_elements(program.usual_form);
+    Stages unseen;
+    pass(trial, lines, options, environment, unseen);
+    program.specialize = [with_elements, text, lines, options, environment](const Form& form) {
+        Program made;
+        platform::on_large_stack([&] {
+            spirv::Shader own = with_elements(form);
+            Stages stages(own.module.file(), own.program.entry);
+            made = finish(std::move(own), lines, options, environment, stages);
+        });
+        return made;
+    };
+    return program;
 }
 
 std::shared_ptr<const msl::Front> read_msl(const Source& source, const KernelOptions& options,
@@ -199,6 +230,11 @@ Program translate_msl(const Source& source, const KernelOptions& options,
         program.bindings[i].widest_access = seen.widest_access;
         program.bindings[i].is_examined = seen.is_examined;
     }
+    for (const Binding& seen : trial.program.bindings) {
+        if (seen.element) {
+            program.bindings[seen.element->array].is_examined |= seen.is_examined;
+        }
+    }
     // One that knows of groups ends its spare threads itself.
     own.exact = !program.knows_of_groups;
     program.specialize = [front, options = std::move(own), environment](const Form& form) {
@@ -232,7 +268,7 @@ std::string msl_to_file(const Source& source, const KernelOptions& options, Envi
     auto [module, program] = front->import(form, environment);
     for (const Binding& binding : program.bindings) {
         if (binding.kind == BindingKind::sampler || binding.kind == BindingKind::threadgroup ||
-            binding.is_examined) {
+            binding.is_examined || binding.is_addressed || binding.count) {
             throw module.error(fmt::format("the code depends on what a launch passes for '{}', so "
                                            "it cannot be one file of SPIR-V",
                                            binding.name));
@@ -273,14 +309,15 @@ std::string translate_to_file(const Source& source, const KernelOptions& options
                 "{}: only MSL leaves its group size open. Leave it out.", name_of(source)));
         }
         if (!environment.is_any) {
-            code = translate_module(source, language, options, environment).code;
+            Program program = translate_module(source, language, options, environment);
+            code = program.specialize ? program.specialize(program.usual_form).code : program.code;
             return;
         }
-        auto [module, program] =
-            read_module(source, language, text_of(source, language, options), options, environment);
+        Preprocessed text;
+        auto [module, program] = read_module(source, language, options, environment, text);
         passes::keep_entry(module, program.entry);
         // What these languages promise, SPIR-V has to say.
-        if (language != Language::spirv) {
+        if (language == Language::wgsl || language == Language::glsl) {
             passes::zero_variables(module, true);
         }
         code = for_vulkan(module, language);
@@ -295,8 +332,9 @@ std::vector<std::string> kernlet::entries(const Source& source, const KernelOpti
     std::vector<std::string> names;
     platform::on_large_stack([&] {
         const Language language = language_of(source, options);
-        if (language == Language::spirv) {
-            names = spirv::entries(source);
+        if (language == Language::spirv || slang::reads(language)) {
+            names = language == Language::spirv ? spirv::entries(source)
+                                                : slang::entries(source, language, options);
             return;
         }
         const Preprocessed text = preprocess(source, language, options);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 #include <set>
 
@@ -50,6 +51,17 @@ TypeRef vector_or_matrix(Type type) {
     return std::make_shared<const Type>(std::move(type));
 }
 
+void gather_scalars(const Type& type, std::set<Scalar>& scalars) {
+    if (type.kind == Type::Kind::scalar) {
+        scalars.insert(type.scalar);
+    } else if (type.element) {
+        gather_scalars(*type.element, scalars);
+    }
+    for (const Member& member : type.members) {
+        gather_scalars(*member.type, scalars);
+    }
+}
+
 } // namespace
 
 TypeRef TypeBuilder::scalar(Scalar scalar, bool atomic) const {
@@ -64,8 +76,9 @@ TypeRef TypeBuilder::scalar(Scalar scalar, bool atomic) const {
 TypeRef TypeBuilder::vector(Scalar scalar, std::uint64_t length, std::uint64_t stride) const {
     const Spelling spelling = spelling_of(scalar);
     stride = stride ? stride : size_of(scalar);
-    auto name = wgsl_ ? fmt::format("vec{}<{}>", length, spelling.wgsl)
-                      : fmt::format("{}vec{}", spelling.prefix, length);
+    auto name = wgsl_    ? fmt::format("vec{}<{}>", length, spelling.wgsl)
+                : slang_ ? fmt::format("{}{}", spelling.glsl, length)
+                         : fmt::format("{}vec{}", spelling.prefix, length);
     return vector_or_matrix(repeated(std::move(name), this->scalar(scalar), length, stride,
                                      (length - 1) * stride + size_of(scalar)));
 }
@@ -74,11 +87,13 @@ TypeRef TypeBuilder::matrix(Scalar scalar, std::uint64_t columns, std::uint64_t 
                             std::uint64_t stride, bool row_major) const {
     const Spelling spelling = spelling_of(scalar);
     stride = stride ? stride : std::bit_ceil(rows) * size_of(scalar);
-    auto name = wgsl_ ? fmt::format("mat{}x{}<{}>", columns, rows, spelling.wgsl)
-                      : fmt::format("{}mat{}x{}", spelling.prefix, columns, rows);
+    auto name = wgsl_    ? fmt::format("mat{}x{}<{}>", columns, rows, spelling.wgsl)
+                : slang_ ? fmt::format("{}{}x{}", spelling.glsl, columns, rows)
+                         : fmt::format("{}mat{}x{}", spelling.prefix, columns, rows);
     if (row_major) {
-        return vector_or_matrix(repeated("row_major " + name, vector(scalar, rows, stride), columns,
-                                         size_of(scalar), rows * stride));
+        return vector_or_matrix(repeated((slang_ ? "column_major " : "row_major ") + name,
+                                         vector(scalar, rows, stride), columns, size_of(scalar),
+                                         rows * stride));
     }
     return vector_or_matrix(
         repeated(std::move(name), vector(scalar, rows), columns, stride, columns * stride));
@@ -97,6 +112,20 @@ TypeRef TypeBuilder::array(TypeRef element, std::uint64_t length, std::uint64_t 
         repeated(std::move(name), std::move(element), length, stride, length * stride));
 }
 
+TypeRef TypeBuilder::pointer(std::string name, const Type* target) {
+    std::set<Scalar> scalars;
+    if (target) {
+        gather_scalars(*target, scalars);
+    }
+    const bool is_plain = scalars.size() == 1 && size_of(*scalars.begin()) > 1;
+    return std::make_shared<const Type>(
+        Type{.name = std::move(name),
+             .size = 8,
+             .scalar = Scalar::uint64,
+             .is_pointer = true,
+             .target = is_plain ? std::optional(*scalars.begin()) : std::nullopt});
+}
+
 TypeRef TypeBuilder::structure(std::string name, std::vector<Member> members, std::uint64_t size) {
     std::set<std::string> taken;
     for (std::size_t i = 0; i < members.size(); ++i) {
@@ -111,6 +140,12 @@ TypeRef TypeBuilder::structure(std::string name, std::vector<Member> members, st
                                              .name = name.empty() ? "struct" : std::move(name),
                                              .size = size,
                                              .members = std::move(members)});
+}
+
+bool holds_pointers(const Type& type) {
+    return type.is_pointer || (type.element && holds_pointers(*type.element)) ||
+           std::ranges::any_of(type.members,
+                               [](const Member& member) { return holds_pointers(*member.type); });
 }
 
 bool is_runtime_sized(const Type& type) {

@@ -17,21 +17,39 @@ struct Buffer {
 /// An image in linear memory. Each mip level is tightly packed, x fastest, and follows the last.
 /// Width and height halve with each level, down to 1, and so does the depth of a 3D texture.
 struct Texture {
-    /// Aligned to 256.
+    /// Aligned for a texel.
     void* data;
     /// Of level 0. `depth` counts layers for an array, and is 6 for a cube.
     u32 width, height, depth;
-    u32 levels;
+    /// A 2D texture may be one layer of several, whose levels lie between its own.
+    unsigned short layer, layers;
     /// The values of kernlet::TextureDimension and kernlet::TexelEncoding.
     u8 dimension, encoding;
     u8 channels, channel_bytes;
     /// Whether blue is stored first.
     u8 bgra;
+    u8 levels;
 };
 
-/// The values of kernlet::Filter and kernlet::Address.
+/// The value of a kernlet::Filter, and AddressModes::bits.
 struct Sampler {
     u32 filter, address;
+};
+
+/// A Buffer::address is a tag above an offset. The tag's lower bits pick an entry here, so a
+/// pointer into memory that has been freed, or past a buffer's end, can be told from a good one.
+struct AddressTable {
+    static constexpr u32 offset_bits = 40, capacity = 1 << 18;
+    /// The highest bit is set in each, which tells it from the addresses that MSL makes up. No tag
+    /// has all its bits set, so the end of an access cannot wrap round.
+    static constexpr u64 first_tag = 1 << 23, last_tag = 2 * first_tag - 2;
+
+    struct Entry {
+        /// The address after the buffer's last byte; 0 for no buffer.
+        u64 end;
+        /// What to add to an address for the device's own.
+        u64 distance;
+    } entries[capacity];
 };
 
 struct Index3 {
@@ -51,7 +69,8 @@ enum class FaultKind : u32 {
     barrier,
     lane,
     alignment,
-    loop
+    loop,
+    address
 };
 enum class Touch : u32 { read, write, atomic_read, atomic_write, atomic_store };
 

@@ -11,7 +11,7 @@ namespace kernlet {
 namespace {
 
 // In the order of Language.
-constexpr std::array<std::string_view, 4> names{"wgsl", "msl", "spirv", "glsl"};
+constexpr std::array<std::string_view, 6> names{"wgsl", "msl", "spirv", "glsl", "slang", "hlsl"};
 
 } // namespace
 

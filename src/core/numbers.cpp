@@ -78,6 +78,8 @@ std::string describe(const Value& value) {
                 return fmt::format("{} bytes", held.size());
             } else if constexpr (std::is_same_v<Held, Value::List>) {
                 return fmt::format("a sequence of {}", held.size());
+            } else if constexpr (std::is_same_v<Held, Value::Pointer>) {
+                return std::string(held ? "a buffer" : "None");
             } else {
                 return std::string("a set of fields");
             }

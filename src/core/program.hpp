@@ -65,7 +65,8 @@ struct Slot {
     std::uint64_t offset = 0, alignment = 1, capacity = 0;
 };
 
-/// What MSL leaves to a launch, and the compiler takes for constants.
+/// What MSL, or a kernel with an array of bindings, leaves to a launch, and the compiler takes for
+/// constants.
 struct Form {
     /// The threads of a group whose size nobody gives.
     static constexpr std::uint64_t usual_threads = 256;
@@ -74,8 +75,9 @@ struct Form {
 
     struct Argument {
         /// Of a buffer, the widest access that cannot straddle its end. Of `threadgroup` memory,
-        /// its bytes. Of a sampler, its filter, plus 256 times its address mode. Of a texture that
-        /// the kernel examines, its levels, plus 256 times its channels.
+        /// its bytes. Of a sampler, its filter, plus 256 times its AddressModes::bits. Of a texture
+        /// that the kernel examines, its levels, plus 256 times its channels. Of a list, its
+        /// length.
         std::uint64_t number = 0;
         bool is_null = false;
         /// Whether it shares bytes with another, and one of the two may be written.
@@ -93,11 +95,15 @@ struct Form {
     /// For each axis, whether the last group has fewer threads.
     std::array<bool, 3> is_partial{};
     bool has_huge_buffer = false;
-    /// One for each binding.
+    /// One for each binding, and then one for each of `elements_of`.
     std::vector<Argument> arguments{};
 
     bool operator==(const Form&) const = default;
 };
+
+/// A back end knows no arrays of bindings. Each item is a binding of its own, after the declared
+/// ones and in this order. `form` has the lengths of the lists.
+std::vector<Element> elements_of(std::span<const Binding> declared, const Form& form);
 
 /// What a shader's `#include` lines found.
 struct Includes {
@@ -113,8 +119,12 @@ struct Program {
     /// The language that the user wrote.
     Language language = Language::wgsl;
     std::string entry;
-    /// Every declared binding, in positional order.
+    /// Every declared binding, in positional order. Those that kernlet adds follow: the blocks of
+    /// Binding::within, the elements of arrays, the two for addresses, and those of `sites`.
     std::vector<Binding> bindings;
+    /// The positions of the device's execution::AddressTable, if the kernel follows pointers, and
+    /// of a uint64 for each declared binding, if any `is_addressed`.
+    std::optional<std::uint32_t> address_table, own_addresses;
     /// Empty where the source leaves it to the launch.
     std::optional<Extent> group_size;
     /// The source's own cap on the threads in a group; 0 for none.
@@ -149,7 +159,8 @@ struct Program {
     std::function<std::string()> looping_form;
     Includes includes;
 
-    /// MSL has no code until this makes a program for the launches of one form.
+    /// MSL, and a kernel with an array of bindings, has no code until this makes a program for the
+    /// launches of one form.
     std::function<Program(const Form&)> specialize;
     Form usual_form;
     /// Throws the CompileError for a compiler's log, in terms of the user's source.

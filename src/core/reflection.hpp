@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,10 @@ struct Type {
     std::uint64_t size = 0;
 
     Scalar scalar = Scalar::float32;
+    /// Set for a uint64 that is a pointer. If all that it points at is of one scalar, so is
+    /// `target`.
+    bool is_pointer = false;
+    std::optional<Scalar> target;
 
     std::shared_ptr<const Type> element;
     /// 0 for a runtime-sized array, which is also what an MSL pointer is.
@@ -63,6 +68,14 @@ struct TextureType {
     const TextureFormat* format = nullptr;
     /// SPIR-V's combined image sampler: the next binding is its sampler, in the same slot.
     bool combined = false;
+    /// A texel buffer: a 1D texture whose argument is a buffer.
+    bool is_buffer = false;
+};
+
+/// One item of the list for an array of bindings.
+struct Element {
+    /// The array's position, and the item's in it.
+    std::uint32_t array = 0, index = 0;
 };
 
 struct Binding {
@@ -84,6 +97,17 @@ struct Binding {
     bool is_examined = false;
     /// Whether another binding may reach the same bytes.
     bool overlaps = false;
+    /// Whether the kernel needs its argument's Buffer::address.
+    bool is_addressed = false;
+    /// For an array of bindings, its length, or 0 where the shader leaves that open.
+    std::optional<std::uint32_t> count;
+    std::optional<Element> element;
+    /// For one of Slang's loose uniforms, which is no binding to a back end: the position of the
+    /// hidden block that holds it, and its offset there.
+    struct Place {
+        std::uint32_t block = 0, offset = 0;
+    };
+    std::optional<Place> within;
     /// The whole variable, for the three kinds of buffer.
     std::shared_ptr<const Type> type;
     TextureType texture;

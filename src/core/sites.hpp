@@ -18,6 +18,9 @@ namespace kernlet::compiler {
 inline constexpr std::array<std::string_view, 7> check_names{
     "bounds", "assert", "nan", "race", "uninitialized", "barrier", "lane"};
 
+/// Stands for the variable of an access through a buffer address.
+inline constexpr std::string_view pointer_name = "(pointer)";
+
 /// What `debug` comes to for one kernel on one device.
 struct Checks {
     bool bounds = false, assertion = false, nan = false;

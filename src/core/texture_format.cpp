@@ -51,6 +51,8 @@ std::span<const TextureFormat> texture_formats() {
         {"rgba8unorm-srgb", Scalar::uint8, 4, Encoding::srgb},
         {"bgra8unorm", Scalar::uint8, 4, Encoding::unorm, true},
         {"bgra8unorm-srgb", Scalar::uint8, 4, Encoding::srgb, true},
+        {"rgb10a2unorm", Scalar::uint32, 1, Encoding::rgb10a2},
+        {"rg11b10ufloat", Scalar::uint32, 1, Encoding::rg11b10},
     };
     return formats;
 }

@@ -15,6 +15,8 @@ bool has_one_row();
 bool has_tensor_cores(), is_cpu();
 /// Form::Argument::number of a texture or a sampler.
 uint argument_number(const void* argument);
+/// The argument for one item of an array of them; null if the launch has none.
+const void* element_of(const void* array, int index);
 
 float acos(float), acosh(float), asin(float), asinh(float), atan(float), atanh(float), ceil(float);
 float cos(float), cosh(float), exp(float), exp2(float), fabs(float), floor(float), log(float);

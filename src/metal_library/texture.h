@@ -4,7 +4,9 @@ namespace __kl::image {
 
 template <class T, metal::access access, Dimension dimension> class Texture {
     using W = Wide<T>;
-    static constexpr int axes = dimension == d1 ? 1 : dimension == d3 ? 3 : 2;
+    static constexpr int axes = dimension == d1 || dimension == buffer ? 1
+                                : dimension == d3                      ? 3
+                                                                       : 2;
     static constexpr bool layered = dimension == d2_array || dimension == cube;
     using Position = metal::conditional_t<axes == 1, uint, metal::vec<uint, axes == 3 ? 3 : 2>>;
     using Coordinates =
@@ -92,8 +94,8 @@ template <class T, metal::access access, Dimension dimension> class Texture {
 
 namespace metal {
 
-#define KERNLET_TEXTURE(name, dimension)                                                           \
-    template <class T, access A = access::sample>                                                  \
+#define KERNLET_TEXTURE(name, dimension, usual)                                                    \
+    template <class T, access A = access::usual>                                                   \
     struct name : __kl::image::Texture<T, A, __kl::image::dimension> {                             \
         using __kl::image::Texture<T, A, __kl::image::dimension>::Texture;                         \
     };                                                                                             \
@@ -101,12 +103,40 @@ namespace metal {
         return texture.__is_null();                                                                \
     }
 
-KERNLET_TEXTURE(texture1d, d1)
-KERNLET_TEXTURE(texture2d, d2)
-KERNLET_TEXTURE(texture2d_array, d2_array)
-KERNLET_TEXTURE(texturecube, cube)
-KERNLET_TEXTURE(texture3d, d3)
+KERNLET_TEXTURE(texture1d, d1, sample)
+KERNLET_TEXTURE(texture2d, d2, sample)
+KERNLET_TEXTURE(texture2d_array, d2_array, sample)
+KERNLET_TEXTURE(texturecube, cube, sample)
+KERNLET_TEXTURE(texture3d, d3, sample)
 
+KERNLET_TEXTURE(texture_buffer, buffer, read)
 #undef KERNLET_TEXTURE
 
 } // namespace metal
+
+namespace __kl {
+
+/// A kernel's parameter that is a texture, a sampler or an array of them. The host reads its `tag`.
+template <class T> struct resource {
+    using tag = typename T::__tag;
+    static KERNLET_INLINE T of(const void* argument) { return T::__of(argument); }
+};
+
+template <class Tag, int count> struct list_type {
+    /// The debug information describes only types that are in use.
+    conditional_t<is_same_v<Tag, void>, int, Tag> item;
+};
+
+template <class T, size_t N> struct resource<metal::array<T, N>> {
+    using tag = list_type<typename T::__tag, N>;
+    template <class, int... I> struct Items {
+        static KERNLET_INLINE metal::array<T, N> of(const void* argument) {
+            return {{T(T::__of(intrinsic::element_of(argument, I)))...}};
+        }
+    };
+    static KERNLET_INLINE metal::array<T, N> of(const void* argument) {
+        return __make_integer_seq<Items, int, N>::of(argument);
+    }
+};
+
+} // namespace __kl

@@ -2,8 +2,8 @@
 
 namespace __kl::image {
 
-/// As kernlet::TextureDimension.
-enum Dimension { d1, d2, d2_array, cube, d3 };
+/// As kernlet::TextureDimension, and then a texel buffer.
+enum Dimension { d1, d2, d2_array, cube, d3, buffer };
 
 /// Tells the host of a parameter: the values of compiler::TextureType and Binding::writable.
 template <int dimension, int sample, bool writable> struct texture_type {};

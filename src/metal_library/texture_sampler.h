@@ -10,7 +10,7 @@ enum class filter { nearest, linear };
 enum class mag_filter { nearest, linear };
 enum class min_filter { nearest, linear };
 enum class mip_filter { nearest, linear, none };
-// The first three are those of kernlet::Address.
+// The first four are those of kernlet::Address.
 enum class address { clamp_to_edge, repeat, mirrored_repeat, clamp_to_zero, clamp_to_border };
 enum class s_address { clamp_to_edge, repeat, mirrored_repeat, clamp_to_zero, clamp_to_border };
 enum class t_address { clamp_to_edge, repeat, mirrored_repeat, clamp_to_zero, clamp_to_border };
@@ -60,10 +60,11 @@ struct sampler {
     }
     constexpr sampler() = default;
     /// One that the host passed. Its number is a kernlet::Filter, and above that a
-    /// kernlet::Address.
+    /// kernlet::Address for each axis.
     static KERNLET_INLINE sampler __of(const void* argument) {
         const uint number = __kl::intrinsic::argument_number(argument);
-        return sampler(filter(number % 256), mip_filter(number % 256), address(number / 256));
+        return sampler(filter(number % 256), mip_filter(number % 256), s_address(number >> 8 & 255),
+                       t_address(number >> 16 & 255), r_address(number >> 24));
     }
     using __tag = void;
 

@@ -2,6 +2,7 @@
 #include "ops/common.hpp"
 
 #include <kernlet/error.hpp>
+#include <kernlet/texture.hpp>
 
 #include <fmt/format.h>
 
@@ -27,6 +28,28 @@ Value::Bytes element_of(const Value& value, const DType& dtype) {
         throw ArgumentError(fmt::format("fill: the buffer holds {}, but the value is {}.\nPass a "
                                         "number that it can hold, or one whole element.",
                                         dtype.str(), describe(value)));
+    }
+    return bytes;
+}
+
+Value::Bytes texel_of(const Value& value, const TextureFormat& format) {
+    const auto* list = std::get_if<Value::List>(&value.content);
+    const bool takes_floats = format.encoding == TexelEncoding::floating;
+    Value::Bytes bytes(format.texel_size());
+    bool fits = !list || list->size() == format.channels;
+    for (std::size_t i = 0; fits && i < format.channels; ++i) {
+        const Value& channel = list ? (*list)[i] : value;
+        // Else 1.0 would pass as the stored number 1, which a shader sees as nearly black.
+        const auto* real = std::get_if<double>(&channel.content);
+        fits = (takes_floats || !real || *real == 0) &&
+               store_number(format.scalar, channel, &bytes[i * size_of(format.scalar)]);
+    }
+    if (!fits) {
+        throw ArgumentError(fmt::format(
+            "fill: {} stores {} {}, but the value is {}.\nPass {} that it can hold, or one for "
+            "each channel.",
+            format.name, +format.channels, name_of(format.scalar), describe(value),
+            takes_floats ? "a number" : "an integer"));
     }
     return bytes;
 }
@@ -83,6 +106,16 @@ void Buffer::fill(const Value& value) const {
     if (nbytes() > 0) {
         const ProfileName name([&] { return fmt::format("fill {}", shape_.str()); });
         ops::fill(ops::bytes_of(*this), element);
+    }
+}
+
+void Texture::fill(const Value& value) const {
+    const Value::Bytes texel = ops::texel_of(value, format());
+    const ProfileName name([&] { return fmt::format("fill {}", shape().str()); });
+    const Buffer texels = device().empty(shape().count(), format().scalar);
+    ops::fill(ops::bytes_of(texels), texel);
+    for (std::uint32_t index = 0; index < mip_levels(); ++index) {
+        write(texels.slice(0, shape(index).count()), index);
     }
 }
 

@@ -13,23 +13,23 @@ from torch import Tensor
 
 from kernlet import ArgumentError, CompileError, Device, Kernel, _core, _source
 
-_LANGUAGES = ("wgsl", "glsl", "msl")
-_TYPE_NAMES: dict[Any, tuple[str | None, str | None, str | None]] = {
-    torch.bool: (None, None, "bool"),
-    torch.int8: (None, "int8_t", "char"),
-    torch.int16: ("i16", "int16_t", "short"),
-    torch.int32: ("i32", "int", "int"),
-    torch.int64: ("i64", "int64_t", "long"),
-    torch.uint8: (None, "uint8_t", "uchar"),
-    torch.uint16: ("u16", "uint16_t", "ushort"),
-    torch.uint32: ("u32", "uint", "uint"),
-    torch.uint64: ("u64", "uint64_t", "ulong"),
-    torch.float16: ("f16", "float16_t", "half"),
-    torch.bfloat16: (None, "bfloat16_t", "bfloat"),
-    torch.float32: ("f32", "float", "float"),
-    torch.float64: ("f64", "double", None),
-    torch.complex64: ("vec2f", "vec2", "float2"),
-    torch.complex128: ("vec2<f64>", "dvec2", None),
+_LANGUAGES = ("wgsl", "glsl", "msl", "slang")
+_TYPE_NAMES: dict[Any, tuple[str | None, ...]] = {
+    torch.bool: (None, None, "bool", None),
+    torch.int8: (None, "int8_t", "char", "int8_t"),
+    torch.int16: ("i16", "int16_t", "short", "int16_t"),
+    torch.int32: ("i32", "int", "int", "int"),
+    torch.int64: ("i64", "int64_t", "long", "int64_t"),
+    torch.uint8: (None, "uint8_t", "uchar", "uint8_t"),
+    torch.uint16: ("u16", "uint16_t", "ushort", "uint16_t"),
+    torch.uint32: ("u32", "uint", "uint", "uint"),
+    torch.uint64: ("u64", "uint64_t", "ulong", "uint64_t"),
+    torch.float16: ("f16", "float16_t", "half", "half"),
+    torch.bfloat16: (None, "bfloat16_t", "bfloat", None),
+    torch.float32: ("f32", "float", "float", "float"),
+    torch.float64: ("f64", "double", None, "double"),
+    torch.complex64: ("vec2f", "vec2", "float2", "float2"),
+    torch.complex128: ("vec2<f64>", "dvec2", None, "double2"),
 }
 
 
@@ -55,7 +55,7 @@ class Kernels:
         self.types: dict[str, str] = dict(types)
         self._request = _source.request(source, entry, **options)
         self._language = _core.language_of(self._request)
-        if types and self._language not in _LANGUAGES:
+        if types and self._language == "spirv":
             raise ArgumentError("SPIR-V has no macros for types.\nMake an op for each dtype.")
         if twice := sorted(types.keys() & self._request.defines.keys()):
             raise ArgumentError(f"Both types and defines give '{twice[0]}'.\nRemove one.")
@@ -122,7 +122,7 @@ class Kernels:
         defines: dict[str, str] = {}
         for (macro, binding), dtype in zip(self.types.items(), dtypes, strict=True):
             names = dict(zip(_LANGUAGES, _TYPE_NAMES.get(dtype, ()), strict=False))
-            if not (name := names.get(self._language)):
+            if not (name := names.get(self._language.replace("hlsl", "slang"))):
                 others = " or ".join(language.upper() for language in names if names[language])
                 raise ArgumentError(
                     f"'{binding}' is {dtype}, for which {self._language.upper()} has no type.\n"

@@ -73,7 +73,8 @@ compiler::Environment native_environment(compiler::Target target) {
     environment.target = target;
     environment.driver =
         target == compiler::Target::cuda ? compiler::Driver::nvidia : compiler::Driver::other;
-    environment.features = {"atomic_f32",
+    environment.features = {"addresses",
+                            "atomic_f32",
                             "atomic_i64",
                             "bf16",
                             "cooperative_matrix",
@@ -140,7 +141,7 @@ void NativePipeline::read_slots(const compiler::Program& program) {
     block_size_ = layouts.back().offset;
     if (block_size_ > max_block_size) {
         throw CompileError(fmt::format("{}: its {} bindings take {} bytes in a launch, but the "
-                                       "limit is {}. Merge some buffers.",
+                                       "limit is {}. Merge some buffers, or pass their addresses.",
                                        program.entry, count, block_size_, max_block_size));
     }
     for (std::uint32_t i = 0; i < count; ++i) {
@@ -170,13 +171,11 @@ void NativePipeline::pack(const Launch& launch, std::byte* block) const {
         std::byte* const slot = block + field.offset;
         switch (field.kind) {
         case compiler::BindingKind::texture:
-            new (slot) execution::Texture(
-                bound.texture ? static_cast<LinearTexture*>(bound.texture)->descriptor()
-                              : execution::Texture{});
+            new (slot) execution::Texture(LinearTexture::descriptor(bound));
             break;
         case compiler::BindingKind::sampler:
             new (slot) execution::Sampler{std::uint32_t(bound.sampler.filter),
-                                          std::uint32_t(bound.sampler.address)};
+                                          bound.sampler.address.bits()};
             break;
         default:
             if (bound.value) {

@@ -24,7 +24,14 @@ void CommandList::add(const Clear& clear) {
     steps_.emplace_back(Move{range.memory->host + range.offset, nullptr, range.size});
 }
 
-void CommandList::add(const TextureCopy& copy) { add(LinearTexture::as_copy(copy)); }
+void CommandList::add(const TextureCopy& copy) {
+    const BoxCopy box = LinearTexture::as_copy(copy);
+    for (std::uint64_t z = 0; z < box.size[2]; ++z) {
+        for (std::uint64_t y = 0; y < box.size[1]; ++y) {
+            add(box.row(y, z));
+        }
+    }
+}
 
 void CommandList::clear() {
     steps_.clear();

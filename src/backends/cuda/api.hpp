@@ -134,6 +134,7 @@ struct MemcpyNode {
     X(host_device_pointer, cuMemHostGetDevicePointer_v2, DevicePointer*, void*, unsigned)          \
     X(pointer_attribute, cuPointerGetAttribute, int*, PointerAttribute, DevicePointer)             \
     X(copy, cuMemcpyAsync, DevicePointer, DevicePointer, std::size_t, StreamHandle)                \
+    X(copy_box, cuMemcpy3DAsync_v2, const MemcpyNode*, StreamHandle)                               \
     X(fill_words, cuMemsetD32Async, DevicePointer, unsigned, std::size_t, StreamHandle)            \
     X(link_create, cuLinkCreate_v2, unsigned, JitOption*, void**, LinkHandle*)                     \
     X(link_add, cuLinkAddData_v2, LinkHandle, int, const void*, std::size_t, const char*,          \

@@ -1,6 +1,6 @@
 #include "backends/cuda/graph.hpp"
 
-#include "backends/common/linear_texture.hpp"
+#include "backends/cuda/memory.hpp"
 
 #include <utility>
 
@@ -42,7 +42,14 @@ class Builder {
                               .height = 1};
         append(cu_.graph_add_fill, &node, context_.handle);
     }
-    void operator()(const TextureCopy& copy) { (*this)(LinearTexture::as_copy(copy)); }
+    void operator()(const TextureCopy& copy) {
+        const BoxCopy box = LinearTexture::as_copy(copy);
+        if (box.is_one_row()) {
+            return (*this)(box.row());
+        }
+        const MemcpyNode node = node_for(box);
+        append(cu_.graph_add_copy, &node, context_.handle);
+    }
 
     Owned<ExecutableHandle> finish() {
         return create(context_, "prepare a graph", cu_.executable_destroy, cu_.graph_instantiate,

@@ -1,5 +1,7 @@
 #include "backends/cuda/memory.hpp"
 
+#include "backends/common/native.hpp"
+
 namespace kernlet::backend::cuda {
 namespace {
 
@@ -56,6 +58,14 @@ std::unique_ptr<Memory> import_host(const Context& context, std::span<std::byte>
     }
     return std::make_unique<MappedMemory>(
         context, Owned<void*>(bytes.data(), {&context, context.cu.host_unregister}));
+}
+
+MemcpyNode node_for(const BoxCopy& box) {
+    const auto side = [](const BoxCopy::Side& each) {
+        return MemcpyNode::Side{
+            .address = address_of(each.start), .pitch = each.pitch, .height = each.height};
+    };
+    return {side(box.from), side(box.to), box.size[0], box.size[1], box.size[2]};
 }
 
 } // namespace kernlet::backend::cuda

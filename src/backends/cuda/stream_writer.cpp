@@ -1,6 +1,6 @@
 #include "backends/cuda/stream_writer.hpp"
 
-#include "backends/common/linear_texture.hpp"
+#include "backends/cuda/memory.hpp"
 
 namespace kernlet::backend::cuda {
 
@@ -30,7 +30,14 @@ void StreamWriter::run(const Clear& clear) {
           "clear memory");
 }
 
-void StreamWriter::run(const TextureCopy& copy) { run(LinearTexture::as_copy(copy)); }
+void StreamWriter::run(const TextureCopy& copy) {
+    const BoxCopy box = LinearTexture::as_copy(copy);
+    if (box.is_one_row()) {
+        return run(box.row());
+    }
+    const MemcpyNode node = node_for(box);
+    check(cu_->copy_box(&node, between_launches()), "copy texels");
+}
 
 void StreamWriter::run(const CudaGraph& graph) {
     check(cu_->graph_launch(graph.handle(), between_launches()), "launch a graph");

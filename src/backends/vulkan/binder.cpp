@@ -10,11 +10,13 @@ constexpr auto compute = VK_PIPELINE_BIND_POINT_COMPUTE;
 constexpr std::uint32_t first_pool_capacity = 256;
 
 Owned<VkDescriptorPool> create_pool(const LogicalDevice& device, std::uint32_t capacity) {
-    const std::array<VkDescriptorPoolSize, 6> sizes{
+    const std::array<VkDescriptorPoolSize, 8> sizes{
         {{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, capacity},
          {VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER, capacity},
          {VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, capacity},
          {VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE, capacity},
+         {VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER, capacity},
+         {VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, capacity},
          {VK_DESCRIPTOR_TYPE_SAMPLER, capacity},
          {VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER, capacity}}};
     return device.make(device.vk.CreateDescriptorPool, device.vk.DestroyDescriptorPool,
@@ -65,7 +67,8 @@ void Binder::fill_writes(const Variant& variant, std::span<const Target> targets
                       .descriptorCount = 1,
                       .descriptorType = variant.descriptors[i].type,
                       .pImageInfo = &images_[i],
-                      .pBufferInfo = &targets[i].buffer};
+                      .pBufferInfo = &targets[i].buffer,
+                      .pTexelBufferView = &targets[i].texels};
     }
 }
 

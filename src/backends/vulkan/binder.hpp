@@ -4,11 +4,12 @@
 
 namespace kernlet::backend::vulkan {
 
-/// What one descriptor points at: a buffer, or an image and a sampler.
+/// What one descriptor points at: a buffer, a texel buffer, or an image and a sampler.
 struct Target {
     VkDescriptorBufferInfo buffer{};
     VkImageView view = nullptr;
     VkSampler sampler = nullptr;
+    VkBufferView texels = nullptr;
 };
 
 /// Binds kernels and their descriptors in a command buffer, skipping what is bound already.

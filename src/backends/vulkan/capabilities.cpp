@@ -36,6 +36,7 @@ Features features_of(const Capabilities& has) {
              {"i8", has.v12.shaderInt8 && has.v12.storageBuffer8BitAccess},
              {"i16", has.core.features.shaderInt16 && storage16},
              {"i64", has.core.features.shaderInt64},
+             {"addresses", has.v12.bufferDeviceAddress && has.core.features.shaderInt64},
              {"subgroups", subgroups},
              {"subgroups_clustered", subgroups && (has.properties11.subgroupSupportedOperations &
                                                    VK_SUBGROUP_FEATURE_CLUSTERED_BIT)},
@@ -152,6 +153,7 @@ Capabilities::Capabilities(const PhysicalDevice& physical)
     if (cooperative_matrix.cooperativeMatrix) {
         matrix_shapes = matrix_shapes_of(physical.handle, bfloat16.cooperative_matrix);
     }
+    v12.bufferDeviceAddress &= !disabled("bufferDeviceAddress");
     if (tiles.has_all() && v12.bufferDeviceAddress && core.features.shaderInt64) {
         tile_shapes = tile_shapes_of(physical.handle, bfloat16.cooperative_matrix);
     }
@@ -164,8 +166,6 @@ Capabilities::Capabilities(const PhysicalDevice& physical)
     v11.protectedMemory = VK_FALSE;
     v12.bufferDeviceAddressCaptureReplay = VK_FALSE;
     v12.bufferDeviceAddressMultiDevice = VK_FALSE;
-    // Only a tile's decode function takes an address.
-    v12.bufferDeviceAddress = !tile_shapes.empty();
     // No kernel can use these either, which some drivers forbid beside robust access.
     v12.descriptorBindingUniformBufferUpdateAfterBind = VK_FALSE;
     v12.descriptorBindingStorageBufferUpdateAfterBind = VK_FALSE;

@@ -73,6 +73,11 @@ Allocation::Allocation(const LogicalDevice& device, const VkMemoryRequirements& 
         fail(VK_ERROR_TOO_MANY_OBJECTS, "allocate memory");
     }
     const VkPhysicalDeviceMemoryProperties& memory = device.has.memory;
+    const VkMemoryAllocateFlagsInfo addressed{VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+                                              extension, VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT};
+    if (placement != Placement::image && device.has.v12.bufferDeviceAddress) {
+        extension = &addressed;
+    }
     VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
     for (const VkMemoryPropertyFlags wanted : choices(device, placement)) {
         const auto type = find_type(device, needs.memoryTypeBits, wanted);
@@ -100,6 +105,8 @@ VkMemoryRequirements BufferMemory::create_buffer(const LogicalDevice& device, st
     if (size > device.environment.limits.max_buffer_size) {
         fail(VK_ERROR_OUT_OF_DEVICE_MEMORY, "create a buffer larger than max_buffer_size");
     }
+    const VkFlags addressed =
+        device.has.v12.bufferDeviceAddress ? VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT : 0;
     buffer_ = device.make(
         device.vk.CreateBuffer, device.vk.DestroyBuffer,
         {.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
@@ -107,11 +114,22 @@ VkMemoryRequirements BufferMemory::create_buffer(const LogicalDevice& device, st
          .size = size,
          .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
                   VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
-                  VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT},
+                  VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT | VK_BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT |
+                  VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT | addressed},
         "create a buffer");
     VkMemoryRequirements needs{};
     device.vk.GetBufferMemoryRequirements(device.handle, buffer(), &needs);
     return needs;
+}
+
+void BufferMemory::bind(const LogicalDevice& device, std::uint64_t offset) {
+    check(device.vk.BindBufferMemory(device.handle, buffer(), allocation_->handle, offset),
+          "bind memory");
+    if (device.has.v12.bufferDeviceAddress) {
+        const VkBufferDeviceAddressInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO,
+                                             .buffer = buffer()};
+        address = device.vk.GetBufferDeviceAddress(device.handle, &info);
+    }
 }
 
 BufferMemory::BufferMemory(const LogicalDevice& device, std::uint64_t size, Placement placement) {
@@ -130,8 +148,7 @@ BufferMemory::BufferMemory(const LogicalDevice& device, std::uint64_t size, Plac
         offset = gap <= slack && gap % needs.alignment == 0 ? gap : 0;
         host = static_cast<std::byte*>(start) + offset;
     }
-    check(device.vk.BindBufferMemory(device.handle, buffer(), allocation_->handle, offset),
-          "bind memory");
+    bind(device, offset);
 }
 
 BufferMemory::BufferMemory(const LogicalDevice& device, std::span<std::byte> pages) {
@@ -154,8 +171,7 @@ BufferMemory::BufferMemory(const LogicalDevice& device, std::span<std::byte> pag
         .handleType = host_allocation,
         .pHostPointer = pages.data()};
     allocation_ = std::make_unique<Allocation>(device, needs, Placement::host, &source);
-    check(device.vk.BindBufferMemory(device.handle, buffer(), allocation_->handle, 0),
-          "bind memory");
+    bind(device, 0);
     host = pages.data();
 }
 

@@ -46,6 +46,7 @@ class BufferMemory : public Memory {
   private:
     VkMemoryRequirements create_buffer(const LogicalDevice& device, std::uint64_t size,
                                        const void* extension);
+    void bind(const LogicalDevice& device, std::uint64_t offset);
 
     std::unique_ptr<Allocation> allocation_;
     Owned<VkBuffer> buffer_;

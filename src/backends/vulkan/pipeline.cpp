@@ -30,6 +30,10 @@ VkDescriptorType descriptor_type(const compiler::Binding& binding) {
     case BindingKind::uniform: return VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER;
     case BindingKind::sampler: return VK_DESCRIPTOR_TYPE_SAMPLER;
     case BindingKind::texture:
+        if (binding.texture.is_buffer) {
+            return binding.texture.storage ? VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER
+                                           : VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER;
+        }
         return binding.texture.storage ? VK_DESCRIPTOR_TYPE_STORAGE_IMAGE
                                        : VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE;
     default: return VK_DESCRIPTOR_TYPE_STORAGE_BUFFER;
@@ -96,9 +100,11 @@ void check_limits(std::span<const Descriptor> descriptors, const VkPhysicalDevic
                    limits.maxPerStageDescriptorStorageBuffers, "storage buffers");
     require_within(count(VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER),
                    limits.maxPerStageDescriptorUniformBuffers, "uniform buffers");
-    require_within(count(VK_DESCRIPTOR_TYPE_STORAGE_IMAGE),
+    require_within(count(VK_DESCRIPTOR_TYPE_STORAGE_IMAGE) +
+                       count(VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER),
                    limits.maxPerStageDescriptorStorageImages, "storage textures");
-    require_within(count(VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE) + combined,
+    require_within(count(VK_DESCRIPTOR_TYPE_SAMPLED_IMAGE) +
+                       count(VK_DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER) + combined,
                    limits.maxPerStageDescriptorSampledImages, "sampled textures");
     require_within(samplers + combined, limits.maxPerStageDescriptorSamplers, "samplers");
     require_within(descriptors.size() - samplers, limits.maxPerStageResources,
@@ -157,6 +163,8 @@ void ComputePipeline::describe_slots() {
             slot.max_value_size = std::min(limits.maxUniformBufferRange, value_chunk_size);
         } else if (binding.kind == BindingKind::push_constant) {
             slot.max_value_size = binding.type->size;
+        } else if (binding.texture.is_buffer) {
+            slot.alignment = limits.minTexelBufferOffsetAlignment;
         }
         slots.push_back(slot);
     }

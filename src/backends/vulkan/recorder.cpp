@@ -70,6 +70,7 @@ void Recorder::reset() {
     commands_.reset();
     binder_.reset();
     values_.reset();
+    texel_buffers_.clear();
 }
 
 VkDescriptorBufferInfo Recorder::buffer_target(const Bound& argument) {
@@ -108,13 +109,19 @@ void Recorder::gather_targets(const Variant& variant, const Launch& launch) {
             }
             continue;
         }
-        if (type != VK_DESCRIPTOR_TYPE_SAMPLER) {
+        if (argument.format) {
+            const bool storage = type == VK_DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER;
+            target.texels =
+                texel_buffers_.emplace_back(view_texels(context_.device, argument, storage)).get();
+            touches_.emplace_back(argument.range, descriptor.writable);
+        } else if (type != VK_DESCRIPTOR_TYPE_SAMPLER) {
             if (type != VK_DESCRIPTOR_TYPE_STORAGE_IMAGE && !argument.texture->filterable) {
                 require_filterable(*argument.texture, launch);
             }
             touches_.emplace_back(*argument.texture, descriptor.writable);
-            target.view = static_cast<Image*>(argument.texture)
-                              ->view(type == VK_DESCRIPTOR_TYPE_STORAGE_IMAGE, descriptor.cube);
+            TextureView view = argument.view;
+            view.levels = type == VK_DESCRIPTOR_TYPE_STORAGE_IMAGE ? 1 : view.levels;
+            target.view = static_cast<Image*>(argument.texture)->view(view, descriptor.cube);
         }
         if (type == VK_DESCRIPTOR_TYPE_SAMPLER) {
             target.sampler = context_.samplers.get(argument.sampler);
@@ -158,7 +165,9 @@ void Recorder::bind(VkCommandBuffer commands, const Variant& variant, const Laun
 }
 
 void Recorder::dispatch(const Variant& variant, const Launch& launch, const auto& groups) {
-    VkCommandBuffer commands = commands_.prepare(kernel_access, touches_);
+    VkCommandBuffer commands = launch.follows_addresses
+                                   ? commands_.prepare(kernel_access)
+                                   : commands_.prepare(kernel_access, touches_);
     bind(commands, variant, launch);
     vk_.CmdDispatch(commands, groups[0], groups[1], groups[2]);
 }
@@ -229,23 +238,25 @@ void Recorder::record(const Clear& clear) {
 
 void Recorder::record(const TextureCopy& copy) {
     const auto& image = static_cast<const Image&>(*copy.texture);
-    const VkBufferImageCopy region = image.region(copy.level, copy.bytes.offset);
+    const VkBufferImageCopy region = image.region(copy);
     VkCommandBuffer commands = commands_.prepare(copy_access);
     if (!copy.to_texture) {
         vk_.CmdCopyImageToBuffer(commands, image.handle(), VK_IMAGE_LAYOUT_GENERAL,
                                  buffer_of(copy.bytes), 1, &region);
         return;
     }
-    // The whole level is replaced, so its old layout never matters and needs no tracking.
-    const VkImageMemoryBarrier barrier{.sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
-                                       .srcAccessMask = copy_access.writes,
-                                       .dstAccessMask = copy_access.writes,
-                                       .oldLayout = VK_IMAGE_LAYOUT_UNDEFINED,
-                                       .newLayout = VK_IMAGE_LAYOUT_GENERAL,
-                                       .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-                                       .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-                                       .image = image.handle(),
-                                       .subresourceRange = image.subresources(copy.level, 1)};
+    // A level is first written whole. Its old layout never matters then, and needs no tracking.
+    const bool is_whole = copy.size == image.layout.level_size(copy.level);
+    const VkImageMemoryBarrier barrier{
+        .sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
+        .srcAccessMask = copy_access.writes,
+        .dstAccessMask = copy_access.writes,
+        .oldLayout = is_whole ? VK_IMAGE_LAYOUT_UNDEFINED : VK_IMAGE_LAYOUT_GENERAL,
+        .newLayout = VK_IMAGE_LAYOUT_GENERAL,
+        .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+        .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+        .image = image.handle(),
+        .subresourceRange = image.subresources({std::uint8_t(copy.level)})};
     vk_.CmdPipelineBarrier(commands, copy_access.stages, copy_access.stages, 0, 0, nullptr, 0,
                            nullptr, 1, &barrier);
     vk_.CmdCopyBufferToImage(commands, buffer_of(copy.bytes), image.handle(),

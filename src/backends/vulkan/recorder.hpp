@@ -33,6 +33,7 @@ class Recorder {
     Context& context_;
     const GladVulkanContext& vk_;
     ValueArena values_;
+    std::vector<Owned<VkBufferView>> texel_buffers_;
     Binder binder_;
     CommandList commands_;
     // Those of the launch that is being recorded.

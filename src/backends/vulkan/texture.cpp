@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <array>
 #include <string_view>
 
 namespace kernlet::backend::vulkan {
@@ -51,6 +52,8 @@ VkFormat format_of(const TextureFormat& format) {
         {"rgba8unorm-srgb", VK_FORMAT_R8G8B8A8_SRGB},
         {"bgra8unorm", VK_FORMAT_B8G8R8A8_UNORM},
         {"bgra8unorm-srgb", VK_FORMAT_B8G8R8A8_SRGB},
+        {"rgb10a2unorm", VK_FORMAT_A2B10G10R10_UNORM_PACK32},
+        {"rg11b10ufloat", VK_FORMAT_B10G11R11_UFLOAT_PACK32},
     };
     for (const auto& [name, value] : formats) {
         if (name == format.name) {
@@ -77,6 +80,14 @@ VkImageViewType view_type(TextureDimension dimension, bool cube) {
     }
 }
 
+/// The third count is a depth only in 3D. Elsewhere it counts layers.
+std::pair<VkExtent3D, std::uint32_t> split_layers(const Extent& size, TextureDimension dimension) {
+    const auto [width, height, third] = size;
+    const bool is_volume = dimension == TextureDimension::d3;
+    return {{std::uint32_t(width), std::uint32_t(height), std::uint32_t(is_volume ? third : 1)},
+            std::uint32_t(is_volume ? 1 : third)};
+}
+
 /// A format can have lower limits than the device.
 bool supports(const LogicalDevice& device, const VkImageCreateInfo& info) {
     VkImageFormatProperties most{};
@@ -101,12 +112,13 @@ Image::Image(const LogicalDevice& device, const TextureLayout& shape)
     filterable =
         properties.optimalTilingFeatures & VK_FORMAT_FEATURE_SAMPLED_IMAGE_FILTER_LINEAR_BIT;
 
+    const auto [extent, layers] = split_layers(layout.size, layout.dimension);
     VkImageCreateInfo info{.sType = VK_STRUCTURE_TYPE_IMAGE_CREATE_INFO,
                            .imageType = image_type(layout.dimension),
                            .format = format_,
-                           .extent = extent(0),
+                           .extent = extent,
                            .mipLevels = layout.levels,
-                           .arrayLayers = layers(),
+                           .arrayLayers = layers,
                            .samples = VK_SAMPLE_COUNT_1_BIT,
                            .tiling = VK_IMAGE_TILING_OPTIMAL,
                            .usage = VK_IMAGE_USAGE_SAMPLED_BIT | VK_IMAGE_USAGE_TRANSFER_SRC_BIT |
@@ -129,60 +141,90 @@ Image::Image(const LogicalDevice& device, const TextureLayout& shape)
     check(vk.BindImageMemory(device.handle, handle(), allocation_->handle, 0), "bind memory");
 }
 
-VkImageView Image::view(bool storage, bool cube) {
-    const auto create = [&] {
-        return device_.make(device_.vk.CreateImageView, device_.vk.DestroyImageView,
+VkImageView Image::view(const TextureView& part, bool cube) {
+    const std::lock_guard lock(mutex_);
+    Owned<VkImageView>& view = views_[{part.level, part.levels, part.layer, cube}];
+    if (!view) {
+        view = device_.make(device_.vk.CreateImageView, device_.vk.DestroyImageView,
                             {.sType = VK_STRUCTURE_TYPE_IMAGE_VIEW_CREATE_INFO,
                              .image = handle(),
-                             .viewType = view_type(layout.dimension, cube),
+                             .viewType = view_type(layout.of(part).dimension, cube),
                              .format = format_,
-                             .subresourceRange = subresources(0, storage ? 1 : layout.levels)},
+                             .subresourceRange = subresources(part)},
                             "create a view of a texture");
-    };
-    return views_[2 * storage + cube].get(create).get();
+    }
+    return view.get();
 }
 
-VkImageSubresourceRange Image::subresources(std::uint32_t first_level, std::uint32_t levels) const {
-    return {VK_IMAGE_ASPECT_COLOR_BIT, first_level, levels, 0, layers()};
+VkImageSubresourceRange Image::subresources(const TextureView& part) const {
+    return {VK_IMAGE_ASPECT_COLOR_BIT, part.level, part.levels,
+            part.has_one_layer() ? part.layer : 0U,
+            split_layers(layout.of(part).size, layout.dimension).second};
 }
 
-VkBufferImageCopy Image::region(std::uint32_t level, std::uint64_t buffer_offset) const {
-    return {.bufferOffset = buffer_offset,
-            .imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, level, 0, layers()},
-            .imageExtent = extent(level)};
+VkBufferImageCopy Image::region(const TextureCopy& copy) const {
+    const auto [x, y, z] = copy.origin;
+    const auto [extent, layers] = split_layers(copy.size, layout.dimension);
+    const std::uint32_t layer = layout.dimension == TextureDimension::d3 ? 0 : z;
+    return {.bufferOffset = copy.bytes.offset,
+            .imageSubresource = {VK_IMAGE_ASPECT_COLOR_BIT, copy.level, layer, layers},
+            .imageOffset = {std::int32_t(x), std::int32_t(y), std::int32_t(z - layer)},
+            .imageExtent = extent};
 }
 
-VkExtent3D Image::extent(std::uint32_t level) const {
-    const Extent size = layout.level_size(level);
-    return {static_cast<std::uint32_t>(size[0]), static_cast<std::uint32_t>(size[1]),
-            static_cast<std::uint32_t>(size[2] / layers())};
-}
-
-std::uint32_t Image::layers() const {
-    return layout.dimension == TextureDimension::d3 ? 1 : layout.size[2];
+Owned<VkBufferView> view_texels(const LogicalDevice& device, const Bound& argument, bool storage) {
+    const TextureFormat& format = *argument.format;
+    const Range& range = argument.range;
+    VkFormatProperties properties{};
+    device.vk.GetPhysicalDeviceFormatProperties(device.physical.handle, format_of(format),
+                                                &properties);
+    if (!(properties.bufferFeatures & (storage ? VK_FORMAT_FEATURE_STORAGE_TEXEL_BUFFER_BIT
+                                               : VK_FORMAT_FEATURE_UNIFORM_TEXEL_BUFFER_BIT))) {
+        throw ArgumentError(fmt::format("This Vulkan driver has no {}texel buffer of {}.\nUse "
+                                        "another format, or the device \"cuda\" or \"cpu\".",
+                                        storage ? "storage " : "", format.name));
+    }
+    if (const std::uint64_t most = device.has.limits().maxTexelBufferElements;
+        range.size / format.texel_size() > most) {
+        throw ArgumentError(fmt::format("This Vulkan driver allows {} texels in a texel buffer "
+                                        "(maxTexelBufferElements).\nLaunch on slices of it.",
+                                        most));
+    }
+    return device.make(device.vk.CreateBufferView, device.vk.DestroyBufferView,
+                       {.sType = VK_STRUCTURE_TYPE_BUFFER_VIEW_CREATE_INFO,
+                        .buffer = buffer_of(range),
+                        .format = format_of(format),
+                        .offset = range.offset,
+                        .range = range.size},
+                       "create a texel buffer");
 }
 
 VkSampler Samplers::get(const Sampler& sampler) {
-    const auto address = static_cast<std::size_t>(sampler.address);
-    const bool linear = sampler.filter == Filter::linear;
-    const auto create = [&] {
-        const VkSamplerAddressMode mode =
-            std::array{VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE, VK_SAMPLER_ADDRESS_MODE_REPEAT,
-                       VK_SAMPLER_ADDRESS_MODE_MIRRORED_REPEAT}[address];
-        const VkFilter filter = linear ? VK_FILTER_LINEAR : VK_FILTER_NEAREST;
-        return device_.make(
-            device_.vk.CreateSampler, device_.vk.DestroySampler,
-            {.sType = VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO,
-             .magFilter = filter,
-             .minFilter = filter,
-             .mipmapMode = linear ? VK_SAMPLER_MIPMAP_MODE_LINEAR : VK_SAMPLER_MIPMAP_MODE_NEAREST,
-             .addressModeU = mode,
-             .addressModeV = mode,
-             .addressModeW = mode,
-             .maxLod = VK_LOD_CLAMP_NONE},
-            "create a sampler");
+    const std::lock_guard lock(mutex_);
+    Owned<VkSampler>& made = samplers_[{sampler.filter, sampler.address.bits()}];
+    if (made) {
+        return made.get();
+    }
+    const auto mode = [](Address address) {
+        return std::array{VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE, VK_SAMPLER_ADDRESS_MODE_REPEAT,
+                          VK_SAMPLER_ADDRESS_MODE_MIRRORED_REPEAT,
+                          VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER}[std::size_t(address)];
     };
-    return samplers_[linear][address].get(create).get();
+    const bool linear = sampler.filter == Filter::linear;
+    const VkFilter filter = linear ? VK_FILTER_LINEAR : VK_FILTER_NEAREST;
+    made = device_.make(
+        device_.vk.CreateSampler, device_.vk.DestroySampler,
+        {.sType = VK_STRUCTURE_TYPE_SAMPLER_CREATE_INFO,
+         .magFilter = filter,
+         .minFilter = filter,
+         .mipmapMode = linear ? VK_SAMPLER_MIPMAP_MODE_LINEAR : VK_SAMPLER_MIPMAP_MODE_NEAREST,
+         .addressModeU = mode(sampler.address.x),
+         .addressModeV = mode(sampler.address.y),
+         .addressModeW = mode(sampler.address.z),
+         .maxLod = VK_LOD_CLAMP_NONE,
+         .borderColor = VK_BORDER_COLOR_FLOAT_TRANSPARENT_BLACK},
+        "create a sampler");
+    return made.get();
 }
 
 } // namespace kernlet::backend::vulkan

@@ -1,9 +1,10 @@
 #pragma once
 
-#include "backends/vulkan/lazy.hpp"
 #include "backends/vulkan/memory.hpp"
 
-#include <array>
+#include <map>
+#include <mutex>
+#include <tuple>
 
 namespace kernlet::backend::vulkan {
 
@@ -13,23 +14,24 @@ class Image : public Texture {
     Image(const LogicalDevice& device, const TextureLayout& shape);
 
     VkImage handle() const { return image_.get(); }
-    /// Every level for sampling, or the first for storage. A cube can also be seen as six layers.
-    VkImageView view(bool storage, bool cube);
-    VkImageSubresourceRange subresources(std::uint32_t first_level, std::uint32_t levels) const;
-    VkBufferImageCopy region(std::uint32_t level, std::uint64_t buffer_offset) const;
+    /// A cube can also be seen as six layers.
+    VkImageView view(const TextureView& part, bool cube);
+    VkImageSubresourceRange subresources(const TextureView& part) const;
+    VkBufferImageCopy region(const TextureCopy& copy) const;
 
   private:
-    VkExtent3D extent(std::uint32_t level) const;
-    std::uint32_t layers() const;
-
     const LogicalDevice& device_;
     VkFormat format_;
     std::unique_ptr<Allocation> allocation_;
     Owned<VkImage> image_;
-    std::array<Lazy<Owned<VkImageView>>, 4> views_;
+    std::mutex mutex_;
+    std::map<std::tuple<int, int, int, bool>, Owned<VkImageView>> views_;
 };
 
-/// A device's samplers: one for each filter and address mode.
+/// Of an argument for a texel buffer. Throws ArgumentError if the driver lacks its format.
+Owned<VkBufferView> view_texels(const LogicalDevice& device, const Bound& argument, bool storage);
+
+/// A device's samplers: one for each filter and choice of address modes.
 class Samplers {
   public:
     explicit Samplers(const LogicalDevice& device) : device_(device) {}
@@ -38,7 +40,8 @@ class Samplers {
 
   private:
     const LogicalDevice& device_;
-    std::array<std::array<Lazy<Owned<VkSampler>>, 3>, 2> samplers_;
+    std::mutex mutex_;
+    std::map<std::pair<Filter, std::uint32_t>, Owned<VkSampler>> samplers_;
 };
 
 } // namespace kernlet::backend::vulkan

@@ -12,6 +12,9 @@ namespace {
 /// The feature that a capability needs: "" for none, and nothing if no device offers it.
 std::optional<std::string_view> feature_for(std::uint32_t capability) {
     using namespace spv;
+    if (is_for_binding_arrays(capability)) {
+        return "";
+    }
     switch (capability) {
     case CapabilityCooperativeMatrixKHR: return "cooperative_matrix";
     case CapabilityTensorAddressingNV:
@@ -21,7 +24,10 @@ std::optional<std::string_view> feature_for(std::uint32_t capability) {
     case CapabilityCooperativeMatrixTensorAddressingNV:
     case CapabilityCooperativeMatrixBlockLoadsNV: return "tiles";
     case CapabilityBFloat16CooperativeMatrixKHR: return "bf16";
+    case CapabilityPhysicalStorageBufferAddresses: return "addresses";
     case CapabilityShader:
+    case CapabilitySampledBuffer:
+    case CapabilityImageBuffer:
     case CapabilityShaderNonUniform:
     case CapabilityDeviceGroup:
     case CapabilityExpectAssumeKHR:
@@ -121,6 +127,13 @@ bool makes_address(const Module& module, const Instruction& each) {
 
 } // namespace
 
+bool is_for_binding_arrays(std::uint32_t capability) {
+    return (capability >= spv::CapabilityUniformBufferArrayDynamicIndexing &&
+            capability <= spv::CapabilityStorageImageArrayDynamicIndexing) ||
+           (capability >= spv::CapabilityRuntimeDescriptorArray &&
+            capability <= spv::CapabilityStorageTexelBufferArrayNonUniformIndexing);
+}
+
 void require_tiles(const Module& module, const Environment& environment) {
     if (!environment.features.contains("tiles")) {
         throw module.error(
@@ -142,8 +155,9 @@ void check_capabilities(const Module& module, Id entry, const Environment& envir
                     "the shader uses a comparison (shadow) sampler, which kernlet does not offer");
             }
             if (decodes && makes_address(module, each)) {
-                throw module.error("the shader uses a buffer address, which kernlet offers only as "
-                                   "the first parameter of a tile's decode function");
+                throw module.error(
+                    "a shader with a tile's decode function can use no buffer address "
+                    "but that function's first parameter");
             }
         }
     }
@@ -156,17 +170,18 @@ void check_capabilities(const Module& module, Id entry, const Environment& envir
         require_tiles(module, environment);
     }
     for (const std::uint32_t capability : module.capabilities) {
-        const auto feature = decodes && capability == spv::CapabilityPhysicalStorageBufferAddresses
-                                 ? "tiles"
-                                 : feature_for(capability);
+        const auto feature = feature_for(capability);
         if (feature && (feature->empty() || environment.features.contains(*feature))) {
             continue;
         }
-        throw module.error(
-            fmt::format("the shader has SPIR-V's capability {}{}", capability_name(capability),
-                        feature ? fmt::format(" and so needs the feature '{}', which {} lacks",
-                                              *feature, environment.device)
-                                : ", which kernlet does not offer"));
+        throw module.error(fmt::format(
+            "the shader has SPIR-V's capability {}{}", capability_name(capability),
+            feature ? fmt::format(" and so needs the feature '{}', which {} lacks{}", *feature,
+                                  environment.device,
+                                  *feature == "addresses"
+                                      ? ": its driver has no bufferDeviceAddress or shaderInt64"
+                                      : "")
+                    : ", which kernlet does not offer"));
     }
 }
 

@@ -11,4 +11,7 @@ void check_capabilities(const Module& module, Id entry, const Environment& envir
 /// The same for a shader that has tiles.
 void require_tiles(const Module& module, const Environment& environment);
 
+/// `split_binding_arrays` leaves no need for these.
+bool is_for_binding_arrays(std::uint32_t capability);
+
 } // namespace kernlet::compiler::spirv

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace kernlet::compiler::spirv {
 namespace {
@@ -38,8 +39,8 @@ Scalar scalar_of(const Instruction& type) {
 
 class Reflector {
   public:
-    Reflector(const Module& module, Id entry)
-        : module_(module), entry_(entry), reached_(module.reached_from(entry)) {}
+    Reflector(const Module& module, Id entry, Language language)
+        : module_(module), entry_(entry), reached_(module.reached_from(entry)), build_(language) {}
 
     Reflection run() {
         for (const Instruction& each : module_.globals) {
@@ -61,7 +62,7 @@ class Reflector {
         const auto needs = [](const Binding& each) {
             const TextureType& texture = each.texture;
             return std::tuple(each.kind, texture.dimension, texture.sample, texture.storage,
-                              texture.combined);
+                              texture.combined, texture.is_buffer, each.count.has_value());
         };
         std::map<std::pair<std::uint32_t, std::uint32_t>, const Binding*> owners;
         for (const Binding& each : result_.bindings) {
@@ -125,7 +126,10 @@ class Reflector {
             .index = index.value_or(0),
             .used = used});
         while (type->op == spv::OpTypeArray || type->op == spv::OpTypeRuntimeArray) {
-            refuse(binding, "an array of bindings");
+            if (binding.count) {
+                refuse(binding, "an array of arrays of bindings");
+            }
+            binding.count = std::min<std::uint64_t>(layouts_.of(type->result).parts, ~0U);
             type = &module_.definition(type->operands[0]);
         }
         const bool read_only = is_read_only(variable.result, *type);
@@ -143,7 +147,7 @@ class Reflector {
             binding.writable = binding.texture.storage && !read_only;
         } else if (type->op == spv::OpTypeSampledImage) {
             describe_texture(binding, module_.definition(type->operands[0]).operands);
-            binding.texture.combined = true;
+            binding.texture.combined = !binding.texture.is_buffer;
         } else if (type->op != spv::OpTypeSampler) {
             refuse(binding, "neither a buffer, a texture nor a sampler");
         }
@@ -161,19 +165,21 @@ class Reflector {
     void describe_texture(Binding& binding, const Operands& image) const {
         const std::uint32_t dimension = image[1], arrayed = image[3], multisampled = image[4],
                             usage = image[5], format = image[6];
-        if (dimension > spv::DimCube || multisampled || (arrayed && dimension != spv::Dim2D)) {
-            refuse(binding,
-                   "a texel buffer, a multisampled texture, or an array of cube or 1D textures");
+        const bool is_buffer = dimension == spv::DimBuffer;
+        if ((dimension > spv::DimCube && !is_buffer) || multisampled ||
+            (arrayed && dimension != spv::Dim2D)) {
+            refuse(binding, "a multisampled texture, or an array of cube or 1D textures");
         }
         using enum TextureDimension;
         constexpr TextureDimension dimensions[] = {d1, d2, d3, cube};
         const Scalar sample = scalar_of(module_.definition(image[0]));
         binding.kind = BindingKind::texture;
-        binding.texture = {arrayed ? d2_array : dimensions[dimension % 4],
+        binding.texture = {arrayed ? d2_array : dimensions[is_buffer ? 0 : dimension % 4],
                            sample == Scalar::int32    ? TextureType::Sample::sint
                            : sample == Scalar::uint32 ? TextureType::Sample::uint
                                                       : TextureType::Sample::floating,
                            usage == 2};
+        binding.texture.is_buffer = is_buffer;
         if (binding.texture.storage && format != spv::ImageFormatUnknown &&
             format < std::size(image_formats)) {
             set_format(binding, image_formats[format], module_.file());
@@ -189,8 +195,10 @@ class Reflector {
     }
 
     TypeRef type_of(Id id, MatrixLayout layout) {
-        TypeRef& type = types_[{id, layout}];
-        return type ? type : type = make_type(module_.definition(id), layout);
+        const auto known = types_.find({id, layout});
+        return known != types_.end()
+                   ? known->second
+                   : types_[{id, layout}] = make_type(module_.definition(id), layout);
     }
 
     TypeRef make_type(const Instruction& type, MatrixLayout layout) {
@@ -212,8 +220,20 @@ class Reflector {
             return build_.array(element, std::min(array.parts, huge), array.stride);
         }
         case spv::OpTypeStruct: return make_struct(type);
+        case spv::OpTypePointer: return make_pointer(words[1]);
         default: return build_.scalar(scalar_of(type));
         }
+    }
+
+    /// It looks only one pointer deep, since they may lead in a circle.
+    TypeRef make_pointer(Id pointee) {
+        const bool is_deep = std::exchange(is_behind_pointer_, true);
+        auto outer = std::exchange(types_, {});
+        const TypeRef target = is_deep ? nullptr : type_of(pointee, {});
+        types_.swap(outer);
+        is_behind_pointer_ = is_deep;
+        return TypeBuilder::pointer(target ? "a pointer to " + target->name : "a pointer",
+                                    target.get());
     }
 
     TypeRef make_struct(const Instruction& type) {
@@ -225,15 +245,33 @@ class Reflector {
                        type_of(type[i], layouts_.matrices_of(type.result, i))});
             end = std::max(end, member.offset + member.type->size);
         }
-        return TypeBuilder::structure(module_.name(type.result), std::move(members), end);
+        const std::string name = module_.name(type.result);
+        if (members.size() == 1 && members[0].name == "data" && members[0].type->element) {
+            if (const TypeRef wrapped = wrapped_by_slang(name, members[0].type)) {
+                return wrapped;
+            }
+        }
+        return TypeBuilder::structure(name, std::move(members), end);
+    }
+
+    /// Slang puts a struct round each array, and some matrices, to give them a layout.
+    TypeRef wrapped_by_slang(std::string_view name, const TypeRef& array) const {
+        const Type& line = *array->element;
+        if (!name.starts_with("_MatrixStorage_") || !line.vector_or_matrix) {
+            return name.starts_with("_Array_") ? array : nullptr;
+        }
+        return name.find("ColMajor") != name.npos
+                   ? build_.matrix(line.scalar, line.length, array->length, array->stride, true)
+                   : build_.matrix(line.scalar, array->length, line.length, array->stride);
     }
 
     const Module& module_;
     Id entry_;
     std::set<Id> reached_;
     Layouts layouts_{module_};
-    TypeBuilder build_{Language::spirv};
+    TypeBuilder build_;
     std::map<std::pair<Id, MatrixLayout>, TypeRef> types_;
+    bool is_behind_pointer_ = false;
     Reflection result_;
 };
 
@@ -250,6 +288,8 @@ std::vector<DeclaredConstant> declared_constants(const Module& module) {
     return result;
 }
 
-Reflection reflect(const Module& module, Id entry) { return Reflector(module, entry).run(); }
+Reflection reflect(const Module& module, Id entry, Language language) {
+    return Reflector(module, entry, language).run();
+}
 
 } // namespace kernlet::compiler::spirv

@@ -15,6 +15,6 @@ struct Reflection {
 };
 
 /// `module` has no specialization constants left.
-Reflection reflect(const Module& module, Id entry);
+Reflection reflect(const Module& module, Id entry, Language language);
 
 } // namespace kernlet::compiler::spirv

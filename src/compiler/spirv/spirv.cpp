@@ -95,8 +95,8 @@ std::vector<std::string> entries(const Source& source) {
     return entry_names({words, file});
 }
 
-Shader load(const Words& words, const std::string& file, const KernelOptions& options,
-            const Environment& environment) {
+Shader load(const Words& words, Language language, const std::string& file,
+            const KernelOptions& options, const Environment& environment, void (*rename)(Module&)) {
     const bool vulkan = environment.target == Target::spirv;
     const bool scalar_layout = !vulkan || environment.features.contains("scalar_layout");
     validate(words, file, scalar_layout);
@@ -105,6 +105,9 @@ Shader load(const Words& words, const std::string& file, const KernelOptions& op
         throw module.error(fmt::format("the SPIR-V is version 1.{}, but {} reads up to 1.{}",
                                        (words[1] >> 8) & 0xFF, environment.device,
                                        (environment.spirv_version >> 8) & 0xFF));
+    }
+    if (rename) {
+        rename(module);
     }
     const auto names = entry_names(module);
     const std::string entry = choose_entry(names, options.entry, file);
@@ -116,7 +119,7 @@ Shader load(const Words& words, const std::string& file, const KernelOptions& op
         passes::specialize(module, constants);
         validate_specialized(module, scalar_layout);
     }
-    Reflection reflection = reflect(module, function);
+    Reflection reflection = reflect(module, function, language);
     check_group(reflection.group_size, reflection.group_memory, environment, file);
     return {std::move(module),
             {.entry = entry,

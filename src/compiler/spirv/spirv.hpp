@@ -14,7 +14,9 @@ struct Shader {
 };
 
 /// Checks a module against Vulkan's rules and the device, and reflects it. Throws CompileError.
-Shader load(const Words& words, const std::string& file, const KernelOptions& options,
-            const Environment& environment);
+/// `language` is what it was compiled from. `rename` may change its names first.
+Shader load(const Words& words, Language language, const std::string& file,
+            const KernelOptions& options, const Environment& environment,
+            void (*rename)(Module&) = nullptr);
 
 } // namespace kernlet::compiler::spirv

@@ -62,7 +62,8 @@ std::string_view Device::backend() const {
 }
 DeviceKind Device::kind() const { return state_->info.kind; }
 std::set<Language> Device::languages() const {
-    return {Language::wgsl, Language::glsl, Language::spirv, Language::msl};
+    return {Language::wgsl, Language::glsl,  Language::spirv,
+            Language::msl,  Language::slang, Language::hlsl};
 }
 const Features& Device::features() const { return state_->info.environment.features; }
 const Limits& Device::limits() const { return state_->info.environment.limits; }

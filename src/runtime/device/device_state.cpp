@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 
 namespace kernlet::runtime {
 
@@ -57,6 +58,10 @@ Tick DeviceState::run_now(Work& work) {
     }
     if (!work.mirrors.empty()) [[unlikely]] {
         mirrors.send(work.mirrors);
+    }
+    std::optional<Addresses::Use> pointed_at;
+    if (work.follows_addresses) [[unlikely]] {
+        pointed_at.emplace(addresses);
     }
     const Tick tick = enqueue(work);
     if (!info.eager) {

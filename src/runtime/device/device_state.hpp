@@ -2,6 +2,7 @@
 
 #include "runtime/kernel/recent_kernels.hpp"
 #include "runtime/kernel/reports.hpp"
+#include "runtime/memory/addresses.hpp"
 #include "runtime/memory/memory_pool.hpp"
 #include "runtime/memory/mirrors.hpp"
 #include "runtime/memory/quarantine.hpp"
@@ -55,6 +56,7 @@ class DeviceState {
     Reports reports;
     CompletionThread completion_thread;
     RecentKernels recent_kernels;
+    Addresses addresses;
     /// Held by textures, which come from no pool.
     std::atomic<std::uint64_t> texture_bytes{0};
     /// Read and written during a Queue::Turn.

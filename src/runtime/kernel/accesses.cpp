@@ -50,6 +50,15 @@ void check_overlaps(const KernelState& kernel, std::span<const Access> accesses)
                 require_no_copies(kernel, *a, *b);
                 continue;
             }
+            const compiler::Binding &first = kernel.declared[a->position],
+                                    &second = kernel.declared[b->position];
+            const bool are_images =
+                first.kind == compiler::BindingKind::texture && !first.texture.is_buffer;
+            // A shader picks some of a list, and often has one of those once more as `coherent`.
+            if (are_images && first.texture.storage && second.texture.storage &&
+                (first.count || second.count)) {
+                continue;
+            }
             const auto names = [&] {
                 return fmt::format("'{}' and '{}' overlap, and the shader may write '{}'",
                                    kernel.bindings[a->position].name,
@@ -57,7 +66,9 @@ void check_overlaps(const KernelState& kernel, std::span<const Access> accesses)
                                    kernel.bindings[(a->written ? a : b)->position].name);
             };
             if (!kernel.is_msl()) {
-                kernel.fail("{}.\nPass separate buffers, or disjoint slices.", names());
+                kernel.fail("{}.\nPass separate {}.", names(),
+                            are_images ? "textures, or another level() or layer()"
+                                       : "buffers, or disjoint slices");
             }
             if (a->staged || b->staged) {
                 kernel.fail("{}, but one is not aligned for its type.\nStart it at a multiple "

@@ -37,6 +37,7 @@ class Explanation {
         case FaultKind::uninitialized: uninitialized(); break;
         case FaultKind::barrier: barrier(); break;
         case FaultKind::alignment: alignment(); break;
+        case FaultKind::address: address(); break;
         case FaultKind::loop: loop(); break;
         default: lane();
         }
@@ -63,6 +64,18 @@ class Explanation {
             fmt::format("index {} is outside {}, whose length is {}.", fault_.index,
                         name().empty() ? "its array or vector" : "'" + name() + "'", fault_.length);
         advice = "Guard the access, or launch fewer threads.";
+    }
+
+    void address() {
+        kind = "bounds";
+        const auto address = std::uint64_t(fault_.index);
+        const bool is_null = address >> execution::AddressTable::offset_bits == 0;
+        problem = fmt::format(
+            "{} follows {}.", thread_of(fault_.deed),
+            is_null ? "a null pointer"
+                    : fmt::format("the address {:#x}, which lies in no live buffer", address));
+        advice = is_null ? "Test the pointer first."
+                         : "Keep the buffer that it points into, and stay within its end.";
     }
 
     void assertion() {
@@ -121,6 +134,13 @@ class Explanation {
 
     void alignment() {
         kind = "alignment";
+        if (name() == compiler::pointer_name) {
+            problem = fmt::format("in {}, an access through a pointer does not start at a multiple "
+                                  "of {} bytes, as its type demands.",
+                                  thread_of(fault_.deed), fault_.length);
+            advice = "Move the address, or declare a smaller alignment.";
+            return;
+        }
         if (sites_.language == Language::msl) {
             problem = fmt::format("in {}, an access to '{}' does not start at a multiple of {} "
                                   "bytes, as its type demands.",
@@ -163,6 +183,10 @@ class Explanation {
         case Language::msl:
             return fault_.in_buffer ? "threadgroup_barrier(mem_flags::mem_device)"
                                     : "threadgroup_barrier(mem_flags::mem_threadgroup)";
+        case Language::slang:
+        case Language::hlsl:
+            return fault_.in_buffer ? "DeviceMemoryBarrierWithGroupSync()"
+                                    : "GroupMemoryBarrierWithGroupSync()";
         default: return fault_.in_buffer ? "memoryBarrierBuffer() and a barrier()" : "barrier()";
         }
     }

@@ -4,7 +4,8 @@
 #include "runtime/device/device_state.hpp"
 #include "runtime/kernel/pack.hpp"
 #include "runtime/memory/storage.hpp"
-#include "runtime/texture/texture_state.hpp"
+
+#include <kernlet/texture.hpp>
 
 namespace kernlet::runtime {
 namespace {
@@ -49,24 +50,86 @@ void find_overlaps(const KernelState& kernel, std::span<const Argument* const> a
     }
 }
 
+std::size_t list_length(const KernelState& kernel, std::size_t position, const Argument& argument,
+                        std::uint32_t count) {
+    const auto* list = std::get_if<Argument::List>(&argument.content);
+    if (!list || (count != 0 && list->size() > count)) {
+        kernel.fail("'{}' is an array of {}bindings, but the argument is {}.\nPass a list{}, each "
+                    "item {} or None.",
+                    kernel.bindings[position].name, count != 0 ? fmt::format("{} ", count) : "",
+                    describe(argument), count != 0 ? " of at most that many" : "",
+                    kernel.bindings[position].type);
+    }
+    return list->size();
+}
+
+void add_elements(const KernelState& kernel, Given& given, compiler::Form& form) {
+    for (std::size_t position = 0; position < kernel.bindings.size(); ++position) {
+        const compiler::Binding& declared = kernel.declared[position];
+        const Argument& argument = *given.arguments[position];
+        if (!declared.count || !declared.used) {
+            continue;
+        }
+        // One sampler may serve all of GLSL's sampler2D in an array.
+        const bool is_combined = position > 0 && kernel.declared[position - 1].texture.combined;
+        if (is_combined && !std::holds_alternative<Argument::List>(argument.content)) {
+            continue;
+        }
+        const std::uint64_t length = list_length(kernel, position, argument, *declared.count);
+        if (is_combined && length != form.arguments[position - 1].number) {
+            kernel.fail("'{}' has {} textures, but '{}' has {} samplers.\nPass one Sampler, or one "
+                        "for each.",
+                        kernel.bindings[position - 1].name, form.arguments[position - 1].number,
+                        declared.name, length);
+        }
+        form.arguments[position].number = is_combined ? 0 : length;
+    }
+    given.elements = compiler::elements_of(kernel.declared, form);
+    for (const auto [array, index] : given.elements) {
+        const auto* list = std::get_if<Argument::List>(&given.arguments[array]->content);
+        const Argument* item = list ? &(*list)[index] : given.arguments[array];
+        given.arguments.push_back(item);
+        form.arguments.push_back(
+            {.is_null = std::holds_alternative<std::nullptr_t>(item->content)});
+    }
+}
+
 } // namespace
 
-void describe_arguments(const KernelState& kernel, std::span<const Argument* const> arguments,
-                        compiler::Form& form) {
+std::string describe(const Argument& argument) {
+    if (const auto* value = std::get_if<Value>(&argument.content)) {
+        return describe(*value);
+    }
+    if (const auto* list = std::get_if<Argument::List>(&argument.content)) {
+        return fmt::format("a list of {}", list->size());
+    }
+    // In the order of Argument::content.
+    constexpr std::array names{"missing", "None", "a buffer", "a texture", "a sampler"};
+    return names[argument.content.index()];
+}
+
+void describe_arguments(const KernelState& kernel, Given& given, compiler::Form& form) {
+    form.has_huge_buffer = false;
+    form.arguments.assign(given.arguments.size(), {});
+    if (kernel.has_arrays) [[unlikely]] {
+        add_elements(kernel, given, form);
+    }
+    if (!kernel.is_msl()) {
+        return;
+    }
     std::uint64_t left =
         kernel.device->info.environment.limits.max_group_memory - kernel.own_group_memory;
-    form.has_huge_buffer = false;
-    form.arguments.assign(arguments.size(), {});
-    for (std::size_t position = 0; position < arguments.size(); ++position) {
+    for (std::size_t slot = 0; slot < given.arguments.size(); ++slot) {
+        const std::size_t position = given.position_of(slot);
         const compiler::Binding& declared = kernel.declared[position];
-        const auto& content = arguments[position]->content;
-        compiler::Form::Argument& argument = form.arguments[position];
+        const auto& content = given.arguments[slot]->content;
+        compiler::Form::Argument& argument = form.arguments[slot];
         const auto* value = std::get_if<Value>(&content);
         if (!declared.used) {
             continue;
         }
         if (declared.type) {
-            const Buffer* buffer = buffer_in(*arguments[position]);
+            const Buffer* buffer = buffer_in(*given.arguments[slot]);
             const std::uint64_t size =
                 buffer ? buffer->nbytes() : declared.type->size | declared.type->stride;
             argument.number = std::uint64_t{1}
@@ -76,13 +139,13 @@ void describe_arguments(const KernelState& kernel, std::span<const Argument* con
         } else if (value && declared.kind == compiler::BindingKind::threadgroup) {
             argument.number = group_memory_in(kernel, position, *value, left);
         } else if (const auto* sampler = std::get_if<Sampler>(&content)) {
-            argument.number = int(sampler->filter) + 256 * int(sampler->address);
+            argument.number = int(sampler->filter) + 256 * std::uint64_t{sampler->address.bits()};
         } else if (const auto* texture = std::get_if<const Texture*>(&content);
                    texture && declared.is_examined) {
-            const backend::TextureLayout& layout = (*texture)->state()->image->layout;
-            argument.number = layout.levels + 256 * layout.format->channels;
+            argument.number = (*texture)->mip_levels() + 256 * (*texture)->format().colours();
         }
     }
+    const auto arguments = std::span(given.arguments).first(kernel.declared.size());
     find_overlaps(kernel, arguments, form);
     const compiler::Target target = kernel.device->info.environment.target;
     for (std::size_t position = 0; target != compiler::Target::cpu && position < arguments.size();
@@ -90,7 +153,8 @@ void describe_arguments(const KernelState& kernel, std::span<const Argument* con
         compiler::Form::Argument& argument = form.arguments[position];
         const Buffer* buffer = buffer_in(*arguments[position]);
         // Vulkan copies any other that is not aligned.
-        if (buffer && (target == compiler::Target::cuda || argument.overlaps)) {
+        if (buffer && kernel.declared[position].type &&
+            (target == compiler::Target::cuda || argument.overlaps)) {
             const backend::Range& whole = buffer->storage()->range;
             const std::uint64_t start = whole.memory->skew + whole.offset + buffer->offset();
             argument.skew = target == compiler::Target::spirv ? start : 0;

@@ -7,6 +7,7 @@
 #include "runtime/kernel/kernel_cache.hpp"
 #include "runtime/kernel/kernel_state.hpp"
 #include "runtime/kernel/layout.hpp"
+#include "runtime/kernel/pack.hpp"
 #include "runtime/texture/texture_state.hpp"
 
 #include <kernlet/device.hpp>
@@ -30,8 +31,12 @@ Binding describe(const compiler::Binding& declared, bool is_msl) {
     Binding binding{declared.name,     kinds[static_cast<std::size_t>(declared.kind)],
                     declared.writable, declared.used,
                     declared.group,    declared.index};
+    binding.count = declared.count;
     switch (declared.kind) {
-    case BindingKind::texture: binding.type = describe_texture(declared); break;
+    case BindingKind::texture:
+        binding.kind = declared.texture.is_buffer ? "texel_buffer" : binding.kind;
+        binding.type = describe_texture(declared);
+        break;
     case BindingKind::sampler: binding.type = "a sampler"; break;
     case BindingKind::threadgroup: binding.type = "threadgroup memory"; break;
     default:
@@ -40,6 +45,10 @@ Binding describe(const compiler::Binding& declared, bool is_msl) {
         binding.dtype = binding.layout->element();
         binding.runtime_sized = binding.layout->tail() != nullptr;
         binding.min_size = binding.layout->size_with(0);
+        binding.is_pointer =
+            !declared.writable &&
+            (declared.type->is_pointer ||
+             (declared.kind == BindingKind::push_constant && holds_address(*declared.type)));
     }
     return binding;
 }
@@ -85,10 +94,16 @@ KernelState::KernelState(std::shared_ptr<DeviceState> owner, Source kernel_sourc
         max_group_threads = std::min(max_group_threads, program.max_group_threads);
     }
     declared = program.bindings;
-    if (program.sites) {
-        declared.resize(declared.size() - program.sites->hidden_bindings());
-    }
-    for (const compiler::Binding& binding : declared) {
+    declared.resize(program.address_table.value_or(
+        declared.size() - (program.sites ? program.sites->hidden_bindings() : 0)));
+    std::size_t shown = declared.size();
+    for (std::size_t position = 0; position < shown; ++position) {
+        compiler::Binding& binding = declared[position];
+        if (binding.within) {
+            shown = std::min<std::size_t>(shown, binding.within->block);
+            binding.used = declared[binding.within->block].used;
+        }
+        has_arrays |= binding.count.has_value();
         bindings.push_back(describe(binding, is_msl()));
     }
     for (std::size_t position = 0; position < bindings.size(); ++position) {
@@ -117,8 +132,14 @@ KernelState::~KernelState() {
 }
 
 const Compiled& KernelState::add(compiler::Program program, compiler::Form form) {
-    Compiled made{std::move(form), build_cached(*device->backend, program), std::move(program.code),
-                  program.group_size.value()};
+    Compiled made{std::move(form),         build_cached(*device->backend, program),
+                  std::move(program.code), program.group_size.value(),
+                  program.address_table,   program.own_addresses};
+    for (std::uint32_t position = 0; position < program.bindings.size(); ++position) {
+        if (program.bindings[position].is_addressed) {
+            made.addressed.push_back(position);
+        }
+    }
     if (program.sites) {
         made.sender = &device->reports.open(*this, options.label, std::move(program.sites));
     }

@@ -19,13 +19,16 @@
 
 namespace kernlet::runtime {
 
-/// A kernel's code for the launches of one form. Outside MSL there is only one.
+/// A kernel's code for the launches of one form. Most kernels have only one.
 struct Compiled {
     compiler::Form form;
     std::unique_ptr<backend::Pipeline> pipeline;
     /// As in Program. The group may have another shape than the form's.
     std::string code;
     Extent group_size{};
+    std::optional<std::uint32_t> address_table, own_addresses;
+    /// The positions of the bindings that are `is_addressed`.
+    std::vector<std::uint32_t> addressed;
     /// Set for code that prints or makes checks.
     const Reports::Sender* sender = nullptr;
 };
@@ -39,9 +42,10 @@ class KernelState : public Tracked {
 
     bool is_ordered_by_queue() const override { return false; }
     bool is_msl() const { return options.language == Language::msl; }
-    /// For MSL. It compiles on first need.
+    bool has_forms() const { return bool(specialize_); }
+    /// For a kernel with forms. It compiles on first need.
     const Compiled& compiled_for(const compiler::Form& form);
-    /// That of the last launch. Before the first, MSL has none.
+    /// That of the last launch. Before the first, a kernel with forms has none.
     const Compiled* last_compiled() const { return last_.load(std::memory_order_acquire); }
     /// As Kernel::code.
     std::string code() const;
@@ -67,12 +71,14 @@ class KernelState : public Tracked {
     Source source;
     KernelOptions options;
     compiler::Includes includes;
+    /// The blocks of Binding::within come last, and are not among `bindings`.
     std::vector<compiler::Binding> declared;
     std::vector<Binding> bindings;
     /// One for each binding; null for most.
     std::vector<std::unique_ptr<ShapeBinding>> shape_bindings;
     std::optional<Extent> group_size;
     std::uint64_t max_group_threads = 0;
+    bool has_arrays = false;
     /// As in Program.
     bool knows_of_groups = true;
     std::uint64_t own_group_memory = 0;

@@ -8,6 +8,7 @@
 #include "runtime/texture/texture_state.hpp"
 
 #include <kernlet/device.hpp>
+#include <kernlet/texture.hpp>
 
 #include <fmt/format.h>
 
@@ -19,21 +20,11 @@ namespace {
 
 using compiler::BindingKind;
 
-std::string describe(const Argument& argument) {
-    if (const auto* value = std::get_if<Value>(&argument.content)) {
-        return runtime::describe(*value);
-    }
-    // In the order of Argument::content.
-    constexpr std::array names{"missing", "None", "a buffer", "a texture", "a sampler"};
-    return names[argument.content.index()];
-}
-
 /// Checks one call against its kernel, and turns it into work.
 class Call {
   public:
-    explicit Call(KernelState& kernel)
-        : kernel_(kernel), bound_(kernel.bindings.size(), &work_.arena()) {
-        accesses_.reserve(bound_.size());
+    explicit Call(KernelState& kernel) : kernel_(kernel) {
+        accesses_.reserve(kernel.bindings.size());
     }
 
     Tick run(const Grid& grid, std::span<const Argument> arguments, backend::Stream stream) {
@@ -43,21 +34,19 @@ class Call {
             kernel_.device->refuse_while_recording("launch in another library's stream");
             work_.stream = stream;
         }
-        backend::Launch launch{nullptr, bound_};
+        backend::Launch launch;
         lay_out_grid(kernel_, grid, launch);
-        const auto given = in_order(arguments);
+        Given given{in_order(arguments)};
         const Compiled& compiled =
-            kernel_.is_msl() ? specialize(launch, given) : *kernel_.last_compiled();
+            kernel_.has_forms() ? specialize(launch, given) : *kernel_.last_compiled();
         fit_grid(kernel_, compiled, launch);
         slots_ = compiled.pipeline->slots.data();
-        for (std::size_t position = 0; position < given.size(); ++position) {
-            ShapeBinding* const filled = kernel_.shape_bindings[position].get();
-            if (filled && std::holds_alternative<std::monostate>(given[position]->content)) {
-                bind_bytes(position, filled->fill(kernel_, *given[filled->subject], work_.arena()),
-                           filled);
-            } else {
-                bind(position, *given[position]);
-            }
+        bound_.resize(compiled.pipeline->slots.size());
+        launch.arguments = bound_;
+        bind_all(given);
+        if (compiled.address_table || compiled.own_addresses) [[unlikely]] {
+            bind_addresses(compiled, given);
+            launch.follows_addresses = work_.follows_addresses;
         }
         check_overlaps(kernel_, accesses_);
         if (grid.indirect) {
@@ -69,8 +58,7 @@ class Call {
         }
         if (compiled.sender) {
             launch.fault = compiled.sender->fault;
-            std::ranges::copy(compiled.sender->hidden_arguments, std::back_inserter(bound_));
-            launch.arguments = bound_;
+            std::ranges::copy_backward(compiled.sender->hidden_arguments, bound_.end());
         }
         work_.uses.push_back(&kernel_);
         work_.steps.push_back({launch, kernel_.options.label});
@@ -81,14 +69,13 @@ class Call {
     }
 
   private:
-    const Compiled& specialize(const backend::Launch& launch,
-                               std::span<const Argument* const> given) {
+    const Compiled& specialize(const backend::Launch& launch, Given& given) {
         // It keeps its memory from launch to launch.
         thread_local compiler::Form form;
         form.group_size = launch.group_size;
         for (std::size_t axis = 0; axis < 3; ++axis) {
             form.is_partial[axis] =
-                kernel_.knows_of_groups &&
+                kernel_.is_msl() && kernel_.knows_of_groups &&
                 launch.wanted[axis] != launch.groups[axis] * launch.group_size[axis];
         }
         describe_arguments(kernel_, given, form);
@@ -99,14 +86,14 @@ class Call {
     /// One for each binding.
     std::pmr::vector<const Argument*> in_order(std::span<const Argument> arguments) {
         static const Argument missing;
-        std::pmr::vector<const Argument*> given(bound_.size(), &missing, &work_.arena());
+        std::pmr::vector<const Argument*> given(kernel_.declared.size(), &missing, &work_.arena());
         std::size_t next = 0;
         for (const Argument& argument : arguments) {
             const std::size_t position =
                 argument.name.empty() ? next++ : kernel_.position_of(argument.name);
-            if (position >= given.size()) {
+            if (position >= kernel_.bindings.size()) {
                 kernel_.fail("there are more positional arguments than its {} bindings.\n{}",
-                             given.size(), kernel_.binding_names());
+                             kernel_.bindings.size(), kernel_.binding_names());
             }
             if (std::holds_alternative<std::monostate>(argument.content)) {
                 continue;
@@ -120,6 +107,34 @@ class Call {
         return given;
     }
 
+    void bind_all(const Given& given) {
+        const std::size_t shown = kernel_.bindings.size(), declared = kernel_.declared.size();
+        for (std::size_t position = shown; position < declared; ++position) {
+            blocks_.emplace_back(kernel_.declared[position].type->size);
+        }
+        for (slot_ = 0; slot_ < shown; ++slot_) {
+            ShapeBinding* const filled = kernel_.shape_bindings[slot_].get();
+            const Argument& argument = *given.arguments[slot_];
+            if (filled && std::holds_alternative<std::monostate>(argument.content)) {
+                bind_bytes(slot_,
+                           filled->fill(kernel_, *given.arguments[filled->subject], work_.arena()),
+                           filled);
+            } else if (!kernel_.bindings[slot_].count) {
+                bind(slot_, argument);
+            }
+        }
+        for (; slot_ < declared; ++slot_) {
+            if (kernel_.declared[slot_].used) {
+                bind_bytes(slot_, blocks_[slot_ - shown]);
+            }
+        }
+        for (; slot_ < given.arguments.size(); ++slot_) {
+            if (!form_->arguments[slot_].is_null) {
+                bind(given.position_of(slot_), *given.arguments[slot_]);
+            }
+        }
+    }
+
     void bind(std::size_t position, const Argument& argument) {
         const compiler::Binding& declared = kernel_.declared[position];
         const auto& content = argument.content;
@@ -127,23 +142,30 @@ class Call {
             declared.kind == BindingKind::storage || declared.kind == BindingKind::uniform;
         const auto* value = std::get_if<Value>(&content);
 
-        if (const auto* buffer = std::get_if<const Buffer*>(&content); buffer && takes_buffers) {
+        const auto* buffer = std::get_if<const Buffer*>(&content);
+        const bool none = std::holds_alternative<std::nullptr_t>(content);
+        if ((buffer || none) && kernel_.bindings[position].is_pointer && !argument.strided)
+            [[unlikely]] {
+            bind_value(position, buffer ? Value(**buffer) : Value(nullptr));
+        } else if (buffer && takes_buffers) {
             bind_buffer(position, **buffer, argument.strided);
+        } else if (buffer && declared.texture.is_buffer) {
+            bind_texels(position, **buffer, argument.strided);
         } else if (value && kernel_.bindings[position].layout && !declared.writable) {
             bind_value(position, *value);
         } else if (const auto* texture = std::get_if<const Texture*>(&content);
-                   texture && declared.kind == BindingKind::texture) {
-            bind_texture(position, *(*texture)->state());
+                   texture && declared.kind == BindingKind::texture &&
+                   !declared.texture.is_buffer) {
+            bind_texture(position, **texture);
         } else if (const auto* sampler = std::get_if<Sampler>(&content);
                    sampler && declared.kind == BindingKind::sampler) {
-            bound_[position].sampler = *sampler;
+            bound_[slot_].sampler = *sampler;
         } else if (!value || declared.kind != BindingKind::threadgroup) {
-            const bool none = std::holds_alternative<std::nullptr_t>(content);
             const bool absent = none || std::holds_alternative<std::monostate>(content);
             const bool null_pointer =
                 none && kernel_.is_msl() && kernel_.bindings[position].runtime_sized;
             if (!null_pointer && (!absent || declared.used)) {
-                kernel_.fail_at(position, "the argument is {}.\n{}{}", describe(argument),
+                kernel_.fail_at(position, "the argument is {}.\n{}{}", runtime::describe(argument),
                                 advice(declared), absent ? " " + kernel_.binding_names() : "");
             }
         }
@@ -153,7 +175,8 @@ class Call {
         switch (declared.kind) {
         case BindingKind::push_constant:
             return "Pass a value: push constants are captured at the call.";
-        case BindingKind::texture: return "Pass a texture.";
+        case BindingKind::texture:
+            return declared.texture.is_buffer ? "Pass a buffer." : "Pass a texture.";
         case BindingKind::sampler: return "Pass a Sampler.";
         case BindingKind::threadgroup: return "Pass its size in bytes.";
         default:
@@ -210,13 +233,73 @@ class Call {
         }
         backend::Range range = work_.use(storage, buffer.offset(), size, binding.writable);
         if (form_) {
-            range.offset -= form_->arguments[position].skew;
-            range.size += form_->arguments[position].skew;
+            range.offset -= form_->arguments[slot_].skew;
+            range.size += form_->arguments[slot_].skew;
         }
-        const bool staged = fit(range, slots_[position], binding.writable);
-        bound_[position].range = range;
-        accesses_.push_back({position, storage.place(buffer.offset(), size), binding.writable,
-                             staged, storage.mirrored, strided});
+        bind_range(position, range, storage.place(buffer.offset(), size), storage, strided);
+    }
+
+    void bind_texels(std::size_t position, const Buffer& buffer, const Strided* strided) {
+        const compiler::Binding& declared = kernel_.declared[position];
+        Storage& storage = *buffer.storage();
+        require_device(position, storage);
+        if (strided && !strided->is_contiguous()) {
+            kernel_.fail_at(position, "the argument is not C-contiguous.\nPass a copy that is.");
+        }
+        std::string problem;
+        bound_[slot_].format = texel_format(declared, buffer, problem);
+        if (!problem.empty()) {
+            kernel_.fail_at(position, "{}", problem);
+        }
+        if (declared.used) {
+            bind_range(position,
+                       work_.use(storage, buffer.offset(), buffer.nbytes(), declared.writable),
+                       storage.place(buffer.offset(), buffer.nbytes()), storage, strided);
+        }
+    }
+
+    void bind_range(std::size_t position, backend::Range range, const Storage::Place& place,
+                    const Storage& storage, const Strided* strided) {
+        const bool written = kernel_.declared[position].writable;
+        const bool staged = fit(range, slots_[slot_], written);
+        bound_[slot_].range = range;
+        accesses_.push_back({position, place, written, staged, storage.mirrored, strided});
+        if (staged && storage.shader_address != 0) [[unlikely]] {
+            copied_target_ = position;
+        }
+    }
+
+    void bind_addresses(const Compiled& compiled, const Given& given) {
+        if (compiled.own_addresses) {
+            const std::size_t count = kernel_.bindings.size();
+            const std::span addresses(std::pmr::polymorphic_allocator<>(&work_.arena())
+                                          .allocate_object<std::uint64_t>(count),
+                                      count);
+            std::ranges::fill(addresses, 0);
+            for (const std::uint32_t position : compiled.addressed) {
+                const auto* buffer =
+                    std::get_if<const Buffer*>(&given.arguments[position]->content);
+                if (!buffer) {
+                    kernel_.fail_at(position, "the argument is a value, and the kernel takes its "
+                                              "address.\nPass a buffer.");
+                }
+                addresses[position] = (*buffer)->address();
+            }
+            slot_ = *compiled.own_addresses;
+            bind_bytes(0, std::as_bytes(addresses));
+        }
+        if (!compiled.address_table) {
+            return;
+        }
+        if (copied_target_) {
+            kernel_.fail_at(*copied_target_,
+                            "{} cannot bind this view where it is, and the kernel may also reach "
+                            "its bytes by their address.\nPass the whole buffer.",
+                            kernel_.device->id);
+        }
+        Storage& table = kernel_.device->addresses.table(kernel_.device);
+        bound_[*compiled.address_table].range = work_.use(table, 0, table.range.size, false);
+        work_.follows_addresses = true;
     }
 
     /// Replaces a range that the back end cannot bind with a copy that it can. Says whether it did.
@@ -245,19 +328,20 @@ class Call {
     }
 
     void bind_value(std::size_t position, const Value& value) {
-        const Binding& binding = kernel_.bindings[position];
-        const auto bytes =
-            pack(*binding.layout, value, kernel_.options.label, binding.name, work_.arena());
-        if (binding.used) {
+        const auto bytes = pack(kernel_, position, value, work_);
+        if (kernel_.bindings[position].used) {
             bind_bytes(position, bytes);
         }
     }
 
     void bind_bytes(std::size_t position, std::span<const std::byte> bytes,
                     ShapeBinding* filled = nullptr) {
-        const backend::Pipeline::Slot& slot = slots_[position];
-        backend::Bound& bound = bound_[position];
-        if (!bytes.empty() && bytes.size() <= slot.max_value_size) {
+        const backend::Pipeline::Slot& slot = slots_[slot_];
+        backend::Bound& bound = bound_[slot_];
+        if (const auto& within = kernel_.declared[position].within) [[unlikely]] {
+            std::ranges::copy(bytes,
+                              &blocks_[within->block - kernel_.bindings.size()][within->offset]);
+        } else if (!bytes.empty() && bytes.size() <= slot.max_value_size) {
             bound.value = bytes.data();
             bound.range.size = bytes.size();
         } else {
@@ -268,16 +352,29 @@ class Call {
         }
     }
 
-    void bind_texture(std::size_t position, TextureState& texture) {
+    void bind_texture(std::size_t position, const Texture& texture) {
         const compiler::Binding& declared = kernel_.declared[position];
-        require_device(position, texture);
-        if (const std::string problem = texture.misfit(declared); !problem.empty()) {
+        TextureState& state = *texture.state();
+        const TextureView& view = texture.view();
+        require_device(position, state);
+        if (const std::string problem = state.misfit(declared, view); !problem.empty()) {
             kernel_.fail_at(position, "{}", problem);
         }
-        if (declared.used) {
-            work_.uses.push_back(&texture);
-            bound_[position].texture = texture.image.get();
-            accesses_.push_back({position, {&texture, 0, 1}, declared.writable});
+        if (!declared.used) {
+            return;
+        }
+        work_.uses.push_back(&state);
+        bound_[slot_].texture = state.image.get();
+        bound_[slot_].view = view;
+        const std::uint64_t layers = state.image->layout.size[2];
+        const std::uint32_t levels =
+            declared.texture.storage && !kernel_.is_msl() ? 1 : view.levels;
+        const bool is_solid = !view.has_one_layer();
+        for (std::uint32_t level = 0; level < (is_solid ? 1 : levels); ++level) {
+            const std::uint64_t first = (view.level + level) * layers + (is_solid ? 0 : view.layer);
+            accesses_.push_back({position,
+                                 {&state, first, first + (is_solid ? levels * layers : 1)},
+                                 declared.writable});
         }
     }
 
@@ -305,10 +402,15 @@ class Call {
     }
 
     KernelState& kernel_;
-    /// For MSL.
     const compiler::Form* form_ = nullptr;
     Work work_;
-    std::pmr::vector<backend::Bound> bound_;
+    std::pmr::vector<backend::Bound> bound_{&work_.arena()};
+    /// Where in `bound_` the argument at hand goes.
+    std::size_t slot_ = 0;
+    /// The bytes of each block of Binding::within.
+    std::pmr::vector<std::pmr::vector<std::byte>> blocks_{&work_.arena()};
+    /// A binding that gets a copy of memory which has an address.
+    std::optional<std::size_t> copied_target_;
     std::pmr::vector<Access> accesses_{&work_.arena()};
     std::pmr::vector<backend::Copy> copies_back_{&work_.arena()};
     const backend::Pipeline::Slot* slots_ = nullptr;

@@ -1,6 +1,9 @@
 #include "runtime/kernel/pack.hpp"
 
-#include <kernlet/error.hpp>
+#include "runtime/device/device_state.hpp"
+#include "runtime/kernel/kernel_state.hpp"
+#include "runtime/kernel/layout.hpp"
+#include "runtime/memory/storage.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -16,13 +19,14 @@ using Kind = Type::Kind;
 
 /// Where in an argument a value lies. It is spelt out only for an error.
 struct Path {
-    std::string_view kernel;
+    const KernelState& kernel;
+    Work& work;
     const Path* parent = nullptr;
     std::string_view name;
     std::size_t index = 0;
 
-    Path field(std::string_view field_name) const { return {kernel, this, field_name}; }
-    Path item(std::size_t position) const { return {kernel, this, {}, position}; }
+    Path field(std::string_view field_name) const { return {kernel, work, this, field_name}; }
+    Path item(std::size_t position) const { return {kernel, work, this, {}, position}; }
 
     std::string str() const {
         if (!parent) {
@@ -33,8 +37,7 @@ struct Path {
     }
 
     [[noreturn]] void fail(const Type& type, std::string_view problem) const {
-        throw ArgumentError(
-            fmt::format("{}: '{}' is {}, but {}", kernel, str(), type.name, problem));
+        kernel.fail("'{}' is {}, but {}", str(), type.name, problem);
     }
     [[noreturn]] void fail(const Type& type, const Value& value, std::string_view fix) const {
         fail(type, fmt::format("the argument is {}.\n{}", describe(value), fix));
@@ -97,10 +100,29 @@ std::uint64_t tail_length(const Type& type, const Value& value) {
 
 void write(const Type& type, const Value& value, std::byte* out, const Path& path);
 
+void write_address(const Type& type, const Buffer& buffer, std::byte* out, const Path& path) {
+    Storage& storage = *buffer.storage();
+    if (storage.device != path.kernel.device) {
+        path.fail(type, fmt::format("the buffer is on {} and the kernel on {}.\nCreate both on one "
+                                    "device.",
+                                    storage.device->id, path.kernel.device->id));
+    }
+    const DType& dtype = buffer.dtype();
+    if (type.target && dtype.is_scalar() && dtype != *type.target && dtype != Scalar::uint8) {
+        path.fail(type, fmt::format("the buffer holds {}.\nCreate it with the dtype {}, or view() "
+                                    "it as uint8.",
+                                    dtype.str(), name_of(*type.target)));
+    }
+    const std::uint64_t address = buffer.address();
+    path.work.use(storage, buffer.offset(), buffer.nbytes(), false);
+    std::memcpy(out, &address, sizeof address);
+}
+
 void write_scalar(const Type& type, const Value& value, std::byte* out, const Path& path) {
     if (!store_number(type.scalar, value, out)) {
         path.fail(type, value,
-                  is_number(value)
+                  type.is_pointer ? "Pass a buffer, its address or None."
+                  : is_number(value)
                       ? fmt::format("Pass a number that {} can hold.", name_of(type.scalar))
                       : "Pass a number.");
     }
@@ -156,7 +178,9 @@ void write_struct(const Type& type, const Value& value, std::byte* out, const Pa
                   fmt::format("Its members have no names here, so pass its {} bytes.", type.size));
     } else if (fields) {
         write_fields(type, *fields, out, path);
-    } else if (wraps_array(type) || (type.members.size() == 1 && is_number(value))) {
+    } else if (wraps_array(type) ||
+               (type.members.size() == 1 &&
+                (is_number(value) || std::holds_alternative<Value::Pointer>(value.content)))) {
         write(*type.members[0].type, value, out + type.members[0].offset, path);
     } else if (list && list->size() == type.members.size()) {
         for (std::size_t i = 0; i < list->size(); ++i) {
@@ -179,6 +203,10 @@ void write(const Type& type, const Value& value, std::byte* out, const Path& pat
         std::ranges::copy(*bytes, out);
         return;
     }
+    if (const auto* pointer = std::get_if<Value::Pointer>(&value.content);
+        pointer && holds_address(type)) {
+        return *pointer ? write_address(type, **pointer, out, path) : void();
+    }
     switch (type.kind) {
     case Kind::scalar: return write_scalar(type, value, out, path);
     case Kind::array: return write_array(type, value, out, path);
@@ -188,9 +216,17 @@ void write(const Type& type, const Value& value, std::byte* out, const Path& pat
 
 } // namespace
 
-std::span<const std::byte> pack(const Layout& layout, const Value& value, std::string_view kernel,
-                                std::string_view binding, std::pmr::memory_resource& arena) {
-    const Path path{kernel, nullptr, binding};
+bool holds_address(const Type& type) {
+    return type.kind == Kind::scalar
+               ? type.scalar == Scalar::uint64
+               : type.vector_or_matrix && type.size == 8 && type.element->kind == Kind::scalar &&
+                     type.element->scalar == Scalar::uint32;
+}
+
+std::span<const std::byte> pack(const KernelState& kernel, std::size_t position, const Value& value,
+                                Work& work) {
+    const Layout& layout = *kernel.bindings[position].layout;
+    const Path path{kernel, work, nullptr, kernel.bindings[position].name};
     const auto* bytes = std::get_if<Value::Bytes>(&value.content);
     if (bytes && layout.tail()) {
         if (!layout.fits(Scalar::uint8, bytes->size())) {
@@ -200,7 +236,7 @@ std::span<const std::byte> pack(const Layout& layout, const Value& value, std::s
     }
     const std::uint64_t size =
         layout.size_with(layout.tail() ? tail_length(layout.type(), value) : 0);
-    auto* out = static_cast<std::byte*>(arena.allocate(std::max<std::uint64_t>(size, 1)));
+    auto* out = static_cast<std::byte*>(work.arena().allocate(std::max<std::uint64_t>(size, 1)));
     std::memset(out, 0, size);
     write(layout.type(), value, out, path);
     return {out, size};

@@ -1,20 +1,25 @@
 #pragma once
 
 #include "core/numbers.hpp"
-#include "runtime/kernel/layout.hpp"
+#include "core/reflection.hpp"
 
 #include <kernlet/value.hpp>
 
-#include <memory_resource>
 #include <span>
-#include <string_view>
 
 namespace kernlet::runtime {
 
-/// The bytes of `value` as the shader lays them out, in memory from `arena`. A value that does not
-/// fit is an ArgumentError that names `kernel` and the path from `binding` to the fault.
-std::span<const std::byte> pack(const Layout& layout, const Value& value, std::string_view kernel,
-                                std::string_view binding, std::pmr::memory_resource& arena);
+class KernelState;
+class Work;
+
+/// The bytes of `value` as the shader lays out the binding at `position`, in memory of `work`,
+/// which also gets the buffers that they point at. A value that does not fit is an ArgumentError
+/// that names the path from the binding to the fault.
+std::span<const std::byte> pack(const KernelState& kernel, std::size_t position, const Value& value,
+                                Work& work);
+
+/// Whether it is a pointer, or one of the integers that shaders keep an address in.
+bool holds_address(const compiler::Type& type);
 
 using kernlet::describe;
 

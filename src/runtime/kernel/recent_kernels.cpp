@@ -55,7 +55,7 @@ std::string key_of(const Source& source, const KernelOptions& options) {
         add('k', check);
     }
     for (const char* name : {"KERNLET_DEBUG", "KERNLET_CHECK", "KERNLET_DUMP", "KERNLET_CLANG",
-                             "KERNLET_CACHE_DIR", "KERNLET_CACHE_BYTES"}) {
+                             "KERNLET_SLANG", "KERNLET_CACHE_DIR", "KERNLET_CACHE_BYTES"}) {
         add('v', platform::variable(name));
     }
     return key;

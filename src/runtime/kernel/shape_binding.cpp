@@ -77,7 +77,8 @@ std::unique_ptr<ShapeBinding> ShapeBinding::at(std::span<const Binding> bindings
     const auto subject = std::ranges::find(bindings, binding.name.substr(0, cut), &Binding::name);
     if (suffix == suffixes.end() || subject == bindings.end() ||
         (subject->kind != "storage" && subject->kind != "uniform") || !binding.layout ||
-        binding.writable || !binding.used || binding.layout->has_header()) {
+        binding.writable || !binding.used || binding.count || subject->count ||
+        binding.layout->has_header()) {
         return nullptr;
     }
     auto made = std::make_unique<ShapeBinding>(Fact(suffix - suffixes.begin()), position,

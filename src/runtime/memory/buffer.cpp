@@ -213,6 +213,26 @@ Readback Buffer::read() const {
     return {Future(device, tick), std::move(snapshot)};
 }
 
+Value::Value(const Buffer& buffer) : content(std::make_shared<const Buffer>(buffer)) {}
+
+std::uint64_t Buffer::address() const {
+    runtime::DeviceState& device = *storage_->device;
+    device.queue.check();
+    if (!device.info.environment.features.contains("addresses")) {
+        throw ArgumentError(fmt::format(
+            "A buffer's address needs the feature 'addresses', which {} lacks: its driver has no "
+            "bufferDeviceAddress or shaderInt64.\nUse the device \"cuda\" or \"cpu\".",
+            device.id));
+    }
+    if (storage_->mirrored || storage_->read_only) {
+        throw ArgumentError(
+            fmt::format("This buffer has no address, since {}.\nTake that of a copy().",
+                        storage_->mirrored ? "the driver could not map its memory"
+                                           : "its library counts on the memory never changing"));
+    }
+    return device.addresses.open(*storage_) + offset_;
+}
+
 void Buffer::make_read_only() const { storage_->read_only = true; }
 
 void Buffer::on_write(std::function<void()> notify) const {

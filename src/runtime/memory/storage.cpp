@@ -1,6 +1,7 @@
 #include "runtime/memory/storage.hpp"
 
 #include "runtime/device/device_state.hpp"
+#include "runtime/device/process.hpp"
 
 #include <fmt/format.h>
 
@@ -61,7 +62,7 @@ std::shared_ptr<Storage> Storage::allocate(const std::shared_ptr<DeviceState>& d
     if (shared || device->info.unified) {
         storage->host = memory->host + offset;
         storage->address = reinterpret_cast<std::uintptr_t>(storage->host);
-    } else if (memory->address) {
+    } else if (device->info.addresses != backend::AddressKind::none) {
         storage->address = memory->address + offset;
     }
     if (first_use == MemoryPool::FirstUse::host) {
@@ -116,6 +117,16 @@ std::shared_ptr<Storage> Storage::import_device(const std::shared_ptr<DeviceStat
 }
 
 Storage::~Storage() {
+    if (shader_address != 0 && !process::abandoned()) {
+        auto heir = std::make_shared<Storage>(device);
+        heir->pool_ = pool_;
+        heir->block_ = block_;
+        heir->foreign_ = std::move(foreign_);
+        heir->exported = exported.load();
+        heir->viewed = true;
+        device->addresses.close(shader_address, std::move(heir));
+        return;
+    }
     block_.last_use = busy_until();
     if (pool_ && exported && device->info.addresses == backend::AddressKind::cuda) {
         device->quarantine.add(*pool_, block_);
@@ -123,12 +134,14 @@ Storage::~Storage() {
         pool_->give(block_);
     }
     if (foreign_) {
-        device->queue.retire(last_use, std::move(foreign_));
+        device->queue.retire(viewed ? block_.last_use : last_use.load(), std::move(foreign_));
     }
 }
 
 Tick Storage::busy_until() const {
-    return foreign_ || exported || viewed ? device->queue.last() : last_use.load();
+    return foreign_ || exported || viewed ? device->queue.last()
+           : shader_address != 0          ? std::max(last_use.load(), device->addresses.last_use())
+                                          : last_use.load();
 }
 
 } // namespace kernlet::runtime

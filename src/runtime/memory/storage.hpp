@@ -73,6 +73,8 @@ class Storage : public Tracked {
     bool read_only = false;
     /// As in Buffer.
     std::function<void()> on_write;
+    /// Buffer::address of its first byte, once somebody has asked for one.
+    std::atomic<std::uint64_t> shader_address{0};
     /// Whether another library has had its address.
     std::atomic<bool> exported{false};
     /// Whether users have had `host`, and so may have wrapped it.

@@ -39,6 +39,10 @@ void capture(DeviceState& device, const Work& work) {
             "A CUDA graph cannot capture a wrapped buffer that the driver could not "
             "map, since each launch copies it.\nPass a tensor.");
     }
+    if (work.follows_addresses) {
+        throw ArgumentError("A CUDA graph cannot capture a kernel that follows buffer addresses, "
+                            "since kernlet does not see its replays.\nRecord it with record().");
+    }
     work.notify_watchers();
     // No replay will wait for the queue.
     Tick ready = 0;

@@ -71,6 +71,7 @@ void GraphState::append(const Work& work) {
     for (Tracked* used : work.uses) {
         uses_.try_emplace(used, used->shared_from_this());
     }
+    follows_addresses_ |= work.follows_addresses;
     watched_.insert(work.watched.begin(), work.watched.end());
     for (const Mirror& mirror : work.mirrors) {
         if (std::ranges::find(mirrors_, mirror) == mirrors_.end()) {
@@ -118,6 +119,7 @@ Tick GraphState::replay() {
     Work work;
     work.graph = prepared_.get();
     work.replayed = steps_;
+    work.follows_addresses = follows_addresses_;
     // A recording copies the steps. To hold this graph too would hold all that it was made from.
     if (!recording_on(*device)) {
         work.uses.push_back(this);

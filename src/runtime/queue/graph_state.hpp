@@ -38,6 +38,7 @@ class GraphState : public Tracked {
     std::unordered_map<Tracked*, std::shared_ptr<Tracked>> uses_;
     std::vector<Mirror> mirrors_;
     std::set<Storage*> watched_;
+    bool follows_addresses_ = false;
     std::unique_ptr<backend::Graph> prepared_;
 };
 

@@ -75,6 +75,8 @@ class Work {
     std::pmr::vector<Mirror> mirrors{&arena_};
     /// The written buffers that have a Storage::on_write.
     std::pmr::vector<Storage*> watched{&arena_};
+    /// As in Launch.
+    bool follows_addresses = false;
     /// If set, the steps go into this stream of another library.
     backend::Stream stream = 0;
     /// If set, it does the same as `replayed`, and `steps` is empty.

@@ -17,6 +17,37 @@ double to_srgb(double value) {
     return 255 * (value <= 0.0031308 ? value * 12.92 : 1.055 * std::pow(value, 1 / 2.4) - 0.055);
 }
 
+/// One colour of a packed texel.
+struct Field {
+    unsigned shift, bits;
+    /// With five bits of exponent, as a half has, and no sign. Any other is an integer.
+    bool is_float;
+
+    double read(std::uint32_t word) const {
+        const std::uint32_t stored = word >> shift & ((1U << bits) - 1);
+        Float16 half;
+        half.bits = stored << (15 - bits);
+        return is_float ? double{float(half)} : stored;
+    }
+
+    std::uint32_t write(double value) const {
+        const std::uint32_t dropped = 15 - bits;
+        const std::uint32_t half = Float16(value).bits & 0x7FFF;
+        return (is_float ? (half + (1U << dropped >> 1)) >> dropped
+                         : std::uint32_t(std::rint(value)))
+               << shift;
+    }
+};
+
+std::vector<Field> fields_of(TexelEncoding encoding) {
+    switch (encoding) {
+    case TexelEncoding::rgb10a2:
+        return {{0, 10, false}, {10, 10, false}, {20, 10, false}, {30, 2, false}};
+    case TexelEncoding::rg11b10: return {{0, 11, true}, {11, 11, true}, {22, 10, true}};
+    default: return {};
+    }
+}
+
 /// A texel of the larger level, and its share of a smaller one, along one axis.
 struct Share {
     std::size_t index;
@@ -42,7 +73,8 @@ template <class Channel> class Averager {
     Averager(const backend::TextureLayout& layout, std::uint32_t level, const std::byte* larger)
         : channels_(layout.format->channels),
           srgb_channels_(layout.format->encoding == TexelEncoding::srgb ? 3 : 0),
-          from_(layout.level_size(level - 1)), to_(layout.level_size(level)), larger_(larger) {}
+          fields_(fields_of(layout.format->encoding)), from_(layout.level_size(level - 1)),
+          to_(layout.level_size(level)), larger_(larger) {}
 
     void fill(std::byte* out) const {
         const auto columns = shares_of(from_[0], to_[0]);
@@ -82,14 +114,23 @@ template <class Channel> class Averager {
         using Number = std::conditional_t<std::is_integral_v<Channel>, double, float>;
         Texel texel{};
         std::memcpy(static_cast<void*>(texel.data()), larger_ + index * texel_size(), texel_size());
-        for (std::size_t i = 0; i < channels_; ++i) {
-            const double value = static_cast<Number>(texel[i]);
+        const auto first = static_cast<Number>(texel[0]);
+        for (std::size_t i = 0; i < std::max(channels_, fields_.size()); ++i) {
+            const double value = fields_.empty() ? static_cast<Number>(texel[i])
+                                                 : fields_[i].read(std::uint32_t(first));
             sums[i] += weight * (i < srgb_channels_ ? from_srgb(value) : value);
         }
     }
 
     Texel encode(const Sums& sums) const {
         Texel texel{};
+        if (!fields_.empty()) {
+            std::uint32_t word = 0;
+            for (std::size_t i = 0; i < fields_.size(); ++i) {
+                word |= fields_[i].write(sums[i]);
+            }
+            return {static_cast<Channel>(double(word))};
+        }
         for (std::size_t i = 0; i < channels_; ++i) {
             const double value = i < srgb_channels_ ? to_srgb(sums[i]) : sums[i];
             texel[i] = static_cast<Channel>(std::is_integral_v<Channel> ? std::rint(value) : value);
@@ -100,6 +141,8 @@ template <class Channel> class Averager {
     std::size_t channels_;
     /// These are averaged as light, not as stored.
     std::size_t srgb_channels_;
+    /// Empty unless the format is packed.
+    std::vector<Field> fields_;
     Extent from_;
     Extent to_;
     const std::byte* larger_;

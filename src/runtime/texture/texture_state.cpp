@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 namespace kernlet::runtime {
@@ -65,16 +66,20 @@ TextureState::~TextureState() {
     device->queue.retire(last_use, std::move(image));
 }
 
-std::string TextureState::misfit(const compiler::Binding& binding) const {
+std::string TextureState::misfit(const compiler::Binding& binding, const TextureView& view) const {
     const compiler::TextureType& wanted = binding.texture;
-    const TextureDimension dimension = image->layout.dimension;
+    const TextureDimension dimension = image->layout.of(view).dimension;
     const TextureFormat& format = *image->layout.format;
     // WGSL can load and store a cube's faces only as layers.
     const bool faces =
         dimension == TextureDimension::cube && wanted.dimension == TextureDimension::d2_array;
     if (dimension != wanted.dimension && !faces) {
-        return fmt::format("the texture is {}.\nCreate it with dimension=\"{}\".",
-                           name_of(dimension), name_of(wanted.dimension));
+        const bool has_layers =
+            dimension == TextureDimension::d2_array || dimension == TextureDimension::cube;
+        return fmt::format(
+            "the texture is {}.\nCreate it with dimension=\"{}\"{}.", name_of(dimension),
+            name_of(wanted.dimension),
+            has_layers && wanted.dimension == TextureDimension::d2 ? ", or pass one layer()" : "");
     }
     if (wanted.format && wanted.format != &format) {
         return fmt::format("the texture is {}.\nCreate it with format=\"{}\".", format.name,
@@ -95,24 +100,38 @@ std::string TextureState::misfit(const compiler::Binding& binding) const {
     return {};
 }
 
-void TextureState::add_copy(Work& work, std::uint32_t level, const backend::Range& bytes,
-                            bool to_texture) {
-    work.uses.push_back(this);
-    work.steps.push_back({backend::TextureCopy{image.get(), level, bytes, to_texture},
-                          to_texture ? "copy to texture" : "copy from texture"});
-}
-
-void TextureState::copy(std::uint32_t level, Storage& bytes, bool to_texture) {
-    Work work;
-    add_copy(work, level, work.use(bytes, 0, image->layout.level_bytes(level), !to_texture),
-             to_texture);
-    device->run_now(work);
+const TextureFormat* texel_format(const compiler::Binding& binding, const Buffer& buffer,
+                                  std::string& problem) {
+    const compiler::TextureType& wanted = binding.texture;
+    const Shape& shape = buffer.shape();
+    const std::size_t channels = shape.rank() > 1 ? shape[shape.rank() - 1] : 1;
+    const auto formats = wanted.format ? std::span(wanted.format, 1) : texture_formats();
+    const auto found = std::ranges::find_if(formats, [&](const TextureFormat& each) {
+        // A format that the shader declares also tells where the texels of a flat buffer end.
+        const bool is_flat = wanted.format && (shape.rank() == 1 || each.channels == 1);
+        return buffer.dtype() == each.scalar && sample_of(each) == wanted.sample &&
+               (wanted.format || !each.is_packed()) &&
+               (is_flat ? shape.count() % each.channels == 0 : channels == each.channels);
+    });
+    if (found == formats.end()) {
+        problem = fmt::format(
+            "the buffer is {} of shape {}.\n{}", buffer.dtype().str(), shape.str(),
+            wanted.format ? fmt::format("Pass {} of shape (texels, {}).",
+                                        name_of(wanted.format->scalar), +wanted.format->channels)
+                          : "Pass the stored dtype of a format that a shader sees as that, with "
+                            "the shape (texels,), (texels, 2) or (texels, 4).");
+    } else if (shape.count() == 0 || shape.count() / found->channels > INT32_MAX) {
+        problem = fmt::format("the buffer has the shape {}.\nPass from 1 to 2^31 - 1 texels.",
+                              shape.str());
+    }
+    return problem.empty() ? &*found : nullptr;
 }
 
 std::string describe_texture(const compiler::Binding& binding) {
     const compiler::TextureType& type = binding.texture;
-    return fmt::format("a {}{} texture of {}", name_of(type.dimension),
-                       type.storage ? " storage" : "",
+    return fmt::format("a {}{}{} of {}",
+                       type.is_buffer ? "" : fmt::format("{} ", name_of(type.dimension)),
+                       type.storage ? "storage " : "", type.is_buffer ? "texel buffer" : "texture",
                        type.format ? type.format->name : words_for(type.sample));
 }
 

@@ -3,6 +3,8 @@
 #include "core/reflection.hpp"
 #include "runtime/queue/work.hpp"
 
+#include <kernlet/buffer.hpp>
+
 #include <memory>
 #include <string>
 
@@ -15,18 +17,19 @@ class TextureState : public Tracked {
                  bool channel_axis);
     ~TextureState() override;
 
-    /// Why it does not fit `binding`, and the fix; empty if it does.
+    /// Why a view of it does not fit `binding`, and the fix; empty if it does.
     /// It follows "'t' is a 2d texture of floats, but ".
-    std::string misfit(const compiler::Binding& binding) const;
-    /// Adds a copy between a level and `bytes`, whose offset is a multiple of 256.
-    void add_copy(Work& work, std::uint32_t level, const backend::Range& bytes, bool to_texture);
-    /// Queues a copy between a level and the start of `bytes`, even while recording.
-    void copy(std::uint32_t level, Storage& bytes, bool to_texture);
+    std::string misfit(const compiler::Binding& binding, const TextureView& view) const;
 
     std::unique_ptr<backend::Texture> image;
     /// Whether its shape ends in its channels.
     const bool channel_axis;
 };
+
+/// The format as which a texel buffer reads a buffer. Null if it cannot, and `problem` then says
+/// why.
+const TextureFormat* texel_format(const compiler::Binding& binding, const Buffer& buffer,
+                                  std::string& problem);
 
 /// Such as "a 2d texture of floats", for errors.
 std::string describe_texture(const compiler::Binding& binding);

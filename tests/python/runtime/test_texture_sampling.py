@@ -157,7 +157,8 @@ def check_sampling(device, source):
     textures, levels = make_textures(device, rng)
     points = make_points(rng, levels)
     out = device.zeros((len(points), len(ROWS), 4))
-    for filter, address in itertools.product(["nearest", "linear"], ["clamp", "repeat", "mirror"]):
+    addresses = ["clamp", "repeat", "mirror", "border", ("repeat", "border", "mirror")]
+    for filter, address in itertools.product(["nearest", "linear"], addresses):
         samplers = [kl.Sampler(filter=filter, address=address)] * (len(kernel.bindings) - 7)
         kernel(points, out, *textures, *samplers, threads=len(points))
         found = out.numpy()

@@ -247,9 +247,8 @@ def test_a_graph_keeps_its_textures_and_a_cube_binds_as_layers(device):
         between = device.texture(shape=data.shape, format="r32float", dimension="2d_array")
         kernel(cube, between, groups=1)
         kernel(between, cube, groups=1)
-        for host_access in (cube.numpy, lambda: cube.write(data)):
-            with pytest.raises(kl.ArgumentError, match="while recording"):
-                host_access()
+        with pytest.raises(kl.ArgumentError, match="while recording"):
+            cube.numpy()
     del between
     cube.write(data)
     graph()

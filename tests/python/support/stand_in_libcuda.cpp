@@ -179,6 +179,7 @@ Result cuPointerGetAttribute(int* out, PointerAttribute attribute, DevicePointer
                      : attribute == PointerAttribute::memory_type  ? memory_type_device
                                                                    : 0);
 }
+Result cuMemcpy3DAsync_v2() { return in_context(); }
 Result cuMemcpyAsync(void* to, const void* from, std::size_t size) {
     std::memcpy(to, from, size);
     return in_context();

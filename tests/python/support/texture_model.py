@@ -40,6 +40,8 @@ def encode(texels, format):
 
 
 def wrap(index, size, address):
+    if address == "border":
+        return index if 0 <= index < size else None
     if address == "repeat":
         return index % size
     if address == "mirror":
@@ -70,9 +72,10 @@ class Flat:
 
     def texel(self, indices, layer, address):
         sizes = self.image.shape[2::-1]
+        modes = [address] * 3 if isinstance(address, str) else address
         at = [0, 0, layer]
-        at[: self.axes] = (wrap(i, size, address) for i, size in zip(indices, sizes, strict=False))
-        return self.image[at[2], at[1], at[0]]
+        at[: self.axes] = map(wrap, indices, sizes, modes)
+        return np.zeros(4) if None in at else self.image[at[2], at[1], at[0]]
 
 
 class Cube:

@@ -38,6 +38,7 @@ _ADDRESSES = {
     c.MTLSamplerAddressModeClampToEdge: "clamp",
     c.MTLSamplerAddressModeRepeat: "repeat",
     c.MTLSamplerAddressModeMirrorRepeat: "mirror",
+    c.MTLSamplerAddressModeClampToZero: "border",
 }
 
 
@@ -184,23 +185,27 @@ class MTLSamplerState(DeviceObject):
         self._descriptor = descriptor.copy()
         self._sampler = kl.Sampler(
             _look_up(_FILTERS, descriptor.magFilter(), "filter"),
-            _look_up(_ADDRESSES, descriptor.sAddressMode(), "address mode"),
+            [
+                _look_up(_ADDRESSES, mode, "address mode")
+                for mode in (
+                    descriptor.sAddressMode(),
+                    descriptor.tAddressMode(),
+                    descriptor.rAddressMode(),
+                )
+            ],
         )
 
     def _for_textures(self, textures: list[kl.Texture]) -> kl.Sampler:
-        """A kernlet sampler has one filter and one address mode. Those that matter must agree."""
+        """A kernlet sampler has one filter. Those that matter must agree."""
         d = self._descriptor
-        dimensions = {texture.dimension for texture in textures}
         mipmapped = any(texture.mip_levels > 1 for texture in textures)
         if (
             not d.normalizedCoordinates()
             or d.minFilter() != d.magFilter()
             or (mipmapped and d.mipFilter() != d.magFilter() + c.MTLSamplerMipFilterNearest)
-            or (dimensions - {"1d"} and d.tAddressMode() != d.sAddressMode())
-            or ("3d" in dimensions and d.rAddressMode() != d.sAddressMode())
         ):
             raise kl.ArgumentError(
-                "A sampler state has normalized coordinates, one filter and one address mode.\n"
-                "Set them all alike, or declare a constexpr sampler in the shader."
+                "A sampler state has normalized coordinates and one filter.\n"
+                "Set its filters alike, or declare a constexpr sampler in the shader."
             )
         return self._sampler

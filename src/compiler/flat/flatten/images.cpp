@@ -105,7 +105,11 @@ class Image {
     Type channel_type() const {
         return self_.number_of(type_[0]).is_real() ? Type::f32 : Type::u32;
     }
-    std::size_t axes() const { return type_[1] == spv::Dim1D ? 1 : type_[1] == spv::Dim2D ? 2 : 3; }
+    std::size_t axes() const {
+        return type_[1] == spv::Dim1D || type_[1] == spv::DimBuffer ? 1
+               : type_[1] == spv::Dim2D                             ? 2
+                                                                    : 3;
+    }
 
     Terms integers(Id id) const {
         Terms values = self_.widened(id, true);

@@ -85,7 +85,9 @@ Pointer with_options(Flattener& self, const Instruction& each, std::size_t first
     at.is_volatile |= each.operands.size() > first && (each[first] & shared) != 0 &&
                       at.storage != spv::StorageClassWorkgroup;
     at.is_rare = at.is_raw && (each[first] & spv::MemoryAccessNontemporalMask) != 0;
-    at.alignment = at.is_raw ? each[first + 1] : at.alignment;
+    const bool has_address =
+        at.storage == spv::StorageClassPhysicalStorageBuffer && at.region != Pointer::any_region;
+    at.alignment = at.is_raw || has_address ? each[first + 1] : at.alignment;
     return at;
 }
 
@@ -309,6 +311,14 @@ bool flatten_memory(Flattener& self, const Instruction& each) {
     case spv::OpAccessChain:
     case spv::OpInBoundsAccessChain:
     case spv::OpPtrAccessChain: self.define(each, follow_chain(self, each)); break;
+    case spv::OpConvertUToPtr:
+        self.define(each, Pointer{.region = self.code.region(Region::Kind::anywhere, true),
+                                  .type = self.module.pointee_of(each.result),
+                                  .stride = 1,
+                                  .index = self.scalar(each[0]),
+                                  .inner = self.code.uint(0),
+                                  .storage = spv::StorageClassPhysicalStorageBuffer});
+        break;
     case spv::OpRawAccessChainNV: self.define(each, follow_raw_chain(self, each)); break;
     case spv::OpLoad: {
         const Pointer from = with_options(self, each, 1);

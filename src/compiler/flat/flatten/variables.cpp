@@ -151,7 +151,7 @@ void Flattener::declare_binding(const Instruction& variable, const Program& prog
     const bool pushed = variable[0] == spv::StorageClassPushConstant;
     const auto binding = std::ranges::find_if(program.bindings, [&](const Binding& each) {
         return pushed
-                   ? each.kind == BindingKind::push_constant
+                   ? each.kind == BindingKind::push_constant && !each.within
                    : each.kind != BindingKind::push_constant &&
                          each.group ==
                              module.decoration(variable.result, spv::DecorationDescriptorSet)
@@ -167,7 +167,7 @@ void Flattener::declare_binding(const Instruction& variable, const Program& prog
         const Binding& declared = program.bindings.at(position);
         auto& regions = code.code.regions;
         const auto known = std::ranges::find_if(regions, [&](const Region& each) {
-            return each.kind < Region::Kind::group && each.binding == position;
+            return each.kind <= Region::Kind::sampler && each.binding == position;
         });
         if (known != regions.end()) {
             return std::uint32_t(known - regions.begin());

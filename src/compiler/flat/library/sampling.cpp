@@ -120,14 +120,16 @@ class Lookup {
         return {whole_part(first) + own_[6 + axis], position - first};
     }
 
-    Term wrapped(Term index, Term size) const {
-        const Term mode = own_[1], clamped = limited_signed(index, code_.uint(0), size - 1);
-        const Term repeats =
-            (!equal(mode, code_.uint(std::uint32_t(Address::clamp)))) & !less(index, size);
-        const Term mirrors = equal(mode, code_.uint(std::uint32_t(Address::mirror)));
-        return select(repeats,
-                      image_.library.call("repeated", repeats, {index, size, mirrors}, repeated)[0],
-                      clamped);
+    /// At a border it stays outside, where a texel loads as zero.
+    Term wrapped(std::size_t axis, Term index, Term size) const {
+        const auto has = [&](Address mode) {
+            return equal(own_[1] >> 8 * axis & 255, code_.uint(std::uint32_t(mode)));
+        };
+        const Term mirrors = has(Address::mirror);
+        const Term repeats = (mirrors | has(Address::repeat)) & !less(index, size);
+        return select(
+            repeats, image_.library.call("repeated", repeats, {index, size, mirrors}, repeated)[0],
+            select(has(Address::clamp), limited_signed(index, code_.uint(0), size - 1), index));
     }
 
     Terms fetch(const Level& level, Term x, Term y, Term z) const {
@@ -139,14 +141,16 @@ class Lookup {
             y = select(outside, next[1], y);
             z = select(outside, next[2], z);
         }
-        return image_.load(level.contains(x, y, z), level.index_of(x, y, z));
+        Terms texel = image_.load(level.contains(x, y, z), level.index_of(x, y, z));
+        texel[3] = select(image_.has_alpha(), texel[3], like(texel[3], 1));
+        return texel;
     }
 
     Terms nearest(const Level& level) const {
         const auto along = [&](std::size_t axis, Term size) {
             const Term index = span(axis, size, false).first;
             return is(TextureDimension::cube) ? limited_signed(index, code_.uint(0), size - 1)
-                                              : wrapped(index, size);
+                                              : wrapped(axis, index, size);
         };
         const Term x = along(0, level.width);
         const Term y = is(TextureDimension::d1) ? code_.uint(0) : along(1, level.height);
@@ -156,14 +160,14 @@ class Lookup {
     /// Two rows of two texels.
     std::array<Terms, 4> square(const Level& level, Term x, Term y, Term z) const {
         const bool is_cube = is(TextureDimension::cube);
-        const auto both = [&](Term first, Term size) -> Terms {
+        const auto both = [&](std::size_t axis, Term first, Term size) -> Terms {
             if (is_cube) {
                 first = limited_signed(first, like(first, -1), size - 1);
                 return {first, first + 1};
             }
-            return {wrapped(first, size), wrapped(first + 1, size)};
+            return {wrapped(axis, first, size), wrapped(axis, first + 1, size)};
         };
-        const Terms columns = both(x, level.width), rows = both(y, level.height);
+        const Terms columns = both(0, x, level.width), rows = both(1, y, level.height);
         std::array<Terms, 4> texels;
         for (std::size_t i = 0; i < 4; ++i) {
             texels[i] = fetch(level, columns[i % 2], rows[i / 2], z);
@@ -216,7 +220,7 @@ class Lookup {
         const Span x = span(0, level.width, true);
         if (is(TextureDimension::d1)) {
             const auto at = [&](Term index) {
-                return fetch(level, wrapped(index, level.width), code_.uint(0), code_.uint(0));
+                return fetch(level, wrapped(0, index, level.width), code_.uint(0), code_.uint(0));
             };
             const Terms first = at(x.first);
             return blend(first, at(x.first + 1), x.weight);
@@ -232,7 +236,7 @@ class Lookup {
         }
         const Span z = span(2, level.depth, true);
         return between(z.first, z.weight,
-                       [&](Term slice) { return in_slice(wrapped(slice, level.depth)); });
+                       [&](Term slice) { return in_slice(wrapped(2, slice, level.depth)); });
     }
 
     const Image image_;

@@ -8,6 +8,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 namespace kernlet::compiler::flat {
 namespace {
 
@@ -32,7 +34,14 @@ class Texel {
         const Terms words = move(Op::load, {}, 16);
         Terms texel = code_.choose(
             is_equal(bytes_, 4),
-            [&] { return each(words, [&](Term x) { return bitcast(image_.channel_type(), x); }); },
+            [&] {
+                return code_.choose(
+                    is_packed(), [&] { return unpack(words[0]); },
+                    [&] {
+                        return each(words,
+                                    [&](Term x) { return bitcast(image_.channel_type(), x); });
+                    });
+            },
             [&] {
                 Terms narrow;
                 for (int i = 0; i < 4; ++i) {
@@ -44,7 +53,8 @@ class Texel {
             });
         for (int i = 1; i < 4; ++i) {
             const Term missing = select(guard_, like(texel[i], i == 3), like(texel[i], 0));
-            texel[i] = select(less(code_.uint(i), channels_), texel[i], missing);
+            texel[i] =
+                select(less(code_.uint(i), channels_) | (is_packed() & guard_), texel[i], missing);
         }
         return texel;
     }
@@ -53,7 +63,13 @@ class Texel {
         move(Op::store,
              code_.choose(
                  is_equal(bytes_, 4),
-                 [&] { return each(texel, [](Term x) { return bitcast(Type::u32, x); }); },
+                 [&] {
+                     Terms words = each(texel, [](Term x) { return bitcast(Type::u32, x); });
+                     words[0] = code_.choose(
+                         is_packed(), [&] { return Terms{pack(texel)}; },
+                         [&] { return Terms{words[0]}; })[0];
+                     return words;
+                 },
                  [&] {
                      const Terms x =
                          each(encode(swapped(texel)), [&](Term bits) { return bits & most_; });
@@ -71,6 +87,46 @@ class Texel {
         return values;
     }
     Term is(TexelEncoding encoding) const { return is_equal(encoding_, double(encoding)); }
+    Term is_packed() const {
+        return image_.type.sample != Sample::floating
+                   ? code_.boolean(false)
+                   : !less(encoding_, like(encoding_, double(TexelEncoding::rgb10a2)));
+    }
+
+    /// The floats of rg11b10 are the upper bits of halves without a sign.
+    Terms unpack(Term word) const {
+        Terms texel;
+        for (int i = 0; i < 4; ++i) {
+            const int most = i < 3 ? 1023 : 3;
+            const Term real = i < 2    ? from_half((word >> 11 * i & 0x7FF) << 4)
+                              : i == 2 ? from_half(word >> 22 << 5)
+                                       : code_.number(Type::f32, 1);
+            texel.push_back(select(is(TexelEncoding::rg11b10), real,
+                                   convert(Type::f32, word >> 10 * i & most, true) / most));
+        }
+        return texel;
+    }
+
+    Term pack(const Terms& texel) const {
+        Term integers = code_.uint(0), reals = code_.uint(0);
+        for (int i = 0; i < 4; ++i) {
+            integers = integers | whole(clamp(texel[i], 0, 1) * (i < 3 ? 1023 : 3)) << 10 * i;
+        }
+        for (int i = 0; i < 3; ++i) {
+            const Term x = texel[i];
+            const int dropped = i < 2 ? 4 : 5;
+            const Term finite =
+                (to_half(clamp(x, 0, 65536 - (32 << dropped))) & 0x7FFF) + (1 << (dropped - 1));
+            const Term half =
+                select(is_nan(x), code_.uint(0x7E00),
+                       select(equal(x, like(x, INFINITY)), code_.uint(0x7C00), finite));
+            reals = reals | half >> dropped << 11 * i;
+        }
+        return select(is(TexelEncoding::rg11b10), reals, integers);
+    }
+
+    Term whole(Term x) const { return code_.add(Op::chop_signed, Type::u32, {apply(Op::rint, x)}); }
+
     Terms swapped(const Terms& x) const {
         return {select(is_bgra_, x[2], x[0]), x[1], select(is_bgra_, x[0], x[2]), x[3]};
     }
@@ -82,7 +138,7 @@ class Texel {
 
     /// Moves the texel as up to four words, in one access of `size` bytes or fewer.
     Terms move(Op op, const Terms& words, std::uint8_t size) const {
-        const auto whole = [&] {
+        const auto at_once = [&] {
             const std::uint32_t count = std::max(size / 4, 1);
             Terms operands{guard_, index_, image_.data};
             operands.insert(operands.end(), words.begin(),
@@ -99,9 +155,9 @@ class Texel {
             moved.resize(op == Op::store ? 0 : 4, code_.uint(0));
             return moved;
         };
-        return size == 1 ? whole() : code_.choose(is_equal(channels_ * bytes_, size), whole, [&] {
-            return move(op, words, size / 2);
-        });
+        return size == 1 ? at_once()
+                         : code_.choose(is_equal(channels_ * bytes_, size), at_once,
+                                        [&] { return move(op, words, size / 2); });
     }
 
     /// Applies the curve of sRGB, one way or the other, to the colours of a texel.
@@ -164,9 +220,6 @@ class Texel {
                            : limited_signed(x, ~(most_ >> 1), most_ >> 1);
             });
         }
-        const auto whole = [&](Term x) {
-            return code_.add(Op::chop_signed, Type::u32, {apply(Op::rint, x)});
-        };
         const auto to_signed = [&](Term x) {
             return whole(select(is_nan(x), like(x, 0), clamp(x, -1, 1)) *
                          by_width([](double most) { return (most - 1) / 2; }));
@@ -240,7 +293,8 @@ Image::Image(Library& library, Builder& code, const Region& region, const Textur
     height =
         type.dimension == TextureDimension::d1 ? code.uint(1) : field(offsetof(Texture, height));
     depth = is_flat ? code.uint(1) : field(offsetof(Texture, depth));
-    levels = field(offsetof(Texture, levels));
+    levels = field(offsetof(Texture, levels), 1);
+    stack = field(offsetof(Texture, layer));
     const TextureFormat* const known = type.format;
     format = known ? code.uint(format_word(known->encoding, known->channels, size_of(known->scalar),
                                            known->bgra))
@@ -250,7 +304,9 @@ Image::Image(Library& library, Builder& code, const Region& region, const Textur
 
 Image::Image(const Image& outer, const Terms& operands)
     : library(outer.library), type(outer.type), data(operands[0]), width(operands[1]),
-      height(operands[2]), depth(operands[3]), levels(operands[4]), format(operands[5]) {}
+      height(operands[2]),
+      depth(type.dimension == TextureDimension::d2 ? like(width, 1) : operands[3]),
+      levels(operands[4]), format(operands[5]), stack(operands[3]) {}
 
 std::string Image::name_for(std::string_view function) const {
     constexpr std::string_view dimensions[] = {"1d", "2d", "array", "cube", "3d"};
@@ -261,6 +317,10 @@ std::string Image::name_for(std::string_view function) const {
 Type Image::channel_type() const { return type.sample == Sample::floating ? Type::f32 : Type::u32; }
 
 Term Image::texel_size() const { return (format >> 8 & 255) * (format >> 16 & 255); }
+
+Term Image::has_alpha() const {
+    return is_equal(format >> 8 & 255, 4) | is_equal(format & 255, double(TexelEncoding::rgb10a2));
+}
 
 Terms Image::sizes(Term index) const {
     if (index.constant() == 0) {
@@ -279,16 +339,23 @@ Level Image::level(Term index) const {
     const auto add_up = [&](const Terms& given) {
         const Image inner(*this, given);
         Builder& code = *given[0].builder;
-        return Terms{code.loop(
+        const auto texels = [&](Term level) {
+            const Terms size = inner.sizes(level);
+            return convert(Type::u64, size[0] * size[1]) * convert(Type::u64, size[2]);
+        };
+        const Term before = code.loop(
             {code.uint(0), code.constant(Type::u64, 0)},
             [&](const Terms& round) {
-                const Terms size = inner.sizes(round[0]);
-                return Terms{round[0] + 1,
-                             round[1] + convert(Type::u64, size[0] * size[1]) *
-                                            convert(Type::u64, size[2]),
+                return Terms{round[0] + 1, round[1] + texels(round[0]),
                              less(round[0] + 1, given.back())};
             },
-            true)[1]};
+            true)[1];
+        if (type.dimension != TextureDimension::d2) {
+            return Terms{before};
+        }
+        return Terms{before * convert(Type::u64, inner.stack >> 16) +
+                     (texels(given.back()) - texels(code.uint(0))) *
+                         convert(Type::u64, inner.stack & 0xFFFF)};
     };
     const Terms size = sizes(index);
     return {size[0], size[1], size[2],

@@ -31,7 +31,10 @@ struct Image {
     Image(const Image& outer, const Terms& operands);
 
     static constexpr std::size_t field_count = 6;
-    Terms fields() const { return {data, width, height, depth, levels, format}; }
+    Terms fields() const {
+        return {data,   width, height, type.dimension == TextureDimension::d2 ? stack : depth,
+                levels, format};
+    }
     /// What a function of such an image is called.
     std::string name_for(std::string_view function) const;
 
@@ -41,6 +44,7 @@ struct Image {
     Level level(Term index) const;
     Type channel_type() const;
     Term texel_size() const;
+    Term has_alpha() const;
 
     /// The four channels of a texel that lies within its level; zeros where `guard` is false.
     Terms load(Term guard, Term index) const;
@@ -53,6 +57,8 @@ struct Image {
     Term data, width, height, depth, levels;
     /// The encoding, the channels, the bytes in one and whether blue comes first: a byte each.
     Term format;
+    /// Of a 2D texture: its `layer`, and above that its `layers`.
+    Term stack;
 };
 
 /// What stands for an operation on a texture, given its operands. `sampler` is its two fields.

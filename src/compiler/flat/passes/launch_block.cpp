@@ -36,8 +36,9 @@ bool may_lie_in_launch(const Binding& binding) {
 void lay_out_launch(Code& code, Program& program, Target target) {
     std::vector<Slot>& slots = program.slots;
     for (const Binding& binding : program.bindings) {
-        slots.push_back(!binding.used                          ? Slot{}
-                        : binding.kind == BindingKind::texture ? Slot{sizeof(execution::Texture)}
+        slots.push_back(!binding.used ? Slot{}
+                        : binding.kind == BindingKind::texture
+                            ? Slot{sizeof(execution::Texture), 16}
                         : binding.kind == BindingKind::sampler
                             ? Slot{sizeof(execution::Sampler)}
                             : Slot{sizeof(execution::Buffer), 1,

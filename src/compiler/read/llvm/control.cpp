@@ -148,6 +148,9 @@ Value Importer::run_call(const Instruction& each, const Frame& frame, const Glob
              {each.alignments[1], is_volatile}, draft.convert(draft.wide, intrinsic[2]));
         return {};
     }
+    if (scope == "intrinsic" && name == "element_of") {
+        return element_of(intrinsic.pointer(0), constant_in(*this, intrinsic, 1));
+    }
     if (scope == "intrinsic" || name.starts_with("llvm.")) {
         for (const auto family : {call_math, call_about_launch, call_subgroup, call_atomic,
                                   call_product, call_tile, call_texture, call_report}) {

@@ -15,11 +15,9 @@ Id declared_type(Draft& draft, const compiler::Type& type) {
         return array;
     };
     const auto integer = [&](std::uint64_t bytes, bool is_signed) {
-        if (bytes < 4) {
-            module.require(bytes == 1 ? CapabilityStorageBuffer8BitAccess
-                                      : CapabilityStorageBuffer16BitAccess);
-        }
-        return module.type(OpTypeInt, {literal(8 * bytes), literal(is_signed)});
+        const Id made = module.type(OpTypeInt, {literal(8 * bytes), literal(is_signed)});
+        require_narrow_accesses(module, made);
+        return made;
     };
     if (type.kind == compiler::Type::Kind::array) {
         return array_of(declared_type(draft, *type.element), type.length, type.stride);

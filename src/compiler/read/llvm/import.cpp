@@ -65,6 +65,7 @@ Importer::Importer(const Unit& unit, const Form& form, const Environment& enviro
       global_regions_(unit.globals.size()) {
     add_region({});
     program.knows_of_groups = false;
+    has_addresses = program.own_addresses.has_value();
     // On Vulkan, matrices need a memory model in which these would need more.
     has_atomics = calls_any(unit, {"atomic", "fence"});
     has_tensor_cores = llvm::has_tensor_cores(environment) && calls_any(unit, {"multiply_tiles"}) &&
@@ -124,7 +125,7 @@ Value Importer::bind(std::uint32_t position) {
     const Form::Argument& argument = form.arguments[position];
     Region region{.kind = Region::Kind::resource, .name = binding.name, .binding = position};
     region.skew = argument.skew;
-    region.is_null = !binding.used || argument.is_null;
+    region.is_null = (!binding.used && !binding.count) || argument.is_null;
     if (binding.kind == BindingKind::threadgroup) {
         region.kind = Region::Kind::group;
         region.size = argument.number;
@@ -134,6 +135,16 @@ Value Importer::bind(std::uint32_t position) {
         region.size = region.is_null ? 0 : binding.type->size;
     }
     return regions[add_region(std::move(region))].start;
+}
+
+Value Importer::element_of(const Pointer& array, std::uint64_t index) {
+    const auto found = std::ranges::find_if(regions, [&](const Region& each) {
+        const auto element =
+            each.binding != none ? program.bindings[each.binding].element : std::nullopt;
+        return element && element->array == regions[array.region].binding &&
+               element->index == index;
+    });
+    return found == regions.end() ? regions[0].start : found->start;
 }
 
 Id Importer::set_named(const char* name) {
@@ -172,7 +183,10 @@ void Importer::run() {
     }
     std::vector<Value> arguments;
     for (std::uint32_t binding = 0; binding < program.bindings.size(); ++binding) {
-        arguments.push_back(bind(binding));
+        if (Value start = bind(binding);
+            !program.bindings[binding].element && binding != program.own_addresses) {
+            arguments.push_back(std::move(start));
+        }
     }
     // Each thread has its own copy of a global that is computed.
     const Global* entry = nullptr;

@@ -203,6 +203,11 @@ class Importer {
     /// A pointer as 64 bits, and back.
     Id address_of(const Pointer& pointer);
     Pointer at_address(Id address);
+    /// Whether a pointer into this region becomes a Buffer::address, which outlasts the launch.
+    bool shows_address(std::uint32_t region) const;
+    /// Notes that a pointer is made of bits which the host or another launch may have written.
+    void expect_addresses() { has_addresses |= environment.features.contains("addresses"); }
+    bool goes_by_address(std::uint32_t region) const { return region == 0 && has_addresses; }
     /// Of an access to `size` bytes of one region, by the threads for which `guard` holds.
     Place locate(std::uint32_t region, const Pointer& at, std::uint32_t size, Id guard,
                  bool must_be_aligned = false);
@@ -242,8 +247,10 @@ class Importer {
     Draft draft;
     const bool is_vulkan;
 
-    /// The first stands for the null pointer.
+    /// The first stands for the null pointer, and with `has_addresses` for each buffer address.
     std::deque<Region> regions;
+    /// Whether a pointer may come from outside the kernel.
+    bool has_addresses = false;
     /// Those whose address has become a number.
     std::set<std::uint32_t> escaped;
     State state;
@@ -299,6 +306,8 @@ class Importer {
   private:
     std::uint32_t region_of(std::uint32_t global);
     Value bind(std::uint32_t binding);
+    Value element_of(const Pointer& array, std::uint64_t index);
+    Id own_address(std::uint32_t region);
     Value run_call(const Instruction& each, const Frame& frame);
     Value run_call(const Instruction& each, const Frame& frame, const Global& callee);
     void run_branch(Frame& frame, const Instruction& each);
@@ -376,6 +385,9 @@ void join_products(Importer& self, spirv::Function& function);
 void merge_loads(Importer& self, spirv::Function& function);
 /// For a kernel with tensor cores.
 void spread_over_banks(Importer& self, spirv::Function& function);
+/// Declares what loads and stores of this type in a buffer need.
+void require_narrow_accesses(spirv::Module& module, Id type);
+
 /// A binding's type, with the names and the layout that the source gives it.
 Id declared_type(Draft& draft, const compiler::Type& type);
 /// Declares each region that has an access. Only cuda and cpu keep raw access chains, and only into

@@ -91,7 +91,7 @@ class Loop {
         std::vector<Slot> slots = enter();
         const std::uint32_t header = draft_.current;
         const State before = self_.state;
-        const std::size_t escaped = self_.escaped.size();
+        const std::pair escaped(self_.escaped.size(), self_.has_addresses);
         self_.run_block(frame_, first_, {{{header}, std::move(self_.state)}});
         const Assumption goes_on(*this, first_value);
         end_round();
@@ -108,7 +108,7 @@ class Loop {
         draft_.blocks[draft_.current].targets[0] = header;
         draft_.blocks[header].loop_end = draft_.current;
         self_.first_unsealed = draft_.blocks.size();
-        return holds && escaped == self_.escaped.size();
+        return holds && escaped == std::pair(self_.escaped.size(), self_.has_addresses);
     }
 
   private:

@@ -139,7 +139,8 @@ bool Importer::admits(std::uint32_t id, const Pointer& at, bool writes) {
 /// A buffer may end in the middle of a wider run, whose first numbers still count.
 std::uint32_t Importer::widest_access(std::uint32_t region, std::uint32_t leaf) const {
     const Region& it = regions[region];
-    return it.kind == Region::Kind::buffer
+    return goes_by_address(region) ? 16
+           : it.kind == Region::Kind::buffer
                ? std::max<std::uint64_t>(
                      std::min<std::uint64_t>(form.arguments[it.binding].number,
                                              form.arguments[it.binding].alignment),
@@ -175,7 +176,8 @@ Cells Importer::fetch_from(std::uint32_t id, const Pointer& from, std::uint64_t 
     if (draft.known(guard) == 0 || !admits(id, from, false)) {
         return {};
     }
-    if (checks.bounds && (id == 0 || (region.kind == Region::Kind::buffer && region.is_null))) {
+    if (checks.bounds &&
+        ((id == 0 && !has_addresses) || (region.kind == Region::Kind::buffer && region.is_null))) {
         return read_null(id, from, size, guard);
     }
     if (region.kind == Region::Kind::table && is_fixed_within(from, size, region)) {
@@ -201,6 +203,9 @@ Cells Importer::fetch_from(std::uint32_t id, const Pointer& from, std::uint64_t 
         const Run run = run_at(offset, size,
                                std::min(manner.alignment, widest_access(id, leaf_at(offset).size)),
                                checks.nan, leaf_at);
+        if (region.kind == Region::Kind::buffer && leaf_at(offset).kind == Kind::pointer) {
+            expect_addresses();
+        }
         const Place place = locate(id, moved_by(from, offset), run.size(), guard);
         offset += run.size();
         if (draft.known(place.guard) == 0) {

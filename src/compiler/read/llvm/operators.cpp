@@ -112,6 +112,15 @@ Id comparison(Draft& draft, std::string_view predicate, Id a, Id b, unsigned bit
 
 Id compare_pointers(Importer& self, std::string predicate, const Pointer& a, const Pointer& b) {
     Draft& draft = self.draft;
+    const auto may_meet = [&](const Pointer& loaded, const Pointer& bound) {
+        return loaded.regions().contains(0) && !loaded.offset.terms.empty() &&
+               std::ranges::any_of(bound.regions(),
+                                   [&](std::uint32_t id) { return self.shows_address(id); });
+    };
+    if (may_meet(a, b) || may_meet(b, a)) {
+        const Id address = self.address_of(a);
+        return comparison(draft, predicate, address, self.address_of(b), 64);
+    }
     const Id first = self.region_number(a), second = self.region_number(b);
     Sum difference = a.offset;
     difference.add(b.offset, -1);
@@ -167,7 +176,13 @@ Value conversion(Importer& self, std::string_view name, const Value& value, cons
                                    to.bits);
     }
     if (name == "inttoptr") {
-        return self.at_address(draft.convert(draft.wide, value.id));
+        const Id address = draft.convert(draft.wide, value.id);
+        const Pointer found = self.at_address(address);
+        if (found.which == 0 && (found.region != 0 || found.offset.terms.empty())) {
+            return found;
+        }
+        self.expect_addresses();
+        return self.at_address(address);
     }
     if (name == "bitcast") {
         return self.from_cells(to, {self.as_cell(from, value)});

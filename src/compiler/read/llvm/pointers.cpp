@@ -271,11 +271,38 @@ Pointer Importer::advance(Pointer from, const Instruction& each, const Frame& fr
     return from;
 }
 
+bool Importer::shows_address(std::uint32_t id) const {
+    const Region& region = regions[id];
+    return program.own_addresses && region.kind == Region::Kind::buffer && !region.is_null &&
+           program.bindings[region.binding].kind == BindingKind::storage;
+}
+
+Id Importer::own_address(std::uint32_t id) {
+    const std::uint32_t binding = regions[id].binding;
+    program.bindings[binding].is_addressed = true;
+    const Draft::Detour start(draft, 0);
+    return draft.reuse({spv::OpConvertPtrToU, id}, false, [&] {
+        const auto table = std::ranges::find(regions, program.own_addresses, &Region::binding);
+        const Pointer place{.offset = {8 * std::int64_t{binding}}, .extent = 8};
+        const Cells cells = fetch_from(table - regions.begin(), place, 8, {8}, draft.truth(true));
+        return read(cells, 0, 8, Kind::integer).id;
+    });
+}
+
 Id Importer::address_of(const Pointer& pointer) {
-    escaped.merge(pointer.regions());
+    const Id number = region_number(pointer);
     Sum sum = pointer.offset;
-    sum.add(as_sum(draft.convert(draft.wide, region_number(pointer))),
-            std::int64_t{1} << offset_bits);
+    sum.add(as_sum(draft.convert(draft.wide, number)), std::int64_t{1} << offset_bits);
+    for (const std::uint32_t id : pointer.regions()) {
+        if (!shows_address(id)) {
+            escaped.insert(id);
+            continue;
+        }
+        const Id moved = draft.with(spv::OpISub, own_address(id), std::uint64_t{id} << offset_bits);
+        sum.add(as_sum(draft.select(draft.compare(spv::OpIEqual, number, draft.uint(id)), moved,
+                                    draft.constant(draft.wide, 0))),
+                1);
+    }
     return total(sum);
 }
 
@@ -289,12 +316,20 @@ Pointer Importer::at_address(Id address) {
             plus_product(pointer.offset.constant, pointer.region, -2 * half_a_region);
         return pointer;
     }
+    if (has_addresses && escaped.size() == escaped.count(0)) {
+        return pointer;
+    }
+    // No region's number reaches the highest bit, which each buffer address has.
+    const Id zero = draft.constant(draft.wide, 0);
+    const Id is_outside =
+        has_addresses ? draft.compare(spv::OpSLessThan, address, zero) : draft.truth(false);
     const Id which = draft.with(spv::OpShiftRightLogical,
                                 draft.with(spv::OpIAdd, address, half_a_region), offset_bits);
-    pointer.which = draft.convert(draft.word, which);
+    pointer.which = draft.convert(draft.word, draft.select(is_outside, zero, which));
     pointer.candidates = escaped;
     pointer.candidates.insert(0);
-    pointer.offset = {0, {{draft.with_sign(address, offset_bits), 1}}};
+    pointer.offset = {
+        0, {{draft.select(is_outside, address, draft.with_sign(address, offset_bits)), 1}}};
     return pointer;
 }
 
@@ -323,6 +358,10 @@ Cells Importer::read_null(std::uint32_t region, const Pointer& at, std::uint64_t
 
 Place Importer::locate(std::uint32_t region, const Pointer& at, std::uint32_t size, Id guard,
                        bool must_be_aligned) {
+    if (goes_by_address(region)) {
+        // `lower_addresses` checks it.
+        return {total(at.offset), guard, 1, 0, size};
+    }
     Place place = Locator(*this, region).locate(at, size);
     if (checks.bounds) {
         report_outside(*this, region, at, size, draft.both(guard, draft.negated(place.guard)));
@@ -351,6 +390,15 @@ Place Importer::locate(std::uint32_t region, const Pointer& at, std::uint32_t si
 }
 
 Id Importer::chain(std::uint32_t region, const Place& place, Id type) {
+    if (goes_by_address(region)) {
+        module.require(spv::CapabilityPhysicalStorageBufferAddresses);
+        module.memory_model.operands[0] =
+            spirv::literal(spv::AddressingModelPhysicalStorageBuffer64);
+        require_narrow_accesses(module, type);
+        return draft.add(spv::OpConvertUToPtr,
+                         module.pointer_type(spv::StorageClassPhysicalStorageBuffer, type),
+                         {draft.with(spv::OpIMul, place.index, place.stride)});
+    }
     const Region::Kind kind = regions[region].kind;
     const auto storage = kind == Region::Kind::buffer  ? spv::StorageClassStorageBuffer
                          : kind == Region::Kind::group ? spv::StorageClassWorkgroup

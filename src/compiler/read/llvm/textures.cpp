@@ -25,16 +25,21 @@ class Image {
                 ? draft_.single
                 : module_.type(OpTypeInt,
                                {literal(32), literal(type_.sample == TextureType::Sample::sint)});
-        const Id image = module_.type(
-            OpTypeImage, {channel_, literal(has_layers ? Dim2D : Dim(axes_ - 1)), literal(0),
-                          literal(has_layers), literal(0), literal(type_.storage ? 2 : 1),
-                          literal(ImageFormatUnknown)});
+        const Id image = module_.type(OpTypeImage, {channel_,
+                                                    literal(has_layers        ? Dim2D
+                                                            : type_.is_buffer ? DimBuffer
+                                                                              : Dim(axes_ - 1)),
+                                                    literal(0), literal(has_layers), literal(0),
+                                                    literal(type_.storage ? 2 : 1),
+                                                    literal(ImageFormatUnknown)});
         if (region.variable == 0) {
             region.variable = module_.add_variable(StorageClassUniformConstant, image);
             module_.decorate(region.variable, DecorationDescriptorSet, {literal(0)});
             module_.decorate(region.variable, DecorationBinding, {literal(region.binding)});
             module_.set_name(region.variable, region.name);
-            if (axes_ == 1) {
+            if (type_.is_buffer) {
+                module_.require(type_.storage ? CapabilityImageBuffer : CapabilitySampledBuffer);
+            } else if (axes_ == 1) {
                 module_.require(type_.storage ? CapabilityImage1D : CapabilitySampled1D);
             }
         }
@@ -51,7 +56,7 @@ class Image {
         module_.require(CapabilityImageQuery);
         const Draft::Detour start(draft_, 0);
         const Id type = axes_ == 1 ? draft_.word : module_.vector_type(draft_.word, axes_);
-        const Id all = type_.storage
+        const Id all = type_.storage || type_.is_buffer
                            ? draft_.pure(OpImageQuerySize, type, {image_})
                            : draft_.pure(OpImageQuerySizeLod, type, {image_, draft_.uint(0)});
         return axes_ == 1 ? all
@@ -105,15 +110,16 @@ class Image {
     }
 
     spirv::Operands with_level(spirv::Operands operands, Id level) {
-        if (type_.storage && draft_.known(level) == 0) {
+        if (type_.is_buffer || (type_.storage && draft_.known(level) == 0)) {
             return operands;
         }
         if (type_.storage && self_.is_vulkan) {
             self_.program.bindings[binding_].is_examined = true;
             if (self_.form.arguments[binding_].number % 256 > 1) {
-                self_.refuse(fmt::format("'{}' can be written, so on {} only its first level can "
-                                         "be reached. Use the device \"cuda\" or \"cpu\".",
-                                         name_, self_.environment.device));
+                self_.refuse(fmt::format(
+                    "'{}' can be written, so on {} only its first level can "
+                    "be reached. Pass a level() of it, or use the device \"cuda\" or \"cpu\".",
+                    name_, self_.environment.device));
             }
             return operands;
         }

@@ -30,7 +30,8 @@ class Declarer {
 
     void run() {
         for (Region& region : self_.regions) {
-            if (self_.environment.is_any && region.kind == Region::Kind::buffer) {
+            if (self_.environment.is_any && region.kind == Region::Kind::buffer &&
+                region.binding != self_.program.own_addresses) {
                 show_declared_type(region);
             }
             if (region.variable != 0 && region.kind != Region::Kind::resource) {
@@ -187,10 +188,7 @@ class Declarer {
     void add_buffer(Id variable, const Region& region, Id element) {
         bind(variable, region,
              block_of(module_.declare(OpTypeRuntimeArray, 0, {element}), element));
-        if (const std::uint32_t bits = module_.scalar_of(element)[0]; bits < 32) {
-            module_.require(bits == 8 ? CapabilityStorageBuffer8BitAccess
-                                      : CapabilityStorageBuffer16BitAccess);
-        }
+        require_narrow_accesses(module_, element);
     }
 
     void bind(Id variable, const Region& region, Id block) {
@@ -423,6 +421,13 @@ class Declarer {
 };
 
 } // namespace
+
+void require_narrow_accesses(spirv::Module& module, Id type) {
+    if (const std::uint32_t bits = module.scalar_of(type)[0]; bits < 32) {
+        module.require(bits == 8 ? CapabilityStorageBuffer8BitAccess
+                                 : CapabilityStorageBuffer16BitAccess);
+    }
+}
 
 void declare_variables(Importer& self, spirv::Function& function) {
     Declarer(self, function).run();

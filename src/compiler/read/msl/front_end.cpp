@@ -6,6 +6,7 @@
 #include "compiler/read/msl/diagnostics.hpp"
 #include "compiler/read/msl/layouts.hpp"
 #include "compiler/spirv/capabilities.hpp"
+#include "compiler/type_builder.hpp"
 #include "platform/files.hpp"
 
 #include <fmt/format.h>
@@ -62,6 +63,7 @@ std::string run_clang(const Rewritten& kernel) {
 
 /// A back end sees only what is left of the bindings once a form has fixed the rest.
 void bind_for_back_end(Binding& binding, std::uint32_t position, const Form::Argument& argument) {
+    binding.group = 0;
     binding.index = position;
     binding.used &= !argument.is_null && binding.kind != BindingKind::sampler &&
                     binding.kind != BindingKind::threadgroup;
@@ -118,16 +120,33 @@ Form Front::usual_form(const Limits& limits) const {
                                   : binding.kind == BindingKind::threadgroup ? 1024U
                                                                              : 0U});
     }
+    add_usual_lists(program.bindings, form);
     return form;
 }
 
-spirv::Shader Front::import(const Form& form, const Environment& environment) const {
+spirv::Shader Front::import(Form form, const Environment& environment) const {
     const std::string& file = source().files[0].name;
     Program program = declared();
+    add_elements(program.bindings, form);
+    if (std::ranges::any_of(program.bindings, [](const Binding& each) {
+            return each.used && each.type && holds_pointers(*each.type);
+        })) {
+        const TypeBuilder types(Language::msl);
+        program.own_addresses = program.bindings.size();
+        program.bindings.push_back(
+            {.name = "kernlet_own_addresses",
+             .type = types.array(types.scalar(Scalar::uint64), declared().bindings.size(), 8)});
+        form.arguments.push_back({8});
+    }
     try {
         spirv::Module module = llvm::import(*unit_, form, environment, checks_, file, program);
         spirv::check_capabilities(module, module.entry(), environment);
         check_group(form.group_size, program.own_group_memory, environment, file);
+        if (program.own_addresses &&
+            std::ranges::none_of(program.bindings, &Binding::is_addressed)) {
+            program.own_addresses.reset();
+            program.bindings.pop_back();
+        }
         for (std::uint32_t i = 0; i < program.bindings.size(); ++i) {
             bind_for_back_end(program.bindings[i], i, form.arguments[i]);
         }

@@ -18,7 +18,7 @@ class Front {
     /// The form of the usual launch.
     Form usual_form(const Limits& limits) const;
     /// Throws CompileError.
-    spirv::Shader import(const Form& form, const Environment& environment) const;
+    spirv::Shader import(Form form, const Environment& environment) const;
     /// The entry and the bindings as the source declares them.
     const Program& declared() const { return rewritten_.program; }
     const Preprocessed& source() const { return *rewritten_.source; }

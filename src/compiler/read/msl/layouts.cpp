@@ -20,10 +20,18 @@ class LayoutReader {
 
     void read(const Node& parameter, Binding& binding) {
         const Bare indirection = bare(parameter);
-        const Bare target = bare(metadata_.follow(*indirection.node, "baseType"));
+        Bare target = bare(metadata_.follow(*indirection.node, "baseType"));
+        if (target.node->field("identifier").starts_with("\"_ZTSN7kernlet3msl4__kl9list_type")) {
+            const auto values = list(*target.node, "templateParams");
+            target = bare(metadata_.follow(*values.at(0), "type"));
+            binding.count = values.at(1)->number("value");
+        }
         if (binding.kind == BindingKind::texture) {
             const auto values = list(*target.node, "templateParams");
-            binding.texture.dimension = TextureDimension(values.at(0)->number("value"));
+            const auto dimension = TextureDimension(values.at(0)->number("value"));
+            binding.texture.is_buffer = dimension > TextureDimension::d3;
+            binding.texture.dimension =
+                binding.texture.is_buffer ? TextureDimension::d1 : dimension;
             binding.texture.sample = TextureType::Sample(values.at(1)->number("value"));
             binding.writable = binding.texture.storage = values.at(2)->number("value") != 0;
         } else if (binding.kind == BindingKind::threadgroup) {
@@ -116,8 +124,8 @@ class LayoutReader {
     }
 
     TypeRef type_of(const Bare& type) {
-        TypeRef& known = types_[type.node];
-        return known ? known : known = make(type);
+        const auto known = types_.find(type.node);
+        return known != types_.end() ? known->second : types_[type.node] = make(type);
     }
     TypeRef type_in(const Node& node, std::string_view field) {
         return type_of(bare(metadata_.follow(node, field)));
@@ -140,14 +148,29 @@ class LayoutReader {
             }
             return array;
         }
+        if (has_tag(node, "DW_TAG_pointer_type")) {
+            return pointer(bare(metadata_.follow(node, "baseType")));
+        }
         if (!node.is("!DICompositeType") ||
             node.field("identifier").find("4__kl5image") != std::string_view::npos) {
-            throw llvm::Refusal{
-                "argument buffers, which hold pointers or textures, are not supported"};
+            throw llvm::Refusal{"an argument buffer may hold numbers and pointers, but no textures "
+                                "or references. Make a parameter of each texture."};
         }
-        return node.field("identifier").starts_with("\"_ZTSN7kernlet3msl4__kl6values")
-                   ? vector_or_matrix(node)
-                   : record(type);
+        return is_vector_or_matrix(node) ? vector_or_matrix(node) : record(type);
+    }
+
+    /// It does not look into a struct, which may point back.
+    TypeRef pointer(const Bare& target) {
+        const Node& node = *target.node;
+        const bool is_plain =
+            (node.is("!DIBasicType") && node.number("size") != 0) || is_vector_or_matrix(node);
+        const TypeRef known = is_plain ? type_of(target) : nullptr;
+        const std::string name = known ? known->name : node.name().empty() ? "void" : node.name();
+        return TypeBuilder::pointer(fmt::format("device {}*", name), known.get());
+    }
+
+    static bool is_vector_or_matrix(const Node& node) {
+        return node.field("identifier").starts_with("\"_ZTSN7kernlet3msl4__kl6values");
     }
 
     TypeRef vector_or_matrix(const Node& node) {

@@ -21,7 +21,7 @@ struct Part {
     std::string_view needs;
 };
 
-constexpr std::string_view texture_words = "texture{1d,2d,2d_array,3d,cube} sampler access";
+constexpr std::string_view texture_words = "texture{1d,2d,2d_array,3d,cube,_buffer} sampler access";
 constexpr std::string_view cooperative_words = "cooperative_tensor execution_simdgroup{,s}";
 
 /// The templates of the parts that are always there.
@@ -90,7 +90,7 @@ constexpr Part parts[] = {
     {"texture_sampler.h", texture_words},
     {"texture_levels.h", texture_words},
     {"texture_filtering.h", texture_words},
-    {"texture.h", texture_words, "dot is_same"},
+    {"texture.h", texture_words, "dot is_same array"},
 };
 
 std::string_view take_pattern(std::string_view& patterns) {

@@ -33,6 +33,11 @@ std::optional<BindingKind> kind_of(const Module& module, Range type, int aliases
         if ((token.is("sampler") && token.may_be_librarys()) || (image && tokens[i + 1].is("<"))) {
             return image ? BindingKind::texture : BindingKind::sampler;
         }
+        if (token.is("array") && token.may_be_librarys() && tokens[i + 1].is("<")) {
+            const auto item = kind_of(module, {i + 2, type.end}, aliases_left);
+            return item == BindingKind::texture || item == BindingKind::sampler ? item
+                                                                                : std::nullopt;
+        }
         const auto found = module.find(token.text);
         if (!alias && !found.empty() && found[0]->kind == Declaration::Kind::alias) {
             alias = found[0];
@@ -113,10 +118,10 @@ class Reader {
                                 "a tensor that the host binds is not supported. Take a "
                                 "pointer, and make a tensor_inline of it.");
         }
-        const bool resources = tokens_.find(range, {"array", "array_ref"}) != none;
+        const bool resources = tokens_.find(range, {"array_ref"}) != none;
         throw tokens_.error(range.begin,
                             resources
-                                ? "arrays of textures or samplers are not supported"
+                                ? "array_ref is not supported. Write array<T, N>."
                                 : fmt::format("the parameter '{}' is not supported. A kernel takes "
                                               "device, constant or threadgroup pointers and "
                                               "references, textures, samplers and built-in values.",

@@ -13,9 +13,9 @@ std::string_view unsupported_feature(const Tokens& tokens, std::size_t i) {
         return "Metal has no double precision";
     }
     if (is_template && matches(word.text, "depth2d* depthcube* texture2d_ms* texture1d_array "
-                                          "texturecube_array texture_buffer")) {
-        return "the supported textures are texture1d, texture2d, texture2d_array, texture3d and "
-               "texturecube";
+                                          "texturecube_array")) {
+        return "the supported textures are texture1d, texture2d, texture2d_array, texture3d, "
+               "texturecube and texture_buffer";
     }
     if (word.is_any({"virtual", "new"})) {
         return "Metal lacks this part of C++";

@@ -13,8 +13,8 @@ std::pair<std::string, std::string> bind(const Binding& binding, const std::stri
                                          std::size_t position) {
     const std::string name = fmt::format("a{}", position);
     if (binding.kind == BindingKind::texture || binding.kind == BindingKind::sampler) {
-        return {fmt::format("const kl::value_of<{}>::__tag* {}", type, name),
-                fmt::format("kl::value_of<{}>::__of({})", type, name)};
+        return {fmt::format("const kl::resource<kl::value_of<{}>>::tag* {}", type, name),
+                fmt::format("kl::resource<kl::value_of<{}>>::of({})", type, name)};
     }
     return {fmt::format("{} {}", type, name), name};
 }

@@ -100,6 +100,9 @@ std::vector<Binding> bindings_in(const json& declared, const std::string& entry,
             .index = variable.value("index", 0U),
             .writable = variable.value("writable", false),
             .used = uses[i]});
+        if (variable.contains("count")) {
+            binding.count = variable["count"].get<std::uint32_t>();
+        }
         if (binding.kind == BindingKind::texture) {
             binding.texture = {
                 named<TextureDimension>(variable["dimension"],

@@ -102,6 +102,7 @@ class AccessChecker {
         const auto storage = module_.storage_of(each[0]);
         const bool in_buffer = storage == spv::StorageClassStorageBuffer ||
                                storage == spv::StorageClassUniform ||
+                               storage == spv::StorageClassPhysicalStorageBuffer ||
                                storage == spv::StorageClassPushConstant;
         const Path path = path_of(each[0]);
         const Id chosen = is_chosen(code, each.result);
@@ -190,6 +191,15 @@ class AccessChecker {
 
 } // namespace
 
+void add_check(Builder& code, FaultKind kind, Id failed, std::string_view text, Id index,
+               Id length) {
+    Module& module = code.module;
+    code.value(spv::OpExtInst, module.type(spv::OpTypeVoid),
+               {module.find_or_declare(spv::OpExtInstImport, 0, text_operands(check_set)),
+                literal(std::uint32_t(kind)), failed,
+                module.find_or_declare(spv::OpString, 0, text_operands(text)), index, length});
+}
+
 void lower_checks(Channel& channel) {
     Module& module = channel.module;
     const auto is_the_set = [](const Instruction& each) {
@@ -198,6 +208,9 @@ void lower_checks(Channel& channel) {
     if (std::ranges::none_of(module.globals, is_the_set)) {
         return;
     }
+    const bool has_surplus =
+        channel.sites.checks.bounds && channel.program.language != Language::msl;
+    const Id wanted = has_surplus ? is_wanted_thread(module) : 0;
     rewrite(module, [&](Builder& code, Instruction& each) {
         if (each.op != spv::OpExtInst || !is_the_set(module.definition(each[0]))) {
             return code.keep(std::move(each));
@@ -212,10 +225,14 @@ void lower_checks(Channel& channel) {
         if (!text || text->op != spv::OpString || !is_a(2, spv::OpTypeBool) ||
             !is_a(4, spv::OpTypeInt) || !is_a(5, spv::OpTypeInt) ||
             (kind != FaultKind::bounds && kind != FaultKind::alignment &&
-             kind != FaultKind::assertion && kind != FaultKind::nan)) {
+             kind != FaultKind::assertion && kind != FaultKind::nan &&
+             kind != FaultKind::address)) {
             throw module.error(fmt::format("an instruction of {} is malformed", check_set));
         }
-        channel.fail_if(code, each[2], kind, text->text(0), as_words(code, each[4], each[5]));
+        // As with a binding, a surplus thread may reach past a buffer's end.
+        const Id counts = kind == FaultKind::address && wanted != 0 ? code.load(wanted) : 0;
+        channel.fail_if(code, code.both(each[2], counts), kind, text->text(0),
+                        as_words(code, each[4], each[5]));
     });
     std::erase_if(module.globals, is_the_set);
     module.index_globals();

@@ -27,7 +27,7 @@ class Checker {
         } else if (each.op == spv::OpCopyObject && parts_.contains(each[0])) {
             parts_[each.result] = Part(parts_[each[0]]);
         } else if (each.op == spv::OpLoad || each.op == spv::OpStore || is_atomic(each.op)) {
-            each.guard = inside(each[0]);
+            each.guard = code.both(each.guard, inside(each[0]));
         } else if (each.op == spv::OpCopyMemory && (inside(each[0]) || inside(each[1]))) {
             const Id value = code.load(each[1]);
             code.function.code.back().guard = inside(each[1]);

@@ -48,6 +48,12 @@ void keep_entry(Module& module, const std::string& entry) {
         return optional && !reached.contains(each.result);
     });
     module.index_globals();
+    // Another entry point may need it, and Slang asks for it wherever it could be.
+    if (std::ranges::none_of(module.functions, [](const auto& each) {
+            return std::ranges::count(each.second.code, spv::OpImageRead, &Instruction::op) != 0;
+        })) {
+        module.capabilities.erase(spv::CapabilityStorageImageReadWithoutFormat);
+    }
 }
 
 } // namespace kernlet::compiler::passes

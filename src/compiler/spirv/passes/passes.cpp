@@ -14,6 +14,8 @@ void run_passes(Module& module, Program& program, Sites& sites, const KernelOpti
     keep_entry(module, program.entry);
     check_inlined_length(module);
     use_core_instructions(module);
+    lower_addresses(module, program, sites.checks);
+    split_binding_arrays(module, program, sites.checks);
     lay_out_tiles(module, size, environment);
     const bool exact = options.exact.value_or(!knows_of_groups(module));
     if (environment.driver != Driver::other) {

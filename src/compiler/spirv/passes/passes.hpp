@@ -2,6 +2,7 @@
 
 #include "compiler/interface.hpp"
 #include "compiler/spirv/module.hpp"
+#include "core/sites.hpp"
 
 /// Changes to a SPIR-V module, each written once for all languages. passes.cpp lists them in order.
 namespace kernlet::compiler::passes {
@@ -24,6 +25,19 @@ void check_inlined_length(const Module& module);
 
 /// Replaces the instructions of extensions that SPIR-V's own can express, such as rotations.
 void use_core_instructions(Module& module);
+
+/// Makes 64-bit integers of buffer addresses. Each access through one looks it up in the device's
+/// execution::AddressTable, which becomes a binding, and is guarded by what it finds there. Only
+/// that access has a pointer: the one member of a struct at the device's own address.
+void lower_addresses(Module& module, Program& program, const Checks& checks);
+
+/// Gives each element of an array of bindings a variable of its own, and chooses among them by
+/// branches. So it needs no feature of a driver, and any index is safe. It needs `add_elements`.
+void split_binding_arrays(Module& module, const Program& program, const Checks& checks);
+
+/// Declares a storage buffer of `length` elements that the user does not pass, as the last binding.
+spirv::Id add_hidden_buffer(Module& module, Program& program, std::string name, spirv::Id element,
+                            std::uint32_t length, bool writable);
 
 /// Makes signed remainders of divisions, since Vulkan leaves those of negative numbers undefined.
 void expand_remainders(Module& module);

@@ -1,7 +1,7 @@
 #include "compiler/spirv/passes/reports.hpp"
 
 #include "compiler/spirv/layout.hpp"
-#include "compiler/type_builder.hpp"
+#include "compiler/spirv/passes/passes.hpp"
 
 #include <algorithm>
 #include <cstddef>
@@ -46,29 +46,7 @@ void note_group_strides(const Module& module, Sites& sites) {
 } // namespace
 
 Id Channel::add_buffer(std::string name, std::uint32_t bytes) {
-    if (module.version < 0x10300) {
-        module.extensions.insert("SPV_KHR_storage_buffer_storage_class");
-    }
-    const Id array =
-        module.declare(spv::OpTypeArray, 0, {module.uint_type(), module.constant(bytes / 4)});
-    const Id block = module.declare(spv::OpTypeStruct, 0, {array});
-    const Id variable = module.add_variable(spv::StorageClassStorageBuffer, block);
-    module.decorate(array, spv::DecorationArrayStride, {literal(4)});
-    module.decorate(block, spv::DecorationBlock);
-    module.decorate(block, spv::DecorationOffset, {literal(0)}, 0);
-    module.set_name(variable, name);
-
-    const TypeBuilder types(program.language);
-    Binding binding{.name = std::move(name),
-                    .writable = true,
-                    .type = types.array(types.scalar(Scalar::uint32), bytes / 4, 4)};
-    while (std::ranges::count(program.bindings, binding.group, &Binding::group) > 0) {
-        ++binding.group;
-    }
-    module.decorate(variable, spv::DecorationDescriptorSet, {literal(binding.group)});
-    module.decorate(variable, spv::DecorationBinding, {literal(0)});
-    program.bindings.push_back(std::move(binding));
-    return variable;
+    return add_hidden_buffer(module, program, std::move(name), module.uint_type(), bytes / 4, true);
 }
 
 Id Channel::fault_field(Builder& code, std::size_t offset) {

@@ -15,6 +15,10 @@ namespace kernlet::compiler::passes {
 void add_reports(spirv::Module& module, Program& program, Sites& sites,
                  const Environment& environment);
 
+/// Adds an instruction of `check_set`, for a pass that comes before `add_reports`.
+void add_check(spirv::Builder& code, execution::FaultKind kind, spirv::Id failed,
+               std::string_view text, spirv::Id index, spirv::Id length);
+
 /// Adds the stores to `early_return_mark`. It comes after `zero_group_memory`.
 void mark_early_returns(spirv::Module& module);
 

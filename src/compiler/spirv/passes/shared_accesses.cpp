@@ -32,6 +32,7 @@ void share_accesses(Module& module, bool buffers) {
         const auto mark_pointer = [&](std::size_t position, std::uint32_t passes_on) {
             const auto storage = module.storage_of(each[0]);
             if (storage == spv::StorageClassWorkgroup ||
+                (buffers && storage == spv::StorageClassPhysicalStorageBuffer) ||
                 (buffers && storage == spv::StorageClassStorageBuffer && !is_read_only(each[0]))) {
                 mark_shared(module, each, position, spv::MemoryAccessNonPrivatePointerMask,
                             passes_on);

@@ -37,7 +37,7 @@ bool writes_outside_the_group(const Module& module, const Instruction& each) {
                            "threads that hold it make together");
     }
     return storage == spv::StorageClassStorageBuffer || storage == spv::StorageClassUniform ||
-           storage == spv::StorageClassImage;
+           storage == spv::StorageClassImage || storage == spv::StorageClassPhysicalStorageBuffer;
 }
 
 /// Whether threads can tell that others of their group have run.

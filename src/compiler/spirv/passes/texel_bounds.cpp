@@ -11,25 +11,25 @@ Id contains(Builder& code, Id image, Id position, Id level) {
     Module& module = code.module;
     module.require(spv::CapabilityImageQuery);
     const Instruction& type = module.definition(module.type_of(image));
-    const std::uint32_t axes = (type[1] == spv::Dim1D   ? 1
-                                : type[1] == spv::Dim3D ? 3
-                                                        : 2) +
+    const std::uint32_t axes = (type[1] == spv::Dim1D || type[1] == spv::DimBuffer ? 1
+                                : type[1] == spv::Dim3D                            ? 3
+                                                                                   : 2) +
                                type[3];
     const Id uint = module.uint_type(),
              size_type = axes == 1 ? uint : module.vector_type(uint, axes);
-    const bool storage = type[5] == 2;
+    const bool has_one_level = type[5] == 2 || type[1] == spv::DimBuffer;
 
     Id inside = 0;
-    if (storage || level == 0 || module.constant_bits(level) == 0) {
+    if (has_one_level || level == 0 || module.constant_bits(level) == 0) {
         level = module.constant(0);
     } else {
         inside = code.test(spv::OpULessThan, {level, code.uint(spv::OpImageQueryLevels, {image})});
         level = code.uint(spv::OpSelect, {inside, code.as(uint, level), module.constant(0)});
     }
     // Asked for a level's size, Mesa's software driver gives all lanes that of the first lane's.
-    const Id size =
-        storage ? code.value(spv::OpImageQuerySize, size_type, {image})
-                : code.value(spv::OpImageQuerySizeLod, size_type, {image, module.constant(0)});
+    const Id size = has_one_level ? code.value(spv::OpImageQuerySize, size_type, {image})
+                                  : code.value(spv::OpImageQuerySizeLod, size_type,
+                                               {image, module.constant(0)});
     const auto along = [&](Id value, std::uint32_t axis) {
         const Instruction& vector = module.definition(module.type_of(value));
         return vector.op != spv::OpTypeVector

@@ -44,7 +44,7 @@ class ModuleWriter {
         const std::string roots = debug ? debug->roots() : "";
         return {fmt::format(
                     "@nothing = private constant [32 x i8] zeroinitializer, align 32\n{}\n{}{}\n\n"
-                    "attributes #0 = {{ noinline nounwind uwtable "
+                    "attributes #0 = {{ noinline nounwind uwtable null_pointer_is_valid "
                     "\"reciprocal-estimates\"=\"vec-sqrtf:0\" }}\n{}{}",
                     fmt::join(tables_, ""), functions, fmt::join(module_.declarations, "\n"), roots,
                     module_.metadata.text()),

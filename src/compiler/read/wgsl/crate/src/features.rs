@@ -3,6 +3,7 @@
 use crate::emit::Request;
 use crate::failure::{Failure, Result};
 use crate::parse::validate;
+use crate::reflect::item_type;
 use crate::text::{tokens::tokens, Source};
 use naga::valid::{Capabilities as Caps, ModuleInfo};
 use naga::{ImageClass, ImageDimension, Module, TypeInner};
@@ -10,6 +11,14 @@ use naga::{ImageClass, ImageDimension, Module, TypeInner};
 const EVERYWHERE: Caps = Caps::IMMEDIATES
     .union(Caps::STORAGE_TEXTURE_16BIT_NORM_FORMATS)
     .union(Caps::TEXTURE_ATOMIC)
+    .union(Caps::TEXTURE_AND_SAMPLER_BINDING_ARRAY)
+    .union(Caps::TEXTURE_AND_SAMPLER_BINDING_ARRAY_NON_UNIFORM_INDEXING)
+    .union(Caps::BUFFER_BINDING_ARRAY)
+    .union(Caps::BUFFER_BINDING_ARRAY_NON_UNIFORM_INDEXING)
+    .union(Caps::STORAGE_TEXTURE_BINDING_ARRAY)
+    .union(Caps::STORAGE_TEXTURE_BINDING_ARRAY_NON_UNIFORM_INDEXING)
+    .union(Caps::STORAGE_BUFFER_BINDING_ARRAY)
+    .union(Caps::STORAGE_BUFFER_BINDING_ARRAY_NON_UNIFORM_INDEXING)
     .union(Caps::DEBUG_PRINTF)
     .union(Caps::MEMORY_DECORATION_COHERENT)
     .union(Caps::MEMORY_DECORATION_VOLATILE);
@@ -59,8 +68,7 @@ pub fn check(module: &mut Module, source: &Source, request: &Request) -> Result<
 
 fn check_resources(module: &Module, source: &Source) -> Result<()> {
     for (handle, variable) in module.global_variables.iter() {
-        let what = match module.types[variable.ty].inner {
-            TypeInner::BindingArray { .. } => "arrays of bindings",
+        let what = match module.types[item_type(module, variable)].inner {
             TypeInner::AccelerationStructure { .. } => "ray tracing",
             TypeInner::Sampler { comparison: true } => "comparison samplers",
             TypeInner::Image { class: ImageClass::External, .. } => "external textures",

@@ -3,7 +3,7 @@
 use crate::parse::Shader;
 use naga::common::wgsl::ToWgsl;
 use naga::{
-    AddressSpace, ArraySize, GlobalVariable, ImageClass, ImageDimension, Module, Scalar,
+    AddressSpace, ArraySize, GlobalVariable, Handle, ImageClass, ImageDimension, Module, Scalar,
     ScalarKind, StorageAccess, Type, TypeInner,
 };
 use serde_json::{json, Value};
@@ -54,8 +54,7 @@ fn describe_type(ty: &Type) -> Value {
             json!({"scalar": scalar_name(scalar), "rows": rows as u8, "columns": columns as u8})
         }
         TypeInner::Array { base, size, stride } => {
-            let length = if let ArraySize::Constant(length) = size { length.get() } else { 0 };
-            json!({"element": base.index(), "length": length, "stride": stride})
+            json!({"element": base.index(), "length": length_of(size), "stride": stride})
         }
         TypeInner::Struct { ref members, span } => {
             let members = members.iter().map(|member| {
@@ -67,12 +66,26 @@ fn describe_type(ty: &Type) -> Value {
     }
 }
 
-/// Null for a variable that the host does not bind.
-fn describe_variable(module: &Module, variable: &GlobalVariable) -> Value {
-    let ty = match module.types[variable.ty].inner {
+/// The type of a variable, or of each binding in an array of them.
+pub fn item_type(module: &Module, variable: &GlobalVariable) -> Handle<Type> {
+    match module.types[variable.ty].inner {
         TypeInner::BindingArray { base, .. } => base,
         _ => variable.ty,
-    };
+    }
+}
+
+/// 0 where it is left open.
+fn length_of(size: ArraySize) -> u32 {
+    if let ArraySize::Constant(length) = size {
+        length.get()
+    } else {
+        0
+    }
+}
+
+/// Null for a variable that the host does not bind.
+fn describe_variable(module: &Module, variable: &GlobalVariable) -> Value {
+    let ty = item_type(module, variable);
     let mut result = match (variable.space, &module.types[ty].inner) {
         (AddressSpace::Storage { access }, _) => {
             json!({"kind": "storage", "writable": access.contains(StorageAccess::STORE)})
@@ -85,6 +98,9 @@ fn describe_variable(module: &Module, variable: &GlobalVariable) -> Value {
     };
     result["name"] = variable.name.clone().into();
     result["type"] = ty.index().into();
+    if let TypeInner::BindingArray { size, .. } = module.types[variable.ty].inner {
+        result["count"] = length_of(size).into();
+    }
     if let Some(binding) = variable.binding {
         result["group"] = binding.group.into();
         result["index"] = binding.binding.into();

@@ -38,6 +38,8 @@ const PERMITTED: &[Cap] = &[
     Cap::GroupNonUniformQuad,
     Cap::CooperativeMatrixKHR,
     Cap::VulkanMemoryModel,
+    Cap::ShaderNonUniform,
+    Cap::RuntimeDescriptorArray,
 ];
 
 pub fn write(
