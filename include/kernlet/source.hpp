@@ -49,7 +49,7 @@ struct KERNLET_API Source {
 using Constant = std::variant<bool, std::int64_t, std::uint64_t, double, std::vector<double>>;
 
 /// The checks that a kernel makes as it runs: `true`, or a list such as `{"bounds", "nan"}`. The
-/// others are "assert", "race", "uninitialized", "barrier" and "lane".
+/// others are "assert", "race", "uninitialized", "barrier", "lane" and "undefined".
 struct Debug {
     Debug(bool every_check = false) : all(every_check) {}
     Debug(std::initializer_list<std::string_view> names) : checks(names.begin(), names.end()) {}

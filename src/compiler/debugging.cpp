@@ -53,11 +53,11 @@ Checks checks_for(const KernelOptions& options, const Environment& environment, 
     const Debug& debug = options.debug;
     Checks checks;
     const std::array flags{&checks.bounds,        &checks.assertion, &checks.nan, &checks.race,
-                           &checks.uninitialized, &checks.barrier,   &checks.lane};
+                           &checks.uninitialized, &checks.barrier,   &checks.lane, &checks.undefined};
     const bool sees_all_threads = environment.target == Target::cpu;
     if (debug.all) {
         checks.bounds = !debug.allow_out_of_bounds;
-        checks.assertion = true;
+        checks.assertion = checks.undefined = true;
         checks.race = checks.uninitialized = checks.barrier = checks.lane = sees_all_threads;
     }
     checks.bounds |= options.checked && language == Language::msl;
@@ -74,8 +74,6 @@ Checks checks_for(const KernelOptions& options, const Environment& environment, 
                             file, environment.device, name));
         }
     }
-    // The other languages have their group memory zeroed.
-    checks.uninitialized &= language != Language::wgsl && language != Language::glsl;
     return checks;
 }
 

@@ -27,6 +27,14 @@ inline constexpr const char* check_set = "NonSemantic.kernlet.Check";
 /// A thread stores to this variable before a `return` that is not its function's last statement.
 inline constexpr std::string_view early_return_mark = "kernlet.returned";
 
+/// The function by which a thread sends the fault that it has kept.
+inline constexpr std::string_view reporting_function = "kernlet.report";
+
+/// Whether group memory and a thread's own variables start as zeros.
+inline bool zeroes_variables(Language language) {
+    return language == Language::wgsl || language == Language::glsl;
+}
+
 /// What a literal in double quotes, with C's escapes, stands for.
 std::string string_value(std::string_view literal);
 

@@ -136,8 +136,8 @@ Program finish(spirv::Shader shader, const Preprocessed* text, const KernelOptio
         program.code = for_vulkan(module, program.language);
         return std::move(program);
     }
-    const bool for_debugger = sites->checks.any() && environment.target == Target::cpu;
-    flat::Code code = flat::flatten(module, program, environment.target, for_debugger);
+    flat::Code code = flat::flatten(module, program, environment.target,
+                                    environment.target == Target::cpu ? sites->checks : Checks());
     stages.note("flatten", code);
     const flat::Unrolling unrolling = environment.target != Target::cuda ? flat::Unrolling()
                                       : module.tile_layouts.empty()      ? flat::unrolling_on_cuda
@@ -317,7 +317,7 @@ std::string translate_to_file(const Source& source, const KernelOptions& options
         auto [module, program] = read_module(source, language, options, environment, text);
         passes::keep_entry(module, program.entry);
         // What these languages promise, SPIR-V has to say.
-        if (language == Language::wgsl || language == Language::glsl) {
+        if (zeroes_variables(language)) {
             passes::zero_variables(module, true);
         }
         code = for_vulkan(module, language);

@@ -68,11 +68,36 @@ enum class FaultKind : u32 {
     uninitialized,
     barrier,
     lane,
+    undefined,
     alignment,
     loop,
     address
 };
 enum class Touch : u32 { read, write, atomic_read, atomic_write, atomic_store };
+
+enum class Memory : u32 { buffer, group, texture };
+enum class RaceCause : u32 {
+    no_barrier,
+    other_group,
+    /// A barrier lies between, but it does not name this memory.
+    other_memory,
+    /// The other side belongs to the next round of a loop.
+    next_round
+};
+
+/// Where a value that nothing has written comes from: a source, above the site that read it. It is
+/// 0 for any other value.
+struct Origin {
+    static constexpr u32 site_bits = 20, site_mask = (1 << site_bits) - 1;
+    /// The site names the memory. A thread's own variable adds the number of its name.
+    static constexpr u32 first_lane = 1, group = 33, buffer = 34, first_variable = 35,
+                         last_name = 4000;
+
+    static constexpr u32 source_of(u64 origin) { return origin >> site_bits; }
+    static constexpr bool is_lane(u64 origin) { return source_of(origin) < group; }
+};
+/// What makes such a value a fault.
+enum class Use : u32 { store, branch, address };
 
 /// What one thread did, and where.
 struct Deed {
@@ -91,9 +116,10 @@ struct Fault {
     Deed other;
     /// The variable's number, or 0 where the site names it.
     u32 name;
-    u32 in_buffer, across_groups;
-    /// An index and the length that it is outside of. For a race or a read of unwritten memory,
-    /// the element's first index (-1 for none) and its second.
+    Memory memory;
+    RaceCause cause;
+    /// An index and the length that it is outside of. For a race, the element's first index (-1
+    /// for none) and its second. For a value that nothing wrote, its Origin and its Use.
     long long index;
     u64 length;
 
@@ -109,40 +135,6 @@ struct Ring {
     u32 used, lost;
     /// A record is its sender, which is written last, its site, and the values of its format.
     u32 words[capacity];
-};
-
-enum class Memory : u32 { buffer, group };
-
-/// A buffer or a variable in group memory. Its strides only serve to name an element.
-struct Variable {
-    const void* data;
-    u64 size;
-    u64 stride, inner_stride;
-    u32 name;
-    Memory memory;
-};
-
-/// The host's checker for races, unwritten group memory, barriers and shuffles. The groups run in
-/// order on one host thread. A `thread` is an index in the group.
-class Checker {
-  public:
-    virtual void begin_group(Index3 group) = 0;
-    /// Comes before the access.
-    virtual void touch(const Variable& variable, const void* address, u64 size, Touch how, u32 site,
-                       u32 thread) = 0;
-    /// These stand on both sides of a barrier. The first gives the second its ticket.
-    virtual u32 arrive(u32 thread, u32 site) = 0;
-    virtual void leave(u32 ticket) = 0;
-    virtual u32 arrive_in_subgroup(u32 thread) = 0;
-    virtual void leave_in_subgroup(u32 thread, u32 ticket) = 0;
-    /// One that orders the accesses to buffers.
-    virtual void fence() = 0;
-    /// A thread that left by a `return` before its last statement need not reach later barriers.
-    virtual void end_thread(u32 thread, bool returned_early) = 0;
-    virtual void shuffled_from_inactive(u32 thread, u32 lane, u32 site) = 0;
-
-  protected:
-    ~Checker() = default;
 };
 
 /// The start of a launch's block of parameters. The slots follow it.

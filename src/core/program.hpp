@@ -39,6 +39,8 @@ struct Environment {
     std::string device;
     Features features;
     Limits limits;
+    /// That one kernel may use. Only KERNLET_LIMITS lowers it.
+    std::uint64_t max_storage_buffers = ~0U;
     /// The newest SPIR-V that it reads, as in a module's header: 0x00010300 is 1.3.
     std::uint32_t spirv_version = 0;
     /// On cpu, the size of the processor's vectors.
@@ -125,6 +127,8 @@ struct Program {
     /// The positions of the device's execution::AddressTable, if the kernel follows pointers, and
     /// of a uint64 for each declared binding, if any `is_addressed`.
     std::optional<std::uint32_t> address_table, own_addresses;
+    /// For the check "uninitialized": the position of a buffer, and that of its runtime::Unwritten.
+    std::map<std::uint32_t, std::uint32_t> unwritten_maps;
     /// Empty where the source leaves it to the launch.
     std::optional<Extent> group_size;
     /// The source's own cap on the threads in a group; 0 for none.

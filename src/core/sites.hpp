@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/execution.hpp"
 #include "core/print_format.hpp"
 
 #include <kernlet/source.hpp>
@@ -15,8 +16,8 @@
 namespace kernlet::compiler {
 
 /// As users spell them, in the order of Checks and of the first of execution::FaultKind.
-inline constexpr std::array<std::string_view, 7> check_names{
-    "bounds", "assert", "nan", "race", "uninitialized", "barrier", "lane"};
+inline constexpr std::array<std::string_view, 8> check_names{
+    "bounds", "assert", "nan", "race", "uninitialized", "barrier", "lane", "undefined"};
 
 /// Stands for the variable of an access through a buffer address.
 inline constexpr std::string_view pointer_name = "(pointer)";
@@ -25,10 +26,12 @@ inline constexpr std::string_view pointer_name = "(pointer)";
 struct Checks {
     bool bounds = false, assertion = false, nan = false;
     bool race = false, uninitialized = false, barrier = false, lane = false;
+    bool undefined = false;
 
-    /// Whether the kernel calls an execution::Checker.
+    /// Whether the kernel calls the checker of cpu.
     bool watched() const { return race || uninitialized || barrier || lane; }
-    bool any() const { return bounds || assertion || nan || watched(); }
+    bool follows_values() const { return uninitialized || lane; }
+    bool any() const { return bounds || assertion || nan || undefined || watched(); }
 };
 
 /// What the numbers in a kernel's reports stand for.
@@ -41,7 +44,7 @@ struct Sites {
         std::string text;
         PrintFormat format;
     };
-    /// As in execution::Variable.
+    /// Of an array and of the arrays in it, or 0. They only serve to name an element.
     using Strides = std::array<std::uint64_t, 2>;
     /// What flat code tells the checker of cpu.
     struct Event {
@@ -59,17 +62,34 @@ struct Sites {
             arrive,
             leave,
             meet_in_subgroup,
+            /// The value says whether it reaches other groups.
             fence,
-            /// The value's lower half is the same, and its upper half the lane that is read.
-            shuffle,
+            /// The value is an execution::Origin.
+            use,
         };
+        /// WGSL has no plain access to an atomic. So one that takes a counter as settled stands for
+        /// that, and races with the accesses that count.
+        enum class Role : std::uint8_t { none, counts, takes_as_settled };
 
         Kind kind = Kind::read;
         std::uint32_t site = 0;
-        /// Of an access: its bytes, and its variable. The value of a `write` is what it stores.
-        std::uint32_t size = 0, name = 0;
+        /// The bytes of an access, or 0 for a texel. Of a fence, a bit for each execution::Memory
+        /// that it orders. Of a use, its execution::Use.
+        std::uint32_t size = 0;
+        /// Of a barrier, a number among the sites, which are in the order of the code.
+        std::uint32_t position = 0;
+
+        // The rest is of an access. The value of a `write` is what it stores. That of a texel has
+        // x and y in its upper half, and a hash of its channels in the lower.
+        execution::Memory memory = execution::Memory::buffer;
+        Role role = Role::none;
+        /// A variable in group memory has a cell for each `1 << shift` bytes.
+        std::uint8_t shift = 0;
+        std::uint32_t first_cell = 0;
+        /// Where a texture lies in the launch.
+        std::uint32_t slot = 0;
+        std::uint32_t name = 0;
         Strides strides{};
-        bool in_buffer = false;
     };
     /// A line as the user knows it.
     struct Place {
@@ -105,6 +125,11 @@ struct Sites {
     std::function<std::pair<std::string, std::uint32_t>(std::uint32_t line)> origin_of;
     /// For each variable in group memory.
     std::map<std::string, Strides> group_strides;
+
+    /// The cells of all those variables.
+    std::uint32_t group_cells = 0;
+    /// Whether a group may hand data to another, by a fence and an atomic write.
+    bool hands_on = false;
 
     bool prints = false;
     /// Whether the program's bindings end with its Fault and, if it prints, the Ring.

@@ -37,6 +37,7 @@ template <class T> T most(T, T, bool is_signed);
 uint count_bits(uint), highest_bit(uint), reverse_bits(uint);
 /// Of numbers, without a branch.
 template <class T> T either(bool condition, T if_true, T if_false);
+uint shuffled_or_zero(bool is_active, uint shuffled);
 
 // `flags` are mem_flags.
 void group_barrier(int flags), lane_barrier(int flags), fence();

@@ -3,6 +3,7 @@
 #include "backends/cpu/queue.hpp"
 #include "platform/host.hpp"
 
+#include "backends/common/target_limits.hpp"
 #include <kernlet/error.hpp>
 
 #include <fmt/format.h>
@@ -23,6 +24,7 @@ Info describe(const Host& host) {
     Limits& limits = info.environment.limits;
     limits.memory_size = limits.max_buffer_size = host.memory_size;
     limits.max_storage_binding_size = limits.max_uniform_binding_size = host.memory_size;
+    take_on_target_limits(info.environment);
     return info;
 }
 

@@ -1,294 +1,267 @@
-// Finds races without vector clocks. Groups run one after another, and within a group only barriers
-// order two threads. So an earlier access races with this one unless the same thread made it, or
-// it is older than the last barrier that both have passed.
-
 #include "backends/cpu/checker.hpp"
 
-#include "backends/cpu/shadow.hpp"
-
 #include <cstring>
-#include <optional>
 
 namespace kernlet::backend::cpu {
-namespace {
 
 using namespace execution;
-using Stamp = Shadow::Stamp;
+using EventKind = compiler::Sites::Event::Kind;
+using Role = compiler::Sites::Event::Role;
 
-constexpr u32 subgroup_size = 32;
-/// Past this, accesses of earlier groups are forgotten.
-constexpr std::uint64_t max_shadow_bytes = std::uint64_t{1} << 30;
+Checker::Checker(const compiler::Sites& sites, const Grid& launch, Shadow& shadow)
+    : events_(sites.events.data()), checks_(sites.checks), launch_(launch),
+      threads_(launch.group_size.x * launch.group_size.y * launch.group_size.z), order_(threads_),
+      group_cells_(sites.group_cells), shadow_(shadow) {}
 
-class LaunchChecker final : public Checker {
-  public:
-    LaunchChecker(const Grid& grid, const compiler::Checks& checks)
-        : grid_(grid), checks_(checks) {}
+void Checker::begin_group(u64 group) {
+    shadow_.limit();
+    order_.begin_group(group + 1);
+    skipper_.reset();
+    opened_ = 0;
+}
 
-    void begin_group(Index3 group) override {
-        end_stretch();
-        if (shadow_.bytes() > max_shadow_bytes) {
-            shadow_.clear();
-        }
-        group_ = (group.z * grid_.groups.y + group.y) * grid_.groups.x + group.x + 1;
-        clock_ = barrier_clock_ = 0;
-        subgroup_clocks_ = {};
-        fenced_ = acquired_ = 0;
-        skipper_.reset();
+void Checker::end_stretch() {
+    if (const auto& first = race_ ? race_ : unwritten_) {
+        report(*first);
     }
+    waiter_.reset();
+}
 
-    void touch(const Variable& variable, const void* address, u64 size, Touch how, u32 site,
-               u32 thread) override {
-        if (how != Touch::read) {
-            compare_writes();
-        }
-        if (found_) {
-            return;
-        }
-        const bool writes = how != Touch::read && how != Touch::atomic_read;
-        const Access access{variable, how, {group_, clock_, site, thread, writes}};
-        if (how >= Touch::atomic_read && variable.memory == Memory::buffer) {
-            acquired_ = published_;
-            published_ = writes ? std::max(published_, fenced_) : published_;
-        }
-        bool written = false;
-        const auto* byte = static_cast<const u8*>(address);
-        for (const u8* const end = byte + size; byte < end;) {
-            const auto [cells, shift] = shadow_.at(std::uintptr_t(byte), end - byte);
-            for (Shadow::Cell& cell : cells) {
-                written |= cell.write.group == group_ ||
-                           (cell.atomic.group == group_ && cell.atomic.writes);
-                visit(access, cell, byte, 1U << shift);
-                byte += 1U << shift;
-            }
-        }
-        // Some bytes may be padding, so one that has been written is enough.
-        if (!written && variable.memory == Memory::group && how != Touch::write &&
-            how != Touch::atomic_store && checks_.uninitialized && !unwritten_) [[unlikely]] {
-            unwritten_ =
-                fault_at(FaultKind::uninitialized, access, static_cast<const u8*>(address));
-        }
+[[gnu::always_inline]] inline void Checker::read(const Access& access, Cell& cell,
+                                                 const std::uint8_t* byte) {
+    if (!is_ordered(cell.write, access, true)) [[unlikely]] {
+        race(access, cell.write, Touch::write, byte);
     }
-
-    u32 arrive(u32 thread, u32 site) override {
-        compare_writes();
-        const Stamp own{group_, clock_, site, thread};
-        if (!waiter_) {
-            waiter_ = own;
-        }
-        if (skipper_) {
-            skipped(*skipper_, waiter_->site);
-        } else if (waiter_->site != site) {
-            skipped(thread, site);
-        }
-        return barrier_clock_;
+    if (cell.atomic.writes && !is_ordered(cell.atomic, access)) [[unlikely]] {
+        race(access, cell.atomic, Touch::atomic_write, byte);
     }
+    const Stamp now = stamp_of(access.thread, access.event.site);
+    auto& [oldest, newer] = cell.reads;
+    if (is_ordered(oldest, access)) {
+        oldest = now;
+    } else if (access.event.memory == Memory::group || oldest.group != now.group ||
+               newer.group == now.group || newer.group == 0) {
+        // Groups may run side by side, and another's read races with whatever this one writes.
+        newer = now;
+    }
+}
 
-    void leave(u32 ticket) override {
-        if (ticket == barrier_clock_) {
+/// Most of what a kernel says is that it reads one cell of group memory.
+void Checker::hear(Checker* self, u32 event, u32 thread, u64 value, std::uint8_t* start,
+                   u64 offset) {
+    const Access access{self->events_[event], thread, value, start, offset};
+    const Event& said = access.event;
+    if (said.kind != EventKind::read || said.memory != Memory::group ||
+        said.size != 1U << said.shift) {
+        return self->hear_rest(access);
+    }
+    self->returned_[thread] = false;
+    self->read(access, self->group_cells_[said.first_cell + (offset >> said.shift)],
+               start + offset);
+}
+
+[[gnu::noinline]] void Checker::hear_rest(const Access& access) {
+    const Event& event = access.event;
+    const u32 thread = access.thread;
+    switch (event.kind) {
+    case EventKind::begin: returned_[thread] = false; return;
+    case EventKind::early_return: returned_[thread] = true; return;
+    case EventKind::end: return end_thread(thread);
+    case EventKind::arrive: return arrive(event, thread, access.value);
+    case EventKind::leave:
+        if (tickets_[thread] == order_.last_barrier) {
             end_stretch();
-            barrier_clock_ = ++clock_;
+            order_.open_barrier();
+            opened_ = closed_;
         }
-    }
-
-    u32 arrive_in_subgroup(u32 thread) override {
-        compare_writes();
-        return subgroup_clocks_[thread / subgroup_size];
-    }
-
-    void leave_in_subgroup(u32 thread, u32 ticket) override {
-        if (u32& clock = subgroup_clocks_[thread / subgroup_size]; clock == ticket) {
-            clock = ++clock_;
+        return;
+    case EventKind::meet_in_subgroup: return order_.meet_in_subgroup(thread);
+    case EventKind::fence: return order_.fence(thread, event.size, access.value != 0);
+    case EventKind::use:
+        if (!unwritten_) {
+            const bool of_lane = Origin::is_lane(access.value);
+            unwritten_ = {.kind = of_lane ? FaultKind::lane : FaultKind::uninitialized,
+                          .deed = deed_of(stamp_of(thread, event.site)),
+                          .index = std::int64_t(access.value),
+                          .length = event.size};
         }
+        return;
+    default: returned_[thread] = false; touch(access);
     }
+}
 
-    void fence() override { fenced_ = u64(group_) << 32 | ++clock_; }
-
-    void end_thread(u32 thread, bool returned_early) override {
-        if (!returned_early && !skipper_) {
-            skipper_ = thread;
-            if (waiter_) {
-                skipped(thread, waiter_->site);
-            }
-        }
+void Checker::touch(const Access& access) {
+    const Event& event = access.event;
+    if (event.kind >= EventKind::atomic_read) {
+        order_.synchronize(access.thread, event.memory, event.kind != EventKind::atomic_read);
     }
-
-    void shuffled_from_inactive(u32 thread, u32 lane, u32 site) override {
-        if (checks_.lane) {
-            report({.kind = FaultKind::lane,
-                    .deed = deed_of({group_, clock_, site, thread}),
-                    .index = lane});
-        }
-    }
-
-    /// Called when a barrier opens or a group ends. Only now is it known which fault is the cause:
-    /// a skipped barrier also looks like a race, and a race like a read of what nothing wrote.
-    void end_stretch() {
-        compare_writes();
-        if (const auto& first = race_ ? race_ : unwritten_) {
-            report(*first);
-        }
-        waiter_.reset();
-    }
-
-  private:
-    struct Access {
-        const Variable& variable;
-        Touch how;
-        Stamp stamp;
+    const auto visit = [&](Cell& cell, std::uint8_t* byte, u32 size) {
+        event.kind == EventKind::read    ? read(access, cell, byte)
+        : event.kind == EventKind::write ? write(access, cell, byte, size)
+                                         : use_atomically(access, cell, byte);
     };
-    /// A write that races with an earlier one unless it leaves these bytes as they are.
-    struct Overwrite {
-        Fault fault;
-        const u8* address;
-        std::array<u8, 4> bytes;
-        u32 size;
-    };
-
-    bool comes_before(const Stamp& old, const Access& access) const {
-        const Stamp& now = access.stamp;
-        const bool buffer = access.variable.memory == Memory::buffer;
-        if (old.group == now.group) {
-            const u32 subgroup = now.thread / subgroup_size;
-            if (old.clock < barrier_clock_ || old.thread == now.thread ||
-                (old.thread / subgroup_size == subgroup &&
-                 old.clock < subgroup_clocks_[subgroup])) {
-                return true;
-            }
-        } else if (old.group == 0 || !buffer) {
-            return true;
+    std::uint8_t* const first = access.start + access.offset;
+    if (event.memory == Memory::group) {
+        for (u32 at = 0; at < event.size; at += 1U << event.shift) {
+            visit(group_cells_[event.first_cell + ((access.offset + at) >> event.shift)],
+                  first + at, 1U << event.shift);
         }
-        return buffer && (u64(old.group) << 32 | old.clock) < acquired_;
+    } else if (event.size != 0) {
+        shadow_.for_each(recent_, first, event.size, visit);
+    } else {
+        // A texel's first word stands for it.
+        const auto& texture = *reinterpret_cast<const Texture*>(
+            reinterpret_cast<const std::byte*>(&launch_) + event.slot);
+        shadow_.for_each(recent_, first, std::min(texture.channels * texture.channel_bytes, 4),
+                         visit);
     }
+}
 
-    void visit(const Access& access, Shadow::Cell& cell, const u8* address, u32 size) {
-        const bool writes = access.stamp.writes, atomic = access.how >= Touch::atomic_read;
-        if (!comes_before(cell.write, access)) [[unlikely]] {
-            race(access, cell.write, Touch::write, address, access.how == Touch::write ? size : 0);
-        }
-        if (!atomic && (writes || cell.atomic.writes) && !comes_before(cell.atomic, access))
-            [[unlikely]] {
-            race(access, cell.atomic, cell.atomic.writes ? Touch::atomic_write : Touch::atomic_read,
-                 address);
-        }
-        if (writes) {
-            for (const Stamp& read : cell.reads) {
-                if (!comes_before(read, access)) [[unlikely]] {
-                    race(access, read, Touch::read, address);
-                }
-            }
-        }
-
-        if (access.how == Touch::read) {
-            cell.reads[comes_before(cell.reads[0], access) ? 0 : 1] = access.stamp;
-        } else if (access.how == Touch::write) {
-            cell.write = access.stamp;
-        } else if (writes ? !cell.atomic.writes || comes_before(cell.atomic, access)
-                          : !cell.atomic.writes || is_stale(cell.atomic, access)) {
-            cell.atomic = access.stamp;
+/// Writes of the same value are no race. So the checker makes each store itself, while it has the
+/// cell. Of a texel it gets a hash, which it keeps in a stamp that is not in use.
+void Checker::write(const Access& access, Cell& cell, std::uint8_t* byte, u32 size) {
+    const bool is_texel = access.event.size == 0;
+    const u64 value = access.value >> 8 * (byte - access.start - access.offset);
+    const auto hash = u32(access.value);
+    if (!is_ordered(cell.write, access, true) &&
+        (is_texel ? cell.atomic.clock != hash : std::memcmp(byte, &value, size) != 0)) {
+        race(access, cell.write, Touch::write, byte);
+    }
+    if (!is_ordered(cell.atomic, access)) {
+        race(access, cell.atomic, cell.atomic.writes ? Touch::atomic_write : Touch::atomic_read,
+             byte);
+    }
+    for (const Stamp& other : cell.reads) {
+        if (!is_ordered(other, access)) {
+            race(access, other, Touch::read, byte);
         }
     }
-
-    bool is_stale(const Stamp& old, const Access& access) const {
-        return old.group != group_ && access.variable.memory != Memory::buffer;
+    cell.write = stamp_of(access.thread, access.event.site);
+    if (is_texel) {
+        cell.atomic = {.clock = hash};
+    } else {
+        std::memcpy(byte, &value, size);
     }
+}
 
-    /// With a `size`, it is no race if the write that is about to happen changes nothing.
-    [[gnu::noinline]] void race(const Access& access, const Stamp& other, Touch other_touch,
-                                const u8* address, u32 size = 0) {
-        if (!checks_.race || race_) {
-            return;
-        }
-        Fault fault = fault_at(FaultKind::race, access, address);
-        fault.other = deed_of(other, other_touch);
-        fault.across_groups = other.group != group_;
-        if (size == 0) {
-            race_ = fault;
-        } else {
-            overwrites_.push_back({fault, address, {}, size});
-            std::memcpy(overwrites_.back().bytes.data(), address, size);
-        }
+void Checker::use_atomically(const Access& access, Cell& cell, const std::uint8_t* byte) {
+    const Event& event = access.event;
+    Stamp now = stamp_of(access.thread, event.site);
+    now.writes = event.kind != EventKind::atomic_read;
+    now.has_role = event.role != Role::none;
+    if (!is_ordered(cell.write, access, true)) {
+        race(access, cell.write, Touch::write, byte);
     }
-
-    /// A kernel announces a write before it makes it, so its value shows only at the next event.
-    void compare_writes() {
-        for (const Overwrite& write : overwrites_) {
-            if (!race_ && std::memcmp(write.address, write.bytes.data(), write.size) != 0) {
-                race_ = write.fault;
-            }
-        }
-        overwrites_.clear();
-    }
-
-    void skipped(u32 thread, u32 site) {
-        if (checks_.barrier && waiter_) {
-            report({.kind = FaultKind::barrier,
-                    .deed = deed_of({group_, clock_, site, thread}),
-                    .other = deed_of(*waiter_)});
+    for (const Stamp& other : cell.reads) {
+        if ((other.has_role ? event.role == Role::counts : now.writes) &&
+            !is_ordered(other, access)) {
+            race(access, other,
+                 !other.has_role ? Touch::read
+                 : other.writes  ? Touch::atomic_store
+                                 : Touch::atomic_read,
+                 byte);
         }
     }
-
-    Fault fault_at(FaultKind kind, const Access& access, const u8* address) const {
-        const Variable& variable = access.variable;
-        const u64 offset = address - static_cast<const u8*>(variable.data);
-        return {.kind = kind,
-                .deed = deed_of(access.stamp, access.how),
-                .name = variable.name,
-                .in_buffer = variable.memory == Memory::buffer,
-                .index = variable.stride == 0 ? -1 : std::int64_t(offset / variable.stride),
-                .length = variable.inner_stride == 0
-                              ? unknown_length
-                              : offset % variable.stride / variable.inner_stride};
+    if (event.role == Role::takes_as_settled) {
+        if (cell.atomic.has_role && !is_ordered(cell.atomic, access)) {
+            race(access, cell.atomic, Touch::atomic_write, byte);
+        }
+        cell.reads[is_ordered(cell.reads[0], access) ? 0 : 1] = now;
+        now.has_role = false;
     }
+    const bool is_stale = cell.atomic.group != now.group && event.memory == Memory::group;
+    if (!cell.atomic.writes || (now.writes ? is_ordered(cell.atomic, access) : is_stale)) {
+        cell.atomic = now;
+    }
+}
 
-    Deed deed_of(const Stamp& stamp, Touch how = Touch::read) const {
-        const auto unflatten = [](u32 index, Index3 size) {
-            return Index3{index % size.x, index / size.x % size.y, index / size.x / size.y};
-        };
-        const Index3 group = unflatten(stamp.group - 1, grid_.groups), whole = grid_.group_size;
-        const Index3 local = unflatten(stamp.thread, whole);
-        return {
-            stamp.site,
+/// `active` has a bit for each lane, or is 0 if threads run alone.
+void Checker::arrive(const Event& event, u32 thread, u32 active) {
+    if (!waiter_) {
+        waiter_ = stamp_of(thread, event.site);
+        closed_ = event.position;
+    }
+    if (skipper_) {
+        skipped(*skipper_, waiter_->site);
+    } else if (waiter_->site != event.site) {
+        skipped(thread, event.site);
+    }
+    tickets_[thread] = order_.last_barrier;
+    returned_[thread] = false;
+    // After the last lane that is active: the others wait somewhere past this barrier.
+    const u32 lane = thread % 32, first = thread - lane;
+    for (u32 other = first; active >> lane == 1 && other < std::min(first + 32, threads_);
+         ++other) {
+        if ((active >> (other - first) & 1) == 0) {
+            end_thread(other);
+        }
+    }
+}
+
+/// A thread that left by a `return` before its last statement need not reach later barriers.
+void Checker::end_thread(u32 thread) {
+    if (!returned_[thread] && !skipper_) {
+        skipper_ = thread;
+        if (waiter_) {
+            skipped(thread, waiter_->site);
+        }
+    }
+}
+
+void Checker::skipped(u32 thread, u32 site) {
+    if (checks_.barrier && waiter_) {
+        report({.kind = FaultKind::barrier,
+                .deed = deed_of(stamp_of(thread, site)),
+                .other = deed_of(*waiter_)});
+    }
+}
+
+[[gnu::noinline]] void Checker::race(const Access& access, const Stamp& other, Touch touch,
+                                     const std::uint8_t* byte) {
+    if (race_) {
+        return;
+    }
+    const Event& event = access.event;
+    const u64 offset = byte - access.start;
+    const auto [stride, inner_stride] = event.strides;
+    Fault fault{.kind = FaultKind::race,
+                .deed = deed_of(stamp_of(access.thread, event.site), Touch(event.kind)),
+                .other = deed_of(other, touch),
+                .name = event.name,
+                .memory = event.memory,
+                .index = stride == 0 ? -1 : std::int64_t(offset / stride),
+                .length = inner_stride == 0 ? unknown_length : offset % stride / inner_stride};
+    if (event.size == 0) {
+        fault.index = std::int64_t(access.value >> 32 & 0xFFFF);
+        fault.length = access.value >> 48;
+    }
+    // Sites are numbered in the order of the code. What stands before a barrier runs after it only
+    // in a later round.
+    const u32 first = std::min<u32>(event.site, other.site),
+              last = std::max<u32>(event.site, other.site);
+    fault.cause = other.group != order_.group          ? RaceCause::other_group
+                  : other.clock < order_.last_barrier  ? RaceCause::other_memory
+                  : first < opened_ && opened_ <= last ? RaceCause::next_round
+                                                       : RaceCause::no_barrier;
+    if (fault.cause == RaceCause::next_round && event.site == first) {
+        std::swap(fault.deed, fault.other);
+    }
+    race_ = fault;
+}
+
+Deed Checker::deed_of(const Stamp& stamp, Touch how) const {
+    const Index3 group = unflatten(stamp.group - 1, launch_.groups), whole = launch_.group_size;
+    const Index3 local = unflatten(u32(stamp.thread), whole);
+    return {stamp.site,
             {group.x * whole.x + local.x, group.y * whole.y + local.y, group.z * whole.z + local.z},
-            how == Touch::atomic_store ? Touch::atomic_write : how};
+            how};
+}
+
+void Checker::report(Fault fault) const {
+    if (Fault& record = *launch_.fault; record.kind == FaultKind::none) {
+        fault.sender = record.sender;
+        record = fault;
     }
-
-    void report(Fault fault) {
-        found_ = true;
-        if (Fault& record = *grid_.fault; record.kind == FaultKind::none) {
-            fault.sender = record.sender;
-
-            record = fault;
-        }
-    }
-
-    const Grid& grid_;
-    const compiler::Checks checks_;
-    Shadow shadow_;
-    bool found_ = false;
-
-    u32 group_ = 0, clock_ = 0;
-    /// The clock when the group, and each subgroup, last left a barrier.
-    u32 barrier_clock_ = 0;
-    std::array<u32, 1024 / subgroup_size> subgroup_clocks_{};
-    /// Groups hand data on by a fence and an atomic write, which another then reads. These are the
-    /// group and clock of this group's last fence, of the last that an atomic write has followed,
-    /// and of the last that this group has seen.
-    u64 fenced_ = 0, published_ = 0, acquired_ = 0;
-
-    /// The first thread at the barrier that is closed now, and the first that ran to its end.
-    std::optional<Stamp> waiter_;
-    std::optional<u32> skipper_;
-    std::optional<Fault> race_, unwritten_;
-    std::vector<Overwrite> overwrites_;
-};
-
-} // namespace
-
-void with_checker(const Grid& grid, const compiler::Checks& checks,
-                  const std::function<void(Checker&)>& run) {
-    LaunchChecker checker(grid, checks);
-    run(checker);
-    checker.end_stretch();
 }
 
 } // namespace kernlet::backend::cpu

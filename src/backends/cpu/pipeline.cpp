@@ -1,6 +1,5 @@
 #include "backends/cpu/pipeline.hpp"
 
-#include "backends/cpu/checker.hpp"
 #include "platform/shared_library.hpp"
 
 #include <fmt/format.h>
@@ -27,22 +26,27 @@ void check_limits(const compiler::Program& program, const Compiler::Output& outp
 
 CpuPipeline::CpuPipeline(const Compiler& compiler, const compiler::Program& program,
                          std::string& binary)
-    : sites_(program.sites && program.sites->checks.any() ? program.sites : nullptr),
-      runs_rows_(program.runs_rows), group_memory_(program.group_memory) {
+    :       runs_rows_(program.runs_rows), group_memory_(program.group_memory) {
     if (binary.empty()) {
         Compiler::Output output = compiler.compile(program);
         check_limits(program, output);
         binary = std::move(output.shared_object);
     }
-    library_ = platform::load_library(binary, bool(sites_));
+    const bool is_checked = program.sites && program.sites->checks.any();
+    library_ = platform::load_library(binary, is_checked);
     platform::load_symbol(library_.get(), "kernlet_row", row_);
     read_slots(program);
+    if (is_checked) {
+        const std::size_t hidden = program.sites->hidden_bindings();
+        checked_ = {program.sites, block_size(), group_memory_,
+                    hidden == 0 ? 0 : program.slots[program.bindings.size() - hidden].offset};
+    }
     max_groups = native_environment(compiler::Target::cpu).limits.max_groups;
 }
 
 void CpuPipeline::run_groups(const execution::Grid& block, Worker& worker, std::uint64_t begin,
-                             std::uint64_t end, Watcher* watcher) const {
-    run_rows(row_, runs_rows_, {&block, begin, end}, worker.scratch(group_memory_), watcher);
+                             std::uint64_t end) const {
+    run_rows(row_, runs_rows_, {&block, begin, end}, worker.scratch(group_memory_), nullptr);
 }
 
 void CpuPipeline::run(const execution::Grid& block, Worker& worker, ThreadPool& pool) {
@@ -53,16 +57,13 @@ void CpuPipeline::run(const execution::Grid& block, Worker& worker, ThreadPool& 
     if (count == 0) {
         return;
     }
-    if (sites_ && !sites_->events.empty()) {
-        return with_checker(block, sites_->checks, [&](execution::Checker& checker) {
-            Watcher watcher(*sites_, checker,
-                            block.group_size.x * block.group_size.y * block.group_size.z);
-
-            run_groups(block, worker, 0, count, &watcher);
-        });
+    if (checked_) {
+        return checked_->launch(block, count, worker, pool,
+            [&](const execution::Grid& own, std::uint8_t* memory, std::uint64_t group, Checker& checker) {
+                run_rows(row_, runs_rows_, {&own, group, group + 1}, memory, &checker);
+            });
     }
-    // The checks keep their state in the kernel's own variables.
-    if (count == 1 || sites_ || pool.threads() == 1) {
+    if (count == 1 || pool.threads() == 1) {
         return run_groups(block, worker, 0, count);
     }
     const auto timed = [&](std::uint64_t work, const auto& action) {

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "backends/common/native.hpp"
+#include "backends/cpu/checked_launch.hpp"
 #include "backends/cpu/compiler.hpp"
 #include "backends/cpu/row.hpp"
 #include "backends/cpu/thread_pool.hpp"
-#include "core/sites.hpp"
 
 namespace kernlet::backend::cpu {
 
@@ -19,10 +19,10 @@ class CpuPipeline final : public NativePipeline {
 
   private:
     void run_groups(const execution::Grid& block, Worker& worker, std::uint64_t begin,
-                    std::uint64_t end, Watcher* watcher = nullptr) const;
+                    std::uint64_t end) const;
 
     std::shared_ptr<void> library_;
-    std::shared_ptr<const compiler::Sites> sites_;
+    std::optional<CheckedKernel> checked_;
 
     Row* row_ = nullptr;
     bool runs_rows_ = false;

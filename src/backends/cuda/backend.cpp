@@ -5,6 +5,7 @@
 #include "backends/cuda/queue.hpp"
 #include "backends/cuda/sharing.hpp"
 
+#include "backends/common/target_limits.hpp"
 #include "platform/process.hpp"
 
 #include <kernlet/error.hpp>
@@ -43,6 +44,7 @@ Info describe(const Context& context, int ordinal) {
     limits.memory_size = limits.max_buffer_size = memory_size;
     limits.max_storage_binding_size = limits.max_uniform_binding_size = memory_size;
     limits.max_group_memory = context.group_memory;
+    take_on_target_limits(info.environment);
     return info;
 }
 

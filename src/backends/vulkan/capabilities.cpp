@@ -1,5 +1,6 @@
 #include "backends/vulkan/capabilities.hpp"
 
+#include "backends/common/target_limits.hpp"
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -105,18 +106,11 @@ Limits limits_of(const Capabilities& has) {
     return limits;
 }
 
-/// The sizes that Vulkan promises of every device.
+/// What Vulkan promises of every device, and no user sees among the Limits.
 void lower_to_minimum(VkPhysicalDeviceLimits& limits) {
-    limits.maxComputeSharedMemorySize = 16 << 10;
-    limits.maxComputeWorkGroupInvocations = 128;
-    std::ranges::copy(std::array{128u, 128u, 64u}, limits.maxComputeWorkGroupSize);
     std::ranges::fill(limits.maxComputeWorkGroupCount, 65535u);
-    limits.maxStorageBufferRange = 128 << 20;
-    limits.maxUniformBufferRange = 16 << 10;
     limits.maxPushConstantsSize = 128;
     limits.minStorageBufferOffsetAlignment = limits.minUniformBufferOffsetAlignment = 256;
-    limits.maxImageDimension1D = limits.maxImageDimension2D = limits.maxImageDimensionCube = 4096;
-    limits.maxImageDimension3D = limits.maxImageArrayLayers = 256;
 }
 
 } // namespace
@@ -157,8 +151,7 @@ Capabilities::Capabilities(const PhysicalDevice& physical)
     if (tiles.has_all() && v12.bufferDeviceAddress && core.features.shaderInt64) {
         tile_shapes = tile_shapes_of(physical.handle, bfloat16.cooperative_matrix);
     }
-    if (const char* wanted = std::getenv("KERNLET_VULKAN_LIMITS");
-        wanted && std::string_view(wanted) == "minimum") {
+    if (wants_vulkan_minimum()) {
         lower_to_minimum(properties.properties.limits);
     }
 
@@ -230,7 +223,7 @@ void Capabilities::choose_extensions(VkPhysicalDevice physical) {
 }
 
 compiler::Environment Capabilities::environment() const {
-    return {.target = compiler::Target::spirv,
+    compiler::Environment made{.target = compiler::Target::spirv,
             .features = features_of(*this),
             .limits = limits_of(*this),
             .spirv_version = api_version >= VK_API_VERSION_1_3 ? 0x00010600u : 0x00010500u,
@@ -243,6 +236,8 @@ compiler::Environment Capabilities::environment() const {
                           : compiler::Driver::other,
             .most_sized_subgroups =
                 sizes_subgroups() ? subgroup_sizes.maxComputeWorkgroupSubgroups : 0};
+    take_on_target_limits(made);
+    return made;
 }
 
 } // namespace kernlet::backend::vulkan

@@ -72,6 +72,8 @@ struct Region {
     bool is_exclusive = false;
     /// Whether it is group memory through which the compiler moves tiles, and no variable.
     bool is_staging = false;
+    /// Whether it only says which bytes of another have been written.
+    bool is_shadow = false;
 };
 
 /// `count` elements at the byte `offset + index * stride + inner` of a region. That sum has

@@ -57,9 +57,11 @@ constexpr Operation table[] = {
     KERNLET_ROW(argument, "A=", outside | numbered),
     KERNLET_ROW(length, "w=", outside),
     KERNLET_ROW(start, "q=", outside),
+    KERNLET_ROW(unwritten, "A=", outside | numbered),
 
     KERNLET_ROW(parameter, "A=", cheap),
     KERNLET_ROW(copy, "A=A", cheap, KERNLET_GIVES(x.a)),
+    KERNLET_ROW(trusted, "A=A", cheap),
     KERNLET_ROW(hold, "A=A", cheap | numbered),
     KERNLET_ROW(extract, "A=*", cheap | numbered),
 

@@ -27,9 +27,11 @@ enum class Op : std::uint8_t {
     argument, // `which` of its function's
     length,   // of the array at `access`: a buffer's size less the offset, over the stride
     start,    // the address of the region of `access`
+    unwritten, // a zero that stands for garbage, in the variable of the region `which`
 
     parameter, // of its block
     copy,
+    trusted, // a copy that is no garbage; `follow_unwritten` removes both
     hold,    // a copy for use after the loop whose header is `which`; see `hold_loop_values`
     extract, // `which` of a node's several results
 
@@ -195,7 +197,7 @@ enum class Op : std::uint8_t {
     await_copies,
     publish_staging, // lets products see what the thread has written to group memory
 
-    group_fence,
+    group_fence, // `which` has a bit for each execution::Memory that a fence names
     device_fence,
     meet,    // on cuda, a barrier from any place: whether any thread's operand is true
     overlap, // on cuda: guard; lets the next launch start, and waits for the last to end

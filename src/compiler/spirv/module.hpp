@@ -204,6 +204,8 @@ class Module {
     /// For a debugger. A block's call is counted likewise, and is 0 if its label is missing.
     std::vector<InlinedCall> inlined_calls;
     std::unordered_map<Id, std::uint32_t> call_of_block;
+    /// For the check "uninitialized": the results of OpCopyObject that count as written.
+    std::set<Id> trusted;
 
   private:
     class Reader;

@@ -98,7 +98,11 @@ void Device::trim() const {
 }
 
 Buffer Device::empty(const Shape& shape, const DType& dtype) const {
-    return {Storage::scratch(state_, bytes_of(shape, dtype)), 0, shape, dtype};
+    auto storage = Storage::scratch(state_, bytes_of(shape, dtype));
+    if (state_->info.environment.target == compiler::Target::cpu && storage->range.size != 0) {
+        storage->unwritten.start();
+    }
+    return {std::move(storage), 0, shape, dtype};
 }
 
 Buffer Device::zeros(const Shape& shape, const DType& dtype) const {

@@ -54,6 +54,8 @@ class DeviceState {
     Quarantine quarantine;
     Mirrors mirrors;
     Reports reports;
+    /// Whether KERNLET_DEBUG has said which checks it cannot make here.
+    std::atomic<bool> has_named_missing_checks{false};
     CompletionThread completion_thread;
     RecentKernels recent_kernels;
     Addresses addresses;

@@ -12,7 +12,11 @@ using compiler::Sites;
 using execution::Deed;
 using execution::Fault;
 using execution::FaultKind;
+using execution::Memory;
+using execution::Origin;
+using execution::RaceCause;
 using execution::Touch;
+using execution::Use;
 
 /// A kernel with a stray pointer may have written any number.
 template <class Item> const Item& item_or_first(const std::vector<Item>& items, std::size_t i) {
@@ -21,6 +25,10 @@ template <class Item> const Item& item_or_first(const std::vector<Item>& items, 
 
 std::string thread_of(const Deed& deed) {
     return fmt::format("thread ({}, {}, {})", deed.thread.x, deed.thread.y, deed.thread.z);
+}
+
+std::string in_quotes(const std::string& name) {
+    return name.empty() || name == compiler::pointer_name ? "memory" : "'" + name + "'";
 }
 
 class Explanation {
@@ -34,12 +42,12 @@ class Explanation {
         case FaultKind::assertion: assertion(); break;
         case FaultKind::nan: nan(); break;
         case FaultKind::race: race(); break;
-        case FaultKind::uninitialized: uninitialized(); break;
+        case FaultKind::undefined: undefined(); break;
         case FaultKind::barrier: barrier(); break;
         case FaultKind::alignment: alignment(); break;
         case FaultKind::address: address(); break;
         case FaultKind::loop: loop(); break;
-        default: lane();
+        default: garbage();
         }
     }
 
@@ -91,30 +99,73 @@ class Explanation {
     }
 
     void race() {
-        constexpr std::array does{"reads", "writes", "reads", "updates"};
-        constexpr std::array did{"read", "wrote", "read", "updated"};
-        const auto verb = [](const auto& verbs, const Deed& deed) {
-            return fmt::format("{}{}", deed.touch >= Touch::atomic_read ? "atomically " : "",
-                               verbs[std::size_t(deed.touch) % verbs.size()]);
-        };
+        constexpr std::array does{"reads", "writes", "atomically reads", "atomically updates",
+                                  "atomically writes"};
+        constexpr std::array did{"read", "wrote", "atomically read", "atomically updated",
+                                 "atomically wrote"};
+        // In the order of RaceCause.
+        constexpr std::array ends{" with no barrier between.", ".",
+                                  ". No barrier between them names this memory.",
+                                  " in the next round of the loop, with no barrier between."};
         const Deed &deed = fault_.deed, &other = fault_.other;
+        const RaceCause cause = fault_.cause;
         problem = fmt::format(
-            "{} {} {}, which {}{}{}{}{}", thread_of(deed), verb(does, deed), element(),
-            thread_of(other), fault_.across_groups ? " of another group " : " ", verb(did, other),
-            where(other, " on "), fault_.across_groups ? "." : " with no barrier between.");
-        if (fault_.across_groups) {
-            advice = "No barrier holds between groups. Use atomics, or two launches.";
-        } else if (deed.touch == Touch::write && other.touch == Touch::write) {
+            "{} {} {}, which {} {}{}{}{}", thread_of(deed),
+            does[std::size_t(deed.touch) % does.size()], element(), thread_of(other),
+            cause == RaceCause::other_group ? "of another group " : "",
+            (cause == RaceCause::next_round ? does : did)[std::size_t(other.touch) % did.size()],
+            where(other, " on "), ends[std::size_t(cause) % ends.size()]);
+        if (cause == RaceCause::other_group) {
+            advice = std::min(deed.touch, other.touch) >= Touch::atomic_read
+                         ? "No barrier holds between groups. Read or reset it in another launch."
+                         : "No barrier holds between groups. Use atomics, or two launches.";
+        } else if (cause == RaceCause::next_round) {
+            advice = fmt::format("Put a {} at the end of the loop's body.", barrier_call());
+        } else if (cause == RaceCause::no_barrier && deed.touch == Touch::write &&
+                   other.touch == Touch::write) {
             advice = "Let one thread write it, or use atomics.";
         } else {
             advice = fmt::format("Put a {} between them.", barrier_call());
         }
     }
 
-    void uninitialized() {
-        problem = fmt::format("{} reads {}, which no thread of its group has written.",
-                              thread_of(fault_.deed), element());
-        advice = "Group memory starts with whatever it held before. Write it first.";
+    void garbage() {
+        const std::uint32_t source = Origin::source_of(fault_.index);
+        const Deed read{.site = std::uint32_t(fault_.index & Origin::site_mask)};
+        const std::string use = Use(fault_.length) == Use::branch ? "branches on"
+                                : Use(fault_.length) == Use::address
+                                    ? fmt::format("indexes {} by", in_quotes(name()))
+                                    : fmt::format("stores to {}", in_quotes(name()));
+        problem = fmt::format("{} {} a value that comes from ", thread_of(fault_.deed), use);
+        if (Origin::is_lane(fault_.index)) {
+            problem += fmt::format("a shuffle{} from lane {}, which is not active.",
+                                   where(read, " on "), source - Origin::first_lane);
+            advice = "Shuffle outside the branch, and in groups of whole subgroups.";
+            return;
+        }
+        const std::string& variable = source < Origin::first_variable
+                                          ? item_or_first(sites_.sites, read.site).text
+                                          : item_or_first(sites_.names, source - Origin::first_variable);
+        problem += fmt::format("a read of {}{}, ", variable.empty() ? "a variable" : in_quotes(variable),
+                               where(read, " on "));
+        if (source == Origin::group) {
+            problem += "where no thread of its group has written.";
+            advice = "Group memory starts with whatever it held before. Write it first.";
+        } else if (source == Origin::buffer) {
+            problem += "where nothing has written since empty() made the buffer.";
+            advice = "Write it first, or make it with zeros().";
+        } else {
+            problem += "before the thread has given it a value.";
+            advice = "Give it one where it is declared.";
+        }
+    }
+
+    void undefined() {
+        problem = fault_.length == 0
+                      ? fmt::format("{} divides an integer by zero.", thread_of(fault_.deed))
+                      : fmt::format("{} shifts an integer of {} bits by {}.", thread_of(fault_.deed),
+                                    fault_.length, std::int32_t(fault_.index));
+        advice = "The language leaves the result undefined. Treat that case apart.";
     }
 
     void barrier() {
@@ -126,14 +177,7 @@ class Explanation {
         advice = "All the threads of a group must reach it. Move it out of the branch or loop.";
     }
 
-    void lane() {
-        problem = fmt::format("{} shuffles from lane {}, which is not active.",
-                              thread_of(fault_.deed), fault_.index);
-        advice = "Shuffle outside the branch, and in groups of whole subgroups.";
-    }
-
     void alignment() {
-        kind = "alignment";
         if (name() == compiler::pointer_name) {
             problem = fmt::format("in {}, an access through a pointer does not start at a multiple "
                                   "of {} bytes, as its type demands.",
@@ -170,7 +214,10 @@ class Explanation {
 
     std::string element() const {
         if (fault_.index < 0) {
-            return fmt::format("'{}'", name());
+            return name() == compiler::pointer_name ? "memory through a pointer" : in_quotes(name());
+        }
+        if (fault_.memory == Memory::texture) {
+            return fmt::format("the texel ({}, {}) of '{}'", fault_.index, fault_.length, name());
         }
         return fmt::format(
             "{}[{}]{}", name(), fault_.index,
@@ -178,17 +225,21 @@ class Explanation {
     }
 
     std::string_view barrier_call() const {
-        switch (sites_.language) {
-        case Language::wgsl: return fault_.in_buffer ? "storageBarrier()" : "workgroupBarrier()";
-        case Language::msl:
-            return fault_.in_buffer ? "threadgroup_barrier(mem_flags::mem_device)"
-                                    : "threadgroup_barrier(mem_flags::mem_threadgroup)";
-        case Language::slang:
-        case Language::hlsl:
-            return fault_.in_buffer ? "DeviceMemoryBarrierWithGroupSync()"
-                                    : "GroupMemoryBarrierWithGroupSync()";
-        default: return fault_.in_buffer ? "memoryBarrierBuffer() and a barrier()" : "barrier()";
-        }
+        // In the order of Memory.
+        using Calls = std::array<std::string_view, 3>;
+        const Language language = sites_.language;
+        const Calls calls =
+            language == Language::wgsl
+                ? Calls{"storageBarrier()", "workgroupBarrier()", "textureBarrier()"}
+            : language == Language::msl ? Calls{"threadgroup_barrier(mem_flags::mem_device)",
+                                                "threadgroup_barrier(mem_flags::mem_threadgroup)",
+                                                "threadgroup_barrier(mem_flags::mem_texture)"}
+            : language == Language::slang || language == Language::hlsl
+                ? Calls{"DeviceMemoryBarrierWithGroupSync()", "GroupMemoryBarrierWithGroupSync()",
+                        "DeviceMemoryBarrierWithGroupSync()"}
+                : Calls{"memoryBarrierBuffer() and a barrier()", "barrier()",
+                        "memoryBarrierImage() and a barrier()"};
+        return calls[std::size_t(fault_.memory) % calls.size()];
     }
 
     const Fault& fault_;
@@ -202,7 +253,7 @@ KernelError explain(Fault fault, const std::string& label, const Sites& sites) {
     const auto line_of = [&](const Deed& deed) {
         return item_or_first(sites.sites, deed.site).line;
     };
-    if (fault.kind == FaultKind::race && line_of(fault.other) > line_of(fault.deed)) {
+    if (fault.kind == FaultKind::race && fault.cause != RaceCause::next_round && line_of(fault.other) > line_of(fault.deed)) {
         std::swap(fault.deed, fault.other);
     }
     const Explanation text(fault, sites);

@@ -2,6 +2,7 @@
 #include "compiler/translate.hpp"
 #include "core/exit_delay.hpp"
 #include "core/sites.hpp"
+#include "platform/process.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/device/process.hpp"
 #include "runtime/kernel/kernel_cache.hpp"
@@ -17,6 +18,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <sstream>
 
 namespace kernlet {
 namespace runtime {
@@ -58,12 +60,39 @@ bool is_set(const char* variable) {
     return value && *value && std::string_view(value) != "0";
 }
 
-compiler::Program translate(const DeviceState& device, const Source& source,
+/// Adds what KERNLET_DEBUG asks for.
+void add_checks(Debug& debug, DeviceState& device) {
+    const std::string wanted(platform::variable("KERNLET_DEBUG"));
+    if (wanted == "1") {
+        debug.all = true;
+        if (device.info.environment.target != compiler::Target::cpu &&
+            !device.has_named_missing_checks.exchange(true)) {
+            fmt::print(stderr,
+                       "kernlet: {} cannot make the checks race, uninitialized, barrier and lane. "
+                       "The device \"cpu\" can.\n",
+                       device.id);
+        }
+        return;
+    }
+    std::istringstream names(wanted == "0" ? "" : wanted);
+    for (std::string name; std::getline(names >> std::ws, name, ',');) {
+        if (std::ranges::count(compiler::check_names, name) == 0) {
+            throw ArgumentError(fmt::format("KERNLET_DEBUG has no check '{}'.\nSet it to 1, or to "
+                                            "some of these, with commas between: {}.",
+                                            name, fmt::join(compiler::check_names, ", ")));
+        }
+        if (name != "bounds" || !debug.allow_out_of_bounds) {
+            debug.checks.push_back(name);
+        }
+    }
+}
+
+compiler::Program translate(DeviceState& device, const Source& source,
                             KernelOptions options) {
     compiler::Environment environment = device.info.environment;
     environment.device = device.id;
     environment.cached = cached_text;
-    options.debug.all |= is_set("KERNLET_DEBUG");
+    add_checks(options.debug, device);
     options.checked |= is_set("KERNLET_CHECK");
     return compiler::translate(source, options, environment);
 }
@@ -95,7 +124,7 @@ KernelState::KernelState(std::shared_ptr<DeviceState> owner, Source kernel_sourc
     }
     declared = program.bindings;
     declared.resize(program.address_table.value_or(
-        declared.size() - (program.sites ? program.sites->hidden_bindings() : 0)));
+        declared.size() - program.unwritten_maps.size() - (program.sites ? program.sites->hidden_bindings() : 0)));
     std::size_t shown = declared.size();
     for (std::size_t position = 0; position < shown; ++position) {
         compiler::Binding& binding = declared[position];
@@ -114,6 +143,14 @@ KernelState::KernelState(std::shared_ptr<DeviceState> owner, Source kernel_sourc
         if (filled && filled->fact == ShapeBinding::Fact::strides) {
             bindings[filled->subject].strides_position = position;
         }
+    }
+    const std::uint64_t buffers = std::ranges::count_if(declared, [](const compiler::Binding& each) {
+        return each.used && each.kind == BindingKind::storage;
+    });
+    if (const std::uint64_t most = device->info.environment.max_storage_buffers; buffers > most) {
+        throw CompileError(fmt::format("{}: it uses {} storage buffers, but KERNLET_LIMITS allows "
+                                       "{}. Merge some of them.",
+                                       options.label, buffers, most));
     }
     specialize_ = std::move(program.specialize);
     usual_form_ = std::move(program.usual_form);
@@ -134,7 +171,11 @@ KernelState::~KernelState() {
 const Compiled& KernelState::add(compiler::Program program, compiler::Form form) {
     Compiled made{std::move(form),         build_cached(*device->backend, program),
                   std::move(program.code), program.group_size.value(),
-                  program.address_table,   program.own_addresses};
+                  program.address_table,   program.own_addresses, std::move(program.unwritten_maps)};
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+        auto& most = made.pipeline->max_groups[axis];
+        most = std::min(most, device->info.environment.limits.max_groups[axis]);
+    }
     for (std::uint32_t position = 0; position < program.bindings.size(); ++position) {
         if (program.bindings[position].is_addressed) {
             made.addressed.push_back(position);

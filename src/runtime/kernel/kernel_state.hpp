@@ -27,6 +27,7 @@ struct Compiled {
     std::string code;
     Extent group_size{};
     std::optional<std::uint32_t> address_table, own_addresses;
+    std::map<std::uint32_t, std::uint32_t> unwritten_maps;
     /// The positions of the bindings that are `is_addressed`.
     std::vector<std::uint32_t> addressed;
     /// Set for code that prints or makes checks.

@@ -41,6 +41,7 @@ class Call {
             kernel_.has_forms() ? specialize(launch, given) : *kernel_.last_compiled();
         fit_grid(kernel_, compiled, launch);
         slots_ = compiled.pipeline->slots.data();
+        maps_ = &compiled.unwritten_maps;
         bound_.resize(compiled.pipeline->slots.size());
         launch.arguments = bound_;
         bind_all(given);
@@ -231,10 +232,14 @@ class Call {
                             "the argument has 2^32 elements or more, and the shader asks for its "
                             "length, which has 32 bits.\nLaunch on slices of it.");
         }
-        backend::Range range = work_.use(storage, buffer.offset(), size, binding.writable);
-        if (form_) {
-            range.offset -= form_->arguments[slot_].skew;
-            range.size += form_->arguments[slot_].skew;
+        const std::uint32_t skew = form_ ? form_->arguments[slot_].skew : 0;
+        const bool keeps_map = !maps_->empty() && maps_->contains(slot_);
+        backend::Range range = work_.use(storage, buffer.offset(), size, binding.writable, keeps_map);
+        range.offset -= skew;
+        range.size += skew;
+        if (keeps_map) [[unlikely]] {
+            bound_[maps_->at(slot_)].range =
+                storage.unwritten.map(storage, buffer.offset() - skew, size + skew, work_);
         }
         bind_range(position, range, storage.place(buffer.offset(), size), storage, strided);
     }
@@ -414,6 +419,7 @@ class Call {
     std::pmr::vector<Access> accesses_{&work_.arena()};
     std::pmr::vector<backend::Copy> copies_back_{&work_.arena()};
     const backend::Pipeline::Slot* slots_ = nullptr;
+    const std::map<std::uint32_t, std::uint32_t>* maps_ = nullptr;
 };
 
 } // namespace

@@ -69,6 +69,7 @@ std::uint64_t Addresses::open(Storage& storage) {
     const auto& [memory, offset, size] = storage.range;
     set(tag, {address + size, memory->address + offset - address});
     ++open_count_;
+    storage.unwritten.forget();
     return storage.shader_address = address;
 }
 

@@ -248,6 +248,7 @@ std::uintptr_t Buffer::export_address() const {
                                         device.id));
     }
     storage_->exported = true;
+    storage_->unwritten.forget();
     return storage_->address + offset_;
 }
 

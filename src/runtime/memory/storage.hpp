@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/memory/memory_pool.hpp"
+#include "runtime/memory/unwritten.hpp"
 #include "runtime/queue/work.hpp"
 
 #include <kernlet/error.hpp>
@@ -79,6 +80,7 @@ class Storage : public Tracked {
     std::atomic<bool> exported{false};
     /// Whether users have had `host`, and so may have wrapped it.
     std::atomic<bool> viewed{false};
+    Unwritten unwritten;
 
   private:
     struct Foreign {

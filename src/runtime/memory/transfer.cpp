@@ -73,6 +73,9 @@ void upload(Storage& storage, std::size_t offset, std::span<const std::byte> byt
         if (storage.on_write) {
             storage.on_write();
         }
+        if (storage.unwritten.is_kept()) {
+            storage.unwritten.note(offset, bytes.size(), storage.range.size);
+        }
         parallel_copy(storage.host + offset, bytes.data(), bytes.size());
         return;
     }

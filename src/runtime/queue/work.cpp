@@ -13,11 +13,14 @@ std::vector<backend::Command> commands_of(std::span<const Step> steps) {
     return commands;
 }
 
-backend::Range Work::use(Storage& storage, std::size_t offset, std::size_t size, bool written) {
+backend::Range Work::use(Storage& storage, std::size_t offset, std::size_t size, bool written, bool keeps_map) {
     if (written) {
         storage.require_writable();
         if (storage.on_write) [[unlikely]] {
             watched.push_back(&storage);
+        }
+        if (storage.unwritten.is_kept() && !keeps_map) [[unlikely]] {
+            storage.unwritten.note(offset, size, storage.range.size, this);
         }
     }
     uses.push_back(&storage);

@@ -2,13 +2,13 @@
 
 import functools
 import pickle
-import subprocess
 
 import numpy as np
 import pytest
 
 import kernlet as kl
-from helpers import SAXPY, needs, needs_simd_groups, run_script
+from checked import spirv_with_lines
+from helpers import SAXPY, needs, needs_simd_groups, run_python, run_script
 from planted_bugs import GLSL, MSL, WGSL, bugs_in, correct_ways
 
 # The scalar and the vector code for cpu differ, and only a kernel with subgroups gets the second.
@@ -31,11 +31,7 @@ def planted(device, language):
     if language == "msl":
         needs_simd_groups(device)
     if language == "spirv":
-        command = "glslangValidator -V -g --stdin -S comp --target-env vulkan1.1 --quiet -o"
-        text = source.replace("debugAssert(", 'debugPrintfEXT("assert", ').encode()
-        source = subprocess.run(
-            [*command.split(), "/dev/stdout"], input=text, capture_output=True, check=True
-        ).stdout
+        source = spirv_with_lines(source.replace("debugAssert(", 'debugPrintfEXT("assert", '))
     elif language != "msl":
         defines = {"LANES": language == "wgsl lanes", "ZEROED": 1}
     checks = ON_CPU if device.kind == "cpu" else EVERYWHERE
@@ -142,8 +138,26 @@ def test_the_environment_turns_the_checks_on(device):
         except kl.KernelError as error:
             print(error.kind, error.line, error.thread)
     """
-    assert run_script(device, script, KERNLET_DEBUG="1") == "bounds 6 (1, 0, 0)\n"
+    assert run_script(device, script, KERNLET_DEBUG="nan, bounds") == "bounds 6 (1, 0, 0)\n"
+    assert run_script(device, script, KERNLET_DEBUG="assert") == ""
     assert run_script(device, script, KERNLET_DEBUG="0") == ""
+
+
+def test_with_all_checks_a_device_says_once_which_it_lacks(device):
+    script = f"""
+import kernlet as kl
+kl.kernel({SAXPY!r}, label="other")
+kl.kernel({SAXPY!r})(kl.zeros(1), kl.zeros(1), 1, threads=2).wait()"""
+    errors = run_python(device, "-c", script, KERNLET_DEBUG="1").stderr
+    assert "index 1 is outside" in errors
+    notice = 'cannot make the checks race, uninitialized, barrier and lane. The device "cpu" can.'
+    assert errors.count(notice) == (device.kind != "cpu")
+
+
+def test_an_unknown_check_in_the_environment_is_an_error(device, monkeypatch):
+    monkeypatch.setenv("KERNLET_DEBUG", "bounds,races")
+    with pytest.raises(kl.ArgumentError, match=r"(?s)KERNLET_DEBUG has no check 'races'.*undefined"):
+        device.kernel(SAXPY)
 
 
 def test_a_check_must_exist_and_the_device_must_make_it(device):

@@ -133,7 +133,7 @@ void main() {
     if (way == 9 && l % 32 != 0) y[i] = subgroupShuffle(x[i], 0u); // 9: lane
 #ifndef ZEROED
     if (way == 10) y[i] = tile[l]; // 10: uninitialized
-    if (way == 11) atomicAdd(bins[l % 4], 1u); // 11: uninitialized
+    if (way == 11) y[i] = atomicAdd(bins[l % 4], 1u); // 11: uninitialized
 #endif
     if (way == 100) {
         tile[l] = x[i];
@@ -205,8 +205,10 @@ kernel void planted(device const float* x, device float* y, constant uint& way,
         threadgroup_barrier(mem_flags::mem_threadgroup);
         y[i] = tile[63 - l]; // 18: uninitialized
     }
-    if (way == 19) tile[l] += x[i]; // 19: uninitialized
-    if (way == 20) atomic_fetch_add_explicit(bins, 1, memory_order_relaxed); // 20: uninitialized
+    if (way == 19) y[i] = tile[l] += x[i]; // 19: uninitialized
+    if (way == 20) {
+        y[i] = atomic_fetch_add_explicit(bins, 1, memory_order_relaxed); // 20: uninitialized
+    }
     if (way == 21) {
         tile[l] = x[i];
         if (l < 32) threadgroup_barrier(mem_flags::mem_threadgroup); // 21: barrier

@@ -8,6 +8,13 @@ namespace {
 const std::uint32_t outside_the_group =
     spv::MemorySemanticsUniformMemoryMask | spv::MemorySemanticsImageMemoryMask;
 
+/// A bit for each execution::Memory that semantics name.
+std::uint32_t memories_in(std::uint64_t mask) {
+    return (mask & spv::MemorySemanticsUniformMemoryMask ? 1 : 0) |
+           (mask & spv::MemorySemanticsWorkgroupMemoryMask ? 2 : 0) |
+           (mask & spv::MemorySemanticsImageMemoryMask ? 4 : 0);
+}
+
 /// Adds a fence if these semantics order memory.
 void fence(Flattener& self, Id scope, Id semantics) {
     const std::uint32_t orders = spv::MemorySemanticsAcquireMask | spv::MemorySemanticsReleaseMask |
@@ -17,7 +24,7 @@ void fence(Flattener& self, Id scope, Id semantics) {
     if (mask & orders) {
         const bool far = (reach <= spv::ScopeDevice || reach == spv::ScopeQueueFamily) &&
                          (mask & outside_the_group) != 0;
-        self.code.add(far ? Op::device_fence : Op::group_fence, Type::none, {});
+        self.code.add({.op = far ? Op::device_fence : Op::group_fence, .which = memories_in(mask)});
     }
 }
 
@@ -33,6 +40,9 @@ void barrier(Flattener& self, const Instruction& each) {
     if (self.module.integer(each[0]) == spv::ScopeSubgroup) {
         self.code.add(Op::lane_barrier, Type::none, {});
     } else {
+        if (self.marks_barriers) {
+            self.code.add({.op = Op::group_fence, .which = memories_in(self.module.integer(each[2]))});
+        }
         self.code.barrier();
     }
 }

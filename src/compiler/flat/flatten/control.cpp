@@ -1,5 +1,6 @@
 // Blocks, branches and calls.
 
+#include "compiler/debugging.hpp"
 #include "compiler/flat/flatten/flattener.hpp"
 #include "compiler/spirv/flow.hpp"
 #include "core/input_limits.hpp"
@@ -50,6 +51,8 @@ class Inliner {
         }
         const std::uint32_t caller = std::exchange(code_.call, code_.code.calls.size());
         code_.code.calls.push_back({self_.module.name(call[0]), caller, call.line});
+        // A debugger should not find it on the line before.
+        code_.line = self_.module.name(call[0]) == reporting_function ? 0 : code_.line;
 
         Frame frame{call, code_.call};
         for (std::size_t position = 0; const Instructions& block : order) {
@@ -249,9 +252,9 @@ class Inliner {
 
 } // namespace
 
-Code flatten(const spirv::Module& module, const Program& program, Target target, bool keep_calls) {
+Code flatten(const spirv::Module& module, const Program& program, Target target, const Checks& checks) {
     Code code({.calls = {{program.entry}},
-               .keeps_calls = keep_calls,
+               .keeps_calls = checks.any(),
                .group_size = program.group_size.value_or(Extent{})});
     for (const auto& [function, caller, line] : module.inlined_calls) {
         code.calls.push_back({function, caller, line});
@@ -260,6 +263,8 @@ Code flatten(const spirv::Module& module, const Program& program, Target target,
     flattener.group_size = code.group_size;
     flattener.target = target;
     flattener.language = program.language;
+    flattener.marks_barriers = checks.race;
+    flattener.marks_unwritten = checks.uninitialized && !zeroes_variables(program.language);
     flattener.declare_globals(program);
     const Id nothing = module.functions.at(module.entry()).head.type;
     Inliner(flattener).inline_call({spv::OpFunctionCall, nothing, 0, {module.entry()}});

@@ -71,6 +71,8 @@ class Flattener {
         return layouts.of(type).scalars > 64 && !module.tile_layouts.contains(type);
     }
     Terms zeros(Id type);
+    /// The same as Op::unwritten, for the variable of a region.
+    Terms garbage(Id type, std::uint32_t region);
     /// `from` holds numbers of `from_bits` bits each; the result has the same bits as `to`s.
     Terms reinterpret(const Terms& from, unsigned from_bits, Number to);
     CompileError unsupported(const Instruction& each) const;
@@ -130,7 +132,11 @@ class Flattener {
                module.decoration(each.result, spv::DecorationRelaxedPrecision);
     }
 
+    /// Whether a fence says what each barrier names, and whether garbage is told from zeros.
+    bool marks_barriers = false, marks_unwritten = false;
+
   private:
+    void fill_with_garbage(const Pointer& place);
     Item constant(const Instruction& each);
     bool translate_composite(const Instruction& each);
     Pointer new_region(Region region, Id type);

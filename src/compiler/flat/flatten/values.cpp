@@ -38,6 +38,10 @@ Item Flattener::constant(const Instruction& each) {
         translate_composite({spv::OpCompositeConstruct, each.type, each.result, each.operands});
         return items_.at(each.result);
     }
+    if (each.op == spv::OpUndef && marks_unwritten) {
+        code.code.regions.push_back({.name = module.name(each.result)});
+        return garbage(each.type, code.code.regions.size() - 1);
+    }
     if (each.op == spv::OpConstantNull || each.op == spv::OpUndef) {
         return zeros(each.type);
     }
@@ -56,6 +60,16 @@ Terms Flattener::zeros(Id type) {
     Terms all;
     for (std::uint32_t i = 0; i < layouts.of(type).parts; ++i) {
         std::ranges::copy(zeros(module.part_of(type, i)), std::back_inserter(all));
+    }
+    return all;
+}
+
+Terms Flattener::garbage(Id type, std::uint32_t region) {
+    Terms all = zeros(type);
+    for (Term& each : all) {
+        if (each.constant() == 0) {
+            each = code.add({.op = Op::unwritten, .type = each.type(), .which = region});
+        }
     }
     return all;
 }
@@ -174,6 +188,11 @@ bool Flattener::translate_composite(const Instruction& each) {
     switch (each.op) {
     case spv::OpUndef: define(each, constant(each)); return true;
     case spv::OpCopyObject:
+        if (module.trusted.contains(each.result)) {
+            define(each, Terms{apply(Op::trusted, scalar(each[0]))});
+            return true;
+        }
+        [[fallthrough]];
     case spv::OpCopyLogical: define(each, item(each[0])); return true;
     case spv::OpCompositeExtract: define(each, extract(*this, each)); return true;
     case spv::OpCompositeConstruct:

@@ -112,6 +112,19 @@ void Flattener::find_tables() {
                   [&](const auto& each) { return changed.contains(each.first); });
 }
 
+void Flattener::fill_with_garbage(const Pointer& place) {
+    const std::uint64_t parts = layouts.of(place.type).parts;
+    if (!is_large(place.type)) {
+        store(place, garbage(place.type, place.region), code.boolean(true));
+    } else if (module.definition(place.type).op == spv::OpTypeArray) {
+        code.repeat(parts, [&](Term index) { fill_with_garbage(step(place, index)); });
+    } else {
+        for (std::uint32_t i = 0; i < parts; ++i) {
+            fill_with_garbage(step(place, code.uint(i)));
+        }
+    }
+}
+
 void Flattener::declare_local(const Instruction& variable) {
     if (constant_variables_.contains(variable.result)) {
         return define(variable, table_of(constant_variables_[variable.result]));
@@ -121,6 +134,9 @@ void Flattener::declare_local(const Instruction& variable) {
     define(variable, place);
     if (variable.operands.size() > 1) {
         store(place, item(variable[1]), code.boolean(true));
+    } else if (marks_unwritten &&
+               (language != Language::msl || !module.name(variable.result).empty())) {
+        fill_with_garbage(place);
     } else if (!is_large(type)) {
         // Calls share their variables, and none should seem to need what the last one left.
         store(place, zeros(type), code.boolean(true));

@@ -129,7 +129,13 @@ std::optional<Id> call_atomic(Importer& self, const Intrinsic& call) {
     if (call.name == "lane_barrier") {
         require_simd_groups(self, {});
     }
-    const std::uint32_t semantics = semantics_of(self, draft.known(call[0]).value_or(~0U));
+    const std::uint64_t flags = draft.known(call[0]).value_or(~0U), threadgroup = 2;
+    // Each barrier orders group memory, but the checker holds a kernel to what it has asked for.
+    const bool leaves_out_group =
+        self.checks.race && call.name == "group_barrier" && (flags & threadgroup) == 0;
+    const std::uint32_t semantics =
+        semantics_of(self, flags) &
+        ~(leaves_out_group ? MemorySemanticsWorkgroupMemoryMask : MemorySemanticsMaskNone);
     const Id threads = draft.uint(call.name == "lane_barrier" ? ScopeSubgroup : ScopeWorkgroup);
     // The checker takes it for the fence by which a group hands data to another.
     const bool is_fence = self.checks.race && (semantics & MemorySemanticsUniformMemoryMask) != 0;

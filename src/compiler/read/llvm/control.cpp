@@ -62,7 +62,9 @@ Value Importer::call(const Global& callee, std::vector<Value> arguments, const I
         }
         frame.slots[variable.slot] = regions[region].start;
         stack.push_back(region);
-        state.emplace_back();
+        const bool is_checked =
+            checks.uninitialized && !function.name.empty() && !variable.name.empty();
+        state.push_back(is_checked ? unwritten_object(variable) : nullptr);
     }
     const std::uint32_t line = draft.line, caller = draft.call;
     const std::uint64_t outer_path = path;

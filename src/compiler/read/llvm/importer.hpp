@@ -231,6 +231,8 @@ class Importer {
     void store(const Pointer& to, Value value, const Manner& manner);
     /// `from` is a pointer, or the byte to fill with.
     void copy(const Pointer& to, Manner writing, const Value& from, Manner reading, Id size);
+    /// For the check "uninitialized": a variable whose numbers are each an OpUndef.
+    std::shared_ptr<Object> unwritten_object(const Variable& variable);
     /// Moves a variable from its cells into memory.
     void spill(State& within, std::uint32_t position);
     Object& object_to_change(std::uint32_t position);
@@ -329,6 +331,8 @@ class Importer {
 
     std::vector<std::uint32_t> global_regions_;
     std::map<std::pair<const Variable*, std::size_t>, std::uint32_t> variable_regions_;
+    /// The values of `unwritten_object`.
+    std::set<Id> unwritten_;
 };
 
 /// A call of a function that metal_library/intrinsics.h declares.

@@ -100,6 +100,11 @@ std::optional<Id> call_math(Importer& self, const Intrinsic& call) {
     if (name == "least" || name == "most") {
         return extreme(self, call[0], call[1], constant_in(self, call, 2), name == "least");
     }
+    if (name == "shuffled_or_zero") {
+        // The check "lane" follows a value through a product, but not through a selection.
+        return self.checks.lane ? draft.apply(spv::OpIMul, call[1], draft.select(call[0], draft.uint(1), draft.uint(0)))
+                                : draft.select(call[0], call[1], draft.uint(0));
+    }
     if (name == "either") {
         return draft.select(call[0], call[1], call[2]);
     }

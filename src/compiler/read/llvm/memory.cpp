@@ -89,6 +89,26 @@ Object& Importer::object_to_change(std::uint32_t position) {
     return *object;
 }
 
+std::shared_ptr<Object> Importer::unwritten_object(const Variable& variable) {
+    auto object = std::make_shared<Object>();
+    std::map<Id, Id> values;
+    const std::uint64_t size = variable.type->size <= most_in_cells ? variable.type->size : 0;
+    for (std::uint64_t offset = 0; offset < size; ++offset) {
+        const Type* leaf = variable.type->leaf_at(offset);
+        if (!leaf || leaf->kind == Kind::pointer) {
+            continue;
+        }
+        const Id type = draft.type_of(leaf->kind, 8 * leaf->stored_size());
+        if (!values.contains(type)) {
+            values[type] = draft.add(spv::OpUndef, type, {});
+            module.set_name(values[type], variable.name);
+            unwritten_.insert(values[type]);
+        }
+        object->cells.push_back({offset, leaf->stored_size(), leaf->kind, values[type]});
+    }
+    return object;
+}
+
 void Importer::spill(State& within, std::uint32_t position) {
     const std::shared_ptr<Object> object = within[position];
     if (object && object->is_in_memory) {
@@ -96,6 +116,9 @@ void Importer::spill(State& within, std::uint32_t position) {
     }
     const Region& region = regions[stack[position]];
     for (Cell cell : object ? object->cells : Cells()) {
+        if (unwritten_.contains(cell.value.id)) {
+            continue;
+        }
         const Pointer place = moved_by(*region.start.pointer, std::exchange(cell.offset, 0));
         write_memory(stack[position], place, {cell}, cell.size, {8}, draft.truth(true));
     }
@@ -202,7 +225,7 @@ Cells Importer::fetch_from(std::uint32_t id, const Pointer& from, std::uint64_t 
     for (std::uint64_t offset = 0; offset < size;) {
         const Run run = run_at(offset, size,
                                std::min(manner.alignment, widest_access(id, leaf_at(offset).size)),
-                               checks.nan, leaf_at);
+                               checks.nan || checks.uninitialized, leaf_at);
         if (region.kind == Region::Kind::buffer && leaf_at(offset).kind == Kind::pointer) {
             expect_addresses();
         }
@@ -241,7 +264,7 @@ void Importer::write_memory(std::uint32_t id, const Pointer& to, const Cells& ce
     for (std::uint64_t offset = 0; offset < size;) {
         const Run run = run_at(offset, size,
                                std::min(manner.alignment, widest_access(id, leaf_at(offset).size)),
-                               checks.nan, leaf_at);
+                               checks.nan || checks.uninitialized, leaf_at);
         offset += run.size();
         const Place place = locate(id, moved_by(to, run.offset), run.size(), guard);
         if (draft.known(place.guard) == 0) {
@@ -371,6 +394,14 @@ void Importer::copy(const Pointer& to, Manner writing, const Value& from, Manner
             cells.push_back(
                 {offset, width, Kind::integer,
                  draft.with(spv::OpIMul, byte, 0x0101010101010101 >> (64 - 8 * width))});
+        }
+        for (Cell& cell : cells) {
+            // It may be padding, which is garbage and no fault.
+            if (checks.uninitialized && !cell.value.pointer && !draft.known(cell.value.id) &&
+                leaf_in(reading, cell.offset).size == 0) {
+                cell.value = draft.add(spv::OpCopyObject, draft[cell.value.id].type, {cell.value.id});
+                module.trusted.insert(cell.value.id);
+            }
         }
         put(further(to), cells, bytes, writing);
     };

@@ -81,6 +81,10 @@ Id integer_operation(Importer& self, Op op, Id a, Id b, unsigned bits) {
         b = draft.with(OpUMod, b, bits);
     } else if (is_signed || op == OpUDiv || op == OpUMod) {
         b = is_signed ? draft.with_sign(b, bits) : b;
+        if (self.checks.undefined) {
+            self.report(execution::FaultKind::undefined,
+                        draft.compare(OpIEqual, b, draft.constant(draft[b].type, 0)), "");
+        }
         b = self.is_vulkan ? safe_divisor(draft, a, b, is_signed) : b;
     } else if (op == OpISub && bits == 64) {
         // The difference of two addresses loses their region.

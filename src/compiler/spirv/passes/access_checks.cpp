@@ -209,7 +209,9 @@ void lower_checks(Channel& channel) {
         return;
     }
     const bool has_surplus =
-        channel.sites.checks.bounds && channel.program.language != Language::msl;
+        channel.sites.checks.undefined ||
+        (channel.sites.checks.bounds && channel.program.language != Language::msl);
+    channel.program.reads_wanted |= has_surplus;
     const Id wanted = has_surplus ? is_wanted_thread(module) : 0;
     rewrite(module, [&](Builder& code, Instruction& each) {
         if (each.op != spv::OpExtInst || !is_the_set(module.definition(each[0]))) {
@@ -226,11 +228,12 @@ void lower_checks(Channel& channel) {
             !is_a(4, spv::OpTypeInt) || !is_a(5, spv::OpTypeInt) ||
             (kind != FaultKind::bounds && kind != FaultKind::alignment &&
              kind != FaultKind::assertion && kind != FaultKind::nan &&
-             kind != FaultKind::address)) {
+             kind != FaultKind::address && kind != FaultKind::undefined)) {
             throw module.error(fmt::format("an instruction of {} is malformed", check_set));
         }
-        // As with a binding, a surplus thread may reach past a buffer's end.
-        const Id counts = kind == FaultKind::address && wanted != 0 ? code.load(wanted) : 0;
+        // As with a binding, a surplus thread may reach past a buffer's end, and divide by the zero there.
+        const bool is_excused = kind == FaultKind::address || kind == FaultKind::undefined;
+        const Id counts = is_excused && wanted != 0 ? code.load(wanted) : 0;
         channel.fail_if(code, code.both(each[2], counts), kind, text->text(0),
                         as_words(code, each[4], each[5]));
     });

@@ -1,5 +1,6 @@
 #include "compiler/spirv/passes/passes.hpp"
 
+#include "compiler/debugging.hpp"
 #include "compiler/spirv/passes/matrices.hpp"
 #include "compiler/spirv/passes/reports.hpp"
 #include "core/input_limits.hpp"
@@ -14,6 +15,11 @@ void run_passes(Module& module, Program& program, Sites& sites, const KernelOpti
     keep_entry(module, program.entry);
     check_inlined_length(module);
     use_core_instructions(module);
+    // WGSL defines these, and MSL comes with its checks.
+    if (sites.checks.undefined && program.language != Language::wgsl &&
+        program.language != Language::msl) {
+        check_undefined(module);
+    }
     lower_addresses(module, program, sites.checks);
     split_binding_arrays(module, program, sites.checks);
     lay_out_tiles(module, size, environment);
@@ -58,8 +64,7 @@ void run_passes(Module& module, Program& program, Sites& sites, const KernelOpti
             split_clusters(module, environment.limits.max_subgroup_size);
         }
     }
-    zero_group_memory(module, size,
-                      program.language == Language::wgsl || program.language == Language::glsl);
+    zero_group_memory(module, size, zeroes_variables(program.language));
     if (sites.checks.barrier && program.language != Language::msl) {
         mark_early_returns(module);
     }

@@ -1,5 +1,6 @@
 #include "compiler/spirv/passes/reports.hpp"
 
+#include "compiler/debugging.hpp"
 #include "compiler/spirv/layout.hpp"
 #include "compiler/spirv/passes/passes.hpp"
 
@@ -120,6 +121,7 @@ void Channel::send_faults() {
         return;
     }
     const Id sender = add_function(module, {}, [&](Builder& code) { write_fault_sender(code); });
+    module.set_name(sender, reporting_function);
     before_entry(module, [](Builder&) {});
     rewrite(module, [&](Builder& code, Instruction& each) {
         // The checker on cpu reports when a barrier opens. What it saw may follow from this fault.

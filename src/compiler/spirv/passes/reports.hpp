@@ -19,6 +19,9 @@ void add_reports(spirv::Module& module, Program& program, Sites& sites,
 void add_check(spirv::Builder& code, execution::FaultKind kind, spirv::Id failed,
                std::string_view text, spirv::Id index, spirv::Id length);
 
+/// Adds such a check to each integer division and shift.
+void check_undefined(spirv::Module& module);
+
 /// Adds the stores to `early_return_mark`. It comes after `zero_group_memory`.
 void mark_early_returns(spirv::Module& module);
 

@@ -4,9 +4,13 @@ namespace kernlet::compiler::flat {
 
 void lower_for_cpu(Code& code, Program& program, Sites& sites, const Environment& host,
                    Stages& stages) {
+    code.is_limited = false;
+    if (sites.checks.follows_values()) {
+        stages.run("follow_unwritten", follow_unwritten, code, program, sites);
+        stages.run("simplify", simplify, code, std::set<BlockId>());
+    }
     const Facts facts(code);
     lay_out_launch(code, program, Target::cpu);
-    code.is_limited = false;
 
     // Under `debug`, accesses keep their order, and threads run one at a time where they can.
     const bool debugs = sites.checks.any();

@@ -1,10 +1,14 @@
 #include "compiler/debugging.hpp"
 #include "compiler/flat/copier.hpp"
+#include "compiler/flat/passes/cpu/events.hpp"
 #include "compiler/flat/passes/cpu/passes.hpp"
+
+#include <bit>
 
 namespace kernlet::compiler::flat {
 namespace {
 
+using execution::Memory;
 using Event = Sites::Event;
 using Kind = Event::Kind;
 
@@ -17,111 +21,163 @@ Sites::Strides strides_of(const compiler::Type& type) {
 }
 
 Kind kind_of(const Node& node) {
-    return node.op == Op::load                                        ? Kind::read
-           : node.op == Op::store                                     ? Kind::write
+    return node.op == Op::load || node.op == Op::read_texel           ? Kind::read
+           : node.op == Op::store || node.op == Op::write_texel       ? Kind::write
            : node.op == Op::atomic_load                               ? Kind::atomic_read
            : node.op != Op::compare_swap && node.combiner == Op::copy ? Kind::atomic_store
                                                                       : Kind::atomic_write;
+}
+
+Term bits_of(Term value) {
+    Builder& code = *value.builder;
+    return value.type() == Type::boolean
+               ? select(value, code.uint(255), code.uint(0))
+               : bitcast(width_of(value.type()) == 64 ? Type::u64 : Type::u32, value);
 }
 
 class Watcher final : public Copier {
   public:
     Watcher(const Code& from, Builder& to, const Program& program, Sites& sites)
         : Copier(from, to), sites_(sites), has_lanes_(Facts(from).subgroups) {
-        if (!sites.checks.race && !sites.checks.uninitialized) {
+        if (!sites.checks.race) {
             return;
         }
-        const std::size_t declared = program.bindings.size() - sites.hidden_bindings();
+        const std::vector<unsigned> grains = find_grains(from);
         for (const std::uint32_t id : find_used_regions(from)) {
-            const Region& region = from.regions[id];
-            const bool buffer =
-                region.kind == Region::Kind::buffer && region.writable && region.binding < declared;
-            if (buffer || (region.kind == Region::Kind::group && !region.is_staging &&
-                           region.name != early_return_mark)) {
-                variables_[id] = {
-                    .name = sites.add_name(region.name.empty() ? "(unnamed)" : region.name),
-                    .strides = buffer ? strides_of(*program.bindings[region.binding].type)
-                                      : sites.group_strides[region.name],
-                    .in_buffer = buffer};
-            }
+            note_variable(id, program, grains[id]);
         }
+        if (program.language == Language::wgsl) {
+            settled_ = find_settled_accesses(from);
+        }
+        sites.hands_on = std::ranges::count(from.nodes, Op::device_fence, &Node::op) != 0 &&
+                         std::ranges::any_of(from.nodes, [&](const Node& node) {
+                             return is_atomic(node.op) && variables_.contains(node.access.region) &&
+                                    from.region_of(node).kind != Region::Kind::group;
+                         });
     }
 
   private:
-    void tell(const Event& event, Terms operands = {}) {
-        operands.resize(std::max<std::size_t>(operands.size(), 1), to.boolean(true));
-        operands.insert(operands.begin() + 1, to.input(local_index));
-        operands.resize(5, to.constant(Type::u64, 0));
-        to.add({.op = Op::watch,
-                .in = values_of(operands),
-                .which = std::uint32_t(sites_.events.size())});
-        sites_.events.push_back(event);
+    void note_variable(std::uint32_t id, const Program& program, unsigned grain) {
+        const Region& region = from.regions[id];
+        if (!region.writable || region.is_staging || region.is_shadow ||
+            region.name == early_return_mark) {
+            return;
+        }
+        Event event;
+        if (region.kind == Region::Kind::buffer &&
+            region.binding < program.bindings.size() - sites_.hidden_bindings()) {
+            event.strides = strides_of(*program.bindings[region.binding].type);
+        } else if (region.kind == Region::Kind::texture) {
+            event.memory = Memory::texture;
+            event.slot = region.slot;
+        } else if (region.kind == Region::Kind::group) {
+            event.memory = Memory::group;
+            event.strides = sites_.group_strides[region.name];
+            event.shift = std::countr_zero(grain);
+            event.first_cell = sites_.group_cells;
+            sites_.group_cells += (region.size + grain - 1) / grain;
+        } else if (region.kind != Region::Kind::anywhere) {
+            return;
+        }
+        event.name = sites_.add_name(region.kind == Region::Kind::anywhere
+                                         ? std::string(pointer_name)
+                                     : region.name.empty() ? "(unnamed)"
+                                                           : region.name);
+        variables_[id] = event;
     }
+
     Term active_bits() {
         return convert(Type::u64,
                        has_lanes_ ? to.add(Op::ballot, Type::u32, {to.boolean(true)}) : to.uint(0));
     }
-    std::uint32_t site_of(const Node& node) {
-        std::uint32_t& site = line_sites_[node.line];
-        return site != 0 ? site : site = sites_.add(node.line);
+    /// The rounds of an unrolled loop share their sites.
+    std::uint32_t site_of(BlockId block, std::uint32_t line, Op op, std::uint32_t region = 0) {
+        std::uint32_t& site = known_sites_[{from.blocks[block].call, line, op, region}];
+        return site != 0 ? site : site = sites_.add(line);
+    }
+    Event event_of(const Node& node) {
+        Event event = variables_[node.access.region];
+        event.kind = kind_of(node);
+        event.site = site_of(node.block, node.line, node.op, node.access.region);
+        return event;
+    }
+    Term start_of(const Node& node) {
+        return from.region_of(node).kind == Region::Kind::anywhere
+                   ? to.constant(Type::u64, 0)
+                   : to.add({.op = Op::start, .type = Type::u64, .access = {node.access.region}});
     }
 
-    void begin() override { tell({Kind::begin}); }
+    void begin() override { tell(to, sites_, {Kind::begin}); }
 
     void copy_branch(BlockId id) override {
         const Block& block = from.blocks[id];
         if (block.edges.empty()) {
-            return tell({Kind::end});
+            return tell(to, sites_, {Kind::end});
         }
         if (!block.barrier || block.is_unseen) {
             return Copier::copy_branch(id);
         }
         // Two barriers differ even on one line, as in two calls of one function.
-        tell({Kind::arrive, sites_.add(block.line)}, {to.boolean(true), active_bits()});
+        const std::uint32_t position = site_of(id, block.line, Op::meet);
+        tell(to, sites_, {.kind = Kind::arrive, .site = sites_.add(block.line), .position = position},
+             {to.boolean(true), active_bits()});
         to.barrier();
-        tell({Kind::leave});
+        tell(to, sites_, {Kind::leave});
         follow(id, block.edges[0]);
     }
 
-    /// The checker compares what each thread writes with what the last one wrote. So it makes each
-    /// store itself, while the lanes take turns.
-    void touch(const Node& node, const Terms& x) {
+    void touch(Value value, const Terms& x) {
+        const Node& node = from[value];
         const Access& access = node.access;
-        Event event = variables_[access.region];
-        event.kind = kind_of(node);
-        event.site = site_of(node);
+        Event event = event_of(node);
         event.size = access.bytes * (node.op == Op::store ? 1 : node.count);
-        const Term start = to.add({.op = Op::start, .type = Type::u64, .access = {access.region}});
+        event.role = settled_.contains(value) ? Event::Role::takes_as_settled
+                     : node.op == Op::atomic && (node.combiner == Op::add || node.combiner == Op::subtract)
+                         ? Event::Role::counts
+                         : Event::Role::none;
+        const Term start = start_of(node);
         const Term offset = convert(Type::u64, x[1]) * to.constant(Type::u64, access.stride) +
                             convert(Type::u64, x[2]) + to.constant(Type::u64, access.offset);
         if (node.op != Op::store) {
-            return tell(event, {x[0], like(start, 0), start, offset});
+            return tell(to, sites_, event, {x[0], like(start, 0), start, offset});
         }
         for (std::uint32_t i = 0; i < node.count; ++i) {
-            const Term value = x[3 + i];
-            const Term bits =
-                value.type() == Type::boolean
-                    ? select(value, to.uint(255), to.uint(0))
-                    : bitcast(width_of(value.type()) == 64 ? Type::u64 : Type::u32, value);
-            tell(event, {x[0], convert(Type::u64, bits), start, offset + i * access.bytes});
+            tell(to, sites_, event,
+                 {x[0], convert(Type::u64, bits_of(x[3 + i])), start, offset + i * access.bytes});
         }
+    }
+
+    void touch_texel(const Node& node, const Terms& x) {
+        const Term offset = to.add({.op = Op::texel_offset,
+                                    .type = Type::u64,
+                                    .in = values_of({x.begin(), x.begin() + 5}),
+                                    .access = node.access});
+        Term hash = to.uint(0);
+        for (const Term channel : std::span(x).subspan(5)) {
+            hash = (hash ^ hash >> 15) * 0x2c1b3c6d + bits_of(channel);
+        }
+        const Term place = convert(Type::u64, (x[1] & 0xFFFF) | x[2] << 16);
+        tell(to, sites_, event_of(node),
+             {x[0] & !equal(offset, like(offset, -1)), place << 32 | convert(Type::u64, hash),
+              start_of(node), offset});
     }
 
     Terms translate(Value value) override {
         const Node& node = from[value];
         const Terms x = operands_of(value);
-        if (has_address(node.op) && variables_.contains(node.access.region)) {
-            touch(node, x);
+        const bool is_watched = names_region(node.op) && variables_.contains(node.access.region);
+        if (is_watched && has_address(node.op) && node.op != Op::prefetch) {
+            touch(value, x);
+        } else if (is_watched && (node.op == Op::read_texel || node.op == Op::write_texel)) {
+            touch_texel(node, x);
         } else if (node.op == Op::store && from.region_of(node).name == early_return_mark) {
-            tell({Kind::early_return});
+            tell(to, sites_, {Kind::early_return});
             return {};
-        } else if (node.op == Op::shuffle && sites_.checks.lane) {
-            tell({Kind::shuffle, site_of(node)},
-                 {to.boolean(true), convert(Type::u64, x[1]) << 32 | active_bits()});
         } else if (node.op == Op::lane_barrier || is_matrix(node.op)) {
-            tell({Kind::meet_in_subgroup});
-        } else if (node.op == Op::device_fence) {
-            tell({Kind::fence});
+            tell(to, sites_, {Kind::meet_in_subgroup});
+        } else if (node.op == Op::device_fence || node.op == Op::group_fence) {
+            tell(to, sites_, {.kind = Kind::fence, .size = node.which},
+                 {to.boolean(true), to.constant(Type::u64, node.op == Op::device_fence)});
         }
         return copy(value, x);
     }
@@ -130,7 +186,9 @@ class Watcher final : public Copier {
     const bool has_lanes_;
     /// For each region that threads can race for, what its events have in common.
     std::map<std::uint32_t, Event> variables_;
-    std::map<std::uint32_t, std::uint32_t> line_sites_;
+    std::set<Value> settled_;
+    std::map<std::tuple<std::uint32_t, std::uint32_t, Op, std::uint32_t>, std::uint32_t>
+        known_sites_;
 };
 
 } // namespace
