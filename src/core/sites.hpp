@@ -62,14 +62,23 @@ struct Sites {
             arrive,
             leave,
             meet_in_subgroup,
+            /// Of values among the lanes of a subgroup, whose reads are over by then.
+            exchange,
             /// The value says whether it reaches other groups.
             fence,
             /// The value is an execution::Origin.
             use,
         };
-        /// WGSL has no plain access to an atomic. So one that takes a counter as settled stands for
-        /// that, and races with the accesses that count.
-        enum class Role : std::uint8_t { none, counts, takes_as_settled };
+        enum class Role : std::uint8_t {
+            none,
+            /// An atomic sum.
+            counts,
+            /// WGSL has no plain access to an atomic. This stands for one, and races with a sum.
+            takes_as_settled,
+            /// A plain access to which an atomic's result has led, as when the last group to arrive
+            /// resets the counter. It follows the atomics of the groups before.
+            informed
+        };
 
         Kind kind = Kind::read;
         std::uint32_t site = 0;

@@ -32,7 +32,7 @@ void Checker::end_stretch() {
     if (!is_ordered(cell.write, access, true)) [[unlikely]] {
         race(access, cell.write, Touch::write, byte);
     }
-    if (cell.atomic.writes && !is_ordered(cell.atomic, access)) [[unlikely]] {
+    if (cell.atomic.writes && !follows_atomic(cell.atomic, access)) [[unlikely]] {
         race(access, cell.atomic, Touch::atomic_write, byte);
     }
     const Stamp now = stamp_of(access.thread, access.event.site);
@@ -75,7 +75,8 @@ void Checker::hear(Checker* self, u32 event, u32 thread, u64 value, std::uint8_t
             opened_ = closed_;
         }
         return;
-    case EventKind::meet_in_subgroup: return order_.meet_in_subgroup(thread);
+    case EventKind::meet_in_subgroup: return order_.meet_in_subgroup(thread, true);
+    case EventKind::exchange: return order_.meet_in_subgroup(thread, false);
     case EventKind::fence: return order_.fence(thread, event.size, access.value != 0);
     case EventKind::use:
         if (!unwritten_) {
@@ -127,7 +128,7 @@ void Checker::write(const Access& access, Cell& cell, std::uint8_t* byte, u32 si
         (is_texel ? cell.atomic.clock != hash : std::memcmp(byte, &value, size) != 0)) {
         race(access, cell.write, Touch::write, byte);
     }
-    if (!is_ordered(cell.atomic, access)) {
+    if (!follows_atomic(cell.atomic, access)) {
         race(access, cell.atomic, cell.atomic.writes ? Touch::atomic_write : Touch::atomic_read,
              byte);
     }

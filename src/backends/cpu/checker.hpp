@@ -53,6 +53,10 @@ class Checker {
     bool is_ordered(const Stamp& old, const Access& access, bool is_plain_write = false) const {
         return order_.comes_before(old, access.thread, access.event.memory, is_plain_write);
     }
+    bool follows_atomic(const Stamp& old, const Access& access) const {
+        return is_ordered(old, access) ||
+               (access.event.role == Event::Role::informed && old.group != order_.group);
+    }
     Stamp stamp_of(u32 thread, u32 site) const {
         return {order_.group, order_.clock, site, thread};
     }

@@ -51,7 +51,11 @@ class Order {
         }
     }
 
-    void meet_in_subgroup(std::uint32_t thread) { subgroup_clocks_[thread / 32] = ++clock; }
+    void meet_in_subgroup(std::uint32_t thread, bool orders_writes) {
+        auto& [of_all, of_writes] = subgroup_clocks_[thread / 32];
+        of_all = ++clock;
+        of_writes = orders_writes ? clock : of_writes;
+    }
 
     /// Threads hand data on by a fence and an atomic write, which another then reads.
     void synchronize(std::uint32_t thread, Memory memory, bool writes) {
@@ -76,7 +80,7 @@ class Order {
         if (old.clock < (is_plain_write ? ordered_[which] : last_barrier) || old.thread == thread) {
             return true;
         }
-        return (old.thread / 32 == thread / 32 && old.clock < subgroup_clocks_[thread / 32]) ||
+        return (old.thread / 32 == thread / 32 && old.clock < subgroup_clocks_[thread / 32][is_plain_write]) ||
                old.clock < threads_[thread].acquired[which] ||
                (old.clock < last_barrier && (threads_[thread].named >> which & 1) != 0) ||
                (memory != Memory::group && is_acquired(old));
@@ -102,7 +106,7 @@ class Order {
     /// followed.
     Clocks ordered_{}, handed_on_{};
     unsigned named_ = 0;
-    std::array<std::uint32_t, 32> subgroup_clocks_{};
+    std::array<std::array<std::uint32_t, 2>, 32> subgroup_clocks_{};
     /// Between groups, which then run in order on one host thread: the group and clock of this
     /// group's last fence, of the last that an atomic write has followed, and of the last that this
     /// group has heard of.

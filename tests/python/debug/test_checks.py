@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import kernlet as kl
-from checked import spirv_with_lines
+from checked import run, spirv_with_lines
 from helpers import SAXPY, needs, needs_simd_groups, run_python, run_script
 from planted_bugs import GLSL, MSL, WGSL, bugs_in, correct_ways
 
@@ -110,8 +110,8 @@ def test_indirect_launches_and_graphs_report_each_time(device, language):
     y = device.zeros(128)
     with device.record() as graph:
         kernel(x, y, 0, groups=groups, **size)
-    for run in graph, graph, lambda: kernel(x, y, 0, groups=groups, **size):
-        assert error_of(run()).thread == (127, 0, 0)
+    for again in graph, graph, lambda: kernel(x, y, 0, groups=groups, **size):
+        assert error_of(again()).thread == (127, 0, 0)
     groups.write(np.array([1, 1, 1], np.uint32))
     graph().wait()
 
@@ -124,6 +124,12 @@ def test_surplus_threads_may_pass_the_end_of_a_buffer(device):
     assert error_of(kernel(x, y, 2, threads=11)).thread == (10, 0, 0)
     # True leaves out "nan".
     kernel(x, y, np.nan, threads=10).wait()
+
+
+def test_an_atomic_load_that_a_selection_drops_may_pass_the_end(device):
+    body = """y[i] = select(7u, atomicLoad(&bins[l]), l < 4);
+        } var<workgroup> bins: array<atomic<u32>, 4>; fn unused() {"""
+    assert run(device, "wgsl", body).tolist() == [0] * 4 + [7] * 60
 
 
 def test_an_error_outlives_its_kernel(device):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import kernlet as kl
-from checked import LIKE_C, checked_kernel, fault, line_with, run
+from checked import HEADS, LIKE_C, checked_kernel, fault, launch, line_with, run
 
 LANGUAGES = ["wgsl", *LIKE_C]
 # For group memory, and for buffers.
@@ -107,6 +107,39 @@ def test_a_wgsl_counter_is_not_read_or_reset_while_others_count(cpu, body, who):
 )
 def test_the_last_to_count_may_read_and_any_may_poll(cpu, body):
     assert run(cpu, "wgsl", body)[0] == 64
+
+
+def test_the_last_group_to_arrive_may_reset_the_counter(cpu):
+    body = """if (l == 0) count = atomicAdd(y[0], 1u);
+        barrier();
+        if (WHO == 99) y[0] = 0; // here"""
+    assert run(cpu, "glsl", body.replace("WHO", "count"), groups=100)[0] == 0
+    fault(cpu, "glsl", body.replace("WHO", "gl_WorkGroupID.x"), "race", groups=100)
+
+
+def test_a_group_may_wait_on_coherent_memory(cpu):
+    head = HEADS["hlsl"].replace("x; RW", "x; globallycoherent RW")
+    body = """if (l != 0) return;
+        uint before = i == 0 ? 1 : 0;
+        while (before == 0) before = y[i - 64];
+        InterlockedAdd(y[i], before + 1);"""
+    assert launch(checked_kernel(cpu, "hlsl", body, head=head)[0], groups=40)[39 * 64] == 41
+
+
+def test_an_exchange_among_lanes_ends_their_reads_but_shows_no_write(cpu):
+    start = "tile[l] = l; workgroupBarrier(); let v = subgroupShuffleXor(tile[l ^ 1], 1u);"
+    assert run(cpu, "wgsl", start + "tile[l] = v + 1; y[i] = tile[l];").tolist() == [*range(1, 65)]
+    fault(cpu, "wgsl", start + "tile[l ^ 32] = v; // here", "race")
+    fault(cpu, "wgsl", "tile[l] = l; y[i] = subgroupAdd(l) + tile[l ^ 1]; // here", "race")
+
+
+@pytest.mark.parametrize("debug", [True, {"bounds"}, False])
+def test_atomics_that_count_on_lockstep_give_the_same_with_checks(cpu, debug):
+    body = """atomicStore(&cells[l], l); workgroupBarrier();
+        y[i] = atomicLoad(&cells[l ^ 1]);
+        atomicStore(&cells[l], 0u);
+        } var<workgroup> cells: array<atomic<u32>, 64>; fn unused() {"""
+    assert launch(checked_kernel(cpu, "wgsl", body, debug)[0]).tolist() == [n ^ 1 for n in range(64)]
 
 
 TEXTURE_HEADS = {

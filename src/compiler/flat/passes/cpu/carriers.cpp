@@ -1,5 +1,7 @@
 #include "compiler/flat/passes/cpu/carriers.hpp"
 
+#include "compiler/flat/passes/cpu/events.hpp"
+
 #include <utility>
 
 namespace kernlet::compiler::flat {
@@ -43,10 +45,6 @@ Carriers::Carriers(const Code& code, std::vector<bool> sources, bool of_shuffles
         values[value] = unread[value] = code[value].op == Op::unwritten;
     }
     for (bool changed = true; std::exchange(changed, false);) {
-        const auto mark = [&](std::vector<bool>& flags, std::size_t i, bool holds) {
-            changed |= holds && !flags[i];
-            flags[i] = flags[i] || holds;
-        };
         for (const Block& block : code.blocks) {
             for (const Value value : block.nodes) {
                 const Node& node = code[value];
@@ -54,13 +52,13 @@ Carriers::Carriers(const Code& code, std::vector<bool> sources, bool of_shuffles
                     std::ranges::any_of(node.in, [&](Value in) { return bool(values[in]); });
                 if (has_address(node.op)) {
                     const Region::Kind kind = code.region_of(node).kind;
-                    mark(regions, node.access.region,
+                    changed |= set_flag(regions, node.access.region,
                          follows && node.op != Op::load &&
                              (kind == Region::Kind::group || kind == Region::Kind::thread));
                     follows |= regions[node.access.region];
                 }
-                mark(values, value, follows || (of_shuffles && node.op == Op::shuffle));
-                mark(unread, value,
+                changed |= set_flag(values, value, follows || (of_shuffles && node.op == Op::shuffle));
+                changed |= set_flag(unread, value,
                      node.op == Op::select && (unread[node.in[1]] || unread[node.in[2]]));
             }
             for (const Edge& edge : block.edges) {
@@ -69,8 +67,8 @@ Carriers::Carriers(const Code& code, std::vector<bool> sources, bool of_shuffles
                 });
                 for (std::size_t i = 0; i < edge.arguments.size(); ++i) {
                     const Value parameter = code.blocks[edge.to].parameters[i];
-                    mark(values, parameter, is_chosen || values[edge.arguments[i]]);
-                    mark(unread, parameter, unread[edge.arguments[i]]);
+                    changed |= set_flag(values, parameter, is_chosen || values[edge.arguments[i]]);
+                    changed |= set_flag(unread, parameter, unread[edge.arguments[i]]);
                 }
             }
         }

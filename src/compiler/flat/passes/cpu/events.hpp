@@ -24,6 +24,13 @@ inline bool is_reporting(const Code& code, const Block& block) {
     return code.calls[block.call].function == reporting_function;
 }
 
+/// Sets a flag if something holds, and says whether that has changed it.
+inline bool set_flag(std::vector<bool>& flags, std::size_t i, bool holds) {
+    const bool changes = holds && !flags[i];
+    flags[i] = flags[i] || holds;
+    return changes;
+}
+
 /// For each region, the most bytes up to a word of which no access takes only a part.
 inline std::vector<unsigned> find_grains(const Code& code) {
     std::vector<unsigned> grains(code.regions.size(), 4);

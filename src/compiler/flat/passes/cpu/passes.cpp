@@ -1,6 +1,22 @@
 #include "compiler/flat/passes/cpu/passes.hpp"
 
 namespace kernlet::compiler::flat {
+namespace {
+
+/// Whether a kernel may count on the lockstep of a subgroup in a way that no check would report.
+bool hides_need_of_lockstep(Code code, const Facts& facts, const Checks& checks) {
+    const bool is_reported =
+        checks.race && std::ranges::none_of(code.nodes, [&](const Node& node) {
+            return node.op == Op::atomic_load && code.region_of(node).kind == Region::Kind::group;
+        });
+    if (!facts.may_need_lockstep || is_reported) {
+        return false;
+    }
+    hold_loop_values(code);
+    return !may_spin(code);
+}
+
+} // namespace
 
 void lower_for_cpu(Code& code, Program& program, Sites& sites, const Environment& host,
                    Stages& stages) {
@@ -9,13 +25,14 @@ void lower_for_cpu(Code& code, Program& program, Sites& sites, const Environment
         stages.run("follow_unwritten", follow_unwritten, code, program, sites);
         stages.run("simplify", simplify, code, std::set<BlockId>());
     }
-    const Facts facts(code);
+    Facts facts(code);
     lay_out_launch(code, program, Target::cpu);
 
     // Under `debug`, accesses keep their order, and threads run one at a time where they can.
     const bool debugs = sites.checks.any();
+    facts.subgroups |= debugs && hides_need_of_lockstep(code, facts, sites.checks);
     if (sites.checks.watched()) {
-        stages.run("watch_threads", watch_threads, code, program, sites);
+        stages.run("watch_threads", watch_threads, code, program, sites, facts.subgroups);
     } else if (!debugs) {
         stages.run("hoist_loads", hoist_loads, code);
     }

@@ -16,12 +16,8 @@ void lower_for_cpu(Code& code, Program& program, Sites& sites, const Environment
 /// stored to a buffer, decides a branch or makes an address. It may add bindings.
 void follow_unwritten(Code& code, Program& program, Sites& sites);
 
-/// The atomic loads and stores that take a counter as settled: no atomic's result leads to them, and
-/// they do not wait or test for a change.
-std::set<Value> find_settled_accesses(const Code& code);
-
 /// Tells the host's checker of each access, barrier and fence.
-void watch_threads(Code& code, const Program& program, Sites& sites);
+void watch_threads(Code& code, const Program& program, Sites& sites, bool has_lanes);
 
 /// Moves a load of read-only memory before a loop in which its address stays the same. LLVM does
 /// not, because of its guard.

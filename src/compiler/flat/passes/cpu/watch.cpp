@@ -2,6 +2,7 @@
 #include "compiler/flat/copier.hpp"
 #include "compiler/flat/passes/cpu/events.hpp"
 #include "compiler/flat/passes/cpu/passes.hpp"
+#include "compiler/flat/passes/cpu/protocol.hpp"
 
 #include <bit>
 
@@ -37,17 +38,14 @@ Term bits_of(Term value) {
 
 class Watcher final : public Copier {
   public:
-    Watcher(const Code& from, Builder& to, const Program& program, Sites& sites)
-        : Copier(from, to), sites_(sites), has_lanes_(Facts(from).subgroups) {
+    Watcher(const Code& from, Builder& to, const Program& program, Sites& sites, bool has_lanes)
+        : Copier(from, to), sites_(sites), has_lanes_(has_lanes), protocol_(from) {
         if (!sites.checks.race) {
             return;
         }
         const std::vector<unsigned> grains = find_grains(from);
         for (const std::uint32_t id : find_used_regions(from)) {
             note_variable(id, program, grains[id]);
-        }
-        if (program.language == Language::wgsl) {
-            settled_ = find_settled_accesses(from);
         }
         sites.hands_on = std::ranges::count(from.nodes, Op::device_fence, &Node::op) != 0 &&
                          std::ranges::any_of(from.nodes, [&](const Node& node) {
@@ -126,15 +124,35 @@ class Watcher final : public Copier {
         follow(id, block.edges[0]);
     }
 
+    Event::Role role_of(Value value) const {
+        const Node& node = from[value];
+        if (!is_atomic(node.op)) {
+            return protocol_.is_informed(value) ? Event::Role::informed : Event::Role::none;
+        }
+        if (node.op == Op::atomic && (node.combiner == Op::add || node.combiner == Op::subtract)) {
+            return Event::Role::counts;
+        }
+        const auto takes = [&](const Node& user) { return std::ranges::count(user.in, value) != 0; };
+        const bool is_plain =
+            sites_.language == Language::wgsl &&
+            (node.op == Op::atomic_load
+                 ? !protocol_.polls(value)
+                 : kind_of(node) == Kind::atomic_store && std::ranges::none_of(from.nodes, takes));
+        return is_plain && !protocol_.is_informed(value) ? Event::Role::takes_as_settled
+                                                         : Event::Role::none;
+    }
+
     void touch(Value value, const Terms& x) {
         const Node& node = from[value];
         const Access& access = node.access;
         Event event = event_of(node);
         event.size = access.bytes * (node.op == Op::store ? 1 : node.count);
-        event.role = settled_.contains(value) ? Event::Role::takes_as_settled
-                     : node.op == Op::atomic && (node.combiner == Op::add || node.combiner == Op::subtract)
-                         ? Event::Role::counts
-                         : Event::Role::none;
+        event.role = role_of(value);
+        // HLSL has no atomic load, and waits on coherent memory.
+        if (node.op == Op::load && access.is_volatile && event.memory == Memory::buffer &&
+            protocol_.polls(value)) {
+            event.kind = Kind::atomic_read;
+        }
         const Term start = start_of(node);
         const Term offset = convert(Type::u64, x[1]) * to.constant(Type::u64, access.stride) +
                             convert(Type::u64, x[2]) + to.constant(Type::u64, access.offset);
@@ -166,6 +184,7 @@ class Watcher final : public Copier {
         const Node& node = from[value];
         const Terms x = operands_of(value);
         const bool is_watched = names_region(node.op) && variables_.contains(node.access.region);
+        met_ = is_watched ? no_block : met_;
         if (is_watched && has_address(node.op) && node.op != Op::prefetch) {
             touch(value, x);
         } else if (is_watched && (node.op == Op::read_texel || node.op == Op::write_texel)) {
@@ -175,6 +194,10 @@ class Watcher final : public Copier {
             return {};
         } else if (node.op == Op::lane_barrier || is_matrix(node.op)) {
             tell(to, sites_, {Kind::meet_in_subgroup});
+        } else if (node.op >= Op::shuffle && node.op <= Op::scan && !variables_.empty()) {
+            if (std::exchange(met_, node.block) != node.block) {
+                tell(to, sites_, {Kind::exchange});
+            }
         } else if (node.op == Op::device_fence || node.op == Op::group_fence) {
             tell(to, sites_, {.kind = Kind::fence, .size = node.which},
                  {to.boolean(true), to.constant(Type::u64, node.op == Op::device_fence)});
@@ -184,17 +207,19 @@ class Watcher final : public Copier {
 
     Sites& sites_;
     const bool has_lanes_;
+    const Protocol protocol_;
+    /// The block whose lanes have met last, if no watched access has come since.
+    BlockId met_ = no_block;
     /// For each region that threads can race for, what its events have in common.
     std::map<std::uint32_t, Event> variables_;
-    std::set<Value> settled_;
     std::map<std::tuple<std::uint32_t, std::uint32_t, Op, std::uint32_t>, std::uint32_t>
         known_sites_;
 };
 
 } // namespace
 
-void watch_threads(Code& code, const Program& program, Sites& sites) {
-    rewrite_with<Watcher>(code, program, sites);
+void watch_threads(Code& code, const Program& program, Sites& sites, bool has_lanes) {
+    rewrite_with<Watcher>(code, program, sites, has_lanes);
 }
 
 } // namespace kernlet::compiler::flat
