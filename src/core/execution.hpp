@@ -118,6 +118,8 @@ struct Fault {
     u32 name;
     Memory memory;
     RaceCause cause;
+    /// Whether an atomic's result has led to the later side of a race.
+    u32 is_informed;
     /// An index and the length that it is outside of. For a race, the element's first index (-1
     /// for none) and its second. For a value that nothing wrote, its Origin and its Use.
     long long index;

@@ -244,6 +244,7 @@ void Checker::skipped(u32 thread, u32 site) {
                   : other.clock < order_.last_barrier  ? RaceCause::other_memory
                   : first < opened_ && opened_ <= last ? RaceCause::next_round
                                                        : RaceCause::no_barrier;
+    fault.is_informed = event.role == Role::informed;
     if (fault.cause == RaceCause::next_round && event.site == first) {
         std::swap(fault.deed, fault.other);
     }

@@ -127,6 +127,10 @@ class Explanation {
         } else {
             advice = fmt::format("Put a {} between them.", barrier_call());
         }
+        if (fault_.is_informed != 0 && sites_.language != Language::wgsl) {
+            advice += " A lock or a flag hands data on only if a memory fence comes before its "
+                      "atomic write.";
+        }
     }
 
     void garbage() {

@@ -78,7 +78,7 @@ def test_a_lock_in_group_memory_needs_its_fences(cpu):
         }
         barrier(); y[i] = tile[0];"""
     assert run(cpu, "glsl", body.replace("FENCE", "memoryBarrierShared();"))[0] == 64
-    fault(cpu, "glsl", body.replace("FENCE", ""), "race")
+    assert "memory fence comes before" in fault(cpu, "glsl", body.replace("FENCE", ""), "race")
 
 
 @pytest.mark.parametrize(

@@ -93,10 +93,12 @@ class Watcher final : public Copier {
         std::uint32_t& site = known_sites_[{from.blocks[block].call, line, op, region}];
         return site != 0 ? site : site = sites_.add(line);
     }
-    Event event_of(const Node& node) {
+    Event event_of(Value value) {
+        const Node& node = from[value];
         Event event = variables_[node.access.region];
         event.kind = kind_of(node);
         event.site = site_of(node.block, node.line, node.op, node.access.region);
+        event.role = role_of(value);
         return event;
     }
     Term start_of(const Node& node) {
@@ -145,9 +147,8 @@ class Watcher final : public Copier {
     void touch(Value value, const Terms& x) {
         const Node& node = from[value];
         const Access& access = node.access;
-        Event event = event_of(node);
+        Event event = event_of(value);
         event.size = access.bytes * (node.op == Op::store ? 1 : node.count);
-        event.role = role_of(value);
         // HLSL has no atomic load, and waits on coherent memory.
         if (node.op == Op::load && access.is_volatile && event.memory == Memory::buffer &&
             protocol_.polls(value)) {
@@ -165,7 +166,8 @@ class Watcher final : public Copier {
         }
     }
 
-    void touch_texel(const Node& node, const Terms& x) {
+    void touch_texel(Value value, const Terms& x) {
+        const Node& node = from[value];
         const Term offset = to.add({.op = Op::texel_offset,
                                     .type = Type::u64,
                                     .in = values_of({x.begin(), x.begin() + 5}),
@@ -175,7 +177,7 @@ class Watcher final : public Copier {
             hash = (hash ^ hash >> 15) * 0x2c1b3c6d + bits_of(channel);
         }
         const Term place = convert(Type::u64, (x[1] & 0xFFFF) | x[2] << 16);
-        tell(to, sites_, event_of(node),
+        tell(to, sites_, event_of(value),
              {x[0] & !equal(offset, like(offset, -1)), place << 32 | convert(Type::u64, hash),
               start_of(node), offset});
     }
@@ -188,7 +190,7 @@ class Watcher final : public Copier {
         if (is_watched && has_address(node.op) && node.op != Op::prefetch) {
             touch(value, x);
         } else if (is_watched && (node.op == Op::read_texel || node.op == Op::write_texel)) {
-            touch_texel(node, x);
+            touch_texel(value, x);
         } else if (node.op == Op::store && from.region_of(node).name == early_return_mark) {
             tell(to, sites_, {Kind::early_return});
             return {};
