@@ -52,8 +52,9 @@ Checks checks_for(const KernelOptions& options, const Environment& environment, 
                   const std::string& file) {
     const Debug& debug = options.debug;
     Checks checks;
-    const std::array flags{&checks.bounds,        &checks.assertion, &checks.nan, &checks.race,
-                           &checks.uninitialized, &checks.barrier,   &checks.lane, &checks.undefined};
+    const std::array flags{&checks.bounds, &checks.assertion,     &checks.nan,
+                           &checks.race,   &checks.uninitialized, &checks.barrier,
+                           &checks.lane,   &checks.undefined};
     const bool sees_all_threads = environment.target == Target::cpu;
     if (debug.all) {
         checks.bounds = !debug.allow_out_of_bounds;

@@ -67,7 +67,8 @@ template <class T> KERNLET_INLINE T from_lane(T value, uint source, bool is_acti
     uint words[(sizeof(T) + 3) / 4];
     __builtin_memcpy(words, &value, sizeof(T));
     for (uint& word : words) {
-        word = intrinsic::shuffled_or_zero(is_active, intrinsic::shuffle(word, device_lane(source)));
+        word =
+            intrinsic::shuffled_or_zero(is_active, intrinsic::shuffle(word, device_lane(source)));
     }
     __builtin_memcpy((void*)&value, words, sizeof(T));
     return value;

@@ -23,6 +23,27 @@ class Interface : public testing::TestWithParam<std::string> {
 
 INSTANTIATE_TEST_SUITE_P(, Interface, testing::ValuesIn(device_ids()), test_name);
 
+TEST_P(Interface, PassesListsPointersAndViews) {
+    const Kernel gather = device.kernel(R"(#version 450
+        #extension GL_EXT_buffer_reference : require
+        layout(local_size_x = 1) in;
+        layout(buffer_reference, buffer_reference_align = 4) buffer Cell { float value; };
+        layout(binding = 0) readonly buffer Part { float first; } parts[2];
+        layout(binding = 1, r32f) readonly uniform image2D image;
+        layout(binding = 2) buffer Y { float y[]; };
+        layout(push_constant) uniform Given { Cell cell; };
+        void main() {
+            y[0] = parts[1].first;
+            y[1] = imageLoad(image, ivec2(0)).x;
+            y[2] = cell.value;
+        })");
+    const Texture image = device.texture({.shape = {4, 4}, .format = "r32float", .mip_levels = 2});
+    image.level(1).fill(7.0F);
+    gather(threads(1), std::vector{x, x.slice(1, 3)}, image.level(1), y,
+           fields({{"cell", x.slice(2, 3)}}));
+    EXPECT_EQ(y.to_vector<float>(), (Floats{2, 7, 3}));
+}
+
 TEST(Example, RunsAsWritten) {
     const std::string source = saxpy_source;
 

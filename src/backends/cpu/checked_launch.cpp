@@ -9,8 +9,8 @@ namespace {
 /// A host thread's copy of a launch, which has a record of its own.
 struct OwnLaunch {
     OwnLaunch(const CheckedKernel& kernel, const execution::Grid& block, Shadow& shadow)
-        : grid(*static_cast<execution::Grid*>(
-              std::memcpy(bytes.data(), &block, kernel.block_size))),
+        : grid(
+              *static_cast<execution::Grid*>(std::memcpy(bytes.data(), &block, kernel.block_size))),
           fault{.sender = block.fault->sender}, checker(*kernel.sites, grid, shadow) {
         grid.fault = &fault;
         if (kernel.fault_slot != 0) {
@@ -21,8 +21,6 @@ struct OwnLaunch {
     alignas(execution::Grid) std::array<std::byte, NativePipeline::max_block_size> bytes{};
     execution::Grid& grid;
     execution::Fault fault;
-    /// The group in which `fault` arose.
-    std::optional<std::uint64_t> faulty;
     Checker checker;
 };
 
@@ -33,6 +31,8 @@ void CheckedKernel::launch(const execution::Grid& block, std::uint64_t groups, W
     Shadow shadow;
     std::mutex mutex;
     std::map<const Worker*, OwnLaunch> copies;
+    execution::Fault first{};
+    std::uint64_t faulty = groups;
     const auto run_some = [&](Worker& worker, std::uint64_t begin, std::uint64_t end) {
         std::unique_lock lock(mutex);
         OwnLaunch& own = copies.try_emplace(&worker, *this, block, shadow).first->second;
@@ -46,8 +46,11 @@ void CheckedKernel::launch(const execution::Grid& block, std::uint64_t groups, W
             own.checker.begin_group(group);
             run(own.grid, memory, group, own.checker);
             own.checker.end_stretch();
-            if (!own.faulty && own.fault.kind != execution::FaultKind::none) {
-                own.faulty = group;
+            if (own.fault.kind != execution::FaultKind::none) {
+                const std::lock_guard held(mutex);
+                first = group < faulty ? own.fault : first;
+                faulty = std::min(faulty, group);
+                own.fault = {.sender = first.sender};
             }
         }
     };
@@ -61,12 +64,8 @@ void CheckedKernel::launch(const execution::Grid& block, std::uint64_t groups, W
         pool.share(leader, alone, groups, run_some);
     }
 
-    const OwnLaunch* first = nullptr;
-    for (const auto& [worker, own] : copies) {
-        first = own.faulty && (!first || own.faulty < first->faulty) ? &own : first;
-    }
-    if (first && block.fault->kind == execution::FaultKind::none) {
-        *block.fault = first->fault;
+    if (faulty < groups && block.fault->kind == execution::FaultKind::none) {
+        *block.fault = first;
     }
 }
 

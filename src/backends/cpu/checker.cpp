@@ -9,9 +9,9 @@ using EventKind = compiler::Sites::Event::Kind;
 using Role = compiler::Sites::Event::Role;
 
 Checker::Checker(const compiler::Sites& sites, const Grid& launch, Shadow& shadow)
-    : events_(sites.events.data()), checks_(sites.checks), launch_(launch),
-      threads_(launch.group_size.x * launch.group_size.y * launch.group_size.z), order_(threads_),
-      group_cells_(sites.group_cells), shadow_(shadow) {}
+    : events_(sites.events.data()), checks_(sites.checks), is_msl_(sites.language == Language::msl),
+      launch_(launch), threads_(launch.group_size.x * launch.group_size.y * launch.group_size.z),
+      order_(threads_), group_cells_(sites.group_cells), shadow_(shadow) {}
 
 void Checker::begin_group(u64 group) {
     shadow_.limit();
@@ -25,6 +25,8 @@ void Checker::end_stretch() {
         report(*first);
     }
     waiter_.reset();
+    race_.reset();
+    unwritten_.reset();
 }
 
 [[gnu::always_inline]] inline void Checker::read(const Access& access, Cell& cell,
@@ -199,9 +201,14 @@ void Checker::arrive(const Event& event, u32 thread, u32 active) {
     }
 }
 
+bool Checker::is_left_out(u32 thread) const {
+    const Index3 at = deed_of(stamp_of(thread, 0)).thread, last = launch_.wanted;
+    return is_msl_ && (at.x > last.x || at.y > last.y || at.z > last.z);
+}
+
 /// A thread that left by a `return` before its last statement need not reach later barriers.
 void Checker::end_thread(u32 thread) {
-    if (!returned_[thread] && !skipper_) {
+    if (!returned_[thread] && !skipper_ && !is_left_out(thread)) {
         skipper_ = thread;
         if (waiter_) {
             skipped(thread, waiter_->site);

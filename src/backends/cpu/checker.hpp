@@ -44,6 +44,8 @@ class Checker {
     void write(const Access& access, Cell& cell, std::uint8_t* byte, u32 size);
     void use_atomically(const Access& access, Cell& cell, const std::uint8_t* byte);
     void arrive(const Event& event, u32 thread, u32 active);
+    /// MSL runs no surplus threads.
+    bool is_left_out(u32 thread) const;
     void end_thread(u32 thread);
     void skipped(u32 thread, u32 site);
     void race(const Access& access, const Stamp& other, execution::Touch touch,
@@ -66,6 +68,7 @@ class Checker {
     [[maybe_unused]] const decltype(&hear) entry_ = hear;
     const Event* const events_;
     const compiler::Checks checks_;
+    const bool is_msl_;
     const execution::Grid& launch_;
     const u32 threads_;
     Order order_;

@@ -80,7 +80,8 @@ class Order {
         if (old.clock < (is_plain_write ? ordered_[which] : last_barrier) || old.thread == thread) {
             return true;
         }
-        return (old.thread / 32 == thread / 32 && old.clock < subgroup_clocks_[thread / 32][is_plain_write]) ||
+        return (old.thread / 32 == thread / 32 &&
+                old.clock < subgroup_clocks_[thread / 32][is_plain_write]) ||
                old.clock < threads_[thread].acquired[which] ||
                (old.clock < last_barrier && (threads_[thread].named >> which & 1) != 0) ||
                (memory != Memory::group && is_acquired(old));

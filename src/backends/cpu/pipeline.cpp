@@ -26,7 +26,7 @@ void check_limits(const compiler::Program& program, const Compiler::Output& outp
 
 CpuPipeline::CpuPipeline(const Compiler& compiler, const compiler::Program& program,
                          std::string& binary)
-    :       runs_rows_(program.runs_rows), group_memory_(program.group_memory) {
+    : runs_rows_(program.runs_rows), group_memory_(program.group_memory) {
     if (binary.empty()) {
         Compiler::Output output = compiler.compile(program);
         check_limits(program, output);
@@ -58,8 +58,10 @@ void CpuPipeline::run(const execution::Grid& block, Worker& worker, ThreadPool& 
         return;
     }
     if (checked_) {
-        return checked_->launch(block, count, worker, pool,
-            [&](const execution::Grid& own, std::uint8_t* memory, std::uint64_t group, Checker& checker) {
+        return checked_->launch(
+            block, count, worker, pool,
+            [&](const execution::Grid& own, std::uint8_t* memory, std::uint64_t group,
+                Checker& checker) {
                 run_rows(row_, runs_rows_, {&own, group, group + 1}, memory, &checker);
             });
     }

@@ -223,19 +223,19 @@ void Capabilities::choose_extensions(VkPhysicalDevice physical) {
 }
 
 compiler::Environment Capabilities::environment() const {
-    compiler::Environment made{.target = compiler::Target::spirv,
-            .features = features_of(*this),
-            .limits = limits_of(*this),
-            .spirv_version = api_version >= VK_API_VERSION_1_3 ? 0x00010600u : 0x00010500u,
-            .matrix_shapes = matrix_shapes,
-            .tile_shapes = tile_shapes,
-            .driver = properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE
-                          ? compiler::Driver::mesa_software
-                      : properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY
-                          ? compiler::Driver::nvidia
-                          : compiler::Driver::other,
-            .most_sized_subgroups =
-                sizes_subgroups() ? subgroup_sizes.maxComputeWorkgroupSubgroups : 0};
+    compiler::Environment made{
+        .target = compiler::Target::spirv,
+        .features = features_of(*this),
+        .limits = limits_of(*this),
+        .spirv_version = api_version >= VK_API_VERSION_1_3 ? 0x00010600u : 0x00010500u,
+        .matrix_shapes = matrix_shapes,
+        .tile_shapes = tile_shapes,
+        .driver =
+            properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE ? compiler::Driver::mesa_software
+            : properties12.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY ? compiler::Driver::nvidia
+                                                                       : compiler::Driver::other,
+        .most_sized_subgroups =
+            sizes_subgroups() ? subgroup_sizes.maxComputeWorkgroupSubgroups : 0};
     take_on_target_limits(made);
     return made;
 }

@@ -23,10 +23,10 @@ std::string_view name_of(Type type);
 enum class Op : std::uint8_t {
     // These belong to no block.
     constant,
-    input,    // `which` is an Input plus the axis
-    argument, // `which` of its function's
-    length,   // of the array at `access`: a buffer's size less the offset, over the stride
-    start,    // the address of the region of `access`
+    input,     // `which` is an Input plus the axis
+    argument,  // `which` of its function's
+    length,    // of the array at `access`: a buffer's size less the offset, over the stride
+    start,     // the address of the region of `access`
     unwritten, // a zero that stands for garbage, in the variable of the region `which`
 
     parameter, // of its block

@@ -147,11 +147,13 @@ class Explanation {
             advice = "Shuffle outside the branch, and in groups of whole subgroups.";
             return;
         }
-        const std::string& variable = source < Origin::first_variable
-                                          ? item_or_first(sites_.sites, read.site).text
-                                          : item_or_first(sites_.names, source - Origin::first_variable);
-        problem += fmt::format("a read of {}{}, ", variable.empty() ? "a variable" : in_quotes(variable),
-                               where(read, " on "));
+        const std::string& variable =
+            source < Origin::first_variable
+                ? item_or_first(sites_.sites, read.site).text
+                : item_or_first(sites_.names, source - Origin::first_variable);
+        problem +=
+            fmt::format("a read of {}{}, ", variable.empty() ? "a variable" : in_quotes(variable),
+                        where(read, " on "));
         if (source == Origin::group) {
             problem += "where no thread of its group has written.";
             advice = "Group memory starts with whatever it held before. Write it first.";
@@ -165,10 +167,11 @@ class Explanation {
     }
 
     void undefined() {
-        problem = fault_.length == 0
-                      ? fmt::format("{} divides an integer by zero.", thread_of(fault_.deed))
-                      : fmt::format("{} shifts an integer of {} bits by {}.", thread_of(fault_.deed),
-                                    fault_.length, std::int32_t(fault_.index));
+        problem =
+            fault_.length == 0
+                ? fmt::format("{} divides an integer by zero.", thread_of(fault_.deed))
+                : fmt::format("{} shifts an integer of {} bits by {}.", thread_of(fault_.deed),
+                              fault_.length, std::int32_t(fault_.index));
         advice = "The language leaves the result undefined. Treat that case apart.";
     }
 
@@ -218,7 +221,8 @@ class Explanation {
 
     std::string element() const {
         if (fault_.index < 0) {
-            return name() == compiler::pointer_name ? "memory through a pointer" : in_quotes(name());
+            return name() == compiler::pointer_name ? "memory through a pointer"
+                                                    : in_quotes(name());
         }
         if (fault_.memory == Memory::texture) {
             return fmt::format("the texel ({}, {}) of '{}'", fault_.index, fault_.length, name());
@@ -257,7 +261,8 @@ KernelError explain(Fault fault, const std::string& label, const Sites& sites) {
     const auto line_of = [&](const Deed& deed) {
         return item_or_first(sites.sites, deed.site).line;
     };
-    if (fault.kind == FaultKind::race && fault.cause != RaceCause::next_round && line_of(fault.other) > line_of(fault.deed)) {
+    if (fault.kind == FaultKind::race && fault.cause != RaceCause::next_round &&
+        line_of(fault.other) > line_of(fault.deed)) {
         std::swap(fault.deed, fault.other);
     }
     const Explanation text(fault, sites);

@@ -87,8 +87,7 @@ void add_checks(Debug& debug, DeviceState& device) {
     }
 }
 
-compiler::Program translate(DeviceState& device, const Source& source,
-                            KernelOptions options) {
+compiler::Program translate(DeviceState& device, const Source& source, KernelOptions options) {
     compiler::Environment environment = device.info.environment;
     environment.device = device.id;
     environment.cached = cached_text;
@@ -123,8 +122,9 @@ KernelState::KernelState(std::shared_ptr<DeviceState> owner, Source kernel_sourc
         max_group_threads = std::min(max_group_threads, program.max_group_threads);
     }
     declared = program.bindings;
-    declared.resize(program.address_table.value_or(
-        declared.size() - program.unwritten_maps.size() - (program.sites ? program.sites->hidden_bindings() : 0)));
+    declared.resize(
+        program.address_table.value_or(declared.size() - program.unwritten_maps.size() -
+                                       (program.sites ? program.sites->hidden_bindings() : 0)));
     std::size_t shown = declared.size();
     for (std::size_t position = 0; position < shown; ++position) {
         compiler::Binding& binding = declared[position];
@@ -144,9 +144,10 @@ KernelState::KernelState(std::shared_ptr<DeviceState> owner, Source kernel_sourc
             bindings[filled->subject].strides_position = position;
         }
     }
-    const std::uint64_t buffers = std::ranges::count_if(declared, [](const compiler::Binding& each) {
-        return each.used && each.kind == BindingKind::storage;
-    });
+    const std::uint64_t buffers =
+        std::ranges::count_if(declared, [](const compiler::Binding& each) {
+            return each.used && each.kind == BindingKind::storage;
+        });
     if (const std::uint64_t most = device->info.environment.max_storage_buffers; buffers > most) {
         throw CompileError(fmt::format("{}: it uses {} storage buffers, but KERNLET_LIMITS allows "
                                        "{}. Merge some of them.",
@@ -169,9 +170,13 @@ KernelState::~KernelState() {
 }
 
 const Compiled& KernelState::add(compiler::Program program, compiler::Form form) {
-    Compiled made{std::move(form),         build_cached(*device->backend, program),
-                  std::move(program.code), program.group_size.value(),
-                  program.address_table,   program.own_addresses, std::move(program.unwritten_maps)};
+    Compiled made{std::move(form),
+                  build_cached(*device->backend, program),
+                  std::move(program.code),
+                  program.group_size.value(),
+                  program.address_table,
+                  program.own_addresses,
+                  std::move(program.unwritten_maps)};
     for (std::size_t axis = 0; axis < 3; ++axis) {
         auto& most = made.pipeline->max_groups[axis];
         most = std::min(most, device->info.environment.limits.max_groups[axis]);

@@ -234,7 +234,8 @@ class Call {
         }
         const std::uint32_t skew = form_ ? form_->arguments[slot_].skew : 0;
         const bool keeps_map = !maps_->empty() && maps_->contains(slot_);
-        backend::Range range = work_.use(storage, buffer.offset(), size, binding.writable, keeps_map);
+        backend::Range range =
+            work_.use(storage, buffer.offset(), size, binding.writable, keeps_map);
         range.offset -= skew;
         range.size += skew;
         if (keeps_map) [[unlikely]] {

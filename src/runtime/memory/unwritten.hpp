@@ -12,8 +12,8 @@ class Storage;
 class Work;
 
 /// Which bytes of a buffer from `empty` nothing has written, for the check "uninitialized". Until a
-/// kernel makes that check it keeps one range that holds all that was written. From then on it has a
-/// map, with a byte of all ones for each of them.
+/// kernel makes that check it keeps one range that holds all that was written. From then on it has
+/// a map, with a byte of all ones for each of them.
 class Unwritten {
   public:
     void start() { is_kept_.store(true, std::memory_order_relaxed); }

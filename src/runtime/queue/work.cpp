@@ -13,7 +13,8 @@ std::vector<backend::Command> commands_of(std::span<const Step> steps) {
     return commands;
 }
 
-backend::Range Work::use(Storage& storage, std::size_t offset, std::size_t size, bool written, bool keeps_map) {
+backend::Range Work::use(Storage& storage, std::size_t offset, std::size_t size, bool written,
+                         bool keeps_map) {
     if (written) {
         storage.require_writable();
         if (storage.on_write) [[unlikely]] {

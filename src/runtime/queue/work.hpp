@@ -67,7 +67,7 @@ class Work {
     /// Notes that the steps read or write bytes of `storage`, and returns those bytes' range.
     /// With `keeps_map`, they keep its Unwritten::map up themselves.
     backend::Range use(Storage& storage, std::size_t offset, std::size_t size, bool written,
- bool keeps_map = false);
+                       bool keeps_map = false);
     /// Keeps a temporary until the steps are queued, and returns its whole range.
     backend::Range hold(std::shared_ptr<Storage> storage);
     void notify_watchers() const;

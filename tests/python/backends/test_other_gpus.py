@@ -261,3 +261,19 @@ def test_a_device_can_be_lowered_to_the_minimum_limits(vulkan_device):
     """`make test` runs the tests of `ops` that way."""
     script = 'print(*map(kl.Device().limits.get, ["max_group_memory", "max_group_threads"]))'
     assert run_script(vulkan_device, script, KERNLET_VULKAN_LIMITS="minimum") == "16384 128\n"
+
+
+def test_a_driver_without_addresses_is_named(vulkan_device):
+    script = """
+        try:
+            kl.kernel('''#version 450
+                #extension GL_EXT_buffer_reference : require
+                layout(local_size_x = 1) in;
+                layout(buffer_reference) buffer Cell { int value; };
+                layout(push_constant) uniform Given { Cell cell; };
+                void main() { cell.value = 1; }''')
+        except kl.CompileError as error:
+            print("bufferDeviceAddress" in str(error), "addresses" in kl.Device().features)
+    """
+    found = run_script(vulkan_device, script, KERNLET_VULKAN_DISABLE="bufferDeviceAddress")
+    assert found == "True False\n"

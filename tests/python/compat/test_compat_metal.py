@@ -256,13 +256,14 @@ def test_textures_are_written_sampled_and_read_by_region(gpu):
     textures[0].replaceRegion_mipmapLevel_withBytes_bytesPerRow_(whole, 0, rows, 40)
     how = Metal.MTLSamplerDescriptor.new()
     how.setSAddressMode_(Metal.MTLSamplerAddressModeRepeat)
+    how.setNormalizedCoordinates_(False)
 
     commands, encoder = begin(gpu, pipeline_of(gpu, source))
     encoder.setTextures_withRange_(textures, (0, 2))
     encoder.setSamplerState_atIndex_(gpu.newSamplerStateWithDescriptor_(how), 0)
-    with pytest.raises(kl.ArgumentError, match="one address mode"):
+    with pytest.raises(kl.ArgumentError, match="normalized coordinates"):
         encoder.dispatchThreads_threadsPerThreadgroup_((4, 2, 1), (4, 2, 1))
-    how.setTAddressMode_(Metal.MTLSamplerAddressModeRepeat)
+    how.setNormalizedCoordinates_(True)
     encoder.setSamplerState_atIndex_(gpu.newSamplerStateWithDescriptor_(how), 0)
     encoder.dispatchThreads_threadsPerThreadgroup_((4, 2, 1), (4, 2, 1))
     finish(commands, encoder)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import kernlet as kl
-from checked import run, spirv_with_lines
+from checked import checked_kernel, run, spirv_with_lines
 from helpers import SAXPY, needs, needs_simd_groups, run_python, run_script
 from planted_bugs import GLSL, MSL, WGSL, bugs_in, correct_ways
 
@@ -132,6 +132,14 @@ def test_an_atomic_load_that_a_selection_drops_may_pass_the_end(device):
     assert run(device, "wgsl", body).tolist() == [0] * 4 + [7] * 60
 
 
+def test_the_threads_that_msl_leaves_out_skip_no_barrier():
+    cpu = kl.Device("cpu")
+    body = "threadgroup_barrier(mem_flags::mem_none); y[i] = simd_sum(1u);"
+    y = cpu.zeros(64, np.uint32)
+    checked_kernel(cpu, "msl", body)[0](cpu.zeros(1, np.uint32), y, threads=40, group_size=64)
+    assert y.numpy().tolist() == [32] * 32 + [8] * 8 + [0] * 24
+
+
 def test_an_error_outlives_its_kernel(device):
     future = device.kernel(SAXPY, debug=True)(device.zeros(1), device.zeros(1), 1, threads=2)
     assert error_of(future).kind == "bounds"
@@ -162,7 +170,9 @@ kl.kernel({SAXPY!r})(kl.zeros(1), kl.zeros(1), 1, threads=2).wait()"""
 
 def test_an_unknown_check_in_the_environment_is_an_error(device, monkeypatch):
     monkeypatch.setenv("KERNLET_DEBUG", "bounds,races")
-    with pytest.raises(kl.ArgumentError, match=r"(?s)KERNLET_DEBUG has no check 'races'.*undefined"):
+    with pytest.raises(
+        kl.ArgumentError, match=r"(?s)KERNLET_DEBUG has no check 'races'.*undefined"
+    ):
         device.kernel(SAXPY)
 
 

@@ -37,7 +37,9 @@ def test_a_barrier_for_group_memory_does_not_order_a_buffer(cpu, language):
 
 @pytest.mark.parametrize("language", ["wgsl", "slang", "msl"])
 def test_a_barrier_for_buffers_does_not_order_group_memory(cpu, language):
-    fault(cpu, language, f"tile[l] = l;{BARRIERS[language][1]}\ny[i] = tile[63 - l]; // here", "race")
+    fault(
+        cpu, language, f"tile[l] = l;{BARRIERS[language][1]}\ny[i] = tile[63 - l]; // here", "race"
+    )
 
 
 def test_a_fence_may_follow_its_barrier_and_any_barrier_ends_a_read(cpu):
@@ -139,7 +141,9 @@ def test_atomics_that_count_on_lockstep_give_the_same_with_checks(cpu, debug):
         y[i] = atomicLoad(&cells[l ^ 1]);
         atomicStore(&cells[l], 0u);
         } var<workgroup> cells: array<atomic<u32>, 64>; fn unused() {"""
-    assert launch(checked_kernel(cpu, "wgsl", body, debug)[0]).tolist() == [n ^ 1 for n in range(64)]
+    assert launch(checked_kernel(cpu, "wgsl", body, debug)[0]).tolist() == [
+        n ^ 1 for n in range(64)
+    ]
 
 
 TEXTURE_HEADS = {

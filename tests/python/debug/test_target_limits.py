@@ -14,7 +14,8 @@ SCRIPT = """
             @compute @workgroup_size({threads}) fn main() {{ tile[b0[0]] = 1;
             {"".join(f"b{n}[0] = tile[b0[0]] - 1;" for n in range(buffers))} }}'''
         try:
-            kl.kernel(source)(*[kl.zeros(1, np.uint32) for _ in range(buffers)], groups=groups).wait()
+            arguments = [kl.zeros(1, np.uint32) for _ in range(buffers)]
+            kl.kernel(source)(*arguments, groups=groups).wait()
         except kl.Error:
             return False
         return True

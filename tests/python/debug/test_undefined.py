@@ -18,7 +18,9 @@ def test_a_division_by_zero(device, language, result):
 def test_a_shift_by_the_width(device, language):
     vector = "uvec2" if language in {"glsl", "spirv"} else "uint2"
     body = f"y[i] = ({vector}(i, i) << {vector}(1, x[i] == 9 ? 32 : 31)).y; // here"
-    assert "(9, 0, 0) shifts an integer of 32 bits by 32." in fault(device, language, body, "undefined")
+    assert "(9, 0, 0) shifts an integer of 32 bits by 32." in fault(
+        device, language, body, "undefined"
+    )
 
 
 def test_a_misaligned_access(device):

@@ -141,6 +141,13 @@ def test_these_languages_start_variables_as_zeros(cpu, language):
     assert run(cpu, language, start + "y[i] = v + tile[l] + 1u;").tolist() == [1] * 64
 
 
+def test_bit_fields_may_be_set_one_by_one(cpu):
+    body = """struct { uint low : 4, middle : 9, high : 19; } bits;
+        bits.high = 0; bits.low = x[i]; bits.middle = 3;
+        y[i] = bits.low + bits.middle + bits.high;"""
+    assert run(cpu, "msl", body).tolist() == [i % 16 + 3 for i in range(64)]
+
+
 def test_padding_is_no_garbage(cpu):
     body = """threadgroup Padded staged[8];
         if (i >= 8) return;

@@ -181,7 +181,7 @@ def test_the_sources_cap_on_a_group_is_kept(device):
         ("kernel void run(device int* a [[buffer(1)]], device int* b [[buffer(1)]]) {}", "both"),
         ("kernel void run(device int* a [[buffer(nowhere)]]) {}", "cannot work out"),
         ("kernel void run(instance_acceleration_structure a) {}", "ray tracing"),
-        ("struct A { device int* p; }; kernel void run(constant A& a) {}", "argument buffers"),
+        ("struct A { texture2d<float> t; }; kernel void run(constant A& a) {}", "argument buffer"),
         ("typedef threadgroup int T; kernel void run() { T x; }", "alias of a threadgroup"),
         (
             "int f(const device int* p) { return 1; } int f(thread int* p) { return 2; }"

@@ -33,13 +33,13 @@ def test_software_drivers_rank_last():
 
 
 def test_a_device_is_found_by_its_language(device):
-    assert device.languages == {"wgsl", "glsl", "spirv", "msl"}
+    assert device.languages == {"wgsl", "glsl", "spirv", "msl", "slang", "hlsl"}
     able = [name for name in kl.devices() if kl.Device(name).limits["max_subgroup_size"] >= 32]
     found = run_script(device, 'print(*(kl.Device(language=x).id for x in ("wgsl", "msl")))')
     assert found.split() == [device.id, device.id if device.id in able else able[0]]
     assert kl.Device(device.id, language="msl") is device
     with pytest.raises(kl.ArgumentError, match="wgsl, msl, spirv, glsl"):
-        kl.Device(language="hlsl")
+        kl.Device(language="opencl")
 
 
 def test_what_a_device_reports_is_consistent(device):

@@ -153,15 +153,6 @@ def test_bad_constants(device, spirv, constants, message):
             "shared vec4 a[1 << 24]; void main() { a[0] = vec4(1); }",
             "268435456 bytes.*max_group_memory",
         ),
-        (
-            "layout(binding = 0) buffer B { int a; } b[2]; void main() { b[1].a = 1; }",
-            "array of bindings",
-        ),
-        (
-            "layout(binding = 0, r32f) uniform imageBuffer i;"
-            "void main() { imageStore(i, 0, vec4(1)); }",
-            "capability ImageBuffer",
-        ),
     ],
 )
 def test_what_cannot_run_is_named(device, spirv, text, message):

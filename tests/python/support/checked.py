@@ -40,7 +40,9 @@ LIKE_C = ["glsl", "spirv", "slang", "hlsl", "msl"]
 
 def spirv_with_lines(glsl):
     command = "glslangValidator -V -g --stdin -S comp --target-env vulkan1.1 --quiet -o /dev/stdout"
-    return subprocess.run(command.split(), input=glsl.encode(), capture_output=True, check=True).stdout
+    return subprocess.run(
+        command.split(), input=glsl.encode(), capture_output=True, check=True
+    ).stdout
 
 
 def checked_kernel(device, language, body, debug=True, head=None):

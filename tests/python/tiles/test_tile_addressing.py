@@ -259,7 +259,7 @@ def test_other_buffer_addresses_are_refused(device):
     source = DECODE.replace(
         "void main() {", "buffer P { Pointer p; }; void main() { c[0] = p.block.scale;"
     )
-    with pytest.raises(kl.CompileError, match="only as the first parameter of a tile's decode"):
+    with pytest.raises(kl.CompileError, match="no buffer address but that function's first"):
         build(device, source)
 
 

@@ -200,11 +200,6 @@ def test_errors_quote_the_line(device, line, message):
             "textureLoad(t, vec2(0), 0).x",
             "multisampled",
         ),
-        (
-            "@group(0) @binding(1) var t: binding_array<texture_2d<f32>, 2>",
-            "f32(textureNumLevels(t[1]))",
-            "arrays of bindings",
-        ),
     ],
 )
 def test_what_cannot_run_is_named_unless_it_is_unused(device, declaration, use, message):

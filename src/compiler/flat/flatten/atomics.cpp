@@ -41,7 +41,8 @@ void barrier(Flattener& self, const Instruction& each) {
         self.code.add(Op::lane_barrier, Type::none, {});
     } else {
         if (self.marks_barriers) {
-            self.code.add({.op = Op::group_fence, .which = memories_in(self.module.integer(each[2]))});
+            self.code.add(
+                {.op = Op::group_fence, .which = memories_in(self.module.integer(each[2]))});
         }
         self.code.barrier();
     }

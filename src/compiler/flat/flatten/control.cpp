@@ -252,7 +252,8 @@ class Inliner {
 
 } // namespace
 
-Code flatten(const spirv::Module& module, const Program& program, Target target, const Checks& checks) {
+Code flatten(const spirv::Module& module, const Program& program, Target target,
+             const Checks& checks) {
     Code code({.calls = {{program.entry}},
                .keeps_calls = checks.any(),
                .group_size = program.group_size.value_or(Extent{})});

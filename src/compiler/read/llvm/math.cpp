@@ -102,7 +102,8 @@ std::optional<Id> call_math(Importer& self, const Intrinsic& call) {
     }
     if (name == "shuffled_or_zero") {
         // The check "lane" follows a value through a product, but not through a selection.
-        return self.checks.lane ? draft.apply(spv::OpIMul, call[1], draft.select(call[0], draft.uint(1), draft.uint(0)))
+        return self.checks.lane ? draft.apply(spv::OpIMul, call[1],
+                                              draft.select(call[0], draft.uint(1), draft.uint(0)))
                                 : draft.select(call[0], call[1], draft.uint(0));
     }
     if (name == "either") {

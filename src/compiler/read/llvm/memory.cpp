@@ -399,7 +399,8 @@ void Importer::copy(const Pointer& to, Manner writing, const Value& from, Manner
             // It may be padding, which is garbage and no fault.
             if (checks.uninitialized && !cell.value.pointer && !draft.known(cell.value.id) &&
                 leaf_in(reading, cell.offset).size == 0) {
-                cell.value = draft.add(spv::OpCopyObject, draft[cell.value.id].type, {cell.value.id});
+                cell.value =
+                    draft.add(spv::OpCopyObject, draft[cell.value.id].type, {cell.value.id});
                 module.trusted.insert(cell.value.id);
             }
         }

@@ -377,7 +377,8 @@ Place Importer::locate(std::uint32_t region, const Pointer& at, std::uint32_t si
     // A GPU cannot make an access that is less aligned than its type says.
     const Region::Kind kind = regions[region].kind;
     if (place.alignment < size && (kind == Region::Kind::buffer || kind == Region::Kind::group) &&
-        (must_be_aligned || checks.bounds || checks.undefined || environment.target != Target::cpu)) {
+        (must_be_aligned || checks.bounds || checks.undefined ||
+         environment.target != Target::cpu)) {
         const Id low = draft.convert(draft.word, total({constant & (size - 1), at.offset.terms}));
         const Id is_aligned = draft.compare(
             spv::OpIEqual, draft.with(spv::OpBitwiseAnd, low, size - 1), draft.uint(0));

@@ -70,7 +70,7 @@ std::string write_wrapper(const Declaration& entry, const Signature& signature) 
     return fmt::format(
         "namespace kl = kernlet::msl::__kl; using Kernel = kernlet::msl::{}__kernel; "
         "extern \"C\" void kernlet_main({}) {{ {}if (kl::built_in::is_wanted()) Kernel::call({}); "
-        "else kl::leave(); }}\n",
+        "}}\n",
         entry.scope, fmt::join(parameters, ", "), needs, fmt::join(arguments, ", "));
 }
 

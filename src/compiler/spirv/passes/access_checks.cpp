@@ -227,11 +227,12 @@ void lower_checks(Channel& channel) {
         if (!text || text->op != spv::OpString || !is_a(2, spv::OpTypeBool) ||
             !is_a(4, spv::OpTypeInt) || !is_a(5, spv::OpTypeInt) ||
             (kind != FaultKind::bounds && kind != FaultKind::alignment &&
-             kind != FaultKind::assertion && kind != FaultKind::nan &&
-             kind != FaultKind::address && kind != FaultKind::undefined)) {
+             kind != FaultKind::assertion && kind != FaultKind::nan && kind != FaultKind::address &&
+             kind != FaultKind::undefined)) {
             throw module.error(fmt::format("an instruction of {} is malformed", check_set));
         }
-        // As with a binding, a surplus thread may reach past a buffer's end, and divide by the zero there.
+        // As with a binding, a surplus thread may reach past a buffer's end, and divide by the zero
+        // there.
         const bool is_excused = kind == FaultKind::address || kind == FaultKind::undefined;
         const Id counts = is_excused && wanted != 0 ? code.load(wanted) : 0;
         channel.fail_if(code, code.both(each[2], counts), kind, text->text(0),

@@ -20,9 +20,9 @@ bool only_computes(spv::Op op) {
 
 bool may_change_memory(const Instruction& each) {
     return each.op == spv::OpStore || each.op == spv::OpCopyMemory ||
- (is_atomic(each.op) && each.op != spv::OpAtomicLoad) ||
-           each.op == spv::OpFunctionCall || each.op == spv::OpControlBarrier ||
-           each.op == spv::OpMemoryBarrier || each.op == spv::OpCooperativeMatrixStoreKHR ||
+           (is_atomic(each.op) && each.op != spv::OpAtomicLoad) || each.op == spv::OpFunctionCall ||
+           each.op == spv::OpControlBarrier || each.op == spv::OpMemoryBarrier ||
+           each.op == spv::OpCooperativeMatrixStoreKHR ||
            each.op == spv::OpCooperativeMatrixStoreTensorNV || element_function(each) != 0;
 }
 
@@ -83,7 +83,8 @@ class ReadSinker {
                 continue;
             }
             // A thread's own scalars stay values only while their loads have no guard.
-            if ((each.op == spv::OpLoad || each.op == spv::OpAtomicLoad) && (each.guard != 0 || is_shared(each[0]))) {
+            if ((each.op == spv::OpLoad || each.op == spv::OpAtomicLoad) &&
+                (each.guard != 0 || is_shared(each[0]))) {
                 reads_[each.result] = choice;
                 moved.insert(each.result);
             } else if (only_computes(each.op)) {

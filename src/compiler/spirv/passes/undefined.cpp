@@ -29,9 +29,9 @@ void check_undefined(Module& module) {
         const bool is_safe = known && (divides ? *known != 0 : *known < width);
         const std::uint32_t count = is_safe ? 0 : type == scalar ? 1 : module.definition(type)[1];
         for (std::uint32_t i = 0; i < count; ++i) {
-            const Id operand = type == scalar
-                                   ? Id{each[1]}
-                                   : code.value(spv::OpCompositeExtract, scalar, {each[1], literal(i)});
+            const Id operand =
+                type == scalar ? Id{each[1]}
+                               : code.value(spv::OpCompositeExtract, scalar, {each[1], literal(i)});
             const Id failed = code.test(divides ? spv::OpIEqual : spv::OpUGreaterThanEqual,
                                         {operand, module.constant(scalar, divides ? 0 : width)});
             const Id amount = divides ? module.constant(0)

@@ -35,7 +35,8 @@ Carriers::Carriers(const Code& code, std::vector<bool> sources, bool of_shuffles
     : values(code.nodes.size()), regions(std::move(sources)), unread(code.nodes.size()),
       choosers(code.blocks.size()), only_chooses(code.blocks.size()) {
     for (BlockId id = 0; id < code.blocks.size(); ++id) {
-        if (const BlockId join = code.blocks[id].edges.size() == 2 ? join_after(code, id) : no_block;
+        if (const BlockId join =
+                code.blocks[id].edges.size() == 2 ? join_after(code, id) : no_block;
             join != no_block) {
             choosers[join].push_back(id);
             only_chooses[id] = true;
@@ -52,14 +53,17 @@ Carriers::Carriers(const Code& code, std::vector<bool> sources, bool of_shuffles
                     std::ranges::any_of(node.in, [&](Value in) { return bool(values[in]); });
                 if (has_address(node.op)) {
                     const Region::Kind kind = code.region_of(node).kind;
-                    changed |= set_flag(regions, node.access.region,
-                         follows && node.op != Op::load &&
-                             (kind == Region::Kind::group || kind == Region::Kind::thread));
+                    changed |=
+                        set_flag(regions, node.access.region,
+                                 follows && node.op != Op::load &&
+                                     (kind == Region::Kind::group || kind == Region::Kind::thread));
                     follows |= regions[node.access.region];
                 }
-                changed |= set_flag(values, value, follows || (of_shuffles && node.op == Op::shuffle));
-                changed |= set_flag(unread, value,
-                     node.op == Op::select && (unread[node.in[1]] || unread[node.in[2]]));
+                changed |=
+                    set_flag(values, value, follows || (of_shuffles && node.op == Op::shuffle));
+                changed |=
+                    set_flag(unread, value,
+                             node.op == Op::select && (unread[node.in[1]] || unread[node.in[2]]));
             }
             for (const Edge& edge : block.edges) {
                 const bool is_chosen = std::ranges::any_of(choosers[edge.to], [&](BlockId id) {

@@ -21,9 +21,8 @@ class Follower final : public Copier {
     /// `maps` has the region of each buffer's map.
     Follower(const Code& from, Builder& to, Sites& sites, const Carriers& carriers,
              const std::map<std::uint32_t, std::uint32_t>& maps, std::size_t declared)
-        : Copier(from, to), sites_(sites), carriers_(carriers), shadows_(maps),
-          declared_(declared), grains_(find_grains(from)), origins_(from.nodes.size()),
-          conditions_(from.blocks.size()) {
+        : Copier(from, to), sites_(sites), carriers_(carriers), shadows_(maps), declared_(declared),
+          grains_(find_grains(from)), origins_(from.nodes.size()), conditions_(from.blocks.size()) {
         for (const std::uint32_t id : find_used_regions(from)) {
             const Region& region = from.regions[id];
             if (carriers.regions[id] && !shadows_.contains(id) && !region.is_staging) {
@@ -106,8 +105,9 @@ class Follower final : public Copier {
         access.offset += std::uint64_t{element} * access.bytes;
         access.alignment = 1;
         const Type type = access.bytes == 8 ? Type::u64 : Type::u32;
-        const Term size = to.add(
-            {.op = Op::length, .type = Type::u64, .access = {.region = access.region, .stride = 1}});
+        const Term size = to.add({.op = Op::length,
+                                  .type = Type::u64,
+                                  .access = {.region = access.region, .stride = 1}});
         Node bytes = plain_access(type, access, x[1],
                                   stores ? std::optional(to.constant(type, 0)) : std::nullopt);
         bytes.in[0] = (x[0] & !is_zero(size)).value;
@@ -208,14 +208,30 @@ class Follower final : public Copier {
         const Term moved = own.constant() ? own : to.add(Op::shuffle, Type::u32, {own, x[1]});
         const Term is_active =
             !is_zero(to.add(Op::ballot, Type::u32, {to.boolean(true)}) >> x[1] & 1);
-        const Term missing =
-            sites_.checks.lane ? read_here(Origin::first_lane) + (x[1] << Origin::site_bits) : none();
+        const Term missing = sites_.checks.lane
+                                 ? read_here(Origin::first_lane) + (x[1] << Origin::site_bits)
+                                 : none();
         return either(select(is_active, moved, missing), origin_of(node.in[1]));
+    }
+
+    /// A bit-field is set by clearing its bits in a word, which may be garbage until then.
+    Term origin_in_logic(const Node& node, std::size_t side) {
+        const Node &own = from[node.in[side]], &other = from[node.in[1 - side]];
+        const auto is_constant = [&](Value value) { return from[value].op == Op::constant; };
+        const bool sets_field =
+            node.op == Op::bit_or
+                ? own.op == Op::bit_and && std::ranges::any_of(own.in, is_constant)
+                : other.op == Op::constant && (other.bits & (other.bits + 1)) != 0;
+        const Term origin = origin_of(node.in[side]);
+        return sets_field && sites_.language == Language::msl
+                   ? select(less(origin, to.uint(Origin::first_variable << Origin::site_bits)),
+                            origin, none())
+                   : origin;
     }
 
     /// One operand that is sound may settle the result.
     Term follow_logic(const Node& node, const Terms& x) {
-        const Term a = origin_of(node.in[0]), b = origin_of(node.in[1]);
+        const Term a = origin_in_logic(node, 0), b = origin_in_logic(node, 1);
         const Term settling = to.constant(node.type, node.op == Op::bit_and ? 0 : ~0ULL);
         return select((is_zero(a) & equal(x[0], settling)) | (is_zero(b) & equal(x[1], settling)),
                       none(), either(a, b));
@@ -243,7 +259,8 @@ class Follower final : public Copier {
         case Op::shuffle:
         case Op::reduce:
         case Op::scan: return {follow_lanes(node, x)};
-        default: return node.op == Op::trusted || is_subgroup(node.op) ? Terms() : Terms{origin_of(in)};
+        default:
+            return node.op == Op::trusted || is_subgroup(node.op) ? Terms() : Terms{origin_of(in)};
         }
     }
 
@@ -339,8 +356,8 @@ std::map<std::uint32_t, std::uint32_t> add_maps(Code& code, Program& program,
         for (Region& region : code.regions) {
             region.binding += region.kind == Region::Kind::buffer && region.binding >= position;
         }
-        program.bindings.insert(program.bindings.begin() + position,
-                                {.name = "kernlet_map", .writable = true})
+        program.bindings
+            .insert(program.bindings.begin() + position, {.name = "kernlet_map", .writable = true})
             ->overlaps = true;
         program.unwritten_maps[binding] = position;
         maps[id] = code.regions.size();

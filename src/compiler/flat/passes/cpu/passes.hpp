@@ -12,8 +12,8 @@ namespace kernlet::compiler::flat {
 void lower_for_cpu(Code& code, Program& program, Sites& sites, const Environment& host,
                    Stages& stages);
 
-/// Tells the host's checker where a value that nothing wrote, or that comes from an inactive lane, is
-/// stored to a buffer, decides a branch or makes an address. It may add bindings.
+/// Tells the host's checker where a value that nothing wrote, or that comes from an inactive lane,
+/// is stored to a buffer, decides a branch or makes an address. It may add bindings.
 void follow_unwritten(Code& code, Program& program, Sites& sites);
 
 /// Tells the host's checker of each access, barrier and fence.

@@ -62,13 +62,13 @@ std::vector<bool> Protocol::dependents_of(std::vector<bool> values) const {
                 } else if (node.op == Op::store && !code_.region_of(node).is_shadow &&
                            code_.region_of(node).kind >= Region::Kind::group) {
                     changed |= set_flag(regions, node.access.region,
-                                     follows || is_chosen_by(node.block, values));
+                                        follows || is_chosen_by(node.block, values));
                 }
             }
             for (const Edge& edge : block.edges) {
                 for (std::size_t i = 0; i < edge.arguments.size(); ++i) {
                     changed |= set_flag(values, code_.blocks[edge.to].parameters[i],
-                                     values[edge.arguments[i]]);
+                                        values[edge.arguments[i]]);
                 }
             }
         }

@@ -77,10 +77,10 @@ class Watcher final : public Copier {
         } else if (region.kind != Region::Kind::anywhere) {
             return;
         }
-        event.name = sites_.add_name(region.kind == Region::Kind::anywhere
-                                         ? std::string(pointer_name)
-                                     : region.name.empty() ? "(unnamed)"
-                                                           : region.name);
+        event.name =
+            sites_.add_name(region.kind == Region::Kind::anywhere ? std::string(pointer_name)
+                            : region.name.empty()                 ? "(unnamed)"
+                                                                  : region.name);
         variables_[id] = event;
     }
 
@@ -119,7 +119,8 @@ class Watcher final : public Copier {
         }
         // Two barriers differ even on one line, as in two calls of one function.
         const std::uint32_t position = site_of(id, block.line, Op::meet);
-        tell(to, sites_, {.kind = Kind::arrive, .site = sites_.add(block.line), .position = position},
+        tell(to, sites_,
+             {.kind = Kind::arrive, .site = sites_.add(block.line), .position = position},
              {to.boolean(true), active_bits()});
         to.barrier();
         tell(to, sites_, {Kind::leave});
@@ -134,7 +135,9 @@ class Watcher final : public Copier {
         if (node.op == Op::atomic && (node.combiner == Op::add || node.combiner == Op::subtract)) {
             return Event::Role::counts;
         }
-        const auto takes = [&](const Node& user) { return std::ranges::count(user.in, value) != 0; };
+        const auto takes = [&](const Node& user) {
+            return std::ranges::count(user.in, value) != 0;
+        };
         const bool is_plain =
             sites_.language == Language::wgsl &&
             (node.op == Op::atomic_load
