@@ -39,8 +39,7 @@ TEST_P(Interface, PassesListsPointersAndViews) {
         })");
     const Texture image = device.texture({.shape = {4, 4}, .format = "r32float", .mip_levels = 2});
     image.level(1).fill(7.0F);
-    gather(threads(1), std::vector{x, x.slice(1, 3)}, image.level(1), y,
-           fields({{"cell", x.slice(2, 3)}}));
+    gather(threads(1), std::vector{x, device.array(Floats{2})}, image.level(1), y, x.slice(2, 3));
     EXPECT_EQ(y.to_vector<float>(), (Floats{2, 7, 3}));
 }
 

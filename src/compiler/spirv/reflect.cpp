@@ -247,7 +247,7 @@ class Reflector {
         }
         const std::string name = module_.name(type.result);
         if (members.size() == 1 && members[0].name == "data" && members[0].type->element) {
-            if (const TypeRef wrapped = wrapped_by_slang(name, members[0].type)) {
+            if (TypeRef wrapped = wrapped_by_slang(name, members[0].type)) {
                 return wrapped;
             }
         }

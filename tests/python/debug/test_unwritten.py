@@ -148,6 +148,11 @@ def test_bit_fields_may_be_set_one_by_one(cpu):
     assert run(cpu, "msl", body).tolist() == [i % 16 + 3 for i in range(64)]
 
 
+def test_a_copy_of_a_vector_is_a_use(cpu):
+    body = "if (i < 16) ((device uint4*)y)[i] = ((device uint4*)x)[i]; // here"
+    fault(cpu, "msl", body, KIND, x=cpu.empty(64, np.uint32))
+
+
 def test_padding_is_no_garbage(cpu):
     body = """threadgroup Padded staged[8];
         if (i >= 8) return;

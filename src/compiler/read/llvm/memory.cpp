@@ -54,6 +54,13 @@ Leaf leaf_in(const Manner& manner, std::uint64_t offset) {
     return leaf ? Leaf{leaf->kind, leaf->stored_size()} : Leaf();
 }
 
+/// Whether a binding holds only numbers, with no padding among them.
+bool is_dense(const compiler::Type& type) {
+    return type.kind == compiler::Type::Kind::scalar ||
+           (type.element && is_dense(*type.element) &&
+            (!type.vector_or_matrix || type.length != 3));
+}
+
 Id scalar_type(Draft& draft, Leaf leaf) {
     return leaf.kind == Kind::integer && leaf.size < 4
                ? draft.module.type(spv::OpTypeInt, {literal(8 * leaf.size), literal(0)})
@@ -379,6 +386,9 @@ void Importer::copy(const Pointer& to, Manner writing, const Value& from, Manner
             reading.start = side->offset.constant;
         }
     }
+    const Region& source = regions[from.pointer ? from.pointer->region : 0];
+    const bool may_be_padded = reading.type || source.kind != Region::Kind::buffer ||
+                               !is_dense(*program.bindings[source.binding].type);
     const auto move = [&](const Sum& skipped, std::uint64_t bytes) {
         const auto further = [&](Pointer pointer) {
             pointer.offset.add(skipped, 1);
@@ -397,8 +407,8 @@ void Importer::copy(const Pointer& to, Manner writing, const Value& from, Manner
         }
         for (Cell& cell : cells) {
             // It may be padding, which is garbage and no fault.
-            if (checks.uninitialized && !cell.value.pointer && !draft.known(cell.value.id) &&
-                leaf_in(reading, cell.offset).size == 0) {
+            if (checks.uninitialized && may_be_padded && !cell.value.pointer &&
+                !draft.known(cell.value.id) && leaf_in(reading, cell.offset).size == 0) {
                 cell.value =
                     draft.add(spv::OpCopyObject, draft[cell.value.id].type, {cell.value.id});
                 module.trusted.insert(cell.value.id);

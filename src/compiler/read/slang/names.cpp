@@ -41,10 +41,12 @@ void restore_names(spirv::Module& module) {
 }
 
 void take_blocks_apart(std::vector<Binding>& bindings) {
-    const auto loose = std::ranges::stable_partition(
-        bindings, [](const Binding& each) { return !each.name.starts_with(loose_block); });
-    const std::vector<Binding> blocks(loose.begin(), loose.end());
-    bindings.erase(loose.begin(), loose.end());
+    const auto loose =
+        std::stable_partition(bindings.begin(), bindings.end(), [](const Binding& each) {
+            return !each.name.starts_with(loose_block);
+        });
+    const std::vector<Binding> blocks(loose, bindings.end());
+    bindings.erase(loose, bindings.end());
     const std::size_t first = bindings.size();
     for (std::uint32_t i = 0; const Binding& block : blocks) {
         for (const Member& member : block.type->members) {

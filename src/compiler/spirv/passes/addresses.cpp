@@ -62,8 +62,8 @@ Pointees replace_pointer_types(Module& module, Id wide) {
             module.remove_decorations(each.result);
         }
     };
-    std::ranges::stable_partition(module.globals,
-                                  [&](const Instruction& each) { return each.result == wide; });
+    std::stable_partition(module.globals.begin(), module.globals.end(),
+                          [&](const Instruction& each) { return each.result == wide; });
     std::map<Words, Id> signatures;
     for (Instruction& each : module.globals) {
         rename(each);
