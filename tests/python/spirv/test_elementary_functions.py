@@ -122,3 +122,28 @@ def test_a_fault_after_the_sine_of_an_f64_is_found(wrong, cause):
     with pytest.raises(kl.CompileError, match=cause) as error:
         kl.Device("cpu").kernel(DOUBLES.replace("BODY", "x[0] = sin(x[0]);\n" + wrong))
     assert error.value.line == 5
+
+
+@pytest.mark.parametrize(("real", "dtype"), [("f32", np.float32), ("f64", np.float64)])
+def test_the_product_of_two_calls_may_be_negative(device, real, dtype):
+    """A kernel with this many calls does not write them all out in place."""
+    if real == "f64" and device.backend == "vulkan":
+        pytest.skip("Vulkan has no cos of an f64")
+    pairs = 60
+    body = "".join(
+        f"""let p{n} = cos(x[i + {2 * n}]) * cos(x[i + {2 * n + 1}]);
+        y[i + {2 * n}] = abs(p{n});
+        if p{n} >= 0 {{ y[i + {2 * n + 1}] = 1; }}"""
+        for n in range(pairs)
+    )
+    kernel = device.kernel(f"""
+        @group(0) @binding(0) var<storage, read> x: array<{real}>;
+        @group(0) @binding(1) var<storage, read_write> y: array<{real}>;
+        @compute @workgroup_size(8) fn main(@builtin(local_invocation_index) l: u32) {{
+            let i = l * {2 * pairs}; {body}
+        }}""")
+    x = np.random.default_rng(0).choice([0.5, 1, 2, 2.5], (8 * pairs, 2)).astype(dtype)
+    y = np.zeros_like(x)
+    kernel(x, y, threads=8)
+    products = np.cos(x).prod(axis=1)
+    np.testing.assert_allclose(y, np.stack([abs(products), products >= 0], axis=1), atol=1e-3)

@@ -131,6 +131,16 @@ void Function::write_call(Value value) {
     for (const Value each : wanted) {
         line("ld.param.b{} {}, [out+{}]", width_of(code_[each].type), name(each),
              each == value ? 0 : 8 * code_[each].which);
+        // The driver takes two calls' results for one, whose square cannot be negative. It does not
+        // see through this permutation, which moves no byte.
+        if (width_of(code_[each].type) == 64) {
+            const std::string low = new_register(Type::u32), high = new_register(Type::u32);
+            line("mov.b64 {{{}, {}}}, {}", low, high, name(each));
+            line("prmt.b32 {0}, {0}, 0, 0x3210", high);
+            line("mov.b64 {}, {{{}, {}}}", name(each), low, high);
+        } else {
+            line("prmt.b32 {0}, {0}, 0, 0x3210", name(each));
+        }
     }
     append(text_, "    }}\n{}", is_guarded ? fmt::format("after{}:\n", value) : "");
 }
