@@ -39,7 +39,7 @@ class KernelError(Error):
     ) -> None:
         super().__init__(message)
         self.kind = kind
-        """The check that failed: bounds, assert, nan, race, uninitialized, barrier or lane."""
+        """The check that failed, such as bounds, race, uninitialized or undefined."""
         self.line = line
         """The line in the user's own file, or None where it is not known."""
         self.thread = thread

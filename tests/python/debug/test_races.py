@@ -119,7 +119,7 @@ def test_the_last_group_to_arrive_may_reset_the_counter(cpu):
     fault(cpu, "glsl", body.replace("WHO", "gl_WorkGroupID.x"), "race", groups=100)
 
 
-def test_a_group_may_wait_on_coherent_memory(cpu):
+def test_a_group_may_wait_on_coherent_memory_in_hlsl(cpu):
     head = HEADS["hlsl"].replace("x; RW", "x; globallycoherent RW")
     body = """if (l != 0) return;
         uint before = i == 0 ? 1 : 0;
