@@ -15,6 +15,11 @@ namespace {
 
 using nlohmann::json;
 
+/// A byte of another encoding would make Slang swallow what follows it, such as a comment's end.
+std::string as_utf8(const json& text) {
+    return json::parse(text.dump(-1, ' ', false, json::error_handler_t::replace));
+}
+
 /// Serves the files that a shader includes or imports, and notes each that is asked for.
 class Files final : public FileSystem {
   public:
@@ -51,7 +56,7 @@ class Files final : public FileSystem {
             return not_found;
         }
         // Slang makes no blob of nothing.
-        const std::string whole = text.get<std::string>() + '\n';
+        const std::string whole = as_utf8(text) + '\n';
         *contents = api_.create_blob(whole.data(), whole.size());
         return 0;
     }
@@ -88,7 +93,7 @@ class Compiler {
             api_.add_define(job, name.c_str(), text_of(value));
         }
         const int unit = api_.add_unit(job, request_["is_hlsl"] ? 2 : 1, "kernlet_shader");
-        api_.add_text(job, unit, text_of(request_["path"]), text_of(request_["text"]));
+        api_.add_text(job, unit, text_of(request_["path"]), as_utf8(request_["text"]).c_str());
         if (!entry.empty()) {
             api_.add_entry(job, unit, entry.c_str(), compute_stage);
         }

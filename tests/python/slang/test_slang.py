@@ -172,6 +172,24 @@ def test_errors_are_on_the_users_lines(device, project):
         device.kernel(path, **options)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252"])
+@pytest.mark.parametrize("newline", ["\r\n", "\n", "\r"])
+def test_files_as_editors_save_them(tmp_path, encoding, newline):
+    header, path = tmp_path / "two.hlsli", tmp_path / "main.hlsl"
+    header.write_text("// caf\xe9\n#define TWO 2", encoding, newline=newline)
+    source = f"""// \xe9\n#include "two.hlsli"
+        RWStructuredBuffer<float> y; {MAIN}) {{ // \xe9
+        y[i] = TWO;
+        }}"""
+    path.write_text(source, encoding, newline=newline)
+    y = np.zeros(4, np.float32)
+    kl.Device("cpu").kernel(path)(y, threads=4)
+    assert y.tolist() == [2] * 4
+    header.write_text("#define TWO 2", "utf-16")
+    with pytest.raises(kl.CompileError, match=r"two\.hlsli: .*UTF-16"):
+        kl.Device("cpu").kernel(path)
+
+
 def test_a_fault_names_its_line_in_an_imported_file(device, project):
     path, options = project
     text = "RWStructuredBuffer<float> z;\n\npublic float base() {\n    return z[9];\n}\n"

@@ -20,6 +20,7 @@ Preprocessed joined(const Source& source, const Reply& reply) {
     Preprocessed all{.files = {{name_of(source), normalized(source.code)}}};
     for (const auto& [path, text] : reply.files) {
         if (text) {
+            require_text(*text, path);
             all.files.push_back({path, *text});
         }
         if (!source.includes.contains(path)) {

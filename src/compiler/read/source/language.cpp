@@ -135,10 +135,8 @@ kernlet::Language kernlet::language_of(const Source& source, const KernelOptions
     if (source.path.empty() && !source.binary) {
         refuse_file_name(code);
     }
-    if (language != Language::spirv && code.find('\0') != code.npos) {
-        throw CompileError(fmt::format("{}: this is not UTF-8 text, as it holds zero bytes. If it "
-                                       "is UTF-16, save it as UTF-8.",
-                                       compiler::name_of(source)));
+    if (language != Language::spirv) {
+        require_text(code, compiler::name_of(source));
     }
     if (language = language ? language : by_text(code, compiler::name_of(source)); !language) {
         throw CompileError(

@@ -134,6 +134,14 @@ std::string read_shader_file(const std::filesystem::path& file) {
     return bytes;
 }
 
+void require_text(std::string_view bytes, std::string_view file) {
+    if (bytes.find('\0') != npos) {
+        throw CompileError(fmt::format("{}: this is not UTF-8 text, as it holds zero bytes. If it "
+                                       "is UTF-16, save it as UTF-8.",
+                                       file));
+    }
+}
+
 std::string normalized(std::string_view text) {
     constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
     text.remove_prefix(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);

@@ -34,6 +34,9 @@ std::string_view line_of(std::string_view text, std::uint32_t line);
 /// A shader file's bytes. Throws CompileError if it cannot be read or is over the size limit.
 std::string read_shader_file(const std::filesystem::path& file);
 
+/// Throws for a file in an encoding that has zero bytes.
+void require_text(std::string_view bytes, std::string_view file);
+
 /// Without a byte-order mark, and with every line ended by "\n".
 std::string normalized(std::string_view text);
 
