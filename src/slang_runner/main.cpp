@@ -7,7 +7,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <cstring>
 #include <iostream>
 
 namespace kernlet::slang {

@@ -7,7 +7,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 
 namespace kernlet::backend {
 namespace {
@@ -18,27 +17,26 @@ struct TargetLimits {
     std::uint32_t storage_buffers = 0;
 };
 
-/// From the tables of Metal's feature sets, for Apple's GPUs, and WebGPU's defaults.
-const std::map<std::string_view, TargetLimits> named_targets{
-    {"apple",
-     {{.max_group_memory = 32 << 10,
-       .max_group_threads = 1024,
-       .max_texture_size = 16384,
-       .max_texture_size_3d = 2048,
-       .max_texture_layers = 2048},
-      31}},
-    {"webgpu",
-     {{.max_buffer_size = 256 << 20,
-       .max_storage_binding_size = 128 << 20,
-       .max_uniform_binding_size = 64 << 10,
-       .max_group_memory = 16 << 10,
-       .max_group_threads = 256,
-       .max_group_size = {256, 256, 64},
-       .max_groups = {65535, 65535, 65535},
-       .max_texture_size = 8192,
-       .max_texture_size_3d = 2048,
-       .max_texture_layers = 256},
-      8}}};
+/// From the tables of Metal's feature sets.
+constexpr TargetLimits apple{{.max_group_memory = 32 << 10,
+                              .max_group_threads = 1024,
+                              .max_texture_size = 16384,
+                              .max_texture_size_3d = 2048,
+                              .max_texture_layers = 2048},
+                             31};
+
+/// WebGPU's defaults.
+constexpr TargetLimits webgpu{{.max_buffer_size = 256 << 20,
+                               .max_storage_binding_size = 128 << 20,
+                               .max_uniform_binding_size = 64 << 10,
+                               .max_group_memory = 16 << 10,
+                               .max_group_threads = 256,
+                               .max_group_size = {256, 256, 64},
+                               .max_groups = {65535, 65535, 65535},
+                               .max_texture_size = 8192,
+                               .max_texture_size_3d = 2048,
+                               .max_texture_layers = 256},
+                              8};
 
 constexpr TargetLimits vulkan_minimum{{.max_storage_binding_size = 128 << 20,
                                        .max_uniform_binding_size = 16 << 10,
@@ -79,11 +77,11 @@ void take_on_target_limits(compiler::Environment& environment) {
     if (name.empty()) {
         return;
     }
-    if (!named_targets.contains(name)) {
+    if (name != "apple" && name != "webgpu") {
         throw ArgumentError(
             fmt::format("KERNLET_LIMITS is '{}'.\nThe targets are: apple, webgpu.", name));
     }
-    lower_to(named_targets.at(name), environment);
+    lower_to(name == "apple" ? apple : webgpu, environment);
 }
 
 } // namespace kernlet::backend

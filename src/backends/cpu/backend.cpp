@@ -1,9 +1,9 @@
 #include "backends/common/linear_texture.hpp"
+#include "backends/common/target_limits.hpp"
 #include "backends/cpu/driver.hpp"
 #include "backends/cpu/queue.hpp"
 #include "platform/host.hpp"
 
-#include "backends/common/target_limits.hpp"
 #include <kernlet/error.hpp>
 
 #include <fmt/format.h>

@@ -1,11 +1,11 @@
 #include "backends/common/linear_texture.hpp"
+#include "backends/common/target_limits.hpp"
 #include "backends/cuda/driver.hpp"
 #include "backends/cuda/memory.hpp"
 #include "backends/cuda/progress.hpp"
 #include "backends/cuda/queue.hpp"
 #include "backends/cuda/sharing.hpp"
 
-#include "backends/common/target_limits.hpp"
 #include "platform/process.hpp"
 
 #include <kernlet/error.hpp>

@@ -1,6 +1,7 @@
 #include "backends/vulkan/capabilities.hpp"
 
 #include "backends/common/target_limits.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -41,7 +41,6 @@ json request_for(const Source& source, Language language, const KernelOptions& o
                  {"path", name_of(source)},
                  {"text", normalized(source.code)},
                  {"includes", source.includes},
-                 {"entry", options.entry},
                  {"defines", json::object()},
                  {"folders", std::vector<std::string>(options.include_dirs.begin(),
                                                       options.include_dirs.end())}};
@@ -71,8 +70,11 @@ json run_once(const json& request) {
     const platform::Ending ending = platform::run_program(
         {(platform::own_folder() / "kernlet-slang").string(), file.string()}, workspace.path);
     json reply = json::from_msgpack(platform::read_file(file), true, false);
-    if (reply.contains("succeeded") || !ending.signal.empty()) {
-        return reply.contains("succeeded") ? reply : json();
+    if (reply.contains("succeeded")) {
+        return reply;
+    }
+    if (!ending.signal.empty()) {
+        return {};
     }
     throw CompileError(fmt::format("{}: Slang's compiler does not work: {}. Run pip install "
                                    "--upgrade 'kernlet[slang]', and unset KERNLET_SLANG.",

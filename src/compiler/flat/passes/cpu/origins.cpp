@@ -16,6 +16,13 @@ Term either(Term a, Term b) {
     return a.constant() == 0 || a.value == b.value ? b : b.constant() == 0 ? a : maximum(a, b);
 }
 
+/// The shadow of group memory starts as zeros. Where the language does not zero that memory, it
+/// holds each origin plus 1.
+bool starts_unwritten(const Region& region, const Sites& sites) {
+    return region.kind == Region::Kind::group && sites.checks.uninitialized &&
+           !zeroes_variables(sites.language);
+}
+
 class Follower final : public Copier {
   public:
     /// `maps` has the region of each buffer's map.
@@ -119,12 +126,6 @@ class Follower final : public Copier {
                                read_here(Origin::buffer, from.region_of(node).name), none());
     }
 
-    /// The shadow of group memory starts as zeros. Where the language does not zero that memory, it
-    /// holds each origin plus 1.
-    bool starts_unwritten(const Region& region) const {
-        return region.kind == Region::Kind::group && sites_.checks.uninitialized &&
-               !zeroes_variables(sites_.language);
-    }
     Term recall_origin(const Node& node, const Terms& x, std::uint32_t element) {
         const Region& region = from.region_of(node);
         if (!shadows_.contains(node.access.region)) {
@@ -134,7 +135,7 @@ class Follower final : public Copier {
             return in_map(node, x, element, false);
         }
         const Term cell = in_shadow(node, x, element);
-        if (starts_unwritten(region)) {
+        if (starts_unwritten(region, sites_)) {
             return select(is_zero(cell), select(x[0], read_here(Origin::group, region.name), cell),
                           cell - 1);
         }
@@ -147,7 +148,7 @@ class Follower final : public Copier {
             check(Use::store, x[0], origin, region.name);
             has_shadow ? void(in_map(node, x, element, true)) : void();
         } else if (has_shadow) {
-            in_shadow(node, x, element, starts_unwritten(region) ? origin + 1 : origin);
+            in_shadow(node, x, element, starts_unwritten(region, sites_) ? origin + 1 : origin);
         }
     }
 
@@ -356,9 +357,8 @@ std::map<std::uint32_t, std::uint32_t> add_maps(Code& code, Program& program,
         for (Region& region : code.regions) {
             region.binding += region.kind == Region::Kind::buffer && region.binding >= position;
         }
-        program.bindings
-            .insert(program.bindings.begin() + position, {.name = "kernlet_map", .writable = true})
-            ->overlaps = true;
+        program.bindings.insert(program.bindings.begin() + position,
+                                {.name = "kernlet_map", .writable = true, .overlaps = true});
         program.unwritten_maps[binding] = position;
         maps[id] = code.regions.size();
         code.regions.push_back(
@@ -379,8 +379,7 @@ void follow_unwritten(Code& code, Program& program, Sites& sites) {
     for (std::uint32_t id = 0; id < sources.size(); ++id) {
         const Region& region = code.regions[id];
         sources[id] = maps.contains(id) ||
-                      (region.kind == Region::Kind::group && region.name != early_return_mark &&
-                       sites.checks.uninitialized && !zeroes_variables(program.language));
+                      (starts_unwritten(region, sites) && region.name != early_return_mark);
     }
     const Carriers carriers(code, std::move(sources), sites.checks.lane);
     rewrite_with<Follower>(code, sites, carriers, maps, declared);

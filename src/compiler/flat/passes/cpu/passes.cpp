@@ -4,7 +4,7 @@ namespace kernlet::compiler::flat {
 namespace {
 
 /// Whether a kernel may count on the lockstep of a subgroup in a way that no check would report.
-bool hides_need_of_lockstep(Code code, const Facts& facts, const Checks& checks) {
+bool hides_need_of_lockstep(const Code& code, const Facts& facts, const Checks& checks) {
     const bool is_reported =
         checks.race && std::ranges::none_of(code.nodes, [&](const Node& node) {
             return node.op == Op::atomic_load && code.region_of(node).kind == Region::Kind::group;
@@ -12,8 +12,9 @@ bool hides_need_of_lockstep(Code code, const Facts& facts, const Checks& checks)
     if (!facts.may_need_lockstep || is_reported) {
         return false;
     }
-    hold_loop_values(code);
-    return !may_spin(code);
+    Code held = code;
+    hold_loop_values(held);
+    return !may_spin(held);
 }
 
 } // namespace
