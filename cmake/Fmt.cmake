@@ -1,9 +1,11 @@
 # Gives the target kernlet_fmt. Debian has {fmt} only as a shared library, which users would then
-# need, and as headers alone it adds seconds to each unit. So its functions are compiled here, once.
-find_package(fmt 8 REQUIRED)
-if(fmt_VERSION VERSION_LESS 9)
-  add_library(kernlet_fmt INTERFACE)
-  target_link_libraries(kernlet_fmt INTERFACE fmt::fmt-header-only)
+# need, and as headers alone it adds seconds to each unit. So its functions are compiled here, once,
+# in the version whose list of them is known.
+include("${CMAKE_CURRENT_LIST_DIR}/Headers.cmake")
+kernlet_headers(fmt fmt/format.h)
+file(STRINGS "${fmt_headers}/fmt/core.h" is_version_9 REGEX "define FMT_VERSION 9")
+if(NOT is_version_9)
+  target_compile_definitions(kernlet_fmt INTERFACE FMT_HEADER_ONLY)
   return()
 endif()
 file(CONFIGURE OUTPUT generated/fmt.cpp CONTENT [[
@@ -16,6 +18,6 @@ template thousands_sep_result<char> thousands_sep_impl(locale_ref);
 template char decimal_point_impl(locale_ref);
 } // namespace fmt::detail
 ]])
-add_library(kernlet_fmt STATIC "${PROJECT_BINARY_DIR}/generated/fmt.cpp")
-target_include_directories(kernlet_fmt SYSTEM
-                           PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
+add_library(kernlet_fmt_code STATIC "${PROJECT_BINARY_DIR}/generated/fmt.cpp")
+target_include_directories(kernlet_fmt_code SYSTEM PRIVATE "${fmt_headers}")
+target_link_libraries(kernlet_fmt INTERFACE kernlet_fmt_code)

@@ -42,6 +42,11 @@ set(tools_folder "${KERNLET_TOOLS_DIR}/${key}")
 set(tools_options "-G${CMAKE_GENERATOR}" "-DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM}"
                   "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DGLSLANG=${crate_glslang-sys}"
                   "-DSPIRV_TOOLS=${crate_spirv-tools-sys}")
+foreach(name TOOLCHAIN_FILE OSX_ARCHITECTURES OSX_DEPLOYMENT_TARGET OSX_SYSROOT)
+  if(CMAKE_${name})
+    list(APPEND tools_options "-DCMAKE_${name}=${CMAKE_${name}}")
+  endif()
+endforeach()
 add_custom_command(
   OUTPUT "${tools_folder}/libglslang.a" "${tools_folder}/libspirv_tools.a"
   COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${tools_folder}" "-DOPTIONS=${tools_options}"

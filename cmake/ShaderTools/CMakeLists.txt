@@ -58,6 +58,12 @@ insert_before("${front}/Intermediate.cpp" "return addConstantUnion(unionArray, T
 replace_in("${root}/SPIRV/GlslangToSpv.cpp" "(float)consts[nextConst].getDConst()"
   "kernlet::compiler::glsl::to_single(consts[nextConst].getDConst())")
 
+# src/compiler/read/glsl/sizes.cpp limits its memory.
+insert_before("${front}/PoolAlloc.cpp" "namespace glslang {"
+  "namespace kernlet::compiler::glsl { void count_allocation(size_t); }")
+replace_in("${front}/PoolAlloc.cpp" "::allocate(size_t numBytes)\n{"
+  "::allocate(size_t numBytes)\n{ kernlet::compiler::glsl::count_allocation(numBytes);")
+
 # It gives `%` the dividend's sign between constants, and the divisor's anywhere else.
 replace_in("${root}/SPIRV/GlslangToSpv.cpp" "binOp = spv::Op::OpSMod;" "binOp = spv::Op::OpSRem;")
 
@@ -91,8 +97,6 @@ file(GLOB sources "${front}/*.cpp" "${front}/preprocessor/*.cpp" "${root}/glslan
 list(FILTER sources EXCLUDE REGEX "/(doc|disassemble|SpvTools|glslang_tab)\\.cpp$")
 # The parser's macros would spoil the files after it, so it goes last.
 add_library(glslang STATIC ${sources} "${front}/glslang_tab.cpp")
-# kernlet has the linker wrap the allocator, which takes an object file of its own.
-set_source_files_properties("${front}/PoolAlloc.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(glslang PRIVATE "${root}" "${GLSLANG}/native/build_info")
 target_compile_definitions(glslang PRIVATE ENABLE_SPIRV)
 

@@ -7,7 +7,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
-#include <cxxabi.h>
+#include <exception>
 #include <fmt/format.h>
 
 #include <functional>
@@ -43,7 +43,11 @@ nb::object to_python(const Readback& readback);
 template <class Call> auto or_park(const Call& call) {
     try {
         return call();
-    } catch (const abi::__forced_unwind&) {
+    } catch (...) {
+        // What unwinds a thread is no C++ exception.
+        if (std::current_exception()) {
+            throw;
+        }
         for (;;) {
             std::this_thread::sleep_for(std::chrono::hours(1));
         }

@@ -18,10 +18,16 @@ struct PyFuture {
 nb::handle future_type;
 
 /// Carries the tokens of finished futures from a completion thread, which never takes the GIL, to
-/// whoever reads its file descriptor.
+/// an event loop that reads its file descriptor, or to a thread that waits.
 class Mailbox {
   public:
-    int descriptor() const { return event_.descriptor(); }
+    std::intptr_t descriptor() const { return event_.handle(); }
+
+    void wait() const {
+        PyThreadState* const thread = PyEval_SaveThread();
+        event_.wait();
+        or_park([&] { PyEval_RestoreThread(thread); });
+    }
 
     void post(std::int64_t token) {
         const std::lock_guard lock(mutex_);
@@ -96,7 +102,9 @@ void bind_future(nb::module_& module) {
 
     nb::class_<PyMailbox>(module, "Mailbox")
         .def(nb::init())
+        .def_ro_static("has_descriptor", &platform::Event::has_descriptor)
         .def("fileno", [](const PyMailbox& self) { return self.shared->descriptor(); })
+        .def("wait", [](const PyMailbox& self) { self.shared->wait(); })
         .def("watch",
              [](const PyMailbox& self, const PyFuture& future, std::int64_t token) {
                  future.future.add_done_callback(

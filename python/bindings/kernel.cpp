@@ -1,5 +1,6 @@
 #include "kernel.hpp"
 #include "numpy.hpp"
+#include "platform/paths.hpp"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
@@ -34,8 +35,9 @@ Source to_source(nb::handle request) {
     source.binary = nb::cast<bool>(request.attr("binary"));
     source.path = path;
     for (const auto& [name, text] : nb::cast<nb::dict>(request.attr("includes"))) {
-        source.includes.emplace(converted<std::filesystem::path>(name, "included file"),
-                                to_string(nb::cast<nb::bytes>(text)));
+        source.includes.emplace(
+            platform::to_text(converted<std::filesystem::path>(name, "included file")),
+            to_string(nb::cast<nb::bytes>(text)));
     }
     return source;
 }
@@ -70,7 +72,7 @@ nb::object to_request(const Kernel& kernel) {
     const Source& source = kernel.source();
     const KernelOptions& options = kernel.options();
     const auto bytes = [](const std::string& text) { return nb::bytes(text.data(), text.size()); };
-    const auto path = [](const std::filesystem::path& name) {
+    const auto path = [](const std::string& name) {
         return nb::steal(PyUnicode_DecodeFSDefault(name.c_str()));
     };
     nb::dict includes;
@@ -79,15 +81,15 @@ nb::object to_request(const Kernel& kernel) {
     }
     nb::list include_dirs;
     for (const auto& folder : options.include_dirs) {
-        include_dirs.append(path(folder));
+        include_dirs.append(path(platform::to_text(folder)));
     }
     return helper("_source", "Request")(
-        "code"_a = bytes(source.code), "binary"_a = source.binary, "path"_a = path(source.path),
-        "includes"_a = includes, "entry"_a = options.entry,
-        "language"_a = name_of(options.language.value()), "constants"_a = options.constants,
-        "defines"_a = options.defines, "include_dirs"_a = include_dirs,
-        "checked"_a = options.checked, "label"_a = options.label, "exact"_a = options.exact,
-        "subgroup_size"_a = options.subgroup_size,
+        "code"_a = bytes(source.code), "binary"_a = source.binary,
+        "path"_a = path(platform::to_text(source.path)), "includes"_a = includes,
+        "entry"_a = options.entry, "language"_a = name_of(options.language.value()),
+        "constants"_a = options.constants, "defines"_a = options.defines,
+        "include_dirs"_a = include_dirs, "checked"_a = options.checked, "label"_a = options.label,
+        "exact"_a = options.exact, "subgroup_size"_a = options.subgroup_size,
         "debug"_a = options.debug.checks.empty() ? nb::cast(options.debug.all)
                                                  : nb::cast(options.debug.checks));
 }

@@ -32,11 +32,23 @@ nb::object make_dtype(nb::handle description) {
     return checked(descr);
 }
 
+/// `long` is in `type_numbers` on every system, but which of C's other types are depends on it.
+int plain_number(int number) {
+    constexpr bool has_long_doubles = NPY_SIZEOF_LONGDOUBLE != NPY_SIZEOF_DOUBLE;
+    switch (number) {
+    case NPY_INT: return NPY_INT32;
+    case NPY_UINT: return NPY_UINT32;
+    case NPY_LONGLONG: return NPY_INT64;
+    case NPY_ULONGLONG: return NPY_UINT64;
+    case NPY_LONGDOUBLE: return has_long_doubles ? number : NPY_FLOAT64;
+    case NPY_CLONGDOUBLE: return has_long_doubles ? number : NPY_COMPLEX128;
+    default: return number;
+    }
+}
+
 DType from_descr(nb::handle dtype) {
     PyArray_Descr* descr = as_descr(dtype);
-    const int number = descr->type_num == NPY_LONGLONG    ? NPY_INT64
-                       : descr->type_num == NPY_ULONGLONG ? NPY_UINT64
-                                                          : descr->type_num;
+    const int number = plain_number(descr->type_num);
     if (const auto* found = std::ranges::find(type_numbers, number); found != type_numbers.end()) {
         return static_cast<Scalar>(found - type_numbers.begin());
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import json
 import os
 import shlex
@@ -95,15 +96,16 @@ def _config(arguments: argparse.Namespace) -> int:
     package = Path(_core.__file__).parent
     if not (package / "include").exists():
         raise Error(f"The kernlet in {package} has no headers. Install it with pip.")
-    if arguments.cmake_dir:
-        print(package / "cmake" / "kernlet")
-    flags = [f"-I{package / 'include'}"] if arguments.cflags else []
+    folder = package.as_posix()
+    lines = [f"{folder}/cmake/kernlet"] if arguments.cmake_dir else []
+    lines += [str(package)] if arguments.lib_dir else []
+    flags = [f"-I{folder}/include"] if arguments.cflags else []
     if arguments.libs:
-        flags += [f"-L{package}", f"-Wl,-rpath,{package}", "-lkernlet"]
-    if flags:
-        print(shlex.join(flags))
-    elif not arguments.cmake_dir:
-        raise Error("Give --cflags, --libs or --cmake-dir.")
+        flags += [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lkernlet"]
+    lines += [shlex.join(flags)] if flags else []
+    if not lines:
+        raise Error("Give --cflags, --libs, --lib-dir or --cmake-dir.")
+    print(*lines, sep="\n")
     return 0
 
 
@@ -163,6 +165,7 @@ def _parser() -> argparse.ArgumentParser:
     config = commands.add_parser("config", help="print what a C, C++ or Rust build needs")
     config.add_argument("--cflags", action="store_true", help="the compiler's flags")
     config.add_argument("--libs", action="store_true", help="the linker's flags")
+    config.add_argument("--lib-dir", action="store_true", help="the library's folder")
     config.add_argument("--cmake-dir", action="store_true", help="the folder for kernlet_DIR")
     config.set_defaults(run=_config)
 
@@ -174,6 +177,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
+    # On Windows a pipe's encoding may lack a path's letters.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = int(arguments.run(arguments))
         sys.stdout.flush()

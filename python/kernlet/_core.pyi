@@ -1,7 +1,7 @@
 import os
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from types import EllipsisType, ModuleType
-from typing import Any, Generic, SupportsIndex, TypeAlias, TypeVar, final
+from typing import Any, ClassVar, Generic, SupportsIndex, TypeAlias, TypeVar, final
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -93,7 +93,9 @@ class Future(Generic[_T_co]):
     def __await__(self) -> Generator[Any, None, _T_co]: ...
 
 class Mailbox:
+    has_descriptor: ClassVar[bool]
     def fileno(self) -> int: ...
+    def wait(self) -> None: ...
     def watch(self, future: Future[Any], token: int, /) -> None: ...
     def take(self) -> list[int]: ...
 

@@ -1,1 +1,1 @@
-kernlet_layer(c_interface core)
+kernlet_layer(c_interface platform)

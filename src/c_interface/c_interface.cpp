@@ -1,4 +1,6 @@
 #include <kernlet/kernlet.h>
+
+#include "platform/paths.hpp"
 #include <kernlet/kernlet.hpp>
 
 #include <fmt/format.h>
@@ -200,7 +202,7 @@ kernlet_status kernlet_kernel_create(const kernlet_device* device, const void* s
     return create(kernel, [&] {
         const kernlet_kernel_options chosen = options ? *options : kernlet_kernel_options{};
         Source code(std::string_view(static_cast<const char*>(given(source, "source")), size));
-        code.path = text(chosen.path);
+        code.path = platform::to_path(text(chosen.path));
         return given(device, "device")->kernel(code, options_of(chosen));
     });
 }

@@ -1,12 +1,9 @@
 kernlet_layer(compiler platform metal_library)
-target_compile_definitions(kernlet_compiler PUBLIC KERNLET_PINNED_CLANG="${KERNLET_PINNED_CLANG}")
+target_compile_definitions(kernlet_compiler PUBLIC KERNLET_PINNED_CLANG="${KERNLET_PINNED_CLANG}"
+                           PRIVATE KERNLET_SLANG_RUNNER="kernlet-slang${CMAKE_EXECUTABLE_SUFFIX}")
 
-# Debian's static Boost archives cannot go into a shared object.
-set(Boost_USE_STATIC_LIBS OFF)
-find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS wave filesystem thread)
-find_package(nlohmann_json REQUIRED)
-target_link_libraries(kernlet_compiler PRIVATE Boost::wave Boost::filesystem Boost::thread
-                                               nlohmann_json::nlohmann_json)
+include("${PROJECT_SOURCE_DIR}/cmake/Wave.cmake")
+target_link_libraries(kernlet_compiler PRIVATE kernlet_wave kernlet_json)
 # Wave's lexer starts by moving zero bytes from a null pointer.
 set_source_files_properties(read/source/wave.cpp PROPERTIES COMPILE_OPTIONS
                                                             -fno-sanitize=nonnull-attribute)
@@ -35,5 +32,3 @@ target_link_libraries(kernlet_compiler INTERFACE kernlet_wgsl)
 
 include("${PROJECT_SOURCE_DIR}/cmake/ShaderTools.cmake")
 target_link_libraries(kernlet_compiler PUBLIC kernlet_spirv_tools PRIVATE kernlet_glslang)
-# read/glsl/sizes.cpp counts glslang's memory.
-target_link_options(kernlet_compiler INTERFACE LINKER:--wrap=_ZN7glslang14TPoolAllocator8allocateEm)

@@ -2,6 +2,7 @@
 
 #include "compiler/packages.hpp"
 #include "platform/files.hpp"
+#include "platform/paths.hpp"
 #include "platform/process.hpp"
 
 #include <kernlet/error.hpp>
@@ -58,7 +59,8 @@ Verdict verdict_of(const std::string& log) {
 
 Clang Clang::find(std::string user) {
     if (const std::string name = platform::variable("KERNLET_CLANG"); !name.empty()) {
-        if (const fs::path program = platform::find_program(name); !program.empty()) {
+        if (const fs::path program = platform::find_program(platform::to_path(name));
+            !program.empty()) {
             return {program, Origin::variable, std::move(user)};
         }
         throw DeviceError(fmt::format("{}: KERNLET_CLANG is '{}', which is no program here. Unset "
@@ -77,17 +79,23 @@ Clang Clang::find(std::string user) {
                       how_to_get_clang());
 }
 
-Clang::Clang(fs::path program, Origin origin, std::string user)
-    : program_(std::move(program)), origin_(origin),
-      is_zig_(program_.filename().string().starts_with("zig")), user_(std::move(user)) {}
+Clang::Clang(const fs::path& program, Origin origin, std::string user)
+    : program_(platform::to_text(program)), origin_(origin),
+      is_zig_(platform::to_text(program.filename()).starts_with("zig")), user_(std::move(user)) {}
 
 std::string Clang::save(std::string_view text, const fs::path& file) const {
     if (!(std::ofstream(file, std::ios::binary) << text << std::flush)) {
         throw DeviceError(
             fmt::format("{}: cannot write \"{}\": {}. Set TMPDIR to a folder with room.", user_,
-                        file.string(), std::strerror(errno)));
+                        platform::to_text(file), std::strerror(errno)));
     }
-    return file;
+    return platform::to_text(file);
+}
+
+std::string Clang::read_text(const fs::path& file) {
+    std::string text = platform::read_file(file);
+    std::erase(text, '\r');
+    return text;
 }
 
 Clang::Words Clang::driver() const { return is_zig_ ? Words{program_, "clang"} : Words{program_}; }
@@ -98,42 +106,24 @@ std::optional<std::string> Clang::compile(const Words& arguments, const fs::path
     // A clang that is too old fails on this option, so only a failure need ask for the version.
     command.insert(command.end(), {"-gen-reproducer=off", "-c"});
     command.insert(command.end(), arguments.begin(), arguments.end());
-    return run(std::move(command), output, entry);
-}
-
-std::optional<std::string> Clang::link(const Words& arguments, const fs::path& output,
-                                       std::string_view entry) const {
-    Words command = is_zig_ ? Words{program_, "ld.lld", "-shared", "--threads=1", "--eh-frame-hdr"}
-                            : Words{program_, "-gen-reproducer=off", "-shared", "-nostdlib"};
-    for (const std::string& argument : arguments) {
-        if (!is_zig_) {
-            command.emplace_back("-Xlinker");
-        }
-        command.push_back(argument);
-    }
-    return run(std::move(command), output, entry);
-}
-
-std::optional<std::string> Clang::run(Words command, const fs::path& output,
-                                      std::string_view entry) const {
+    command.insert(command.end(), {"-o", platform::to_text(output)});
     const fs::path folder = output.parent_path();
-    command.insert(command.end(), {"-o", output});
     const platform::Ending ending = platform::run_program(std::move(command), folder);
     if (ending.succeeded && fs::exists(output)) {
         return std::nullopt;
     }
-    std::string log = platform::read_file(folder / "log");
+    std::string log = read_text(folder / "log");
     const Verdict verdict = verdict_of(log);
     const std::string& signal = ending.signal.empty() ? verdict.signal : ending.signal;
-    if (signal == "Killed" || signal == "Terminated") {
+    if (signal.starts_with("Killed") || signal.starts_with("Terminated")) {
         throw DeviceError(fmt::format("{}: {} was killed while it compiled {}. If memory ran out, "
                                       "free some or make the kernel smaller.",
-                                      user_, program_.string(), entry));
+                                      user_, program_, entry));
     }
     if (verdict.crashed || !signal.empty()) {
         throw DeviceError(fmt::format("{}: {} crashed while it compiled {}{}. Set KERNLET_CLANG to "
                                       "another clang, or simplify the kernel.",
-                                      user_, program_.string(), entry,
+                                      user_, program_, entry,
                                       signal.empty() ? "" : " (" + signal + ")"));
     }
     if (origin_ != Origin::package) {
@@ -141,9 +131,8 @@ std::optional<std::string> Clang::run(Words command, const fs::path& output,
     }
     if (!verdict.has_error) {
         const std::string first_line = log.substr(0, log.find('\n'));
-        throw DeviceError(fmt::format("{}: {} ended without compiling {} ({}).", user_,
-                                      program_.string(), entry,
-                                      first_line.empty() ? "no message" : first_line));
+        throw DeviceError(fmt::format("{}: {} ended without compiling {} ({}).", user_, program_,
+                                      entry, first_line.empty() ? "no message" : first_line));
     }
     return log;
 }
@@ -165,10 +154,9 @@ void Clang::check_version(const fs::path& folder) const {
         throw DeviceError(
             fmt::format("{}: KERNLET_CLANG names {}, and that is {}. Unset it, or set "
                         "it to a clang of version {} or later.",
-                        user_, program_.string(), fault, oldest_clang));
+                        user_, program_, fault, oldest_clang));
     }
-    throw DeviceError(
-        fmt::format("{}: {} is {}. {}", user_, program_.string(), fault, how_to_get_clang()));
+    throw DeviceError(fmt::format("{}: {} is {}. {}", user_, program_, fault, how_to_get_clang()));
 }
 
 } // namespace kernlet::compiler

@@ -8,7 +8,7 @@
 
 namespace kernlet::compiler {
 
-/// A clang on this machine, with a linker. Zig's program holds both.
+/// A clang on this machine. Zig's program holds one.
 class Clang {
   public:
     using Words = std::vector<std::string>;
@@ -23,24 +23,23 @@ class Clang {
     /// Writes an input, and gives its path.
     std::string save(std::string_view text, const std::filesystem::path& file) const;
 
-    /// These make `output`, and work in its folder. They return the log if the input is refused,
-    /// and throw a DeviceError of one line, which names `entry`, if the fault is the tool's.
+    /// Reads text that clang has written, whose lines end otherwise on Windows.
+    static std::string read_text(const std::filesystem::path& file);
+
+    /// Makes `output`, and works in its folder. Returns the log if the input is refused, and throws
+    /// a DeviceError of one line, which names `entry`, if the fault is the tool's.
     std::optional<std::string> compile(const Words& arguments, const std::filesystem::path& output,
                                        std::string_view entry) const;
-    std::optional<std::string> link(const Words& arguments, const std::filesystem::path& output,
-                                    std::string_view entry) const;
 
   private:
     enum class Origin { variable, package, path };
 
-    Clang(std::filesystem::path program, Origin origin, std::string user);
+    Clang(const std::filesystem::path& program, Origin origin, std::string user);
 
     Words driver() const;
-    std::optional<std::string> run(Words command, const std::filesystem::path& output,
-                                   std::string_view entry) const;
     void check_version(const std::filesystem::path& folder) const;
 
-    std::filesystem::path program_;
+    std::string program_;
     Origin origin_;
     bool is_zig_;
     std::string user_;

@@ -1,6 +1,7 @@
 #include "compiler/debugging.hpp"
 
 #include "compiler/read/source/source_text.hpp"
+#include "platform/paths.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -14,8 +15,8 @@ namespace {
 /// The name by which a debugger finds a shader file, whatever its working folder.
 std::string path_for_debugger(const std::string& file) {
     std::error_code missing;
-    const std::filesystem::path path = std::filesystem::canonical(file, missing);
-    return missing ? file : path.string();
+    const std::filesystem::path path = std::filesystem::canonical(platform::to_path(file), missing);
+    return missing ? file : platform::to_text(path);
 }
 
 Sites::Place place_in(const Preprocessed& source, std::uint32_t line) {

@@ -1,5 +1,6 @@
 #include "compiler/interface.hpp"
 
+#include "compiler/exact_number.hpp"
 #include "compiler/type_builder.hpp"
 #include "core/extent.hpp"
 #include "core/input_limits.hpp"
@@ -46,28 +47,25 @@ std::string label_of(const DeclaredConstant& constant) {
                                  : fmt::format("{} (id {})", constant.name, *constant.id);
 }
 
-/// Holds every 64-bit integer and every double exactly.
-using Exact = long double;
-
-Exact number_of(const Constant& value) {
+ExactNumber number_of(const Constant& value) {
     return std::visit(
-        []<class T>(const T& given) -> Exact {
+        []<class T>(const T& given) {
             if constexpr (std::is_arithmetic_v<T>) {
-                return given;
+                return ExactNumber(given);
             } else {
-                return NAN;
+                return ExactNumber(NAN);
             }
         },
         value);
 }
 
 /// The bits of `number` as a `scalar`, if that holds it. A float may round it.
-std::optional<std::uint64_t> bits_of(Exact number, Scalar scalar) {
+std::optional<std::uint64_t> bits_of(const ExactNumber& number, Scalar scalar) {
     const auto if_finite = [](double rounded, std::uint64_t bits) {
         return std::isfinite(rounded) ? std::optional(bits) : std::nullopt;
     };
-    const auto wide = static_cast<double>(number);
-    const auto single = static_cast<float>(number);
+    const double wide = number.wide;
+    const float single = number.single;
     switch (scalar) {
     case Scalar::float16: return if_finite(float(Float16(wide)), Float16(wide).bits);
     case Scalar::bfloat16: return if_finite(float(BFloat16(wide)), BFloat16(wide).bits);
@@ -77,12 +75,11 @@ std::optional<std::uint64_t> bits_of(Exact number, Scalar scalar) {
     }
     const bool is_signed = scalar >= Scalar::int8 && scalar <= Scalar::int64;
     const int width = scalar == Scalar::boolean ? 1 : static_cast<int>(size_of(scalar)) * 8;
-    const Exact end = std::ldexp(Exact{1}, width - int{is_signed});
-    if (number != std::trunc(number) || number >= end || number < (is_signed ? -end : 0)) {
+    const ExactNumber::Whole end = ExactNumber::Whole{1} << (width - int{is_signed});
+    if (!number.is_whole_between(is_signed ? -end : 0, end - 1)) {
         return std::nullopt;
     }
-    return number < 0 ? static_cast<std::uint64_t>(static_cast<std::int64_t>(number))
-                      : static_cast<std::uint64_t>(number);
+    return static_cast<std::uint64_t>(*number.whole);
 }
 
 } // namespace
@@ -231,16 +228,17 @@ std::vector<SetConstant> set_constants(const std::vector<DeclaredConstant>& decl
         if (!seen.insert(&*found).second) {
             throw CompileError(subject + " is set twice, by name and by id");
         }
-        const Exact number = number_of(given.second);
+        const ExactNumber number = number_of(given.second);
         const auto bits = bits_of(number, found->scalar);
         if (!bits) {
             const bool is_list = std::holds_alternative<std::vector<double>>(given.second);
-            const bool whole = number == std::trunc(number) && std::abs(number) < 1e20;
-            throw CompileError(fmt::format(
-                "{} is one finite {}, which cannot hold {}", subject, name_of(found->scalar),
-                is_list ? "a list" : fmt::format("{:.{}g}", number, whole ? 20 : 9)));
+            throw CompileError(fmt::format("{} is one finite {}, which cannot hold {}", subject,
+                                           name_of(found->scalar),
+                                           is_list        ? "a list"
+                                           : number.whole ? fmt::format("{}", *number.whole)
+                                                          : fmt::format("{:.9g}", number.wide)));
         }
-        result.push_back({*found, static_cast<double>(number), *bits});
+        result.push_back({*found, number.wide, *bits});
     }
     return result;
 }

@@ -2,6 +2,7 @@
 
 #include "compiler/flat/print.hpp"
 #include "compiler/flat/validate.hpp"
+#include "platform/paths.hpp"
 #include "platform/process.hpp"
 
 #include <kernlet/error.hpp>
@@ -13,7 +14,7 @@
 namespace kernlet::compiler {
 
 Stages::Stages(std::string file, std::string_view entry) : file_(std::move(file)) {
-    const std::filesystem::path parent = platform::variable("KERNLET_DUMP");
+    const std::filesystem::path parent = platform::to_path(platform::variable("KERNLET_DUMP"));
     if (parent.empty()) {
         return;
     }
@@ -29,7 +30,7 @@ Stages::Stages(std::string file, std::string_view entry) : file_(std::move(file)
     }
     if (error) {
         throw ArgumentError(fmt::format("KERNLET_DUMP is '{}', where no folder can be made: {}.",
-                                        parent.string(), error.message()));
+                                        platform::to_text(parent), error.message()));
     }
 }
 
@@ -39,7 +40,8 @@ void Stages::note(std::string_view name, const std::function<std::string()>& tex
     }
     const std::filesystem::path path = folder_ / fmt::format("{:02}-{}", ++count_, name);
     if (!(std::ofstream(path, std::ios::binary) << text() << std::flush)) {
-        throw ArgumentError(fmt::format("KERNLET_DUMP: cannot write '{}'.", path.string()));
+        throw ArgumentError(
+            fmt::format("KERNLET_DUMP: cannot write '{}'.", platform::to_text(path)));
     }
 }
 

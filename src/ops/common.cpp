@@ -17,13 +17,13 @@ namespace ops {
 namespace {
 
 Source source_of(std::string_view file) {
-    const std::filesystem::path folder = "kernlet/ops";
+    const std::string folder = "kernlet/ops/", path = folder + std::string(file);
     Source source("");
-    source.path = folder / file;
+    source.path = path;
     for (const EmbeddedFile& embedded : ops_kernels()) {
-        source.includes.emplace(folder / embedded.name, embedded.text);
+        source.includes.emplace(folder + std::string(embedded.name), embedded.text);
     }
-    source.code = source.includes.at(source.path);
+    source.code = source.includes.at(path);
     return source;
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
+
 namespace kernlet::platform {
 
-/// A file descriptor that an event loop can wait on: it is readable from `set` until `clear`.
+/// A flag that one thread raises, and that another or an event loop waits for.
 class Event {
   public:
     Event();
@@ -10,12 +12,17 @@ class Event {
     Event(const Event&) = delete;
     Event& operator=(const Event&) = delete;
 
-    int descriptor() const { return descriptor_; }
+    /// Whether `handle` is a file descriptor, readable while this is set, for an event loop.
+    static const bool has_descriptor;
+    std::intptr_t handle() const { return reader_; }
+
+    void wait() const;
+    /// At most once between two calls of `clear`.
     void set() const;
     void clear() const;
 
   private:
-    const int descriptor_;
+    std::intptr_t reader_, writer_;
 };
 
 } // namespace kernlet::platform

@@ -1,18 +1,29 @@
 #include "platform/files.hpp"
 
+#include "platform/paths.hpp"
 #include "platform/process.hpp"
+#include "platform/system.hpp"
 
 #include <kernlet/error.hpp>
 
-#include <fstream>
-#include <sstream>
+#include <fmt/format.h>
 
-#include <sys/stat.h>
-#include <unistd.h>
+#include <fstream>
+#include <random>
+#include <sstream>
 
 namespace kernlet::platform {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+std::string random_name() {
+    std::random_device random;
+    return fmt::format("{:08x}{:08x}", random(), random());
+}
+
+} // namespace
 
 std::string read_file(const fs::path& path) {
     std::ostringstream text;
@@ -21,37 +32,41 @@ std::string read_file(const fs::path& path) {
 }
 
 void write_whole_file(const fs::path& path, std::string_view content) {
-    std::string temporary = path.string() + ".XXXXXX";
-    const int descriptor = mkstemp(temporary.data());
-    if (descriptor < 0) {
-        return;
+    const fs::path temporary = fs::path(path) += "." + random_name();
+    std::error_code error;
+    const bool written = system::create_file(temporary, content);
+    if (written) {
+        fs::rename(temporary, path, error);
     }
-    const bool written = write(descriptor, content.data(), content.size()) == std::ssize(content);
-    if (close(descriptor) != 0 || !written || rename(temporary.c_str(), path.c_str()) != 0) {
-        unlink(temporary.c_str());
+    if (!written || error) {
+        fs::remove(temporary, error);
     }
 }
 
 bool make_private_folder(const fs::path& path) {
     std::error_code ignored;
     fs::create_directories(path.parent_path(), ignored);
-    mkdir(path.c_str(), S_IRWXU);
-    struct stat status {};
-    return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-           status.st_uid == geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+    system::create_folder(path);
+    return system::is_private_folder(path);
 }
 
 TemporaryFolder::TemporaryFolder() {
-    for (const std::string& parent :
-         std::initializer_list<std::string>{variable("TMPDIR"), "/tmp", "/dev/shm"}) {
-        std::string pattern = parent + "/kernlet-XXXXXX";
-        if (!parent.empty() && mkdtemp(pattern.data())) {
-            path = fs::absolute(pattern);
+    std::vector<fs::path> places = system::temporary_places();
+    places.insert(places.begin(), to_path(variable("TMPDIR")));
+    std::string tried;
+    for (const fs::path& place : places) {
+        if (place.empty()) {
+            continue;
+        }
+        path = fs::absolute(place / ("kernlet-" + random_name()));
+        if (system::create_folder(path)) {
             return;
         }
+        tried += (tried.empty() ? "" : " or ") + to_text(place);
     }
-    throw DeviceError("The compiler needs a folder to write in, but /tmp and /dev/shm are not "
-                      "writable. Set TMPDIR to a folder that is.");
+    throw DeviceError(fmt::format("The compiler needs a folder to write in, but cannot write in "
+                                  "{}. Set TMPDIR to a folder where it can.",
+                                  tried));
 }
 
 TemporaryFolder::~TemporaryFolder() {

@@ -5,17 +5,15 @@
 #include <fmt/format.h>
 
 #include <filesystem>
-#include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
 namespace kernlet::platform {
 
-/// Null if it cannot be opened; `library_error` then says why.
+/// Null if it cannot be opened; `library_error` then says why. A bare name is looked for where the
+/// system keeps libraries.
 void* open_library(const std::filesystem::path& path);
-/// Loads a shared object from memory, so that no folder need allow execution. Throws DeviceError.
-/// With `for_debugger` its file stays open, so that one that attaches later can read it too.
-std::shared_ptr<void> load_library(std::string_view image, bool for_debugger);
 /// Null if the library lacks it.
 void* find_symbol(void* library, const char* name);
 /// Why the calling thread's last call of the above gave null.
@@ -30,12 +28,11 @@ template <class Function> void load_symbol(void* library, const char* name, Func
     }
 }
 
+/// Whether a file is a shared library of this name, in any version.
+bool is_library(const std::filesystem::path& file, std::string_view name);
+
 std::vector<std::filesystem::path> loaded_libraries();
-/// The files that give this process C's functions, and those that a compiler calls on its own.
-std::vector<std::filesystem::path> c_libraries();
 /// The folder of the library, or the program, that holds this code.
 const std::filesystem::path& own_folder();
-/// The path by which this program was started: still inside a virtual environment, if it was.
-std::filesystem::path program_path();
 
 } // namespace kernlet::platform

@@ -1,16 +1,19 @@
 #include "platform/terminal.hpp"
 
-#include <iostream>
+#include "platform/system.hpp"
 
-#include <unistd.h>
+#include <iomanip>
+#include <iostream>
 
 namespace kernlet::platform {
 
-StatusLine::StatusLine() : on_terminal_(isatty(STDERR_FILENO) == 1) {}
+StatusLine::StatusLine() : on_terminal_(system::is_error_stream_a_terminal()) {}
 
-void StatusLine::show(std::string_view text) const {
+void StatusLine::show(std::string_view text) {
+    // With spaces, since Windows' console may take no escape sequences.
     if (on_terminal_) {
-        std::cerr << "\r\x1b[K" << text << std::flush;
+        std::cerr << '\r' << std::setw(int(shown_)) << "" << '\r' << text << std::flush;
+        shown_ = text.size();
     }
 }
 

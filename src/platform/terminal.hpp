@@ -12,10 +12,11 @@ class StatusLine {
     StatusLine& operator=(const StatusLine&) = delete;
     ~StatusLine() { show(""); }
 
-    void show(std::string_view text) const;
+    void show(std::string_view text);
 
   private:
     bool on_terminal_;
+    std::size_t shown_ = 0;
 };
 
 } // namespace kernlet::platform

@@ -1,9 +1,11 @@
 // The program kernlet-slang. Slang's compiler is a library, which some shaders crash, so it runs
-// here and not in the user's process. Its argument is a file with a request, which it replaces with
-// the reply. compiler/read/slang/runner.hpp describes both.
+// here and not in the user's process. It replaces the file "request" in TMPDIR with the reply.
+// compiler/read/slang/runner.hpp describes both.
 
 #include "api.hpp"
 #include "platform/files.hpp"
+#include "platform/paths.hpp"
+#include "platform/process.hpp"
 
 #include <nlohmann/json.hpp>
 
@@ -39,7 +41,8 @@ class Files final : public FileSystem {
 
     // NOLINTNEXTLINE(bugprone-exception-escape): the end of this program is reported
     Result load(const char* name, Blob** contents) noexcept override {
-        const std::string path = std::filesystem::path(name).lexically_normal().string();
+        const std::filesystem::path file = platform::to_path(name).lexically_normal();
+        const std::string path = platform::to_text(file);
         // A module that is compiled already would not travel with a pickled kernel.
         if (path.ends_with(".slang-module")) {
             return not_found;
@@ -48,8 +51,8 @@ class Files final : public FileSystem {
         json& text = asked_[path];
         if (given_.contains(path)) {
             text = given_[path];
-        } else if (text.is_null() && std::filesystem::is_regular_file(path, ignored)) {
-            text = platform::read_file(path);
+        } else if (text.is_null() && std::filesystem::is_regular_file(file, ignored)) {
+            text = platform::read_file(file);
         }
         if (text.is_null()) {
             return not_found;
@@ -126,9 +129,11 @@ class Compiler {
     Files files_{api_, request_["includes"], reply["files"]};
 };
 
-void serve(const std::filesystem::path& file) {
+void serve() {
+    // Not an argument, which on Windows would lose most scripts' letters.
+    const std::filesystem::path file = platform::to_path(platform::variable("TMPDIR")) / "request";
     const json request = json::from_msgpack(platform::read_file(file));
-    void* const library = platform::open_library(text_of(request["library"]));
+    void* const library = platform::open_library(platform::to_path(text_of(request["library"])));
     if (!library) {
         throw Error(platform::library_error());
     }
@@ -146,9 +151,9 @@ void serve(const std::filesystem::path& file) {
 } // namespace
 } // namespace kernlet::slang
 
-int main(int count, char** arguments) {
+int main() {
     try {
-        kernlet::slang::serve(count == 2 ? arguments[1] : "");
+        kernlet::slang::serve();
     } catch (const std::exception& error) {
         std::cerr << error.what();
         return 1;

@@ -10,15 +10,17 @@ add_link_options(-fsanitize=fuzzer,${sanitizers})
 
 cmake_path(SET root NORMALIZE "${PROJECT_SOURCE_DIR}/../..")
 set(sources core/dtype.cpp core/small_floats.cpp core/print_format.cpp core/shape.cpp
-            core/texture_format.cpp platform/files.cpp platform/pages.cpp platform/process.cpp
+            core/texture_format.cpp
             runtime/kernel/cache_folder.cpp compiler/debugging.cpp compiler/interface.cpp
             compiler/type_builder.cpp compiler/read/source/language.cpp
             compiler/read/source/nesting.cpp compiler/read/source/preprocess.cpp
             compiler/read/source/source_text.cpp)
 list(TRANSFORM sources PREPEND "${root}/src/")
+file(GLOB platform "${root}/src/platform/*.cpp" "${root}/src/platform/posix/*.cpp"
+     "${root}/src/platform/linux/*.cpp")
 file(GLOB rewriter CONFIGURE_DEPENDS "${root}/src/compiler/read/msl/*.cpp")
 list(FILTER rewriter EXCLUDE REGEX "/(front_end|layouts)\\.cpp$")
-add_library(kernlet_core STATIC ${sources} ${rewriter})
+add_library(kernlet_core STATIC ${sources} ${platform} ${rewriter})
 target_include_directories(kernlet_core PUBLIC "${root}/include" "${root}/src")
 target_precompile_headers(kernlet_core PRIVATE <algorithm> <filesystem> <functional> <map> <set>)
 include("${root}/cmake/Fmt.cmake")

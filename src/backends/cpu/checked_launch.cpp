@@ -45,7 +45,7 @@ void CheckedKernel::launch(const execution::Grid& block, std::uint64_t groups, W
             }
             own.checker.begin_group(group);
             run(own.grid, memory, group, own.checker);
-            own.checker.end_stretch();
+            own.checker.end_group();
             if (own.fault.kind != execution::FaultKind::none) {
                 const std::lock_guard held(mutex);
                 first = group < faulty ? own.fault : first;

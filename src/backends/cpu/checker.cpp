@@ -29,6 +29,13 @@ void Checker::end_stretch() {
     unwritten_.reset();
 }
 
+void Checker::end_group() {
+    if (failure_) {
+        std::rethrow_exception(failure_);
+    }
+    end_stretch();
+}
+
 [[gnu::always_inline]] inline void Checker::read(const Access& access, Cell& cell,
                                                  const std::uint8_t* byte) {
     if (!is_ordered(cell.write, access, true)) [[unlikely]] {
@@ -49,8 +56,8 @@ void Checker::end_stretch() {
 }
 
 /// Most of what a kernel says is that it reads one cell of group memory.
-void Checker::hear(Checker* self, u32 event, u32 thread, u64 value, std::uint8_t* start,
-                   u64 offset) {
+KERNLET_KERNEL_ABI void Checker::hear(Checker* self, u32 event, u32 thread, u64 value,
+                                      std::uint8_t* start, u64 offset) {
     const Access access{self->events_[event], thread, value, start, offset};
     const Event& said = access.event;
     if (said.kind != EventKind::read || said.memory != Memory::group ||
@@ -62,7 +69,17 @@ void Checker::hear(Checker* self, u32 event, u32 thread, u64 value, std::uint8_t
                start + offset);
 }
 
-[[gnu::noinline]] void Checker::hear_rest(const Access& access) {
+[[gnu::noinline]] void Checker::hear_rest(const Access& access) noexcept {
+    try {
+        if (!failure_) {
+            follow(access);
+        }
+    } catch (...) {
+        failure_ = std::current_exception();
+    }
+}
+
+[[gnu::always_inline]] inline void Checker::follow(const Access& access) {
     const Event& event = access.event;
     const u32 thread = access.thread;
     switch (event.kind) {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include "backends/cpu/linking.hpp"
 #include "backends/cpu/order.hpp"
 #include "backends/cpu/shadow.hpp"
 #include "core/execution.hpp"
 #include "core/sites.hpp"
 
+#include <exception>
 #include <optional>
 
 namespace kernlet::backend::cpu {
@@ -21,6 +23,8 @@ class Checker {
     /// Also called when a barrier opens. Only now is it known which fault is the cause: a skipped
     /// barrier also looks like a race, and a race like a read of what nothing wrote.
     void end_stretch();
+    /// Call it when the kernel has returned. Throws if the checks could not keep up with it.
+    void end_group();
 
   private:
     using Event = compiler::Sites::Event;
@@ -36,9 +40,10 @@ class Checker {
         u64 offset;
     };
 
-    static void hear(Checker* self, u32 event, u32 thread, u64 value, std::uint8_t* start,
-                     u64 offset);
-    void hear_rest(const Access& access);
+    KERNLET_KERNEL_ABI static void hear(Checker* self, u32 event, u32 thread, u64 value,
+                                        std::uint8_t* start, u64 offset);
+    void hear_rest(const Access& access) noexcept;
+    void follow(const Access& access);
     void touch(const Access& access);
     void read(const Access& access, Cell& cell, const std::uint8_t* byte);
     void write(const Access& access, Cell& cell, std::uint8_t* byte, u32 size);
@@ -86,6 +91,8 @@ class Checker {
     /// Event::position of that barrier, and of the last that opened.
     u32 closed_ = 0, opened_ = 0;
     std::optional<execution::Fault> race_, unwritten_;
+    /// No exception can pass through a kernel, so it waits here.
+    std::exception_ptr failure_;
 };
 
 } // namespace kernlet::backend::cpu

@@ -4,14 +4,12 @@
 #include "compiler/clang.hpp"
 #include "core/sites.hpp"
 #include "platform/files.hpp"
-#include "platform/shared_library.hpp"
 
 #include <kernlet/error.hpp>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <cerrno>
 #include <filesystem>
 #include <fstream>
 
@@ -20,21 +18,24 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// The code is the same on every system, so it keeps out of what any of them claims.
 constexpr const char* common_flags[] = {
 #if defined(__x86_64__)
+    // Windows writes below the stack pointer.
     "--target=x86_64-linux-gnu",
     "-march=native",
+    "-mno-red-zone",
 #elif defined(__aarch64__)
-    // The outlined atomics are only in libgcc.a.
+    // macOS clears x18, and the outlined atomics are only in libgcc.a.
     "--target=aarch64-linux-gnu",
     "-mcpu=native",
+    "-ffixed-x18",
     "-mno-outline-atomics",
 #else
-    "-mcpu=native",
+#error "kernlet needs x86-64 or 64-bit Arm"
 #endif
     "-O3",
     "-fPIC",
-    "-fno-plt",
     "-fstack-usage",
     "-w"};
 
@@ -44,34 +45,12 @@ constexpr const char* debugger_flags[] = {"-O1", "-g", "-fno-omit-frame-pointer"
                                           "-enable-misched=false"};
 using compiler::Clang;
 
-bool is_debugged(const compiler::Program& program) {
-    return program.sites && program.sites->checks.any();
-}
-
-Clang::Words compile_arguments(const compiler::Program& program, const fs::path& source) {
-    Clang::Words words;
-    const auto add = [&](const auto& flags) {
-        words.insert(words.end(), std::begin(flags), std::end(flags));
-    };
-    add(common_flags);
-
-    if (is_debugged(program)) {
-        add(debugger_flags);
+Clang::Words compile_arguments(const compiler::Program& program, const std::string& source) {
+    Clang::Words words(std::begin(common_flags), std::end(common_flags));
+    if (program.sites && program.sites->checks.any()) {
+        words.insert(words.end(), std::begin(debugger_flags), std::end(debugger_flags));
     }
-
     words.insert(words.end(), {"-x", "ir", source});
-    return words;
-}
-
-Clang::Words link_arguments(const compiler::Program& program, const fs::path& object) {
-    Clang::Words words{object, "--no-undefined", "--as-needed"};
-    if (!is_debugged(program)) {
-        words.emplace_back("--strip-all");
-    }
-    // Unlinked, a call would get the oldest version of its function, which in libm is the slowest.
-    for (const fs::path& library : platform::c_libraries()) {
-        words.push_back(library);
-    }
     return words;
 }
 
@@ -101,16 +80,13 @@ std::string Compiler::identity() const {
 Compiler::Output Compiler::compile(const compiler::Program& program) const {
     const Clang clang = Clang::find("cpu");
     const platform::TemporaryFolder workspace;
-    const fs::path source = clang.save(program.code, workspace.path / "kernel.ll"),
-                   object = workspace.path / "kernel.o", library = workspace.path / "kernel.so";
-    auto refusal = clang.compile(compile_arguments(program, source), object, program.entry);
-    if (!refusal) {
-        refusal = clang.link(link_arguments(program, object), library, program.entry);
-    }
-    if (refusal) {
+    const std::string source = clang.save(program.code, workspace.path / "kernel.ll");
+    const fs::path object = workspace.path / "kernel.o";
+    if (const auto refusal =
+            clang.compile(compile_arguments(program, source), object, program.entry)) {
         fail_to_compile(program, *refusal);
     }
-    return {platform::read_file(library), stack_usage(workspace.path / "kernel.su")};
+    return {platform::read_file(object), stack_usage(workspace.path / "kernel.su")};
 }
 
 } // namespace kernlet::backend::cpu

@@ -7,18 +7,18 @@
 
 namespace kernlet::backend::cpu {
 
-/// Turns a program's code into a shared object for this processor. Only `compile` looks for clang.
+/// Turns a program's code into an object file for this processor. Only `compile` looks for clang.
 class Compiler {
   public:
     struct Output {
-        std::string shared_object;
+        std::string object_file;
         /// The sum of all its functions' frames: enough for any chain of calls without recursion.
         std::uint64_t stack_size = 0;
     };
 
     /// Changes with the flags and the pinned version, but not with which clang is found, if any.
     std::string identity() const;
-    /// The code may call the C library and its math library, and can include no header.
+    /// The code may call only what `library_function` has.
     Output compile(const compiler::Program& program) const;
 };
 

@@ -1,7 +1,5 @@
 #include "backends/cpu/pipeline.hpp"
 
-#include "platform/shared_library.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,7 +7,7 @@
 namespace kernlet::backend::cpu {
 namespace {
 
-/// Well inside a host thread's own stack.
+/// Well inside platform::Stack::kernels.
 constexpr std::uint64_t max_stack_size = 1 << 20;
 /// Below this, helpers cost more than they save.
 constexpr double seconds_worth_sharing = 20e-6;
@@ -30,11 +28,10 @@ CpuPipeline::CpuPipeline(const Compiler& compiler, const compiler::Program& prog
     if (binary.empty()) {
         Compiler::Output output = compiler.compile(program);
         check_limits(program, output);
-        binary = std::move(output.shared_object);
+        binary = std::move(output.object_file);
     }
     const bool is_checked = program.sites && program.sites->checks.any();
-    library_ = platform::load_library(binary, is_checked);
-    platform::load_symbol(library_.get(), "kernlet_row", row_);
+    row_ = code_.emplace(binary, "kernlet_row", is_checked).function<Row>();
     read_slots(program);
     if (is_checked) {
         const std::size_t hidden = program.sites->hidden_bindings();

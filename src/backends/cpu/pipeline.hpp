@@ -3,12 +3,13 @@
 #include "backends/common/native.hpp"
 #include "backends/cpu/checked_launch.hpp"
 #include "backends/cpu/compiler.hpp"
+#include "backends/cpu/loaded_code.hpp"
 #include "backends/cpu/row.hpp"
 #include "backends/cpu/thread_pool.hpp"
 
 namespace kernlet::backend::cpu {
 
-/// A kernel as a loaded shared object.
+/// A kernel as loaded code.
 class CpuPipeline final : public NativePipeline {
   public:
     /// As Backend::build.
@@ -21,7 +22,7 @@ class CpuPipeline final : public NativePipeline {
     void run_groups(const execution::Grid& block, Worker& worker, std::uint64_t begin,
                     std::uint64_t end) const;
 
-    std::shared_ptr<void> library_;
+    std::optional<LoadedCode> code_;
     std::optional<CheckedKernel> checked_;
 
     Row* row_ = nullptr;

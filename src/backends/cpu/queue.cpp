@@ -6,7 +6,8 @@
 
 namespace kernlet::backend::cpu {
 
-Queue::Queue(unsigned threads) : pool_(threads), thread_([this] { serve(); }) {}
+Queue::Queue(unsigned threads)
+    : pool_(threads), thread_(platform::Stack::kernels, [this] { serve(); }) {}
 
 Queue::~Queue() {
     {

@@ -2,6 +2,8 @@
 
 #include "backends/cpu/graph.hpp"
 
+#include "platform/threads.hpp"
+
 #include <deque>
 
 namespace kernlet::backend::cpu {
@@ -36,7 +38,7 @@ class Queue {
     std::atomic<bool> lost_ = false;
 
     ThreadPool pool_;
-    std::thread thread_;
+    platform::Thread thread_;
 };
 
 } // namespace kernlet::backend::cpu

@@ -1,7 +1,5 @@
 #include "backends/cpu/thread_pool.hpp"
 
-#include "platform/threads.hpp"
-
 #include <algorithm>
 #include <cfenv>
 #include <utility>
@@ -28,14 +26,15 @@ ThreadPool::~ThreadPool() {
         stopping_ = true;
     }
     opened_.notify_all();
-    for (std::thread& helper : helpers_) {
+    for (const platform::Thread& helper : helpers_) {
         helper.join();
     }
 }
 
 void ThreadPool::share(Worker& leader, std::uint64_t begin, std::uint64_t end, const Task& task) {
     while (helpers_.size() + 1 < threads_) {
-        helpers_.emplace_back([this, thread = helpers_.size() + 1] { help(thread); });
+        helpers_.emplace_back(platform::Stack::kernels,
+                              [this, thread = helpers_.size() + 1] { help(thread); });
     }
     task_ = &task;
     for (std::uint64_t start = begin, left = threads_; Part & part : parts_) {

@@ -2,6 +2,7 @@
 
 #include "backends/common/native.hpp"
 #include "backends/cpu/memory.hpp"
+#include "platform/threads.hpp"
 
 #include <atomic>
 #include <chrono>
@@ -67,7 +68,7 @@ class ThreadPool {
     void take_pieces(Worker& worker, unsigned thread);
 
     const unsigned threads_;
-    std::vector<std::thread> helpers_;
+    std::vector<platform::Thread> helpers_;
 
     std::mutex mutex_;
     std::condition_variable opened_, finished_;

@@ -1,5 +1,6 @@
 #include "backends/cuda/api.hpp"
 
+#include "platform/drivers.hpp"
 #include "platform/shared_library.hpp"
 
 #include <fmt/format.h>
@@ -8,13 +9,7 @@ namespace kernlet::backend::cuda {
 namespace {
 
 Api load() {
-    void* const library = platform::open_library("libcuda.so.1");
-    if (!library) {
-        throw DeviceError(
-            fmt::format("cuda needs an NVIDIA GPU and its driver ({}). Install the driver, version "
-                        "525 or later; in a container, pass the GPU in.",
-                        platform::library_error()));
-    }
+    void* const library = platform::open_cuda();
     Api table{};
     platform::load_symbol(library, "cuDriverGetVersion", table.driver_version);
     table.driver_version(&table.version);

@@ -1,5 +1,7 @@
 #include "backends/vulkan/api.hpp"
 
+#include "platform/drivers.hpp"
+
 #include <kernlet/error.hpp>
 
 #include <fmt/format.h>
@@ -23,8 +25,8 @@ void fail(VkResult result, const char* action) {
                                   "than the driver allows. Restart the process"));
     case VK_ERROR_INCOMPATIBLE_DRIVER:
     case VK_ERROR_INITIALIZATION_FAILED:
-        throw DeviceError(message("no driver works here. Install your GPU's Vulkan driver, or "
-                                  "Mesa's (apt install mesa-vulkan-drivers)"));
+        throw DeviceError(message("no driver works here") + " " +
+                          platform::how_to_get_a_vulkan_driver());
     case VK_ERROR_LAYER_NOT_PRESENT:
         throw DeviceError(message("a layer that the environment asks for is not installed"));
     default:

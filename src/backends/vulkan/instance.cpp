@@ -1,5 +1,7 @@
 #include "backends/vulkan/instance.hpp"
 
+#include "platform/drivers.hpp"
+
 #include <kernlet/error.hpp>
 
 #include <fmt/format.h>
@@ -74,10 +76,10 @@ std::vector<PhysicalDevice> usable_devices(const GladVulkanContext& vk, VkInstan
 
 Instance connect() {
     Instance made;
+    made.vk.glad_loader_handle = platform::open_vulkan();
     if (!gladLoaderLoadVulkanContext(&made.vk, nullptr, nullptr, nullptr) || !made.vk.VERSION_1_2) {
-        throw DeviceError(
-            "The Vulkan loader, libvulkan.so.1, is missing or older than 1.2. Install "
-            "it (apt install libvulkan1) and your GPU's Vulkan driver.");
+        throw DeviceError(fmt::format("The Vulkan loader here is older than 1.2. {}",
+                                      platform::how_to_get_a_vulkan_driver()));
     }
     made.handle = create_instance(made.vk);
     gladLoaderLoadVulkanContext(&made.vk, made.handle, nullptr, nullptr);

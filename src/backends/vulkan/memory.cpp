@@ -1,10 +1,10 @@
 #include "backends/vulkan/memory.hpp"
 
+#include "platform/pages.hpp"
+
 #include <kernlet/error.hpp>
 
 #include <algorithm>
-#include <cstdio>
-#include <fstream>
 #include <optional>
 #include <string>
 
@@ -40,23 +40,6 @@ std::vector<VkMemoryPropertyFlags> choices(const LogicalDevice& device, Placemen
         return {local | mapped, mapped};
     }
     return {placement == Placement::device && is_unified(device) ? local | cached : local};
-}
-
-/// Whether the pages are writable and belong to no file.
-bool is_anonymous(std::span<const std::byte> pages) {
-    const auto begin = reinterpret_cast<std::uintptr_t>(pages.data());
-    std::ifstream mappings("/proc/self/maps");
-    for (std::string line; std::getline(mappings, line);) {
-        std::uintptr_t from = 0;
-        std::uintptr_t to = 0;
-        std::uintptr_t inode = 0;
-        char writable = '-';
-        std::sscanf(line.c_str(), "%zx-%zx %*c%c%*s %*s %*s %zu", &from, &to, &writable, &inode);
-        if (from < begin + pages.size() && begin < to && (inode != 0 || writable != 'w')) {
-            return false;
-        }
-    }
-    return mappings.eof();
 }
 
 } // namespace
@@ -184,7 +167,7 @@ std::unique_ptr<Memory> import_host_memory(const LogicalDevice& device,
     const std::uint64_t lead = reinterpret_cast<std::uintptr_t>(bytes.data()) % page;
     const std::span pages(bytes.data() - lead, round_up(lead + bytes.size(), page));
     // GPUs' drivers refuse most other pages, and NVIDIA's may then fail the next allocation.
-    if (!device.physical.software() && !is_anonymous(pages)) {
+    if (!device.physical.software() && !platform::is_anonymous(pages)) {
         return nullptr;
     }
     try {

@@ -1,7 +1,7 @@
 #include "runtime/device/registry.hpp"
 
 #include "core/exit_delay.hpp"
-#include "platform/threads.hpp"
+#include "platform/process.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/device/process.hpp"
 
@@ -82,8 +82,8 @@ class Registry {
     }
 
     Candidate choose(std::string_view id) {
-        const char* const preferred = std::getenv("KERNLET_DEVICE");
-        id = id.empty() && preferred ? preferred : id;
+        const std::string preferred = platform::variable("KERNLET_DEVICE");
+        id = id.empty() ? preferred : id;
         return id.empty() ? best() : named(id);
     }
 
@@ -92,7 +92,7 @@ class Registry {
             open_.emplace(chosen.id, std::make_shared<DeviceState>(
                                          chosen.id, chosen.driver->open(chosen.index)));
             // Again for each device, so that it runs before that driver's own exit handlers.
-            std::atexit(close_all);
+            platform::at_exit(close_all);
         }
         return open_.at(chosen.id);
     }
@@ -196,16 +196,13 @@ class Registry {
 };
 
 // A static object that a compiler or driver makes after its device was opened is destroyed before
-// `close_all` runs. Only the main thread's thread-local objects go earlier than all of those.
+// `close_all` runs.
 [[gnu::constructor]] void settle_first_at_exit() {
-    struct Hook {
-        ~Hook() {
-            if (platform::is_main_thread() && !process::abandoned()) {
-                Registry::settle();
-            }
+    platform::first_at_exit([] {
+        if (!process::abandoned()) {
+            Registry::settle();
         }
-    };
-    thread_local const Hook hook;
+    });
 }
 
 } // namespace

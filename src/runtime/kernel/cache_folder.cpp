@@ -1,6 +1,7 @@
 #include "runtime/kernel/cache_folder.hpp"
 
 #include "platform/files.hpp"
+#include "platform/paths.hpp"
 #include "platform/process.hpp"
 
 #define XXH_INLINE_ALL
@@ -37,14 +38,10 @@ CacheFolder::CacheFolder(fs::path path, std::uint64_t max_bytes)
       usable_(max_bytes > 0 && platform::make_private_folder(path_)) {}
 
 CacheFolder CacheFolder::from_environment() {
-    fs::path path = variable("KERNLET_CACHE_DIR");
-    if (path.empty() && !variable("XDG_CACHE_HOME").empty()) {
-        path = fs::path(variable("XDG_CACHE_HOME")) / "kernlet";
-    } else if (path.empty() && !variable("HOME").empty()) {
-        path = fs::path(variable("HOME")) / ".cache" / "kernlet";
-    }
+    const fs::path chosen = platform::to_path(variable("KERNLET_CACHE_DIR"));
     const std::string limit = variable("KERNLET_CACHE_BYTES");
-    return {path, limit.empty() ? 256 << 20 : std::strtoull(limit.c_str(), nullptr, 10)};
+    return {chosen.empty() ? platform::usual_cache_folder() : chosen,
+            limit.empty() ? 256 << 20 : std::strtoull(limit.c_str(), nullptr, 10)};
 }
 
 fs::path CacheFolder::file_of(const std::string& key) const {
@@ -97,7 +94,7 @@ void CacheFolder::evict() const {
          entry.increment(error)) {
         std::error_code gone;
         File file{entry->last_write_time(gone), entry->file_size(gone), entry->path()};
-        if (!gone && file.path.filename().string().find(marker) == digest_size) {
+        if (!gone && platform::to_text(file.path.filename()).find(marker) == digest_size) {
             files.push_back(std::move(file));
         }
     }

@@ -56,8 +56,8 @@ Binding describe(const compiler::Binding& declared, bool is_msl) {
 }
 
 bool is_set(const char* variable) {
-    const char* value = std::getenv(variable);
-    return value && *value && std::string_view(value) != "0";
+    const std::string value = platform::variable(variable);
+    return !value.empty() && value != "0";
 }
 
 /// Adds what KERNLET_DEBUG asks for.

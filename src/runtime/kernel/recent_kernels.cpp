@@ -1,6 +1,7 @@
 #include "runtime/kernel/recent_kernels.hpp"
 
 #include "compiler/read/source/preprocess.hpp"
+#include "platform/paths.hpp"
 #include "platform/process.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/device/process.hpp"
@@ -32,7 +33,7 @@ std::string key_of(const Source& source, const KernelOptions& options) {
         fmt::format_to(std::back_inserter(key), " {}{}:{}", kind, text.size(), text);
     };
     add('s', digest(code));
-    add('p', path.string());
+    add('p', platform::to_text(path));
     add('e', entry);
     add('l', label);
     for (const auto& [name, text] : includes) {
@@ -49,7 +50,7 @@ std::string key_of(const Source& source, const KernelOptions& options) {
         add('=', text);
     }
     for (const std::filesystem::path& folder : include_dirs) {
-        add('f', folder.string());
+        add('f', platform::to_text(folder));
     }
     for (const std::string& check : checks) {
         add('k', check);

@@ -1,3 +1,4 @@
+#include "platform/paths.hpp"
 #include "runtime/device/device_state.hpp"
 #include "runtime/device/process.hpp"
 #include "runtime/queue/profile_state.hpp"
@@ -164,8 +165,8 @@ void Profile::save(const std::filesystem::path& path) const {
         -1, ' ', false, nlohmann::json::error_handler_t::replace);
     std::ofstream file(path);
     if (!(file << text << std::flush)) {
-        throw ArgumentError(fmt::format("Cannot write the trace to \"{}\": {}", path.string(),
-                                        std::strerror(errno)));
+        throw ArgumentError(fmt::format("Cannot write the trace to \"{}\": {}",
+                                        platform::to_text(path), std::strerror(errno)));
     }
 }
 

@@ -62,7 +62,7 @@ double measure(const std::function<void()>& work, const TuneOptions& options) {
 Tuning tune(const std::function<std::function<void()>(const Config&)>& prepare, const Space& space,
             const TuneOptions& options) {
     const std::vector<Config> configs = combinations(space);
-    const platform::StatusLine status;
+    platform::StatusLine status;
     Tuning tuning;
     for (const Config& config : configs) {
         status.show(fmt::format("tune: {} of {}", tuning.rows.size() + 1, configs.size()));

@@ -80,13 +80,16 @@ def test_running_out_of_mappings_is_named(cpu, left):
         if (limit := int(file.read())) > 1 << 21:
             pytest.skip("too many to use up")
     script = f"""
-        import mmap
+        import contextlib, mmap
         kernels = [kl.kernel(SAXPY)]
         room = {limit} - len(open("/proc/self/maps").readlines())
         ballast = [mmap.mmap(-1, 4096) for _ in range(room - {left})]
         try:
             while len(kernels) < 200:
                 kernels.append(kl.kernel(SAXPY, label=str(len(kernels))))
+                # Neighbouring kernels would share one.
+                with contextlib.suppress(OSError):
+                    ballast.append(mmap.mmap(-1, 4096))
         except kl.OutOfMemoryError as error:
             del ballast
             print(error)

@@ -12,15 +12,7 @@ import kernlet as kl
 from helpers import DOUBLE, ROOT, pinned_zig, run_script, shell_program
 
 ZIG = shlex.quote(str(pinned_zig()))
-# Drives the pinned clang and its linker as an ordinary clang drives the system's.
-PLAIN_CLANG = f"""
-case "$*" in *-shared*) ;; *) exec {ZIG} clang "$@";; esac
-for word; do
-    shift
-    case $word in -Xlinker | -nostdlib | -gen-reproducer=*) ;; *) set -- "$@" "$word";; esac
-done
-exec {ZIG} ld.lld "$@"
-"""
+PLAIN_CLANG = f'exec {ZIG} clang "$@"'
 OLD_CLANG = """
 [ "$1" = --version ] && echo "Debian clang version 14.0.6" && exit
 echo "clang: error: unknown argument: '$1'"; exit 1
@@ -64,10 +56,10 @@ def test_a_cached_kernel_runs_with_no_compiler(cpu):
 
 
 @pytest.mark.parametrize(("name", "body"), [("zig", f'exec {ZIG} "$@"'), ("cc-22", PLAIN_CLANG)])
-def test_the_variable_names_the_clang_which_runs_twice(cpu, tmp_path, name, body):
+def test_the_variable_names_the_clang_which_runs_once(cpu, tmp_path, name, body):
     program = shell_program(tmp_path / name, f'echo >> "$0.runs"\n{body}')
     run_script(cpu, DOUBLE, KERNLET_CLANG=program)
-    assert Path(f"{program}.runs").read_text() == "\n\n"
+    assert Path(f"{program}.runs").read_text() == "\n"
 
 
 @pytest.mark.parametrize(
@@ -84,9 +76,8 @@ def test_a_bad_variable_is_named(cpu, tmp_path, body, fault):
         assert part in message
 
 
-@pytest.mark.parametrize("step", ["clang", "ld.lld"])
-def test_a_killed_clang_gives_one_line(cpu, tmp_path, step):
-    zig = shell_program(tmp_path / "zig", f'[ $1 = {step} ] && kill -KILL $$\nexec {ZIG} "$@"')
+def test_a_killed_clang_gives_one_line(cpu, tmp_path):
+    zig = shell_program(tmp_path / "zig", "kill -KILL $$")
     assert "was killed while it compiled saxpy" in failure(cpu, KERNLET_CLANG=zig)
 
 

@@ -28,7 +28,11 @@ def against_a_guard_page(values, at_end):
     page = mmap.PAGESIZE
     pages = np.frombuffer(mmap.mmap(-1, 3 * page), np.uint8)
     for guard in (pages, pages[2 * page :]):
-        assert ctypes.CDLL(None).mprotect(guard.ctypes, ctypes.c_size_t(page), 0) == 0
+        place = (guard.ctypes, ctypes.c_size_t(page))
+        if os.name == "nt":
+            assert ctypes.windll.kernel32.VirtualProtect(*place, 1, ctypes.byref(ctypes.c_ulong()))
+        else:
+            assert ctypes.CDLL(None).mprotect(*place, 0) == 0
     start = 2 * page - values.nbytes if at_end else page
     copy = pages[start : start + values.nbytes].view(values.dtype).reshape(values.shape)
     copy[:] = values
@@ -138,12 +142,12 @@ def test_the_lanes_of_a_subgroup_run_in_lockstep(device, group, width):
     np.testing.assert_array_equal(x, expected)
 
 
-@pytest.mark.parametrize("without", ["avx512f", "avx"])
+@pytest.mark.parametrize("without", ["avx512f", "avx", "sse4.1"])
 @pytest.mark.without_debug
 def test_narrower_vectors_give_the_same(device, tmp_path, without):
     if device.kind != "cpu" or platform.machine() != "x86_64":
         pytest.skip("needs cpu on x86-64")
-    narrower = f'[ $1 = clang ] && set -- "$@" -mno-{without}\nexec "{pinned_zig()}" "$@"'
+    narrower = f'exec "{pinned_zig()}" "$@" -mno-{without}'
     folder = os.path.dirname(__file__)
     files = [__file__, f"{folder}/test_cpu_rows.py", f"{folder}/../wgsl/test_wgsl_random.py"]
     result = run_python(

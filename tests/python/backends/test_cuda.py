@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from helpers import DOUBLE, SAXPY, run_script
-from stand_in import assemble, build_driver
+from stand_in import DRIVER, assemble, build_driver
 
-PRELUDE = """
+PRELUDE = f"""
 import ctypes, re, time
-CLEAR = "kernel void clear(device int* x) { *x = 0; }"
-driver = ctypes.CDLL("libcuda.so.1")
+CLEAR = "kernel void clear(device int* x) {{ *x = 0; }}"
+driver = ctypes.CDLL("{DRIVER}", winmode=0)
 def variable(name, kind=ctypes.c_int):
     return kind.in_dll(driver, "stand_in_" + name)
 """

@@ -92,7 +92,11 @@ def test_huge_declarations_are_refused_within_a_gibibyte(device):
                 raise SystemExit(f"accepted: {{text}}")
             except kl.CompileError as error:
                 assert message in str(error), error
-        # Unlike ru_maxrss, this leaves out the parent's peak.
-        assert int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) < 2**20
+        import os, psutil
+        if os.name == "nt":
+            assert psutil.Process().memory_info().peak_wset < 2**30
+        else:
+            # Unlike ru_maxrss, this leaves out the parent's peak.
+            assert int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) < 2**20
         """,
     )

@@ -3,9 +3,9 @@
 import math
 import os
 import runpy
-import signal
 
 import numpy as np
+import psutil
 import pytest
 
 import kernlet as kl
@@ -72,7 +72,7 @@ def test_an_array_larger_than_a_worker_survives_the_loss_of_one(client):
 
     while not (holders := client.run_on_scheduler(workers_with_results)):
         assert not result.done(), result.result()
-    os.kill(processes[holders[0]], signal.SIGKILL)
+    psutil.Process(processes[holders[0]]).kill()
     assert not result.done()
     np.testing.assert_allclose(result.result(timeout=300), math.sqrt(math.pi), rtol=1e-5)
     assert holders[0] not in client.nthreads()

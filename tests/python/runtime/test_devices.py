@@ -52,9 +52,10 @@ def test_only_the_driver_that_is_asked_for_is_loaded(device):
     loaded = run_script(
         device,
         """
+        import psutil, re
         def drivers():
-            maps = open("/proc/self/maps").read()
-            return [name for name in ("cuda", "vulkan") if f"/lib{name}.so" in maps]
+            maps = str([each.path for each in psutil.Process().memory_maps()])
+            return [name for name in ("cuda", "vulkan") if re.search(name + r"(.so|(-1)?.dll)", maps)]
         print(drivers())
         kl.zeros(1)
         print(drivers())

@@ -83,8 +83,9 @@ def test_a_replay_may_be_recorded(device, job):
 
 def test_a_graph_does_not_keep_those_that_it_replayed(device):
     script = """
+        import psutil
         def resident():
-            return int(open("/proc/self/statm").read().split()[1]) * 4096
+            return psutil.Process().memory_info().rss
         y = kl.zeros(1)
         with y.device.record() as graph:
             kl.kernel(SAXPY)(kl.array([1.0]), y, 1, threads=1)

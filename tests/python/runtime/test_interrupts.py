@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import signal
 import threading
 from textwrap import dedent
@@ -30,7 +31,11 @@ def assert_returns_early(device, interrupted_wait):
 def ctrl_c():
     # A process that a shell starts in the background ignores the signal.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    if os.name == "nt":
+        # There the console runs the handler on a thread of its own.
+        yield lambda: signal.raise_signal(signal.SIGINT)
+    else:
+        yield lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
     signal.signal(signal.SIGINT, previous)
 
 

@@ -14,18 +14,18 @@ from slow_work import SlowWork
 MIB = 1 << 20
 
 MEASURE = """
-import re
-def resident(field):
-    return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) << 10
+import psutil
+def resident():
+    return psutil.Process().memory_info().rss
 dev, saxpy = kl.Device(), kl.kernel(SAXPY)
 x, y = kl.array(np.ones(64, np.float32)), kl.zeros(64)
 def step(): {step}
 step()
 dev.wait()
-before = resident("VmRSS")
+before = resident()
 for _ in range({count}):
     step()
-print(resident("VmRSS") - before, y.numpy()[0])
+print(resident() - before, y.numpy()[0])
 """
 
 

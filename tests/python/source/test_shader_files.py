@@ -1,5 +1,7 @@
 """Shaders as people save them, and those past kernlet's limits."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -31,7 +33,8 @@ SAVED = {
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
 @pytest.mark.parametrize("suffix", [".WGSL", ".Metal", ".comp"])
 def test_a_file_reads_as_the_clean_one(device, tmp_path, save, suffix):
-    path = tmp_path / f"é 日本 '\"$(touch made)`;{suffix}"
+    quotes = "'" if os.name == "nt" else "'\""
+    path = tmp_path / f"é 日本 {quotes}$(touch made)`;{suffix}"
     path.write_bytes(save({".WGSL": SAXPY, ".Metal": METAL, ".comp": GLSL}[suffix]))
     y = np.ones(3, np.float32)
     device.kernel(path)(np.float32([1, 2, 3]), y, 2.0, threads=3)
@@ -92,9 +95,11 @@ def test_each_limit_is_named_under_a_cap_on_memory_and_time(tmp_path):
     for n in range(30):
         (tmp_path / f"{n}.wgsl").write_text(f'#include "{n + 1}.wgsl"\n' * 2)
     script = r"""
-        import os, pathlib, resource
-        resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
-        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+        import os, pathlib, sys
+        if sys.platform == "linux":
+            import resource
+            resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
+            resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
         folder = pathlib.Path(os.environ["FOLDER"])
         chain = lambda form, n: "".join(form.format(i + 1, i) for i in range(n))
         for source in [

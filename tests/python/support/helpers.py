@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -70,16 +71,16 @@ def shell_program(path, text):
 
 
 def pinned_zig():
-    return Path(importlib.util.find_spec("ziglang").origin).with_name("zig")
+    return Path(shutil.which("zig", path=Path(importlib.util.find_spec("ziglang").origin).parent))
 
 
 def run_python(device, *arguments, timeout=120, **environment):
     """Runs Python with `device` as its default device."""
     return subprocess.run(
-        [sys.executable, *map(str, arguments)],
+        [sys.executable, "-Xutf8", *map(str, arguments)],
         env={**os.environ, "KERNLET_DEVICE": device.id if device else "", **environment},
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         timeout=timeout,
         check=False,
     )

@@ -6,6 +6,7 @@ the array or the buffer which they lead into.
 
 import ctypes
 import random
+import re
 import subprocess
 
 import numpy as np
@@ -145,6 +146,8 @@ def expected_of(functions, folder):
         f"using u{name} = unsigned {name};" for name in ["char", "short", "int", "long"]
     )
     source = f'{types} {SHARED} extern "C" {{ {"".join(functions.values())} }}'
+    # On Windows a long has 32 bits.
+    source = re.sub(r"(?<=\d)ul\b", "ull", re.sub(r"\blong\b", "long long", source))
     flags = ["-shared", "-fPIC", "-w", "-fwrapv", "-fsigned-char", "-Dthread=", "-Ddevice="]
     command = ["c++", "-std=c++17", *flags, "-x", "c++", "-", "-o", folder / "oracle.so"]
     subprocess.run(command, input=source, text=True, check=True)

@@ -21,32 +21,36 @@ import pytest
 import kernlet as kl
 
 HERE = Path(__file__).resolve().parent
+DRIVER, SEARCHED = (
+    ("nvcuda.dll", "PATH") if os.name == "nt" else ("libcuda.so.1", "LD_LIBRARY_PATH")
+)
 
 
 def build_library(file, *flags):
     """Builds the stand-in for `file`. Returns the variable with which a new process finds it."""
-    source = HERE / f"stand_in_{file.name.partition('.')[0]}.cpp"
+    name = "libcuda" if file.name == DRIVER else file.name.partition(".")[0]
+    source = HERE / f"stand_in_{name}.cpp"
     command = ["c++", "-std=c++17", "-shared", "-fPIC", f"-I{HERE.parents[2] / 'src'}", *flags]
     file.parent.mkdir(exist_ok=True)
     subprocess.run([*command, source, "-o", file], check=True)
-    paths = [str(file.parent), os.environ.get("LD_LIBRARY_PATH")]
-    return {"LD_LIBRARY_PATH": ":".join(filter(None, paths))}
+    paths = [str(file.parent), os.environ.get(SEARCHED)]
+    return {SEARCHED: os.pathsep.join(filter(None, paths))}
 
 
 def build_driver(folder):
     """Returns the environment variables with which a new process opens `cuda` on the stand-in."""
-    return {**build_library(folder / "libcuda.so.1"), "KERNLET_DEVICE": "cuda"}
+    return {**build_library(folder / DRIVER), "KERNLET_DEVICE": "cuda"}
 
 
 def assemble(ptx, arch):
     """What ptxas has against this code; nothing if it is valid."""
     arch += "a" * (f".target {arch}a" in ptx)
     files = metadata.files("nvidia-cuda-nvcc")
-    ptxas = next(file.locate() for file in files if file.name == "ptxas")
-    with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
-        print(ptx, file=file, flush=True)
-        command = [ptxas, f"-arch={arch}", "-O0", file.name, "-o", os.devnull]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+    ptxas = next(file.locate() for file in files if file.name in ("ptxas", "ptxas.exe"))
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.ptx").write_text(ptx + "\n")
+        command = [ptxas, f"-arch={arch}", "-O0", "kernel.ptx"]
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     return result.stderr if result.returncode else ""
 
 
@@ -83,7 +87,7 @@ def compile_for_cuda_too(tmp_path_factory):
 
 
 def serve():
-    ctypes.c_int.in_dll(ctypes.CDLL("libcuda.so.1"), "stand_in_gpus").value = 2
+    ctypes.c_int.in_dll(ctypes.CDLL(DRIVER, winmode=0), "stand_in_gpus").value = 2
     # A device reads the variable when it opens.
     devices = {}
     for number, arch in enumerate(["sm_75", "sm_90"]):

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <new>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -46,6 +47,7 @@ std::uintptr_t stand_in_stream = 0;
 namespace {
 
 constexpr std::size_t memory_size = std::size_t(1) << 30;
+constexpr std::align_val_t alignment{256};
 constexpr auto ok = Result::success;
 thread_local int context_depth = 0, capture_mode = 0;
 char object;
@@ -81,12 +83,12 @@ template <class Pointer> Result allocate(Pointer* out, std::size_t size) {
     if (size > memory_size) {
         return Result::out_of_memory;
     }
-    give(out, std::aligned_alloc(256, size));
+    give(out, operator new(size, alignment));
     return unsafe();
 }
 
 Result release(void* memory) {
-    std::free(memory);
+    operator delete(memory, alignment);
     ++stand_in_full_waits;
     return unsafe();
 }

@@ -3,14 +3,14 @@
 from helpers import run_script
 
 SCRIPT = r"""
-    import resource
+    import sys, psutil
     device = kl.Device()
-    with open("/proc/self/status") as status:
-        used = next(int(line.split()[1]) << 10 for line in status if line.startswith("VmData"))
-    # A GPU's driver maps more than this before any shader is read.
-    cap = (1 << 30) + (used if device.kind == "gpu" else 0)
-    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
-    resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+    if sys.platform == "linux":
+        import resource
+        # A GPU's driver maps more than this before any shader is read.
+        cap = (1 << 30) + (psutil.Process().memory_info().data if device.kind == "gpu" else 0)
+        resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 
     def chain(form, count):
         return "\n".join(form.format(i + 1, i) for i in range(count))

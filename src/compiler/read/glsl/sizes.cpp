@@ -132,13 +132,8 @@ void check_sizes(const glslang::TIntermediate& tree, const Preprocessed& source)
     tree.getTreeRoot()->traverse(&check);
 }
 
-// The linker sends glslang's calls of TPoolAllocator::allocate here (see CMakeLists.txt).
-void* allocate(glslang::TPoolAllocator* pool, std::size_t size) //
-    asm("__real__ZN7glslang14TPoolAllocator8allocateEm");
-void* allocate_within_limit(glslang::TPoolAllocator* pool, std::size_t size) //
-    asm("__wrap__ZN7glslang14TPoolAllocator8allocateEm");
-
-void* allocate_within_limit(glslang::TPoolAllocator* pool, std::size_t size) {
+// glslang calls this before each allocation (see cmake/ShaderTools/CMakeLists.txt).
+void count_allocation(std::size_t size) {
     if (bytes_left && size > *bytes_left) {
         // Destructors may allocate on the way out.
         bytes_left.reset();
@@ -147,7 +142,6 @@ void* allocate_within_limit(glslang::TPoolAllocator* pool, std::size_t size) {
     if (bytes_left) {
         *bytes_left -= size;
     }
-    return allocate(pool, size);
 }
 
 } // namespace kernlet::compiler::glsl

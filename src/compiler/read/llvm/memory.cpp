@@ -191,7 +191,7 @@ Cells Importer::constant_cells(const Global& global, std::uint64_t offset, std::
         }
         Operand constant{leaf};
         global.bytes.copy(reinterpret_cast<char*>(&constant.bits), cell.size,
-                          std::min(offset + at, global.bytes.size()));
+                          std::min<std::uint64_t>(offset + at, global.bytes.size()));
         const auto address = global.addresses.find(offset + at);
         cell.value = cell.size == 1
                          ? draft.uint(constant.bits)

@@ -184,9 +184,9 @@ std::optional<Id> Draft::fold(Op op, Id a, Id b) {
                         : std::nullopt;
     case OpUMod: return is_power ? with(OpBitwiseAnd, a, bits - 1) : when(most < bits, a);
     case OpBitwiseAnd:
-        return std::bit_width(bits) <= inner.zeros
+        return unsigned(std::bit_width(bits)) <= inner.zeros
                    ? constant(inner.type, 0)
-                   : when(unsigned(std::countr_one(bits)) >= std::bit_width(most), a);
+                   : when(std::countr_one(bits) >= int(std::bit_width(most)), a);
     case OpShiftRightLogical:
         return most >> bits == 0 ? constant(inner.type, 0) : when(bits == 0, a);
     case OpSDiv: return when(bits == 1, a);

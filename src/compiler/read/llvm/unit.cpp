@@ -6,6 +6,7 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <sstream>
 #include <unordered_map>
 
 #include <fmt/format.h>
@@ -190,7 +191,10 @@ class Unit::Parser {
             std::from_chars(word.data() + (type.bits == 16 ? 3 : 2), end, bits, 16);
         } else if (type.kind == Kind::single) {
             double value = 0;
-            std::from_chars(word.data(), end, value);
+            // Before macOS 26, from_chars takes no double.
+            std::istringstream text{std::string(word)};
+            text.imbue(std::locale::classic());
+            text >> value;
             bits = std::bit_cast<std::uint64_t>(value);
         } else {
             return Words(word).number();

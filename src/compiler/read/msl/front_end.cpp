@@ -58,7 +58,7 @@ std::string run_clang(const Rewritten& kernel) {
         }
         throw kernel.explain(*log);
     }
-    return platform::read_file(workspace.path / "kernel.ll");
+    return Clang::read_text(workspace.path / "kernel.ll");
 }
 
 /// A back end sees only what is left of the bindings once a form has fixed the rest.

@@ -1,5 +1,6 @@
 #include "compiler/read/msl/constants.hpp"
 
+#include "compiler/exact_number.hpp"
 #include "compiler/read/source/source_text.hpp"
 
 #include <fmt/format.h>
@@ -11,14 +12,13 @@
 namespace kernlet::compiler::msl {
 namespace {
 
-/// The numbers of a value. A long double holds every one of them exactly.
-std::vector<long double> numbers_of(const Constant& value) {
+std::vector<ExactNumber> numbers_of(const Constant& value) {
     return std::visit(
-        []<class T>(const T& held) -> std::vector<long double> {
+        []<class T>(const T& held) {
             if constexpr (std::is_arithmetic_v<T>) {
-                return {static_cast<long double>(held)};
+                return std::vector{ExactNumber(held)};
             } else {
-                return {held.begin(), held.end()};
+                return std::vector<ExactNumber>(held.begin(), held.end());
             }
         },
         value);
@@ -29,21 +29,22 @@ struct ConstantType {
 
     Kind kind = Kind::unknown;
     std::size_t lanes = 1;
-    long double lowest = 0;
-    long double highest = 0;
+    ExactNumber lowest{0}, highest{0};
 
-    bool holds(long double number) const {
-        const bool in_range = number >= lowest && number <= highest;
-        return kind == Kind::integer ? in_range && number == std::trunc(number)
-                                     : kind == Kind::unknown || in_range || !std::isfinite(number);
+    bool holds(const ExactNumber& number) const {
+        if (kind == Kind::integer) {
+            return number.is_whole_between(*lowest.whole, *highest.whole);
+        }
+        return kind == Kind::unknown || std::abs(number.wide) <= highest.wide ||
+               !std::isfinite(number.wide);
     }
 };
 
 template <class T> ConstantType range_of() {
     using Kind = ConstantType::Kind;
     return {std::is_integral_v<T> ? Kind::integer : Kind::floating, 1,
-            static_cast<long double>(std::numeric_limits<T>::lowest()),
-            static_cast<long double>(std::numeric_limits<T>::max())};
+            ExactNumber(std::numeric_limits<T>::lowest()),
+            ExactNumber(std::numeric_limits<T>::max())};
 }
 
 /// The type that the words before `name` spell. An enumeration or an alias is unknown.
@@ -52,7 +53,7 @@ ConstantType type_before(const Tokens& tokens, std::size_t name) {
         {"bool", range_of<bool>()},
         {"float", range_of<float>()},
         {"bfloat", range_of<float>()},
-        {"half", {ConstantType::Kind::floating, 1, -65504, 65504}},
+        {"half", {ConstantType::Kind::floating, 1, ExactNumber(-65504), ExactNumber(65504)}},
         {"char", range_of<std::int8_t>()},
         {"int8_t", range_of<std::int8_t>()},
         {"uchar", range_of<std::uint8_t>()},
@@ -84,16 +85,15 @@ ConstantType type_before(const Tokens& tokens, std::size_t name) {
     return type;
 }
 
-std::string literal(long double number, const ConstantType& type) {
-    if (!std::isfinite(number)) {
-        return std::isnan(number) ? "NAN" : number < 0 ? "-INFINITY" : "INFINITY";
+std::string literal(const ExactNumber& number, const ConstantType& type) {
+    if (!std::isfinite(number.wide)) {
+        return std::isnan(number.wide) ? "NAN" : number.wide < 0 ? "-INFINITY" : "INFINITY";
     }
-    if (type.kind == ConstantType::Kind::floating || number != std::trunc(number) ||
-        std::abs(number) >= 0x1p64L) {
-        return fmt::format("{:a}f", double(static_cast<float>(number)));
+    if (type.kind == ConstantType::Kind::floating || !number.whole) {
+        return fmt::format("{:a}f", double(number.single));
     }
-    const auto magnitude = static_cast<std::uint64_t>(std::abs(number));
-    return number < 0 ? fmt::format("long(0 - {}ul)", magnitude) : fmt::format("{}ul", magnitude);
+    return *number.whole < 0 ? fmt::format("long(0 - {}ul)", -*number.whole)
+                             : fmt::format("{}ul", *number.whole);
 }
 
 bool asks_if_defined(const Tokens& tokens, std::size_t i) {
@@ -159,15 +159,17 @@ void Constants::assign(const std::string& key, const Constant& value) {
         }
         constant.value = &value;
         const ConstantType type = type_before(tokens, constant.name);
-        const std::vector<long double> numbers = numbers_of(value);
-        const auto fits = [&](long double number) { return type.holds(number); };
+        const std::vector<ExactNumber> numbers = numbers_of(value);
+        const auto fits = [&](const ExactNumber& number) { return type.holds(number); };
         if (numbers.size() != type.lanes || !std::ranges::all_of(numbers, fits)) {
+            std::vector<double> shown(numbers.size());
+            std::ranges::transform(numbers, shown.begin(), &ExactNumber::wide);
             throw tokens.error(
                 constant.name,
                 fmt::format("the function constant '{}' is of type {}, which cannot hold {}", name,
                             tokens[constant.name - 1].text,
-                            numbers.size() == 1 ? fmt::format("{:g}", numbers[0])
-                                                : fmt::format("({:g})", fmt::join(numbers, ", "))));
+                            numbers.size() == 1 ? fmt::format("{:g}", shown[0])
+                                                : fmt::format("({:g})", fmt::join(shown, ", "))));
         }
     }
     if (!found) {
@@ -196,7 +198,7 @@ void Constants::apply(const Selection& selection) {
         }
         require_value(constant);
         std::vector<std::string> literals;
-        for (const long double number : numbers_of(constant.value ? *constant.value : false)) {
+        for (const ExactNumber& number : numbers_of(constant.value ? *constant.value : false)) {
             literals.push_back(literal(number, type_before(tokens, constant.name)));
         }
         tokens.insert_after(constant.name,

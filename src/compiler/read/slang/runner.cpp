@@ -5,6 +5,7 @@
 #include "compiler/read/source/language.hpp"
 #include "compiler/read/source/source_text.hpp"
 #include "platform/files.hpp"
+#include "platform/paths.hpp"
 #include "platform/process.hpp"
 #include "platform/shared_library.hpp"
 
@@ -17,16 +18,15 @@ namespace {
 namespace fs = std::filesystem;
 using nlohmann::json;
 
-/// Its name holds its version.
-std::string find_library(const std::string& file) {
+fs::path find_library(const std::string& file) {
     std::error_code missing;
     if (const std::string named = platform::variable("KERNLET_SLANG"); !named.empty()) {
-        return fs::weakly_canonical(named, missing).string();
+        return fs::weakly_canonical(platform::to_path(named), missing);
     }
     for (const fs::path& folder : package_folders()) {
         for (const auto& each : fs::directory_iterator(folder / "slangpy", missing)) {
-            if (each.path().filename().string().starts_with("libslang-compiler.")) {
-                return each.path().string();
+            if (platform::is_library(each.path(), "slang-compiler")) {
+                return each.path();
             }
         }
     }
@@ -36,14 +36,20 @@ std::string find_library(const std::string& file) {
 }
 
 json request_for(const Source& source, Language language, const KernelOptions& options) {
-    json request{{"library", find_library(name_of(source))},
+    const fs::path library = find_library(name_of(source));
+    std::error_code missing;
+    // The request is the key in the cache, and the size tells versions apart.
+    json request{{"library", platform::to_text(library)},
+                 {"library_size", fs::file_size(library, missing)},
                  {"is_hlsl", language == Language::hlsl},
                  {"path", name_of(source)},
                  {"text", normalized(source.code)},
                  {"includes", source.includes},
                  {"defines", json::object()},
-                 {"folders", std::vector<std::string>(options.include_dirs.begin(),
-                                                      options.include_dirs.end())}};
+                 {"folders", json::array()}};
+    for (const fs::path& folder : options.include_dirs) {
+        request["folders"].push_back(platform::to_text(folder));
+    }
     for (const std::string& define : all_defines(language, "", options)) {
         const std::size_t cut = define.find('=');
         if (define.find('(') < cut) {
@@ -68,7 +74,7 @@ json run_once(const json& request) {
     const fs::path file = workspace.path / "request";
     platform::write_whole_file(file, packed(request));
     const platform::Ending ending = platform::run_program(
-        {(platform::own_folder() / "kernlet-slang").string(), file.string()}, workspace.path);
+        {platform::to_text(platform::own_folder() / KERNLET_SLANG_RUNNER)}, workspace.path);
     json reply = json::from_msgpack(platform::read_file(file), true, false);
     if (reply.contains("succeeded")) {
         return reply;
@@ -126,7 +132,8 @@ json look_again(json files, const Source& source) {
     for (const auto& [path, text] : files.items()) {
         std::error_code ignored;
         if (!source.includes.contains(path)) {
-            text = fs::is_regular_file(path, ignored) ? json(read_shader_file(path)) : json();
+            const fs::path file = platform::to_path(path);
+            text = fs::is_regular_file(file, ignored) ? json(read_shader_file(file)) : json();
         }
     }
     return files;

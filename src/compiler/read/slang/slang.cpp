@@ -5,6 +5,7 @@
 #include "compiler/read/source/language.hpp"
 #include "compiler/read/source/source_text.hpp"
 #include "compiler/spirv/tools.hpp"
+#include "platform/paths.hpp"
 
 #include <fmt/format.h>
 
@@ -45,12 +46,12 @@ std::optional<std::uint32_t> file_named(const Preprocessed& text, const std::str
     std::smatch parts;
     const bool is_short = std::regex_match(name, parts, hashed);
     const auto fits = [&](const Preprocessed::File& file) {
-        const std::filesystem::path path = file.name;
-        return is_short ? std::ranges::equal(path.filename().string(), parts.str(1),
+        const std::filesystem::path path = platform::to_path(file.name);
+        return is_short ? std::ranges::equal(platform::to_text(path.filename()), parts.str(1),
                                              [](unsigned char a, unsigned char b) {
                                                  return std::tolower(a) == std::tolower(b);
                                              })
-                        : path.lexically_normal() == std::filesystem::path(name).lexically_normal();
+                        : path.lexically_normal() == platform::to_path(name).lexically_normal();
     };
     const auto found = std::ranges::find_if(text.files, fits);
     const bool is_clear =

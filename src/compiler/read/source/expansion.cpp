@@ -4,6 +4,7 @@
 #include "compiler/read/source/source_text.hpp"
 #include "compiler/read/source/wave.hpp"
 #include "core/input_limits.hpp"
+#include "platform/paths.hpp"
 
 #include <fmt/format.h>
 
@@ -136,19 +137,21 @@ class Expansion final : public wave::Host {
     std::optional<std::string> find(std::string_view name, bool angled, std::uint32_t from) const {
         // Many shaders name their neighbours in angle brackets, so those are looked for last.
         std::vector<fs::path> folders = options_.include_dirs;
-        const fs::path includer = from == 0 ? source_.path : fs::path(result_.files[from].name);
+        const fs::path includer =
+            from == 0 ? source_.path : platform::to_path(result_.files[from].name);
         folders.insert(angled ? folders.end() : folders.begin(), includer.parent_path());
         for (const bool on_disk : {false, true}) {
             for (const fs::path& folder : folders) {
-                const fs::path path = (folder / name).lexically_normal();
+                const fs::path file = folder / platform::to_path(name);
+                std::string path = platform::to_text(file.lexically_normal());
                 std::error_code ignored;
-                const bool found = on_disk ? fs::is_regular_file(folder / name, ignored)
-                                           : source_.includes.contains(path.string());
+                const bool found =
+                    on_disk ? fs::is_regular_file(file, ignored) : source_.includes.contains(path);
                 if (on_disk) {
-                    result_.tried.emplace((folder / name).string(), found);
+                    result_.tried.emplace(platform::to_text(file), found);
                 }
                 if (found) {
-                    return path.string();
+                    return path;
                 }
             }
         }
@@ -161,7 +164,8 @@ class Expansion final : public wave::Host {
             const auto given = source_.includes.find(path);
             const bool on_disk = given == source_.includes.end();
             result_.files.push_back(
-                {path, normalized(on_disk ? read_shader_file(path) : given->second)});
+                {path,
+                 normalized(on_disk ? read_shader_file(platform::to_path(path)) : given->second)});
             prepare(known->second);
         }
         return known->second;

@@ -2,6 +2,7 @@
 
 #include "compiler/read/source/source_text.hpp"
 #include "core/input_limits.hpp"
+#include "platform/paths.hpp"
 
 #include <fmt/format.h>
 
@@ -14,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string suffix_of(const fs::path& path) {
-    std::string suffix = path.extension().string();
+    std::string suffix = platform::to_text(path.extension());
     std::ranges::transform(suffix, suffix.begin(), [](unsigned char c) { return std::tolower(c); });
     return suffix;
 }
@@ -102,7 +103,8 @@ void refuse_file_name(std::string_view text) {
         return;
     }
     std::error_code ignored;
-    if (by_suffix(text) || fs::is_regular_file(text, ignored)) {
+    if (const fs::path path = platform::to_path(text);
+        by_suffix(path) || fs::is_regular_file(path, ignored)) {
         throw CompileError(
             fmt::format("'{}' looks like a file name, but text is taken as the shader itself. Pass "
                         "a pathlib.Path, or std::filesystem::path in C++.",
@@ -113,7 +115,7 @@ void refuse_file_name(std::string_view text) {
 } // namespace
 
 std::string name_of(const Source& source) {
-    return source.path.empty() ? "<source>" : source.path.string();
+    return source.path.empty() ? "<source>" : platform::to_text(source.path);
 }
 
 } // namespace kernlet::compiler

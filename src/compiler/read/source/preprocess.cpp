@@ -4,6 +4,7 @@
 #include "compiler/read/source/language.hpp"
 #include "compiler/read/source/nesting.hpp"
 #include "compiler/read/source/source_text.hpp"
+#include "platform/paths.hpp"
 
 #include <algorithm>
 
@@ -129,12 +130,14 @@ Preprocessed preprocess(const Source& source, Language language, const KernelOpt
 bool are_unchanged(const Includes& includes, const Source& source) {
     const auto is_as_it_was = [](const auto& tried) {
         std::error_code ignored;
-        return std::filesystem::is_regular_file(tried.first, ignored) == tried.second;
+        return std::filesystem::is_regular_file(platform::to_path(tried.first), ignored) ==
+               tried.second;
     };
     return std::ranges::all_of(includes.tried, is_as_it_was) &&
            std::ranges::all_of(includes.texts, [&](const auto& file) {
                const auto& [path, text] = file;
-               return source.includes.contains(path) || normalized(read_shader_file(path)) == text;
+               return source.includes.contains(path) ||
+                      normalized(read_shader_file(platform::to_path(path))) == text;
            });
 }
 

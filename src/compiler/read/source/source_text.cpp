@@ -1,6 +1,7 @@
 #include "compiler/read/source/source_text.hpp"
 
 #include "core/input_limits.hpp"
+#include "platform/paths.hpp"
 
 #include <fmt/format.h>
 
@@ -125,10 +126,10 @@ std::string read_shader_file(const std::filesystem::path& file) {
     }
     if (bytes.size() > input_limits::source_size) {
         throw CompileError(fmt::format("{}: the file is larger than the limit of {} MiB",
-                                       file.string(), input_limits::source_size >> 20));
+                                       platform::to_text(file), input_limits::source_size >> 20));
     }
     if (!in.eof()) {
-        throw CompileError(fmt::format("cannot read {}: {}", file.string(),
+        throw CompileError(fmt::format("cannot read {}: {}", platform::to_text(file),
                                        std::generic_category().message(errno)));
     }
     return bytes;

@@ -7,6 +7,7 @@
 #define BOOST_WAVE_SEPARATE_LEXER_INSTANTIATION 0
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wfree-nonheap-object"
+#pragma GCC diagnostic ignored "-Wdate-time"
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wformat-overflow"
 #endif
@@ -32,7 +33,10 @@ using Token = bw::cpplexer::lex_token<>;
 std::string path_of(std::uint32_t file) { return fmt::format("/{}", file); }
 
 Position position_of(const char* path, std::size_t line) {
-    const auto file = *path == '/' ? std::strtoul(path + 1, nullptr, 10) : 0;
+    // On Windows, Wave puts a drive before it.
+    const std::size_t slash = std::string_view(path).find_last_of("/\\");
+    const auto file =
+        slash == std::string_view::npos ? 0 : std::strtoul(path + slash + 1, nullptr, 10);
     return {static_cast<std::uint32_t>(file), static_cast<std::uint32_t>(line)};
 }
 
@@ -240,7 +244,7 @@ void expand(Host& host, const std::vector<std::string>& defines) {
             const auto id = bw::token_id(*token);
             if (id == bw::T_NEWLINE) {
                 host.end_line(context.get_hooks().origin_of_line(*token));
-            } else if (IS_CATEGORY(id, bw::WhiteSpaceTokenType)) {
+            } else if (IS_CATEGORY(unsigned{id}, bw::WhiteSpaceTokenType)) {
                 host.token(" ");
             } else if (!token->get_value().empty()) {
                 host.token({token->get_value().c_str(), token->get_value().size()});

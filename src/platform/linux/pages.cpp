@@ -5,14 +5,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <fstream>
 #include <iterator>
 
 #include <sys/mman.h>
 
 namespace kernlet::platform {
-
-void Unmap::operator()(std::byte* pages) const { munmap(pages, size); }
 
 Pages map_pages(std::size_t size, PageUse use) {
     const bool sparse = use == PageUse::scratch;
@@ -22,8 +21,24 @@ Pages map_pages(std::size_t size, PageUse use) {
         return {nullptr, Unmap{size}};
     }
     // Huge pages spare buffers most page faults, but little scratch memory is ever touched.
-    madvise(start, size, sparse ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+    madvise(start, size, use == PageUse::buffers ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
     return {static_cast<std::byte*>(start), Unmap{size}};
+}
+
+bool is_anonymous(std::span<const std::byte> pages) {
+    const auto begin = reinterpret_cast<std::uintptr_t>(pages.data());
+    std::ifstream mappings("/proc/self/maps");
+    for (std::string line; std::getline(mappings, line);) {
+        std::uintptr_t from = 0;
+        std::uintptr_t to = 0;
+        std::uintptr_t inode = 0;
+        char writable = '-';
+        std::sscanf(line.c_str(), "%zx-%zx %*c%c%*s %*s %*s %zu", &from, &to, &writable, &inode);
+        if (from < begin + pages.size() && begin < to && (inode != 0 || writable != 'w')) {
+            return false;
+        }
+    }
+    return mappings.eof();
 }
 
 void blame_mapping_count() {
@@ -34,10 +49,10 @@ void blame_mapping_count() {
     // Not read whole, which would take a mapping.
     std::ifstream maps("/proc/self/maps");
     if (limit > 0 && std::count(std::istreambuf_iterator<char>(maps), {}, '\n') + slack >= limit) {
-        throw OutOfMemoryError(
-            fmt::format("This process has used up its {} memory mappings, of which each live "
-                        "kernel on cpu takes five.\nDrop some kernels, or raise vm.max_map_count.",
-                        limit));
+        throw OutOfMemoryError(fmt::format(
+            "This process has used up its {} memory mappings, of which each live "
+            "kernel on cpu may take one.\nDrop some kernels, or raise vm.max_map_count.",
+            limit));
     }
 }
 

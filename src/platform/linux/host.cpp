@@ -71,16 +71,6 @@ std::uint64_t physical_memory() {
     return std::uint64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
 }
 
-#ifdef __x86_64__
-unsigned vector_bytes() {
-    return __builtin_cpu_supports("avx512dq") ? 64 : __builtin_cpu_supports("avx2") ? 32 : 16;
-}
-bool converts_halves() { return __builtin_cpu_supports("avx2"); }
-#else
-unsigned vector_bytes() { return 16; }
-bool converts_halves() { return true; }
-#endif
-
 Host Host::inspect() {
     Host host{.name = "CPU"};
     // The first paragraph describes the first core.
