@@ -14,7 +14,7 @@ CRATE := src/compiler/read/wgsl/crate
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.h' '*.c')
 BUILT_APART = $(wildcard benchmarks/kernels/*.cpp tests/fuzz/*.cpp tests/python/support/*.cpp)
 
-.PHONY: demo install programs test test-torch test-llm test-arm bench wheel lint format clean
+.PHONY: demo install programs test test-torch test-llm test-arm test-windows bench wheel wheel-windows wheel-macos lint format clean
 .NOTPARALLEL:
 
 demo: install
@@ -49,13 +49,21 @@ test-arm: needs-build
 	@scripts/install-system-packages arm
 	scripts/test-on-arm -n auto
 
+test-windows: wheel-windows
+	@scripts/install-system-packages wine
+	scripts/test-on-wine -n auto
+
 bench: programs
 	$(PIP) install -q --group bench
 	python benchmarks/run.py
 
 wheel: needs-build needs-wheel
 	$(PIP) wheel -q $(IN_BUILD) --no-deps --wheel-dir build/wheel .
+	python scripts/add_licences.py build/wheel/*.whl
 	auditwheel repair --wheel-dir dist build/wheel/*.whl
+
+wheel-windows wheel-macos: wheel-%: needs-build needs-wheel
+	scripts/cross-build-wheel $*
 
 lint: programs needs-lint
 	ruff check
