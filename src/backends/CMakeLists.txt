@@ -4,6 +4,7 @@ kernlet_layer(backends compiler)
 set(glad_folder "${PROJECT_BINARY_DIR}/generated/glad")
 set(glad_extensions
     VK_EXT_external_memory_host
+    VK_EXT_layer_settings
     VK_EXT_robustness2
     VK_EXT_shader_atomic_float
     VK_EXT_shader_atomic_float2

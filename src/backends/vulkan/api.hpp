@@ -4,8 +4,11 @@
 
 #include <glad/vulkan.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <span>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -40,6 +43,11 @@ std::vector<Item> enumerate(Query query, Arguments... arguments) {
     query(arguments..., &count, items.data());
     items.resize(count);
     return items;
+}
+
+inline bool has_extension(std::span<const VkExtensionProperties> offered, std::string_view name) {
+    return std::ranges::any_of(offered,
+                               [&](const auto& each) { return each.extensionName == name; });
 }
 
 } // namespace kernlet::backend::vulkan

@@ -12,6 +12,8 @@
 namespace kernlet::backend::vulkan {
 namespace {
 
+constexpr std::uint32_t apple = 0x106b;
+
 template <class Head, class Link> void chain(Head& head, Link& link, VkStructureType type) {
     link.sType = type;
     link.pNext = head.pNext;
@@ -124,7 +126,7 @@ bool disabled(std::string_view name) {
 }
 
 Capabilities::Capabilities(const PhysicalDevice& physical)
-    : api_version(physical.properties.apiVersion) {
+    : api_version(physical.properties.apiVersion), is_moltenvk(physical.is_moltenvk) {
     const GladVulkanContext& vk = instance().vk;
     core.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2;
     properties.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2;
@@ -145,6 +147,10 @@ Capabilities::Capabilities(const PhysicalDevice& physical)
     vk.GetPhysicalDeviceFeatures2(physical.handle, &core);
     vk.GetPhysicalDeviceProperties2(physical.handle, &properties);
     vk.GetPhysicalDeviceMemoryProperties(physical.handle, &memory);
+    if (is_moltenvk && physical.properties.vendorID == apple) {
+        // Metal tells no least size, so MoltenVK guesses 4. Apple's GPUs have only the one.
+        subgroup_sizes.minSubgroupSize = subgroup_sizes.maxSubgroupSize;
+    }
     if (cooperative_matrix.cooperativeMatrix) {
         matrix_shapes = matrix_shapes_of(physical.handle, bfloat16.cooperative_matrix);
     }
@@ -173,9 +179,7 @@ void Capabilities::choose_extensions(VkPhysicalDevice physical) {
     const auto offered = enumerate<VkExtensionProperties>(
         instance().vk.EnumerateDeviceExtensionProperties, physical, nullptr);
     const auto enable = [&](const char* name) {
-        const bool found = std::ranges::any_of(offered, [&](const auto& extension) {
-            return std::string_view(extension.extensionName) == name;
-        });
+        const bool found = has_extension(offered, name);
         if (found) {
             extensions.push_back(name);
         }
@@ -187,7 +191,8 @@ void Capabilities::choose_extensions(VkPhysicalDevice physical) {
         }
     };
 
-    // A driver that offers this one requires it.
+    // A driver that offers this one requires it. Its features stay off: no view swizzles, changes
+    // the format or slices a volume, and no sampler compares or has a bias.
     enable("VK_KHR_portability_subset");
     enable("VK_KHR_shader_non_semantic_info");
     if (api_version < VK_API_VERSION_1_3 && enable("VK_EXT_subgroup_size_control")) {

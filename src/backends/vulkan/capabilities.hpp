@@ -19,6 +19,7 @@ struct Capabilities : Resource {
 
     std::vector<const char*> extensions;
     std::uint32_t api_version = 0;
+    bool is_moltenvk = false;
 
     VkPhysicalDeviceFeatures2 core{};
     VkPhysicalDeviceVulkan11Features v11{};

@@ -46,6 +46,11 @@ std::unique_ptr<Timestamp> Clock::read(CommandList& commands) {
     device_.vk.ResetQueryPool(device_.handle, pool, index, 1);
     device_.vk.CmdWriteTimestamp(commands.prepare_marker(), VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT,
                                  pool, index);
+    if (device_.has.is_moltenvk) {
+        // Apple's GPUs read the clock only when a pass of Metal's ends. Later commands could join
+        // this pass and seem to take no time, but none outlasts its command buffer.
+        commands.finish();
+    }
     return reading;
 }
 

@@ -1,5 +1,6 @@
 #include "backends/vulkan/instance.hpp"
 
+#include "backends/vulkan/moltenvk.hpp"
 #include "platform/drivers.hpp"
 
 #include <kernlet/error.hpp>
@@ -29,21 +30,39 @@ VkInstance create_instance(const GladVulkanContext& vk) {
                                         .apiVersion = VK_API_VERSION_1_3};
     VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                               .pApplicationInfo = &application};
+    std::vector<const char*> extensions;
     // The loader hides drivers such as MoltenVK from a program that does not ask for them.
-    const char* portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
     if (vk.KHR_portability_enumeration) {
         info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
-        info.enabledExtensionCount = 1;
-        info.ppEnabledExtensionNames = &portability;
+        extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
     }
+    const std::vector<VkLayerSettingEXT> settings = moltenvk::settings();
+    const VkLayerSettingsCreateInfoEXT configured{
+        .sType = VK_STRUCTURE_TYPE_LAYER_SETTINGS_CREATE_INFO_EXT,
+        .settingCount = static_cast<std::uint32_t>(settings.size()),
+        .pSettings = settings.data()};
+    if (moltenvk::takes_settings(vk)) {
+        info.pNext = &configured;
+        extensions.push_back(VK_EXT_LAYER_SETTINGS_EXTENSION_NAME);
+    }
+    info.enabledExtensionCount = extensions.size();
+    info.ppEnabledExtensionNames = extensions.data();
     VkInstance handle = nullptr;
     check(vk.CreateInstance(&info, nullptr, &handle), "start");
     return handle;
 }
 
+bool is_moltenvk(const GladVulkanContext& vk, VkPhysicalDevice physical) {
+    VkPhysicalDeviceDriverProperties driver{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES};
+    VkPhysicalDeviceProperties2 all{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &driver};
+    vk.GetPhysicalDeviceProperties2(physical, &all);
+    return std::string_view(driver.driverName) == moltenvk::name;
+}
+
 std::vector<PhysicalDevice> usable_devices(const GladVulkanContext& vk, VkInstance handle) {
     std::vector<PhysicalDevice> devices;
     std::vector<std::string> unusable;
+    std::string obstacle;
     for (VkPhysicalDevice physical :
          enumerate<VkPhysicalDevice>(vk.EnumeratePhysicalDevices, handle)) {
         PhysicalDevice device{physical};
@@ -57,12 +76,22 @@ std::vector<PhysicalDevice> usable_devices(const GladVulkanContext& vk, VkInstan
             unusable.emplace_back(device.properties.deviceName);
             continue;
         }
+        device.is_moltenvk = is_moltenvk(vk, physical);
+        if (device.is_moltenvk) {
+            obstacle = moltenvk::obstacle(vk, device);
+            if (!obstacle.empty()) {
+                continue;
+            }
+        }
         device.queue_family = family - families.begin();
         device.timestamp_bits = family->timestampValidBits;
         devices.push_back(device);
     }
     if (devices.empty()) {
         vk.DestroyInstance(handle, nullptr);
+        if (!obstacle.empty()) {
+            throw DeviceError(obstacle);
+        }
         if (unusable.empty()) {
             fail(VK_ERROR_INCOMPATIBLE_DRIVER, "find a device");
         }

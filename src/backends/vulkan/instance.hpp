@@ -11,6 +11,7 @@ struct PhysicalDevice {
     VkPhysicalDeviceProperties properties{};
     std::uint32_t queue_family = 0;
     std::uint32_t timestamp_bits = 0;
+    bool is_moltenvk = false;
 
     bool software() const { return properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU; }
 };

@@ -6,6 +6,8 @@
 #include "backends/vulkan/mesa_subgroups.hpp"
 #include "backends/vulkan/mesa_uniforms.hpp"
 #include "backends/vulkan/mesa_values.hpp"
+#include "backends/vulkan/moltenvk.hpp"
+#include "backends/vulkan/moltenvk_subgroups.hpp"
 #include "backends/vulkan/shader_needs.hpp"
 #include "backends/vulkan/subgroups.hpp"
 #include "backends/vulkan/values.hpp"
@@ -219,6 +221,9 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
     const bool joins = has_matrices_ && group_size_[0] % lanes != 0;
     const Extent size = joins ? join_rows(module, group_size_) : group_size_;
     const SubgroupChoice subgroups = choose_subgroups(module, size, subgroup_size_, device_.has);
+    if (device_.has.is_moltenvk && uses_subgroups(module)) {
+        moltenvk::expand_subgroup_operations(module, lanes);
+    }
     if (driver == compiler::Driver::mesa_software) {
         work_round_mesa(module, variant.descriptors, size, device_.has);
     } else if (driver == compiler::Driver::nvidia) {
@@ -266,8 +271,9 @@ void ComputePipeline::create_layouts(Variant& variant) const {
     for (const Descriptor& descriptor : variant.descriptors) {
         entries.push_back({descriptor.position, descriptor.type, 1, VK_SHADER_STAGE_COMPUTE_BIT});
     }
-    variant.push_descriptors =
-        !entries.empty() && entries.size() <= device_.has.push_descriptors.maxPushDescriptors;
+    const bool fits = !device_.has.is_moltenvk || moltenvk::can_push(variant, device_.has);
+    variant.push_descriptors = fits && !entries.empty() &&
+                               entries.size() <= device_.has.push_descriptors.maxPushDescriptors;
     const VkFlags pushed = VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT_KHR;
     variant.set_layout = device_.make(vk.CreateDescriptorSetLayout, vk.DestroyDescriptorSetLayout,
                                       {.sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
