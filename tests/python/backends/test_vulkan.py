@@ -76,7 +76,7 @@ def test_indirect_counts_too_large_to_fold_are_an_error(vulkan_device):
     script = f"""
 out = kl.zeros((4, 4), "uint32")
 try:
-    kl.kernel({IDS_WGSL!r})(out, groups=kl.array([70000, 70000, 1], "uint32"))
+    kl.kernel({IDS_WGSL!r})(out, groups=kl.array([70000, 2**31, 1], "uint32"))
     out.numpy()
 except kl.DeviceError as error:
     print(error)

@@ -291,8 +291,10 @@ kernel void atomics(const device int* x, device atomic_int* ints,
     while (!atomic_compare_exchange_weak_explicit(floats + 2, &old, max(old, float(x[i])), RELAXED,
                                                   RELAXED)) {}
 
+#if LONGS
     atomic_max_explicit(longs, ulong(i) << 50 | 5, RELAXED);
     atomic_min_explicit(longs + 1, ulong(i + 1) << 50, RELAXED);
+#endif
 
     if (!atomic_exchange_explicit(flags + i % 3 * 2, true, RELAXED))
         atomic_fetch_add_explicit(uints + 4, 1, RELAXED);
@@ -309,7 +311,8 @@ def test_atomics_lose_no_update(device):
     ints, uints = np.int32([0, 0, 0, 0, 0, 0, -1, 0]), np.zeros(6, np.uint32)
     floats, longs = np.zeros(3, np.float32), np.uint64([0, 2**64 - 1])
     flags, tickets = np.arange(8) == 5, np.zeros(n, np.uint32)
-    kernel = device.kernel(ATOMICS)
+    has_longs = "atomic_i64" in device.features
+    kernel = device.kernel(ATOMICS, defines={"LONGS": int(has_longs)})
     kernel(x, ints, uints, floats, longs, flags, tickets, threads=n, group_size=64)
 
     xor = np.bitwise_xor.reduce(x)
@@ -318,7 +321,7 @@ def test_atomics_lose_no_update(device):
     assert uints[[0, 1, 4, 5]].tolist() == [n, x.view(np.uint32).max(), 3, 1]
     assert uints[2] + uints[3] == sum(range(n))
     assert floats.tolist() == [x.sum() / 2, -n / 4, x.max()]
-    assert longs.tolist() == [(n - 1) << 50 | 5, 1 << 50]
+    assert not has_longs or longs.tolist() == [(n - 1) << 50 | 5, 1 << 50]
     assert np.flatnonzero(flags).tolist() == [0, 2, 4]
 
 
