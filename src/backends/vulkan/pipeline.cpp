@@ -8,6 +8,7 @@
 #include "backends/vulkan/mesa_values.hpp"
 #include "backends/vulkan/moltenvk.hpp"
 #include "backends/vulkan/moltenvk_subgroups.hpp"
+#include "backends/vulkan/moltenvk_translator.hpp"
 #include "backends/vulkan/shader_needs.hpp"
 #include "backends/vulkan/subgroups.hpp"
 #include "backends/vulkan/values.hpp"
@@ -221,7 +222,8 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
     const bool joins = has_matrices_ && group_size_[0] % lanes != 0;
     const Extent size = joins ? join_rows(module, group_size_) : group_size_;
     const SubgroupChoice subgroups = choose_subgroups(module, size, subgroup_size_, device_.has);
-    if (device_.has.is_moltenvk && uses_subgroups(module)) {
+    const bool is_moltenvk = device_.has.is_moltenvk;
+    if (is_moltenvk && uses_subgroups(module)) {
         moltenvk::expand_subgroup_operations(module, lanes);
     }
     if (driver == compiler::Driver::mesa_software) {
@@ -231,7 +233,8 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
     }
 
     const GladVulkanContext& vk = device_.vk;
-    const compiler::spirv::Words words = module.words();
+    const compiler::spirv::Words words =
+        is_moltenvk ? moltenvk::translatable_words(module) : module.words();
     const auto shader = device_.make(vk.CreateShaderModule, vk.DestroyShaderModule,
                                      {.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
                                       .codeSize = std::span(words).size_bytes(),
@@ -247,7 +250,7 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
                   .flags = subgroups.flags,
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                   .module = shader.get(),
-                  .pName = entry_.c_str()},
+                  .pName = is_moltenvk ? moltenvk::entry_name : entry_.c_str()},
         .layout = variant.layout.get()};
     VkPipeline pipeline = nullptr;
     const VkResult result =
@@ -256,8 +259,9 @@ Variant ComputePipeline::compile(Form form, VkPipelineCache cache) const {
         fail(result, "compile a kernel");
     }
     if (result != VK_SUCCESS) {
-        throw CompileError(fmt::format("The Vulkan driver could not compile '{}' (VkResult {}).",
-                                       entry_, int(result)));
+        throw CompileError(fmt::format(
+            "The Vulkan driver could not compile '{}' (VkResult {}).{}", entry_, int(result),
+            is_moltenvk ? " MoltenVK prints its reason on the standard error stream." : ""));
     }
     variant.pipeline = {pipeline, {device_.handle, vk.DestroyPipeline}};
     return variant;
