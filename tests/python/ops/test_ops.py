@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kernlet as kl
-from helpers import ROOT, needs_simd_groups
+from helpers import ROOT, needs, needs_simd_groups
 
 DTYPES = [np.float32, np.int32, np.uint32]
 # Around the sizes of a SIMD group, a group and each kind of tile.
@@ -130,6 +130,7 @@ def test_arrays_of_three_levels_of_tiles_and_longer_than_software_vulkan_binds(d
 def test_the_one_pass_scan_on_every_device(device):
     """cumsum uses this kernel on cuda only. 34 tiles reach the second level of its tree."""
     needs_simd_groups(device)
+    needs(device, "atomic_i64")
     scan = device.kernel(
         ROOT / "src/ops/kernels/scan_one_pass.comp",
         defines={"IS_FLOAT": 0, "THREADS": 256, "ITEMS": 4},
