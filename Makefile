@@ -14,7 +14,8 @@ CRATE := src/compiler/read/wgsl/crate
 CXX_FILES = $(shell git ls-files '*.cpp' '*.hpp' '*.h' '*.c')
 BUILT_APART = $(wildcard benchmarks/kernels/*.cpp tests/fuzz/*.cpp tests/python/support/*.cpp)
 
-.PHONY: demo install programs test test-torch test-llm test-arm test-windows bench wheel wheel-windows wheel-macos lint format clean
+.PHONY: demo install programs test test-torch test-llm test-arm test-moltenvk test-windows bench \
+        wheel wheel-windows wheel-macos lint format clean
 .NOTPARALLEL:
 
 demo: install
@@ -52,6 +53,13 @@ test-arm: needs-build
 test-windows: wheel-windows
 	@scripts/install-system-packages wine
 	scripts/test-on-wine -n auto
+
+# Apart from `test`, because it runs the Vulkan tests again: on a stand-in for a Mac's driver. MSL has
+# no doubles, but needs them for its `fma` on Mesa, which is under the stand-in.
+ON_MOLTENVK = $(VALIDATED) KERNLET_TEST_DEVICES=vulkan $(PYTEST) -p stand_in_moltenvk
+test-moltenvk: needs-test install
+	$(ON_MOLTENVK) -k 'vulkan and not (msl or mlx or other_gpus)'
+	STAND_IN_F64=1 $(ON_MOLTENVK) -k 'vulkan and (msl or mlx)'
 
 bench: programs
 	$(PIP) install -q --group bench

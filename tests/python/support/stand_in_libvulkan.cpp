@@ -2,6 +2,8 @@
 // makes a software driver look like a small GPU: one with several subgroup sizes, gaps in its
 // features, and a watchdog. Its clock is imagined, so tests that use it depend on no timing.
 
+#include "stand_in_vulkan.hpp"
+
 #include <algorithm>
 #include <cstdlib>
 #include <map>
@@ -10,7 +12,6 @@
 #include <vector>
 
 #include <dlfcn.h>
-#include <vulkan/vulkan_core.h>
 
 // Tests read and set these through ctypes.
 extern "C" {
@@ -28,6 +29,8 @@ int stand_in_has_matrices = 0;
 }
 
 namespace {
+
+using namespace stand_in;
 
 constexpr double watchdog = 2;
 
@@ -48,14 +51,6 @@ PFN_vkVoidFunction from_loader(const char* name) {
     return reinterpret_cast<PFN_vkVoidFunction>(dlsym(loader, name));
 }
 #define REAL(name) reinterpret_cast<PFN_##name>(from_loader(#name))
-
-template <class Link> Link* find(const void* chain, VkStructureType type) {
-    auto* link = static_cast<VkBaseOutStructure*>(const_cast<void*>(chain));
-    while (link && link->sType != type) {
-        link = link->pNext;
-    }
-    return reinterpret_cast<Link*>(link);
-}
 
 void get_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* out) {
     REAL(vkGetPhysicalDeviceProperties)(device, out);
@@ -118,9 +113,8 @@ VkResult list_shapes(VkPhysicalDevice, std::uint32_t* count, MatrixShape* out) {
 
 VkResult create_device(VkPhysicalDevice device, const VkDeviceCreateInfo* given,
                        const VkAllocationCallbacks* allocator, VkDevice* out) {
-    std::vector<const char*> names(given->ppEnabledExtensionNames,
-                                   given->ppEnabledExtensionNames + given->enabledExtensionCount);
-    names.erase(std::remove(names.begin(), names.end(), matrix_extension), names.end());
+    const auto names =
+        without(matrix_extension, given->ppEnabledExtensionNames, given->enabledExtensionCount);
     VkDeviceCreateInfo info = *given;
     info.enabledExtensionCount = names.size();
     info.ppEnabledExtensionNames = names.data();
@@ -171,17 +165,7 @@ VkResult create_pipelines(VkDevice device, VkPipelineCache cache, std::uint32_t,
 
 VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo* given,
                        const VkAllocationCallbacks* allocator, VkShaderModule* out) {
-    // Header; OpCapability Shader; OpMemoryModel; OpEntryPoint "main"; a group of one; an empty
-    // body.
-    static constexpr std::uint32_t nothing[] = {
-        0x07230203, 0x10000, 0,       5, 0,  0x20011, 1, 0x3000e, 0,       1, 0x5000f, 5, 1,
-        0x6e69616d, 0,       0x60010, 1, 17, 1,       1, 1,       0x20013, 2, 0x30021, 3, 2,
-        0x50036,    2,       1,       0, 3,  0x200f8, 4, 0x100fd, 0x10038};
-    VkShaderModuleCreateInfo info = *given;
-    if (stand_in_has_matrices) {
-        info.pCode = nothing;
-        info.codeSize = sizeof nothing;
-    }
+    const VkShaderModuleCreateInfo info = stand_in_has_matrices ? empty_kernel() : *given;
     return REAL(vkCreateShaderModule)(device, &info, allocator, out);
 }
 
@@ -225,8 +209,7 @@ VkResult read_timestamp(VkDevice, VkQueryPool pool, std::uint32_t index, std::ui
 }
 
 PFN_vkVoidFunction replaced(std::string_view name, PFN_vkVoidFunction real) {
-    const auto any = [](auto* function) { return reinterpret_cast<PFN_vkVoidFunction>(function); };
-    static const std::map<std::string_view, PFN_vkVoidFunction> ours{
+    static const Functions ours{
         {"vkGetInstanceProcAddr", any(vkGetInstanceProcAddr)},
         {"vkGetPhysicalDeviceProperties", any(get_properties)},
         {"vkGetPhysicalDeviceProperties2", any(get_properties2)},
