@@ -83,6 +83,7 @@ lint: programs needs-lint
 	cargo clippy -q --locked --all-targets --manifest-path $(CRATE)/Cargo.toml -- -D warnings
 	run-clang-tidy -quiet -p build '/Unity/' '^$(CURDIR)/(src|tests|examples|benchmarks)/.*\.cpp$$'
 	ls $(BUILT_APART) | xargs -P $$(nproc) -I{} clang-tidy --quiet {} -- -std=c++20 -Iinclude -Isrc
+	scripts/check-platforms
 
 format: needs-lint
 	ruff check --fix

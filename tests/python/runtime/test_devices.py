@@ -55,7 +55,7 @@ def test_only_the_driver_that_is_asked_for_is_loaded(device):
         import psutil, re
         def drivers():
             maps = str([each.path for each in psutil.Process().memory_maps()])
-            return [name for name in ("cuda", "vulkan") if re.search(name + r"(.so|(-1)?.dll)", maps)]
+            return sorted(set(re.findall(r"(cuda|vulkan)(?:.so|(?:-1)?.dll)", maps)))
         print(drivers())
         kl.zeros(1)
         print(drivers())
