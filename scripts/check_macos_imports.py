@@ -25,7 +25,9 @@ def llvm(tool: str, *arguments: str | Path) -> list[str]:
 def main(wheel: Path, python: Path) -> None:
     # Zig carries Apple's list of what libSystem exports.
     listing = metadata.distribution("ziglang").locate_file("ziglang/lib/libc/darwin/libSystem.tbd")
-    of_system = set(re.findall(r"[\w$]+", listing.read_text()))
+    lists = re.findall(r"- targets: *\[([^]]*)]\s*symbols: *\[([^]]*)]", listing.read_text())
+    for_arm = " ".join(symbols for targets, symbols in lists if re.search("arm64e?-macos", targets))
+    of_system = set(re.findall(r"[\w$.]+", for_arm))
     of_python = set(llvm("nm", "--extern-only", "--defined-only", "-j", python))
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(wheel) as archive:
         names = [name for name in archive.namelist() if archive.read(name).startswith(MACH_O)]

@@ -8,7 +8,7 @@
 #include <system_error>
 #include <vector>
 
-/// What each system gives the code that they share. Only src/platform/ includes it.
+/// What a system's folder gives the code that it shares with others. Only src/platform/ includes it.
 namespace kernlet::platform::system {
 
 /// These make what only this user may use, and fail if the name is taken.
@@ -29,6 +29,9 @@ std::error_code start_thread(Stack stack, std::function<void()>& work, std::uint
 void join_thread(std::uintptr_t thread);
 void name_this_thread(const char* name);
 bool is_main_thread();
+
+/// Lets the processor run code that has just been written.
+void flush_instructions(char* start, std::size_t size);
 
 /// The file of the library, or the program, that holds this code.
 std::filesystem::path own_file();

@@ -1,5 +1,7 @@
 #include "platform/pages.hpp"
 
+#include "platform/system.hpp"
+
 #include <kernlet/error.hpp>
 
 #include <fmt/format.h>
@@ -23,6 +25,10 @@ Pages map_pages(std::size_t size, PageUse use) {
     // Huge pages spare buffers most page faults, but little scratch memory is ever touched.
     madvise(start, size, use == PageUse::buffers ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
     return {static_cast<std::byte*>(start), Unmap{size}};
+}
+
+void system::flush_instructions(char* start, std::size_t size) {
+    __builtin___clear_cache(start, start + size);
 }
 
 bool is_anonymous(std::span<const std::byte> pages) {

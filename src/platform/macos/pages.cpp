@@ -1,5 +1,8 @@
 #include "platform/pages.hpp"
 
+#include "platform/system.hpp"
+
+#include <libkern/OSCacheControl.h>
 #include <mach/mach.h>
 #include <sys/mman.h>
 
@@ -8,6 +11,10 @@ namespace kernlet::platform {
 Pages map_pages(std::size_t size, PageUse) {
     void* const start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
     return {start == MAP_FAILED ? nullptr : static_cast<std::byte*>(start), Unmap{size}};
+}
+
+void system::flush_instructions(char* start, std::size_t size) {
+    sys_icache_invalidate(start, size);
 }
 
 bool is_anonymous(std::span<const std::byte> pages) {

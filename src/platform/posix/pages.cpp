@@ -1,5 +1,7 @@
 #include "platform/pages.hpp"
 
+#include "platform/system.hpp"
+
 #include <sys/mman.h>
 
 namespace kernlet::platform {
@@ -12,7 +14,7 @@ bool make_executable(const Pages& pages) {
     if (mprotect(start, size, PROT_READ | PROT_EXEC) != 0) {
         return false;
     }
-    __builtin___clear_cache(start, start + size);
+    system::flush_instructions(start, size);
     return true;
 }
 
