@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 
 namespace kernlet::compiler::msl {
 namespace {
@@ -22,14 +21,12 @@ void rewrite_number(Rewrite& rewrite, std::size_t i) {
     const std::string_view type = digits.ends_with("bf")  ? "bfloat"
                                   : digits.ends_with('h') ? "half"
                                                           : "";
-    double value = 0;
-    const auto [suffix, error] =
-        std::from_chars(digits.data() + (hex ? 2 : 0), digits.data() + digits.size(), value,
-                        hex ? std::chars_format::hex : std::chars_format::general);
-    if (error != std::errc() || !Token{suffix}.is_any({"", "f", "h", "bf"})) {
+    // A hexadecimal one ends in a decimal exponent too.
+    const std::size_t suffix = digits.find_last_of(".0123456789") + 1;
+    if (!Token{std::string_view(digits).substr(suffix)}.is_any({"", "f", "h", "bf"})) {
         return;
     }
-    digits.resize(suffix - digits.data());
+    digits.resize(suffix);
     digits += digits.find_first_of(".ep") == none ? ".f" : "f";
     if (!type.empty()) {
         rewrite.selection.words.insert(type);
