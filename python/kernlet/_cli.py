@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import io
 import json
 import os
@@ -184,7 +185,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = int(arguments.run(arguments))
         sys.stdout.flush()
         return status
-    except BrokenPipeError:
+    except OSError as error:
+        # The second is Windows' word for a closed pipe.
+        if error.errno not in (errno.EPIPE, errno.EINVAL):
+            raise
         # The reader has seen enough, as `head` does. Python would fail again when it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -133,9 +133,16 @@ void serve() {
     // Not an argument, which on Windows would lose most scripts' letters.
     const std::filesystem::path file = platform::to_path(platform::variable("TMPDIR")) / "request";
     const json request = json::from_msgpack(platform::read_file(file));
-    void* const library = platform::open_library(platform::to_path(text_of(request["library"])));
+    const std::filesystem::path path = platform::to_path(text_of(request["library"]));
+    void* const library = platform::open_library(path);
     if (!library) {
         throw Error(platform::library_error());
+    }
+    // Slang asks for this one by its bare name, which Windows finds only if it is loaded already.
+    for (const auto& each : std::filesystem::directory_iterator(path.parent_path())) {
+        if (platform::is_library(each.path(), "slang-glslang")) {
+            platform::open_library(each.path());
+        }
     }
     Compiler compiler(library, request);
     compiler.run(request["entry"]);

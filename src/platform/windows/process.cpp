@@ -135,8 +135,9 @@ Ending run_program(std::vector<std::string> command, const fs::path& folder) {
     WaitForSingleObject(process.get(), INFINITE);
     DWORD status = 0;
     GetExitCodeProcess(process.get(), &status);
-    // The code of an exception that nothing caught has its highest bit set.
-    return {status == 0, status >> 31 ? fmt::format("exception {:#x}", status) : ""};
+    // The code of an exception that nothing caught has its highest bit set, and `abort` gives 3.
+    const bool crashed = status >> 31 != 0 || status == 3;
+    return {status == 0, crashed ? fmt::format("status {:#x}", status) : ""};
 }
 
 // Windows has no fork.

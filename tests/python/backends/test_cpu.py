@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import psutil
 import pytest
 
 import kernlet as kl
@@ -17,7 +18,7 @@ def cpu(device):
 
 
 def test_one_core_and_a_temporary_folder_that_cannot_be_written(cpu, tmp_path):
-    script = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])" + DOUBLE
+    script = "from psutil import Process as P; P().cpu_affinity(P().cpu_affinity()[:1])" + DOUBLE
     name = run_script(
         cpu, script + "print(kl.Device().name)", TMPDIR="/proc", KERNLET_CACHE_DIR=str(tmp_path)
     )
@@ -28,9 +29,11 @@ def test_one_core_and_a_temporary_folder_that_cannot_be_written(cpu, tmp_path):
 def test_kernels_of_one_name_keep_their_own_code_and_no_descriptor(cpu):
     source = "kernel void same(device int* out) { *out = VALUE; }"
     cpu.kernel(source, defines={"VALUE": 0})
-    descriptors = len(os.listdir("/proc/self/fd"))
+    process = psutil.Process()
+    count = process.num_handles if os.name == "nt" else process.num_fds
+    descriptors = count()
     kernels = [cpu.kernel(source, defines={"VALUE": value}) for value in (1, 2)]
-    assert len(os.listdir("/proc/self/fd")) <= descriptors
+    assert count() <= descriptors
     out = cpu.zeros(2, np.int32)
     for index, kernel in enumerate(kernels):
         kernel(out[index:], threads=1)

@@ -15,7 +15,9 @@ ELSEWHERE = {"dist/", "gpu.hpp"}
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(
+        rf"^```{language}\n(.*?)^```$", page.read_text("utf-8"), re.MULTILINE | re.DOTALL
+    )
 
 
 def pages_with(language):
@@ -26,7 +28,7 @@ def pages_with(language):
 def test_python_blocks_run(page, tmp_path, monkeypatch):
     """A `print(...)  # text` line, or an `output` block, also checks that it is printed."""
     script = "\n".join(blocks(page, "python"))
-    (tmp_path / "page.py").write_text(script)
+    (tmp_path / "page.py").write_text(script, "utf-8")
     monkeypatch.chdir(tmp_path)
     result = run_python(None, "page.py", timeout=300)
     assert result.returncode == 0, result.stderr
@@ -48,7 +50,7 @@ def test_cpp_blocks_run(page, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
+    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text("utf-8"), flags=re.DOTALL)
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
@@ -68,7 +70,7 @@ def test_each_path_that_a_page_names_exists(page):
         ".ci",
     ]
     paths = [path for top in tops for path in (ROOT / top, *(ROOT / top).rglob("*"))]
-    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
     words = {word for code in re.findall(r"`(.*?)`", prose) for word in code.split()}
     source = r"\.(cpp|hpp|h|c|py|rs|wgsl|metal|comp|txt|lock|toml)"
     named = [word for word in words if re.fullmatch(rf"[\w.][\w.*/-]*(/|\w{source})", word)]
@@ -80,7 +82,9 @@ def test_each_path_that_a_page_names_exists(page):
 def test_each_environment_variable_is_in_the_interface():
     sources = [*(ROOT / "src").rglob("*.cpp"), *(ROOT / "python").rglob("*.py")]
     read = {
-        name for path in sources for name in re.findall(r'\("(KERNLET_\w+)"\)', path.read_text())
+        name
+        for path in sources
+        for name in re.findall(r'\("(KERNLET_\w+)"\)', path.read_text("utf-8"))
     }
-    listed = set(re.findall(r"\| `(KERNLET_\w+)", (ROOT / "docs/interface.md").read_text()))
+    listed = set(re.findall(r"\| `(KERNLET_\w+)", (ROOT / "docs/interface.md").read_text("utf-8")))
     assert read == listed

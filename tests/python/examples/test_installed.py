@@ -3,6 +3,8 @@
 import os
 import shlex
 import subprocess
+import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -22,29 +24,43 @@ def output_of(*command, **options):
     return subprocess.check_output(command, text=True, **options)
 
 
+def build_c(source, config, folder):
+    program = folder / f"program{sysconfig.get_config_var('EXE')}"
+    output_of("cc", ROOT / source, *shlex.split(config("--cflags", "--libs")), "-o", program)
+    return program
+
+
+def with_library(config, **environment):
+    """Windows has no run path, and looks for the library on PATH."""
+    if os.name == "nt":
+        environment["PATH"] = config("--lib-dir")
+    return {"env": {**os.environ, **environment}}
+
+
 def test_the_flags_build_a_c_program_that_needs_a_versioned_library(config, tmp_path):
-    flags = shlex.split(config("--cflags", "--libs"))
-    output_of("cc", ROOT / "examples/saxpy.c", *flags, "-o", tmp_path / "saxpy")
-    assert output_of(tmp_path / "saxpy").endswith(": 2 4 6\n")
-    version = kl.__version__.rpartition(".")[0]
-    assert f"[libkernlet.so.{version}]" in output_of("readelf", "-d", tmp_path / "saxpy")
+    program = build_c("examples/saxpy.c", config, tmp_path)
+    assert output_of(program, **with_library(config)).endswith(": 2 4 6\n")
+    if sys.platform == "linux":
+        version = kl.__version__.rpartition(".")[0]
+        assert f"[libkernlet.so.{version}]" in output_of("readelf", "-d", program)
 
 
 def test_a_device_needs_nothing_on_the_path(device, config, tmp_path):
     bare = {"PATH": "", "KERNLET_DEVICE": device.id, "KERNLET_CACHE_BYTES": "0"}
     run_script(None, DOUBLE, KERNLET_CLANG="", **bare)
-    flags = shlex.split(config("--cflags", "--libs"))
-    output_of("cc", ROOT / "examples/saxpy.c", *flags, "-o", tmp_path / "saxpy")
-    assert output_of(tmp_path / "saxpy", env={**os.environ, **bare, "KERNLET_CLANG": ""}).endswith(
-        ": 2 4 6\n"
-    )
+    program = build_c("examples/saxpy.c", config, tmp_path)
+    output = output_of(program, **with_library(config, KERNLET_CLANG="", **bare))
+    assert output.endswith(": 2 4 6\n")
 
 
-def test_cmake_finds_the_package(config, tmp_path):
-    found = f"-Dkernlet_DIR={config('--cmake-dir')}"
-    output_of("cmake", "-S", ROOT / "tests/package", "-B", tmp_path, found)
+@pytest.mark.parametrize(("language", "source"), [("C", "saxpy.c"), ("CXX", "saxpy.cpp")])
+def test_cmake_finds_the_package(config, tmp_path, language, source):
+    if language == "CXX" and not Path(config("--lib-dir"), "include/kernlet/kernlet.hpp").exists():
+        pytest.skip("this wheel has only the C interface")
+    options = [f"-Dkernlet_DIR={config('--cmake-dir')}", f"-DLANGUAGE={language}"]
+    output_of("cmake", "-S", ROOT / "tests/package", "-B", tmp_path, *options, f"-DSOURCE={source}")
     output_of("cmake", "--build", tmp_path)
-    assert output_of(tmp_path / "user").endswith(": 2 4 6\n")
+    assert output_of(tmp_path / "user", **with_library(config)).endswith(": 2 4 6\n")
 
 
 def find_rust(folders, *arguments):

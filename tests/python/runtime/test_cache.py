@@ -1,5 +1,6 @@
 """The folder of compiled kernels never changes a result, whatever state it is in."""
 
+import ctypes
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -91,14 +92,25 @@ def test_a_folder_that_cannot_be_written_or_made(device, cache, monkeypatch):
         assert stored(device, 3) == 3
 
 
-@pytest.mark.parametrize("mode", [0o770, 0o707], ids=oct)
-def test_a_folder_that_others_may_write_is_left_alone(device, cache, mode):
+def let_others_write(folder, who):
+    if os.name != "nt":
+        assert folder.stat().st_mode & 0o777 == 0o700
+        return folder.chmod({"group": 0o770, "everyone": 0o707}[who])
+    system, security, list_of_rights = ctypes.windll.advapi32, ctypes.c_void_p(), 4
+    rights = f"D:(A;;FA;;;BA)(A;;FA;;;{'BU' if who == 'group' else 'WD'})"
+    assert system.ConvertStringSecurityDescriptorToSecurityDescriptorW(
+        rights, 1, ctypes.byref(security), None
+    )
+    assert system.SetFileSecurityW(str(folder), list_of_rights, security)
+
+
+@pytest.mark.parametrize("who", ["group", "everyone"])
+def test_a_folder_that_others_may_write_is_left_alone(device, cache, who):
     assert stored(device, 1) == 1
-    assert cache.stat().st_mode & 0o777 == 0o700
     path = only_file(cache)
     os.utime(path, (0, 0))
     before = files_of(cache)
-    cache.chmod(mode)
+    let_others_write(cache, who)
     assert stored(device, 1) == 1
     assert files_of(cache) == before
     assert path.stat().st_mtime == 0  # A load would have renewed it.

@@ -104,7 +104,7 @@ def test_check_prints_bindings_or_the_error(device, tmp_path):
     result = run_python(None, *check, bad, tmp_path / "missing.wgsl", good)
     assert result.returncode == 1
     assert "y: array<f32> (storage, group 0, index 1, writable)" in result.stdout
-    assert f"{bad}:6" in result.stderr and "missing.wgsl" in result.stderr
+    assert f"{bad.as_posix()}:6" in result.stderr and "missing.wgsl" in result.stderr
 
 
 def test_check_takes_defines_and_constants(tmp_path):

@@ -227,15 +227,16 @@ def test_a_crash_of_slang_is_an_error(tmp_path, monkeypatch):
 
 def test_a_library_that_does_not_load_is_named(tmp_path):
     (tmp_path / "a.slang").write_text(FILL)
+    missing = tmp_path / "nowhere/libslang.so"
     done = subprocess.run(
-        [sys.executable, "-m", "kernlet", "check", "a.slang"],
+        [sys.executable, "-Xutf8", "-m", "kernlet", "check", "a.slang"],
         cwd=tmp_path,
-        env={**os.environ, "KERNLET_SLANG": "/nowhere/libslang.so"},
+        env={**os.environ, "KERNLET_SLANG": str(missing)},
         capture_output=True,
-        text=True,
+        encoding="utf-8",
     )
     assert done.returncode != 0
-    assert "Slang's compiler does not work: /nowhere/libslang.so" in done.stdout + done.stderr
+    assert f"Slang's compiler does not work: {missing.as_posix()}" in done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(

@@ -117,6 +117,11 @@ std::string_view line_of(std::string_view text, std::uint32_t line) {
 }
 
 std::string read_shader_file(const std::filesystem::path& file) {
+    // Some systems would open it, and read nothing.
+    if (std::error_code ignored; std::filesystem::is_directory(file, ignored)) {
+        throw CompileError(
+            fmt::format("cannot read {}: it is a directory", platform::to_text(file)));
+    }
     std::ifstream in(file, std::ios::binary);
     std::string bytes;
     // In pieces, since a pipe has no size and a device no end.
