@@ -66,6 +66,7 @@ bench: programs
 	python benchmarks/run.py
 
 wheel: needs-build needs-wheel
+	rm -rf build/wheel
 	$(PIP) wheel -q $(IN_BUILD) --no-deps --wheel-dir build/wheel .
 	python scripts/add_licences.py build/wheel/*.whl
 	auditwheel repair --wheel-dir dist build/wheel/*.whl

@@ -128,7 +128,7 @@ TEST(CpuPasses, AGatherWhoseLanesTurnOutAlikeStillCompiles) {
           store r0[0] step=4 v1)");
     loop_over_row(code, eight, std::nullopt);
     const Program program{.code = write::write_llvm(code, {}, {.vector_bytes = 64}).text};
-    EXPECT_FALSE(backend::cpu::Compiler().compile(program).shared_object.empty());
+    EXPECT_FALSE(backend::cpu::Compiler().compile(program).object_file.empty());
 }
 
 TEST(CpuPasses, ARegionWhoseAddressPassesBetweenPartsIsNotPromisedToBeAlone) {

@@ -1,6 +1,5 @@
 #include "backends/cpu/loaded_code.hpp"
 
-#include "backends/cpu/linking.hpp"
 #include "core/round_up.hpp"
 
 #include <kernlet/error.hpp>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/debugger.hpp"
+#include "backends/cpu/linking.hpp"
 #include "platform/pages.hpp"
 
 #include <optional>

@@ -1,12 +1,12 @@
 #include "backends/vulkan/capabilities.hpp"
 
 #include "backends/common/target_limits.hpp"
+#include "platform/process.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <limits>
 
 namespace kernlet::backend::vulkan {
@@ -119,10 +119,9 @@ void lower_to_minimum(VkPhysicalDeviceLimits& limits) {
 } // namespace
 
 bool disabled(std::string_view name) {
-    const char* names = std::getenv("KERNLET_VULKAN_DISABLE");
-    return names &&
-           (std::string_view(names) == "all" ||
-            fmt::format(",{},", names).find(fmt::format(",{},", name)) != std::string::npos);
+    const std::string names = platform::variable("KERNLET_VULKAN_DISABLE");
+    return names == "all" ||
+           fmt::format(",{},", names).find(fmt::format(",{},", name)) != std::string::npos;
 }
 
 Capabilities::Capabilities(const PhysicalDevice& physical)

@@ -1,11 +1,12 @@
 #include "backends/vulkan/moltenvk.hpp"
 
+#include "platform/process.hpp"
+
 #include <kernlet/error.hpp>
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace kernlet::backend::vulkan::moltenvk {
 namespace {
@@ -35,7 +36,7 @@ std::vector<VkLayerSettingEXT> settings() {
     std::vector<VkLayerSettingEXT> all{
         {name, "MVK_CONFIG_FAST_MATH_ENABLED", VK_LAYER_SETTING_TYPE_INT32_EXT, 1, &never}};
     // It would print pages about itself. A setting outranks the user's variable.
-    if (const char* level = "MVK_CONFIG_LOG_LEVEL"; !std::getenv(level)) {
+    if (const char* level = "MVK_CONFIG_LOG_LEVEL"; platform::variable(level).empty()) {
         all.push_back({name, level, VK_LAYER_SETTING_TYPE_INT32_EXT, 1, &errors_only});
     }
     return all;
