@@ -61,10 +61,10 @@ def test_tune_finds_the_fastest_that_is_right(device):
         out.fill(0)
         return lambda: spin(out, steps, threads=grid)
 
-    space = {"steps": [20_000, 1, -1], "grid": [(64, 1), (1024, 1)]}
+    space = {"steps": [60_000, 1, -1], "grid": [(64, 1), (1024, 1)]}
     result = kl.tune(prepare, space, check=lambda: out.numpy().all())
     assert result.best == {"steps": 1, "grid": (1024, 1)}
-    assert [row.config["steps"] for row in result.rows] == [20_000, 20_000, 1, 1, -1, -1]
+    assert [row.config["steps"] for row in result.rows] == [60_000, 60_000, 1, 1, -1, -1]
     assert [row.seconds is None for row in result.rows] == [True, False, True, False, True, True]
     assert "check() is false" in result.rows[0].error and "'steps' is u32" in result.rows[5].error
     table = str(result).splitlines()

@@ -142,12 +142,11 @@ def inputs():
 
 def expected_of(functions, folder):
     """For each seed, the three buffers after the C++ compiler's code has run."""
-    types = "".join(
-        f"using u{name} = unsigned {name};" for name in ["char", "short", "int", "long"]
-    )
-    source = f'{types} {SHARED} extern "C" {{ {"".join(functions.values())} }}'
+    types = "".join(f"using u{name} = unsigned {name};" for name in ["char", "short", "int"])
     # On Windows a long has 32 bits.
-    source = re.sub(r"(?<=\d)ul\b", "ull", re.sub(r"\blong\b", "long long", source))
+    types += "using Long = long long; using ulong = unsigned long long;"
+    code = re.sub(r"\blong\b", "Long", f'{SHARED} extern "C" {{ {"".join(functions.values())} }}')
+    source = types + re.sub(r"(?<=\d)ul\b", "ull", code)
     flags = ["-shared", "-fPIC", "-w", "-fwrapv", "-fsigned-char", "-Dthread=", "-Ddevice="]
     command = ["c++", "-std=c++17", *flags, "-x", "c++", "-", "-o", folder / "oracle.so"]
     subprocess.run(command, input=source, text=True, check=True)
