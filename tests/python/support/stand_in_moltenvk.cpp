@@ -9,7 +9,6 @@
 // STAND_IN_F64         With 1, it keeps 64-bit floats, of which kernlet makes MSL's `fma` on Mesa.
 // STAND_IN_VERSION     MoltenVK's version, if not 10402.
 // STAND_IN_OLD_LOADER  With 1, it hides VK_EXT_layer_settings, as loaders before 1.3.272 do.
-// STAND_IN_SHADERS     A folder in which to keep each kernel's SPIR-V, to try SPIRV-Cross on.
 
 #include "stand_in_vulkan.hpp"
 
@@ -17,7 +16,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 #include <mutex>
 #include <set>
 #include <string>
@@ -409,11 +407,6 @@ const char* fault_in(const std::uint32_t* word, const std::uint32_t* end) {
 
 VkResult create_module(VkDevice device, const VkShaderModuleCreateInfo* given,
                        const VkAllocationCallbacks* allocator, VkShaderModule* out) {
-    if (const char* folder = std::getenv("STAND_IN_SHADERS")) {
-        const std::string_view code(reinterpret_cast<const char*>(given->pCode), given->codeSize);
-        const std::string name = std::to_string(std::hash<std::string_view>()(code));
-        std::ofstream(std::string(folder) + "/" + name + ".spv") << code;
-    }
     if (const char* fault = fault_in(given->pCode, given->pCode + given->codeSize / 4)) {
         return refuse(fault);
     }
