@@ -1,5 +1,6 @@
 """examples/llm reads weights and settings as transformers 5.27 and llama.cpp do, or refuses."""
 
+import gc
 import json
 
 import ml_dtypes
@@ -218,6 +219,9 @@ def test_a_split_gguf_file_is_read_whole_or_not_at_all(tmp_path):
     np.testing.assert_array_equal(values(found, "blk.1.ffn_down.weight"), down)
     with pytest.raises(ModelError, match="Name the first, .-00001-of-00003.gguf"):
         load(str(second))
+    # Windows deletes no file that is mapped.
+    del found
+    gc.collect()
     third.unlink()
     with pytest.raises(ModelError, match="no file m-00003-of-00003.gguf"):
         load(str(first))

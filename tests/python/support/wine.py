@@ -39,6 +39,9 @@ LEFT_OUT = {
     "NumPy's own result is not close enough, since it has no wider type here": [
         "test_results_are_within_a_few_units_of_numpys[[]*-acosh(x)-float64]"
     ],
+    "Wine forgets the rights of a group": [
+        "test_a_folder_that_others_may_write_is_left_alone[[]*-group]"
+    ],
     "MLX's DLLs do not load under Wine": ["test_a_program_for_mlx_runs_after_install"],
 }
 
