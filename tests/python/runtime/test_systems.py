@@ -80,7 +80,8 @@ def test_the_cache_lies_where_the_system_keeps_caches(device, odd):
         "win32": ("LOCALAPPDATA", "kernlet/Cache"),
     }[sys.platform]
     unset = dict.fromkeys(["KERNLET_CACHE_DIR", "KERNLET_CACHE_BYTES", "XDG_CACHE_HOME"], "")
-    run_script(device, DOUBLE, **unset, **{variable: str(odd)})
+    # Mesa would take the empty variable for a folder.
+    run_script(device, DOUBLE, **unset, **{variable: str(odd)}, MESA_SHADER_CACHE_DISABLE="true")
     assert list((odd / below).glob("*.kernlet-cache"))
 
 
