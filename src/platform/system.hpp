@@ -8,7 +8,7 @@
 #include <system_error>
 #include <vector>
 
-/// What a system's folder gives the code that it shares with others. Only src/platform/ includes it.
+/// What a system's folder gives the code that all share. Only src/platform/ includes it.
 namespace kernlet::platform::system {
 
 /// These make what only this user may use, and fail if the name is taken.

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-
 namespace kernlet::compiler::msl {
 namespace {
 
