@@ -123,3 +123,13 @@ def test_a_constant_keeps_more_bits_than_a_double_has(device, language):
     assert out.numpy().tolist() == [2**64 - 1, 2**63 + 1, 2**60 + 2**37]
     with pytest.raises(kl.CompileError, match="cannot hold"):
         device.kernel(WIDE_CONSTANTS[language], constants=constants | {"s": 2**63})
+
+
+def test_a_long_literal_keeps_its_value(device):
+    literals = ["3.14159265358979323846", ".5e-30", "1E30", "123456789012345678901.", "1e999"]
+    body = "".join(f"o[{i}] = {literal};" for i, literal in enumerate(literals))
+    out = np.zeros(len(literals), np.float32)
+    device.kernel(f"""#version 450
+        layout(local_size_x = 1) in; layout(binding = 0) buffer B {{ float o[]; }};
+        void main() {{ {body} }}""")(out, threads=1)
+    np.testing.assert_array_equal(out, np.float32([*map(float, literals)]))

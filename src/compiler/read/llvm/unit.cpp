@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
-#include <cstdlib>
 #include <cstring>
 #include <unordered_map>
 
 #include <fmt/format.h>
 
 #include "compiler/read/source/source_text.hpp"
+#include "core/decimal.hpp"
 #include "core/round_up.hpp"
 
 namespace kernlet::compiler::llvm {
@@ -184,26 +184,13 @@ class Unit::Parser {
         return known ? known : known = &unit_.types_.emplace_back(scalar(word));
     }
 
-    /// Reads such as 1.500000e+02. Before macOS 26, from_chars takes no double. strtod would take
-    /// the locale's decimal point, so the point goes into the exponent.
-    static double decimal(std::string_view word) {
-        const std::size_t point = word.find('.'), mark = word.find('e');
-        if (point == word.npos || mark == word.npos) {
-            return 0;
-        }
-        const std::string_view fraction = word.substr(point + 1, mark - point - 1);
-        const int exponent = std::stoi(std::string(word.substr(mark + 1))) - int(fraction.size());
-        return std::strtod(
-            fmt::format("{}{}e{}", word.substr(0, point), fraction, exponent).c_str(), nullptr);
-    }
-
     static std::uint64_t bits_of(std::string_view word, const Type& type) {
         const char* const end = word.data() + word.size();
         std::uint64_t bits = 0;
         if (word.starts_with("0x")) {
             std::from_chars(word.data() + (type.bits == 16 ? 3 : 2), end, bits, 16);
         } else if (type.kind == Kind::single) {
-            bits = std::bit_cast<std::uint64_t>(decimal(word));
+            bits = std::bit_cast<std::uint64_t>(read_decimal(word));
         } else {
             return Words(word).number();
         }
