@@ -64,11 +64,6 @@ insert_before("${front}/PoolAlloc.cpp" "namespace glslang {"
 replace_in("${front}/PoolAlloc.cpp" "::allocate(size_t numBytes)\n{"
   "::allocate(size_t numBytes)\n{ kernlet::compiler::glsl::count_allocation(numBytes);")
 
-# It reads a long number through a stream. src/core/decimal.hpp says why that will not do.
-file(APPEND "${front}/preprocessor/PpContext.h" "namespace kernlet { double read_decimal(std::string_view); }\n")
-replace_in("${front}/preprocessor/PpScanner.cpp" "strtodStream >> ppToken->dval;"
-  "ppToken->dval = kernlet::read_decimal(numstr.c_str());")
-
 # It gives `%` the dividend's sign between constants, and the divisor's anywhere else.
 replace_in("${root}/SPIRV/GlslangToSpv.cpp" "binOp = spv::Op::OpSMod;" "binOp = spv::Op::OpSRem;")
 

@@ -133,3 +133,22 @@ def test_a_long_literal_keeps_its_value(device):
         layout(local_size_x = 1) in; layout(binding = 0) buffer B {{ float o[]; }};
         void main() {{ {body} }}""")(out, threads=1)
     np.testing.assert_array_equal(out, np.float32([*map(float, literals)]))
+
+
+def test_numbers_are_read_rightly_after_a_change_of_locale(device):
+    script = r"""if True:
+        import locale
+        import numpy as np
+        locale.setlocale(locale.LC_ALL, "C")
+        locale.setlocale(locale.LC_CTYPE, "")
+        import kernlet as kl
+        locale.setlocale(locale.LC_ALL, "C")
+        # One of these takes the place of the table of characters that Windows has just freed.
+        filling = [b"\xff" * size for size in range(512, 1024, 8) for _ in range(200)]
+        out = np.zeros(1, np.float32)
+        kl.kernel('''#version 450
+            layout(local_size_x = 1) in; layout(binding = 0) buffer B { float o; };
+            void main() { o = 3.14159265358979323846; }''')(out, threads=1)
+        print(out[0])"""
+    result = run_python(device, "-c", script)
+    assert result.stdout == f"{np.float32(np.pi)!s}\n", result.stderr

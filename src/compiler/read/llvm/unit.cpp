@@ -6,12 +6,12 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <sstream>
 #include <unordered_map>
 
 #include <fmt/format.h>
 
 #include "compiler/read/source/source_text.hpp"
-#include "core/decimal.hpp"
 #include "core/round_up.hpp"
 
 namespace kernlet::compiler::llvm {
@@ -190,7 +190,12 @@ class Unit::Parser {
         if (word.starts_with("0x")) {
             std::from_chars(word.data() + (type.bits == 16 ? 3 : 2), end, bits, 16);
         } else if (type.kind == Kind::single) {
-            bits = std::bit_cast<std::uint64_t>(read_decimal(word));
+            double value = 0;
+            // Before macOS 26, from_chars takes no double.
+            std::istringstream text{std::string(word)};
+            text.imbue(std::locale::classic());
+            text >> value;
+            bits = std::bit_cast<std::uint64_t>(value);
         } else {
             return Words(word).number();
         }
