@@ -253,3 +253,12 @@ def test_other_languages_are_told_what_to_do(tmp_path, name, text, advice):
         with pytest.raises(kl.CompileError) as caught:
             kl.kernel(source)
         assert f"kernlet does not read {advice}" in str(caught.value)
+
+
+def test_a_failed_compile_is_not_cached(device, tmp_path, monkeypatch):
+    monkeypatch.setenv("KERNLET_CACHE_DIR", str(tmp_path / "cache"))
+    with pytest.raises(kl.CompileError, match="nowhere"):
+        device.kernel(FILL, defines={"VALUE": "nowhere"})
+    assert not list(tmp_path.glob("cache/*"))
+    assert first_of(device.kernel(FILL, defines={"VALUE": 7})) == 7
+    assert list(tmp_path.glob("cache/*"))

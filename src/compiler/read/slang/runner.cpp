@@ -145,8 +145,16 @@ json run_cached(const json& request, const Source& source, const Environment& en
     constexpr int most_steps = 4;
     std::string key = packed(request);
     for (int step = 0; environment.cached && step < most_steps; ++step) {
-        json reply = json::from_msgpack(
-            environment.cached(key, [&] { return packed(run_with_options(request)); }));
+        json reply;
+        const std::string kept = environment.cached(key, [&] {
+            reply = run_with_options(request);
+            // A failure may be the machine's, and must not outlast its cause.
+            return reply["succeeded"] ? packed(reply) : "";
+        });
+        if (kept.empty()) {
+            return reply;
+        }
+        reply = json::from_msgpack(kept);
         const json now = look_again(reply["files"], source);
         if (now == reply["files"]) {
             return reply;
