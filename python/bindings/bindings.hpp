@@ -37,6 +37,10 @@ nb::object to_python(const Device& device);
 nb::object to_python(Future&& future);
 nb::object to_python(const Readback& readback);
 
+/// Gives up the GIL, if this thread holds it, and says whether `take_gil` must follow.
+bool release_gil();
+void take_gil();
+
 /// Makes a call that may wait for the GIL. Before 3.14, Python ends a daemon thread that does so at
 /// exit by unwinding it, and our destructors would then run without the GIL. So, like 3.14, this
 /// parks the thread instead.

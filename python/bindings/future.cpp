@@ -24,9 +24,11 @@ class Mailbox {
     std::intptr_t descriptor() const { return event_.handle(); }
 
     void wait() const {
-        PyThreadState* const thread = PyEval_SaveThread();
+        const bool is_released = release_gil();
         event_.wait();
-        or_park([&] { PyEval_RestoreThread(thread); });
+        if (is_released) {
+            take_gil();
+        }
     }
 
     void post(std::int64_t token) {

@@ -10,18 +10,6 @@ namespace {
 // Set while this thread has given up the GIL for kernlet.
 thread_local PyThreadState* paused = nullptr;
 
-bool release_gil() {
-    if (paused || !Py_IsInitialized() || !PyGILState_Check()) {
-        return false;
-    }
-    paused = PyEval_SaveThread();
-    return true;
-}
-
-void take_gil() {
-    or_park([] { PyEval_RestoreThread(std::exchange(paused, nullptr)); });
-}
-
 /// Holds the GIL for a scope, in the middle of a pause.
 class Resumed {
   public:
@@ -52,6 +40,18 @@ void check_signals() {
 }
 
 } // namespace
+
+bool release_gil() {
+    if (paused || !Py_IsInitialized() || !PyGILState_Check()) {
+        return false;
+    }
+    paused = PyEval_SaveThread();
+    return true;
+}
+
+void take_gil() {
+    or_park([] { PyEval_RestoreThread(std::exchange(paused, nullptr)); });
+}
 
 void install_wait_hooks() { set_wait_hooks({release_gil, take_gil, check_signals}); }
 

@@ -1,6 +1,10 @@
 #include "core/program.hpp"
 
+#include "core/sites.hpp"
+
 namespace kernlet::compiler {
+
+bool Program::has_checks() const { return sites && sites->checks.any(); }
 
 std::vector<Element> elements_of(std::span<const Binding> declared, const Form& form) {
     std::vector<Element> elements;

@@ -145,6 +145,7 @@ struct Program {
     bool reads_wanted = false;
     /// Set if `code` prints or makes checks: what the numbers in its reports stand for.
     std::shared_ptr<const Sites> sites;
+    bool has_checks() const;
 
     /// A SPIR-V module with its constants set, PTX or LLVM IR.
     std::string code;

@@ -14,7 +14,7 @@ class Event {
 
     /// Whether `handle` is a file descriptor, readable while this is set, for an event loop.
     static const bool has_descriptor;
-    std::intptr_t handle() const { return reader_; }
+    std::intptr_t handle() const { return handle_; }
 
     void wait() const;
     /// At most once between two calls of `clear`.
@@ -22,7 +22,9 @@ class Event {
     void clear() const;
 
   private:
-    std::intptr_t reader_, writer_;
+    std::intptr_t handle_;
+    /// The other end, where `handle_` is a pipe's.
+    [[maybe_unused]] int writer_ = -1;
 };
 
 } // namespace kernlet::platform

@@ -2,7 +2,6 @@
 
 #include "backends/common/native.hpp"
 #include "compiler/clang.hpp"
-#include "core/sites.hpp"
 #include "platform/files.hpp"
 
 #include <kernlet/error.hpp>
@@ -47,7 +46,7 @@ using compiler::Clang;
 
 Clang::Words compile_arguments(const compiler::Program& program, const std::string& source) {
     Clang::Words words(std::begin(common_flags), std::end(common_flags));
-    if (program.sites && program.sites->checks.any()) {
+    if (program.has_checks()) {
         words.insert(words.end(), std::begin(debugger_flags), std::end(debugger_flags));
     }
     words.insert(words.end(), {"-x", "ir", source});

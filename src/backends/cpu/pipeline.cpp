@@ -30,10 +30,9 @@ CpuPipeline::CpuPipeline(const Compiler& compiler, const compiler::Program& prog
         check_limits(program, output);
         binary = std::move(output.object_file);
     }
-    const bool is_checked = program.sites && program.sites->checks.any();
-    row_ = code_.emplace(binary, "kernlet_row", is_checked).function<Row>();
+    row_ = code_.emplace(binary, "kernlet_row", program.has_checks()).function<Row>();
     read_slots(program);
-    if (is_checked) {
+    if (program.has_checks()) {
         const std::size_t hidden = program.sites->hidden_bindings();
         checked_ = {program.sites, block_size(), group_memory_,
                     hidden == 0 ? 0 : program.slots[program.bindings.size() - hidden].offset};

@@ -24,28 +24,28 @@ Event::Event() {
         fcntl(end, F_SETFD, FD_CLOEXEC);
         fcntl(end, F_SETFL, O_NONBLOCK);
     }
-    reader_ = ends[0];
+    handle_ = ends[0];
     writer_ = ends[1];
 }
 
 Event::~Event() {
-    close(int(reader_));
-    close(int(writer_));
+    close(int(handle_));
+    close(writer_);
 }
 
 const bool Event::has_descriptor = true;
 
 void Event::wait() const {
-    pollfd readable{int(reader_), POLLIN, 0};
+    pollfd readable{int(handle_), POLLIN, 0};
     while (poll(&readable, 1, -1) < 0 && errno == EINTR) {
     }
 }
 
-void Event::set() const { std::ignore = write(int(writer_), "", 1); }
+void Event::set() const { std::ignore = write(writer_, "", 1); }
 
 void Event::clear() const {
     char byte = 0;
-    std::ignore = read(int(reader_), &byte, 1);
+    std::ignore = read(int(handle_), &byte, 1);
 }
 
 } // namespace kernlet::platform

@@ -5,21 +5,20 @@
 namespace kernlet::platform {
 
 Event::Event()
-    : reader_(reinterpret_cast<std::intptr_t>(CreateEventW(nullptr, TRUE, FALSE, nullptr))),
-      writer_(reader_) {
-    if (reader_ == 0) {
+    : handle_(reinterpret_cast<std::intptr_t>(CreateEventW(nullptr, TRUE, FALSE, nullptr))) {
+    if (handle_ == 0) {
         throw Error("Cannot make an event to wait on: " + last_error());
     }
 }
 
-Event::~Event() { CloseHandle(HANDLE(reader_)); }
+Event::~Event() { CloseHandle(HANDLE(handle_)); }
 
 const bool Event::has_descriptor = false;
 
-void Event::wait() const { WaitForSingleObject(HANDLE(reader_), INFINITE); }
+void Event::wait() const { WaitForSingleObject(HANDLE(handle_), INFINITE); }
 
-void Event::set() const { SetEvent(HANDLE(writer_)); }
+void Event::set() const { SetEvent(HANDLE(handle_)); }
 
-void Event::clear() const { ResetEvent(HANDLE(reader_)); }
+void Event::clear() const { ResetEvent(HANDLE(handle_)); }
 
 } // namespace kernlet::platform

@@ -30,13 +30,16 @@ void* open_library(const fs::path& path) {
     HMODULE library = path.has_parent_path()
                           ? open(path)
                           : LoadLibraryExW(path.c_str(), nullptr, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
+    if (library) {
+        return library;
+    }
     const std::string reason = last_error();
+    library_failure = fmt::format("{}: {}", to_text(path), reason);
     for (const fs::path& folder : system::folders_in("PATH")) {
         if (!library && !path.has_parent_path() && folder.is_absolute()) {
             library = open(folder / path);
         }
     }
-    library_failure = fmt::format("{}: {}", to_text(path), reason);
     return library;
 }
 
