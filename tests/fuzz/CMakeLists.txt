@@ -10,7 +10,7 @@ add_link_options(-fsanitize=fuzzer,${sanitizers})
 
 cmake_path(SET root NORMALIZE "${PROJECT_SOURCE_DIR}/../..")
 set(sources core/dtype.cpp core/small_floats.cpp core/print_format.cpp core/shape.cpp
-            core/texture_format.cpp
+            core/program.cpp core/texture_format.cpp
             runtime/kernel/cache_folder.cpp compiler/debugging.cpp compiler/interface.cpp
             compiler/type_builder.cpp compiler/read/source/language.cpp
             compiler/read/source/nesting.cpp compiler/read/source/preprocess.cpp
