@@ -139,7 +139,8 @@ void serve() {
         throw Error(platform::library_error());
     }
     // Slang asks for this one by its bare name, which Windows finds only if it is loaded already.
-    for (const auto& each : std::filesystem::directory_iterator(path.parent_path())) {
+    std::error_code missing;
+    for (const auto& each : std::filesystem::directory_iterator(path.parent_path(), missing)) {
         if (platform::is_library(each.path(), "slang-glslang")) {
             platform::open_library(each.path());
         }

@@ -4,11 +4,14 @@ import os
 import pickle
 import subprocess
 import sys
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import kernlet as kl
+from helpers import run_python
 
 MAIN = '[shader("compute")] [numthreads(4, 1, 1)]\nvoid main(uint i : SV_DispatchThreadID'
 FILL = f"RWStructuredBuffer<float> y;\n{MAIN}) {{ y[i] = VALUE; }}\n"
@@ -225,16 +228,20 @@ def test_a_crash_of_slang_is_an_error(tmp_path, monkeypatch):
         kl.kernel(FILL)
 
 
+def test_a_library_may_be_named_without_its_folder(device, tmp_path, monkeypatch):
+    library = next(Path(*find_spec("slangpy").submodule_search_locations).glob("*slang-compiler.*"))
+    search = {"win32": "PATH", "darwin": "DYLD_LIBRARY_PATH"}.get(sys.platform, "LD_LIBRARY_PATH")
+    monkeypatch.setenv(search, str(library.parent), prepend=os.pathsep)
+    monkeypatch.setenv("KERNLET_SLANG", library.name)
+    monkeypatch.setenv("KERNLET_CACHE_DIR", str(tmp_path / "cache"))
+    assert first_of(device.kernel(FILL, defines={"VALUE": 8})) == 8
+
+
 def test_a_library_that_does_not_load_is_named(tmp_path):
     (tmp_path / "a.slang").write_text(FILL)
     missing = tmp_path / "nowhere/libslang.so"
-    done = subprocess.run(
-        [sys.executable, "-Xutf8", "-m", "kernlet", "check", "a.slang"],
-        cwd=tmp_path,
-        env={**os.environ, "KERNLET_SLANG": str(missing)},
-        capture_output=True,
-        encoding="utf-8",
-    )
+    check = ["-m", "kernlet", "check", tmp_path / "a.slang"]
+    done = run_python(None, *check, KERNLET_SLANG=str(missing))
     assert done.returncode != 0
     assert f"Slang's compiler does not work: {missing.as_posix()}" in done.stdout + done.stderr
 
