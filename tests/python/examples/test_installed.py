@@ -34,12 +34,12 @@ def with_library(config, **environment):
     """Windows has no run path, and looks for the library on PATH."""
     if os.name == "nt":
         environment["PATH"] = config("--lib-dir")
-    return {"env": {**os.environ, **environment}}
+    return {**os.environ, **environment}
 
 
 def test_the_flags_build_a_c_program_that_needs_a_versioned_library(config, tmp_path):
     program = build_c("examples/saxpy.c", config, tmp_path)
-    assert output_of(program, **with_library(config)).endswith(": 2 4 6\n")
+    assert output_of(program, env=with_library(config)).endswith(": 2 4 6\n")
     if sys.platform == "linux":
         version = kl.__version__.rpartition(".")[0]
         assert f"[libkernlet.so.{version}]" in output_of("readelf", "-d", program)
@@ -49,7 +49,7 @@ def test_a_device_needs_nothing_on_the_path(device, config, tmp_path):
     bare = {"PATH": "", "KERNLET_DEVICE": device.id, "KERNLET_CACHE_BYTES": "0"}
     run_script(None, DOUBLE, KERNLET_CLANG="", **bare)
     program = build_c("examples/saxpy.c", config, tmp_path)
-    output = output_of(program, **with_library(config, KERNLET_CLANG="", **bare))
+    output = output_of(program, env=with_library(config, KERNLET_CLANG="", **bare))
     assert output.endswith(": 2 4 6\n")
 
 
@@ -60,7 +60,7 @@ def test_cmake_finds_the_package(config, tmp_path, language, source):
     options = [f"-Dkernlet_DIR={config('--cmake-dir')}", f"-DLANGUAGE={language}"]
     output_of("cmake", "-S", ROOT / "tests/package", "-B", tmp_path, *options, f"-DSOURCE={source}")
     output_of("cmake", "--build", tmp_path)
-    assert output_of(tmp_path / "user", **with_library(config)).endswith(": 2 4 6\n")
+    assert output_of(tmp_path / "user", env=with_library(config)).endswith(": 2 4 6\n")
 
 
 def find_rust(folders, *arguments):

@@ -151,7 +151,7 @@ json run_cached(const json& request, const Source& source, const Environment& en
             // A failure may be the machine's, and must not outlast its cause.
             return reply["succeeded"] ? packed(reply) : "";
         });
-        if (kept.empty()) {
+        if (!reply.is_null()) {
             return reply;
         }
         reply = json::from_msgpack(kept);
