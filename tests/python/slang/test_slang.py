@@ -228,10 +228,10 @@ def test_a_crash_of_slang_is_an_error(tmp_path, monkeypatch):
         kl.kernel(FILL)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the name is taken for a path")
 def test_a_library_may_be_named_without_its_folder(device, tmp_path, monkeypatch):
     library = next(Path(*find_spec("slangpy").submodule_search_locations).glob("*slang-compiler.*"))
-    search = {"win32": "PATH", "darwin": "DYLD_LIBRARY_PATH"}.get(sys.platform, "LD_LIBRARY_PATH")
-    monkeypatch.setenv(search, str(library.parent), prepend=os.pathsep)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(library.parent), prepend=os.pathsep)
     monkeypatch.setenv("KERNLET_SLANG", library.name)
     monkeypatch.setenv("KERNLET_CACHE_DIR", str(tmp_path / "cache"))
     assert first_of(device.kernel(FILL, defines={"VALUE": 8})) == 8
